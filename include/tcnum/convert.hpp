@@ -1,0 +1,54 @@
+// Conversion between formats. Nothing here depends on the floating-point environment.
+#pragma once
+
+#include <cstdint>
+
+#include "tcnum/format.hpp"
+
+namespace tcnum {
+
+enum class Rounding : std::uint8_t {
+  rne,         ///< To nearest, ties to even.
+  rna,         ///< To nearest, ties away from zero.
+  rz,          ///< Toward zero.
+  ru,          ///< Toward +infinity.
+  rd,          ///< Toward -infinity.
+  odd,         ///< An inexact value takes the neighbour whose last bit is 1.
+  stochastic,  ///< Away from zero with a probability equal to the fraction dropped.
+};
+
+/// What becomes of a value that rounds past the largest finite one. Where the format has no infinity, NaN
+/// stands in for it, and where it has neither, the largest finite value does.
+enum class Overflow : std::uint8_t {
+  ieee,      ///< Infinity, unless the rounding is to odd or directed toward zero.
+  infinity,  ///< Infinity in every rounding mode.
+  saturate,  ///< The largest finite value.
+  wrap,      ///< An integer format keeps the low bits. A floating-point one behaves as with `ieee`.
+};
+
+EnumNames enum_names(Rounding);
+EnumNames enum_names(Overflow);
+
+struct Conversion {
+  Rounding rounding = Rounding::rne;
+  Overflow overflow = Overflow::ieee;
+  /// Decides a stochastic rounding. The same seed gives the same result.
+  std::uint64_t seed = 0;
+
+  friend bool operator==(const Conversion&, const Conversion&) = default;
+};
+
+/// Rounds once, straight from `from` to `to`.
+///
+/// Saturation also clamps an infinity. A NaN keeps its sign and leading payload bits; a floating-point format
+/// without NaN takes its largest value instead, and an integer format 0. A negative number becomes NaN in an
+/// unsigned floating-point format, or its least value when saturating.
+Code convert(const Format& from, Code code, const Format& to, const Conversion& how = {});
+
+/// The value of a code. Exact, but for integers of more than 53 bits.
+double to_double(const Format& format, Code code);
+
+/// convert() from f64.
+Code from_double(const Format& format, double value, const Conversion& how = {});
+
+}  // namespace tcnum

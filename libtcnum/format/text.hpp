@@ -1,0 +1,67 @@
+// Small helpers for messages and names.
+#pragma once
+
+#include <charconv>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <type_traits>
+
+#include "tcnum/error.hpp"
+#include "tcnum/names.hpp"
+
+namespace tcnum::detail {
+
+/// The fewest digits that read back as `value`.
+std::string shortest(double value);
+
+template <class T>
+std::string text_of(const T& value) {
+  if constexpr (std::is_convertible_v<T, std::string_view>) {
+    return std::string(std::string_view(value));
+  } else if constexpr (std::is_floating_point_v<T>) {
+    return shortest(value);
+  } else if constexpr (std::is_integral_v<T>) {
+    return std::to_string(value);
+  } else {
+    return to_string(value);
+  }
+}
+
+template <class... Parts>
+std::string concat(const Parts&... parts) {
+  std::string text;
+  ((text += text_of(parts)), ...);
+  return text;
+}
+
+template <class... Parts>
+[[noreturn, gnu::cold, gnu::noinline]] void fail(const Parts&... parts) {
+  throw Error(concat(parts...));
+}
+
+template <class Range>
+std::string join(const Range& items, std::string_view separator = ", ") {
+  std::string text;
+  for (const auto& item : items) text += concat(text.empty() ? "" : separator, item);
+  return text;
+}
+
+/// Letters and digits alone, in lower case, so that names compare in any case and spacing.
+std::string folded(std::string_view name);
+
+/// In quotes, shortened and with control characters escaped: safe to show whatever its origin.
+std::string quoted(std::string_view text);
+
+/// The whole of `text` as an integer, in decimal or after "0x".
+template <class Integer>
+std::optional<Integer> parse_integer(std::string_view text) {
+  const bool hex = text.starts_with("0x") || text.starts_with("0X");
+  if (hex) text.remove_prefix(2);
+  Integer value{};
+  const char* end = text.data() + text.size();
+  const auto [stop, error] = std::from_chars(text.data(), end, value, hex ? 16 : 10);
+  return error == std::errc{} && stop == end ? std::optional(value) : std::nullopt;
+}
+
+}  // namespace tcnum::detail
