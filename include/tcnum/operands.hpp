@@ -1,0 +1,33 @@
+#pragma once
+
+#include <optional>
+
+#include "tcnum/matrix.hpp"
+
+namespace tcnum {
+
+/// The inputs of a product, in any formats. A matrix with one batch serves every batch.
+struct Operands {
+  MatrixView a;  ///< M x K; with `a_index`, the M x K/2 stored elements.
+  MatrixView b;  ///< K x N.
+  /// M x N. One row or one column is repeated, here and in `bias`.
+  std::optional<MatrixView> c = {};
+
+  /// For a sparse unit: the column of each stored element, or its place within its group, as integers.
+  /// Without it, `a` is dense and must have the unit's pattern.
+  std::optional<MatrixView> a_index = {};
+
+  /// For a block-scaled unit, its scales: M x ceil(K/block) and ceil(K/block) x N.
+  ///
+  /// For any other unit, the kernel's. They cover their operand in equal blocks: 1 x 1 is per tensor, M x 1
+  /// per row of A, 1 x N per column of B. A block's side is the power of two that gives that many blocks, or
+  /// failing that the exact quotient. Scales that vary along k are applied to each block's chain as it is
+  /// promoted.
+  std::optional<MatrixView> a_scale = {};
+  std::optional<MatrixView> b_scale = {};
+
+  /// Added in the epilogue.
+  std::optional<MatrixView> bias = {};
+};
+
+}  // namespace tcnum

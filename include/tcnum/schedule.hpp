@@ -1,0 +1,76 @@
+// What a kernel does around the instruction. A schedule changes bits. docs/schedules.md has the rules in
+// full.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "tcnum/matrix.hpp"
+
+namespace tcnum {
+
+/// How the partial sums of split-K are added.
+enum class Reduction : std::uint8_t {
+  in_order,
+  reversed,
+  tree,      ///< Neighbours first.
+  in_place,  ///< In order, with the running total rounded to the partial sums' format after each addition.
+};
+
+/// Where C enters.
+enum class Addend : std::uint8_t {
+  automatic,  ///< `chain` if there is one chain and nothing scales it or C; otherwise `epilogue`.
+  chain,      ///< As the c of the first instruction.
+  epilogue,
+};
+
+EnumNames enum_names(Reduction);
+EnumNames enum_names(Addend);
+
+/// The default is one chain through ascending k, from C, stored in the accumulator's format.
+///
+/// Arithmetic outside the unit is IEEE, to nearest even, in f32 (f64 for an accumulator that f32 cannot
+/// hold). Integer sums wrap. A length of 0 turns its feature off.
+struct Schedule {
+  /// Rounds operands into the unit's formats. Unset means to nearest even, except that f32 words are passed
+  /// to a tf32 unit as they are, and so truncated.
+  std::optional<Rounding> convert = {};
+  Overflow convert_overflow = Overflow::ieee;
+
+  Index split_k_size = 0;   ///< Each run of this many k is summed from zero.
+  Index split_k_count = 0;  ///< Or: this many runs, each of a whole number of tiles.
+  Index split_k_tile = 0;   ///< The tile for `split_k_count`; 0 means the instruction's k.
+  /// With `split_k_count`, deals the tiles to the splits in turn, not in runs.
+  bool split_k_interleaved = false;
+  std::optional<Format> partial_format = {};  ///< Each split's sum is rounded to this.
+  Reduction reduction = Reduction::in_order;
+
+  /// Within a split, the chain restarts from zero after this many k, and the chains' sums are added in order.
+  Index promote_every = 0;
+  /// Within a split, the products left over from tiles of this size come first, padded with zeros to a tile.
+  Index residue_first = 0;
+
+  Addend addend = Addend::automatic;
+  double alpha = 1;
+  double beta = 1;  ///< With 0, C is not read.
+
+  std::optional<Format> out = {};  ///< Unset means the accumulator's format.
+  Rounding out_rounding = Rounding::rne;
+  Overflow out_overflow = Overflow::ieee;
+
+  std::uint64_t seed = 0;  ///< With an element's position, keys its stochastic conversion.
+
+  friend bool operator==(const Schedule&, const Schedule&) = default;
+};
+
+/// Throws an Error that names the first field that is out of range or at odds with another.
+void validate(const Schedule& schedule);
+
+/// The options of `tcnum matmul` that give this schedule: none for the default.
+std::vector<std::string> to_options(const Schedule& schedule);
+
+std::string to_string(const Schedule& schedule);
+
+}  // namespace tcnum

@@ -1,0 +1,78 @@
+#include "tcnum/schedule.hpp"
+
+#include "format/text.hpp"
+
+namespace tcnum {
+
+using detail::fail;
+
+EnumNames enum_names(Reduction /*unused*/) {
+  static constexpr std::string_view names[] = {"in-order", "reversed", "tree", "in-place"};
+  return {"reduction", names};
+}
+
+EnumNames enum_names(Addend /*unused*/) {
+  static constexpr std::string_view names[] = {"auto", "chain", "epilogue"};
+  return {"place for C", names};
+}
+
+void validate(const Schedule& schedule) {
+  constexpr Index longest = Index{1} << 40;
+  for (const auto& [name, length] :
+       {std::pair{"split_k_size", schedule.split_k_size}, std::pair{"split_k_count", schedule.split_k_count},
+        std::pair{"split_k_tile", schedule.split_k_tile},
+        std::pair{"promote_every", schedule.promote_every}}) {
+    if (length < 0 || length > longest) fail(name, " is ", length, "; it must be 1 to 2^40, or 0 for none");
+  }
+  if (schedule.residue_first < 0 || schedule.residue_first > 65536) {
+    fail("residue_first is ", schedule.residue_first, "; it must be 1 to 65536, or 0 for none");
+  }
+  if (schedule.split_k_size > 0 && schedule.split_k_count > 0)
+    fail("give split_k_size or split_k_count, not both");
+  if (schedule.split_k_count == 0 && (schedule.split_k_tile > 0 || schedule.split_k_interleaved)) {
+    fail("split_k_tile and split_k_interleaved need split_k_count");
+  }
+  if (schedule.split_k_interleaved && schedule.residue_first > 0) {
+    fail("give split_k_interleaved or residue_first, not both");
+  }
+  if (schedule.partial_format) validate(*schedule.partial_format);
+  if (schedule.out) validate(*schedule.out);
+}
+
+std::vector<std::string> to_options(const Schedule& schedule) {
+  std::vector<std::string> options;
+  const auto option = [&]<class T>(const char* name, T Schedule::*field) {
+    const T& value = schedule.*field;
+    if (value == Schedule{}.*field) return;
+    options.emplace_back(name);
+    if constexpr (requires { value.has_value(); }) {
+      options.push_back(to_string(*value));
+    } else if constexpr (!std::is_same_v<T, bool>) {
+      options.push_back(detail::text_of(value));
+    }
+  };
+  option("--convert", &Schedule::convert);
+  option("--convert-overflow", &Schedule::convert_overflow);
+  option("--split-k-size", &Schedule::split_k_size);
+  option("--split-k-count", &Schedule::split_k_count);
+  option("--split-k-tile", &Schedule::split_k_tile);
+  option("--split-k-interleaved", &Schedule::split_k_interleaved);
+  option("--partial-format", &Schedule::partial_format);
+  option("--reduction", &Schedule::reduction);
+  option("--promote-every", &Schedule::promote_every);
+  option("--residue-first", &Schedule::residue_first);
+  option("--addend", &Schedule::addend);
+  option("--alpha", &Schedule::alpha);
+  option("--beta", &Schedule::beta);
+  option("--out", &Schedule::out);
+  option("--out-rounding", &Schedule::out_rounding);
+  option("--out-overflow", &Schedule::out_overflow);
+  option("--seed", &Schedule::seed);
+  return options;
+}
+
+std::string to_string(const Schedule& schedule) {
+  return schedule == Schedule{} ? "one chain" : detail::join(to_options(schedule), " ");
+}
+
+}  // namespace tcnum
