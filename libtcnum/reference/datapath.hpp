@@ -1,0 +1,86 @@
+// The steps that every way of summing is built from.
+#pragma once
+
+#include <span>
+
+#include "format/arithmetic.hpp"
+#include "reference/observer.hpp"
+#include "tcnum/model.hpp"
+
+namespace tcnum::detail {
+
+/// One product on its way into the sum.
+struct Term {
+  Number value;
+  int tag;        ///< no_exponent for a zero.
+  int scale_tag;  ///< The part of the tag that block scales gave.
+  Index k;
+  Code a;  ///< The factors, for the choice of a NaN.
+  Code b;
+};
+
+/// An exact sum of multiples of 2^quantum.
+class GridSum {
+ public:
+  explicit GridSum(int quantum) : quantum_(quantum) {}
+
+  void add(const Number& x) {
+    if (x.significand == 0) return;
+    const auto units = static_cast<Int128>(x.significand << (x.exponent - quantum_));
+    units_ += x.negative ? -units : units;
+  }
+
+  Number value() const {
+    return finite(units_ < 0, static_cast<Uint128>(units_ < 0 ? -units_ : units_), quantum_);
+  }
+
+ private:
+  int quantum_;
+  Int128 units_ = 0;
+};
+
+/// A zero or subnormal of `format` under a flushing rule.
+constexpr Number flushed(const Number& x, const Format& format, Subnormals rule) {
+  if (rule == Subnormals::keep || !x.is_finite() || lead(x) >= format.min_exponent()) return x;
+  return zero(x.negative && rule == Subnormals::flush);
+}
+
+/// The context of one block: its model, its observer, and the source of its stochastic roundings.
+class Datapath {
+ public:
+  Datapath(const Model& model, std::uint64_t key, Observer* observer)
+      : model_(model), key_(key), observer_(observer) {}
+
+  const Model& model() const { return model_; }
+  const Format& accumulator() const { return model_.accumulation.format; }
+
+  Number report(Step step, Index k, const Number& before, const Number& after, int exponent = 0) const {
+    return detail::report(observer_, step, k, before, after, exponent);
+  }
+
+  /// Cuts a finite term to a multiple of 2^quantum.
+  Number align(const Number& x, Index k, int quantum, Rounding rounding) {
+    return report(Step::align, k, x, round_to_multiple(x, quantum, next(rounding)), quantum);
+  }
+
+  /// The value of `format` that `x` rounds to.
+  Number round(const Number& x, const Format& format, Rounding rounding,
+               Subnormals subnormals = Subnormals::keep, Overflow overflow = Overflow::ieee) {
+    const Conversion how = next(rounding, overflow);
+    if (subnormals == Subnormals::keep || !x.is_finite()) return unpack(format, pack(format, x, how));
+    const Number unbounded = round_to_multiple(x, lead(x) - format.fraction_bits, how);
+    return unpack(format, pack(format, flushed(unbounded, format, subnormals), how));
+  }
+
+ private:
+  Conversion next(Rounding rounding, Overflow overflow = Overflow::ieee) {
+    return {rounding, overflow, rounding == Rounding::stochastic ? mix(key_, roundings_++) : 0};
+  }
+
+  const Model& model_;
+  std::uint64_t key_;
+  Observer* observer_;
+  std::uint64_t roundings_ = 0;
+};
+
+}  // namespace tcnum::detail

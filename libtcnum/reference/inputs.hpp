@@ -1,0 +1,43 @@
+// A product's operands as the unit receives them.
+#pragma once
+
+#include <optional>
+
+#include "format/dice.hpp"
+#include "tcnum/schedule.hpp"
+#include "tcnum/unit.hpp"
+
+namespace tcnum::detail {
+
+/// A matrix whose elements are converted as they are read.
+struct Source {
+  MatrixView view;                            ///< With a batch stride of 0 if one batch serves all.
+  Format format;                              ///< Of the codes that come out.
+  std::optional<Conversion> conversion = {};  ///< Unset if the words pass as they are.
+
+  Code code(const Position& at) const {
+    const Code given = view.code(at);
+    if (!conversion) return given;
+    const Position own{view.strides.batch == 0 ? 0 : at.batch, at.row, at.column};
+    return convert(view.format, given, format, conversion_at(*conversion, own));
+  }
+};
+
+/// Everything that a chain reads. Shapes and indices have been checked.
+struct Inputs {
+  const Unit& unit;
+  Source a;
+  Source b;
+  std::optional<MatrixView> a_index = {};  ///< Set exactly if the unit is sparse.
+  std::optional<Source> a_scale = {};      ///< Set exactly if the unit is block-scaled.
+  std::optional<Source> b_scale = {};
+
+  /// The k of a sparse A's stored element.
+  Index sparse_k(const Position& stored) const {
+    const Index group = unit.sparse_group();
+    return 2 * stored.column / group * group +
+           static_cast<Index>(a_index->code(stored) % static_cast<Code>(group));
+  }
+};
+
+}  // namespace tcnum::detail

@@ -1,0 +1,208 @@
+// The ways of summing, each as docs/arithmetic.md states it.
+#include "reference/summation.hpp"
+
+#include <array>
+
+#include "reference/exact_sum.hpp"
+
+namespace tcnum::detail {
+namespace {
+
+using Terms = std::span<const Term>;
+
+/// Room for a rearranged block, left uninitialised until it is filled.
+class TermBuffer {  // NOLINT(cppcoreguidelines-pro-type-member-init)
+ public:
+  void push_back(const Term& term) { terms_[size_++] = term; }
+  operator Terms() const { return {terms_.data(), size_}; }
+
+ private:
+  std::array<Term, max_block_size> terms_;
+  std::size_t size_ = 0;
+};
+
+/// One player's hand, when runs of terms are dealt to `players` in turn.
+void deal(Terms terms, int run, int players, int player, TermBuffer& hand) {
+  for (int i = 0; i < std::ssize(terms); ++i) {
+    if (i / run % players == player) hand.push_back(terms[i]);
+  }
+}
+
+int largest_tag(Terms terms) {
+  int largest = no_exponent;
+  for (const Term& term : terms) largest = std::max(largest, term.tag);
+  return largest;
+}
+
+GridSum aligned_sum(Datapath& path, Terms terms, int quantum, Rounding rounding) {
+  GridSum sum(quantum);
+  for (const Term& term : terms) sum.add(path.align(term.value, term.k, quantum, rounding));
+  return sum;
+}
+
+/// Cuts a sum of several products toward -infinity.
+Number floor_sum(Datapath& path, const Number& sum, int quantum) {
+  return path.align(sum, Event::several, quantum, Rounding::rd);
+}
+
+// These take finite terms, and lose bits only by alignment.
+
+Number sum_finite(Datapath& path, const Fused& fused, Terms terms, const Number& c) {
+  const int c_tag = c.is_zero() ? no_exponent : tag(c, path.accumulator());
+  const int top = std::max({largest_tag(terms), c_tag, fused.exponent_floor.value_or(no_exponent)});
+  const int quantum = top - fused.alignment_bits;
+  GridSum sum = aligned_sum(path, terms, quantum, fused.alignment_rounding);
+  sum.add(path.align(c, Event::addend, quantum, fused.alignment_rounding));
+  return sum.value();
+}
+
+Number sum_finite(Datapath& path, const Grouped& grouped, Terms terms, const Number& c) {
+  TermBuffer runs;
+  for (; !terms.empty(); terms = terms.subspan(grouped.run)) {
+    const Terms run = terms.first(grouped.run);
+    ExactSum sum;
+    for (const Term& term : run) sum.add(term.value);
+    const int run_tag = largest_tag(run) == no_exponent ? no_exponent : run.front().scale_tag;
+    runs.push_back({sum.take(), run_tag, run_tag, Event::several, 0, 0});
+  }
+  return sum_finite(path, grouped.fused, runs, c);
+}
+
+Number sum_finite(Datapath& path, const Staged& staged, Terms terms, const Number& c) {
+  const int groups = static_cast<int>(terms.size()) / staged.group_size;
+  Number products{};
+  int top = no_exponent;
+  for (int g = 0; g < groups; ++g) {
+    TermBuffer group;
+    deal(terms, staged.strided_groups ? 1 : staged.group_size, groups, g, group);
+    const int group_top = largest_tag(group);
+    const Number sum =
+        aligned_sum(path, group, group_top - staged.product_bits, staged.product_rounding).value();
+    top = std::max(top, group_top);
+    GridSum merged(top - staged.merge_bits);
+    if (g > 0) merged.add(floor_sum(path, products, top - staged.merge_bits));
+    merged.add(floor_sum(path, sum, top - staged.merge_bits));
+    products = merged.value();
+  }
+
+  const int c_tag = tag(c, path.accumulator());
+  top = std::max(top, c_tag);
+  const int c_quantum = top - staged.addend_bits;
+  const bool dropped = staged.addend_cutoff && top - c_tag > *staged.addend_cutoff;
+  GridSum total(top - std::max(staged.sum_bits, staged.addend_bits));
+  total.add(floor_sum(path, products, top - staged.sum_bits));
+  total.add(dropped ? path.report(Step::align, Event::addend, c, Number{}, c_quantum)
+                    : path.align(c, Event::addend, c_quantum, Rounding::rd));
+  if (!staged.normalised_bits) return total.value();
+  return floor_sum(path, total.value(), tag(total.value(), path.accumulator()) - *staged.normalised_bits);
+}
+
+int shared_grid(const Datapath& path, const auto& widths, Terms terms, const Number& c) {
+  return std::max(largest_tag(terms) - widths.product_bits, tag(c, path.accumulator()) - widths.addend_bits);
+}
+
+Number sum_finite(Datapath& path, const Windowed& windowed, Terms terms, const Number& c) {
+  const int grid = shared_grid(path, windowed, terms, c);
+  GridSum total(grid);
+  for (; !terms.empty(); terms = terms.subspan(windowed.group_size)) {
+    const Terms group = terms.first(windowed.group_size);
+    const GridSum sum = aligned_sum(path, group, largest_tag(group) - windowed.product_bits, Rounding::rd);
+    total.add(floor_sum(path, sum.value(), grid));
+  }
+  const bool dropped = lead(c) < grid && grid > path.accumulator().min_exponent();
+  total.add(path.align(c, Event::addend, grid, dropped ? Rounding::rz : Rounding::rd));
+  return total.value();
+}
+
+Number sum_finite(Datapath& path, const Complemented& complemented, Terms terms, const Number& c) {
+  if (c.is_zero() && largest_tag(terms) == no_exponent) return {};
+  const int grid = shared_grid(path, complemented, terms, c);
+  GridSum total(grid);
+  for (const Term& term : terms) {
+    GridSum cut(grid);
+    cut.add(round_to_multiple(term.value, grid, {Rounding::rz}));
+    if (term.value.negative != c.negative) cut.add(finite(term.value.negative, 1, grid));
+    total.add(path.report(Step::align, term.k, term.value, cut.value(), grid));
+  }
+  total.add(path.align(c, Event::addend, grid, Rounding::rz));
+  return total.value();
+}
+
+Number sum_finite(Datapath& /*unused*/, const Exact& /*unused*/, Terms terms, const Number& c) {
+  if (terms.size() == 1) return add(terms.front().value, c, Rounding::rne);
+  ExactSum sum;
+  for (const Term& term : terms) sum.add(term.value);
+  sum.add(c);
+  return sum.take();
+}
+
+/// IEEE 754 gives a zero sum the sign that all its terms share, and otherwise lets the rounding decide.
+bool zero_sum_is_negative(Terms terms, const Number& c, Rounding rounding) {
+  const auto like_c = [&](const Term& term) { return term.value.negative == c.negative; };
+  return std::all_of(terms.begin(), terms.end(), like_c) ? c.negative : rounding == Rounding::rd;
+}
+
+template <class Way>
+Number sum_terms(Datapath& path, const Way& way, Terms terms, const Number& c) {
+  if (const auto special = non_finite_sum(terms, c)) return *special;
+  const Number sum = sum_finite(path, way, terms, c);
+  return sum.is_zero() ? zero(zero_sum_is_negative(terms, c, path.model().accumulation.rounding)) : sum;
+}
+
+// These round on the way, so an infinity can arise at any step. They add c last.
+
+Number add_addend(const Datapath& path, const Number& sum, const Number& c) {
+  return add(sum, c, path.model().accumulation.rounding);
+}
+
+Number sum_terms(Datapath& path, const Interleaved& interleaved, Terms terms, const Number& c) {
+  Number sum{};
+  for (int pass = 0; pass < 2; ++pass) {
+    TermBuffer hand;
+    deal(terms, interleaved.run, 2, pass, hand);
+    const Number fused = sum_terms(path, interleaved.fused, hand, sum);
+    const Number rounded = path.round(fused, path.accumulator(), interleaved.pass_rounding, Subnormals::keep,
+                                      Overflow::infinity);
+    sum = path.report(Step::partial, Event::several, fused, rounded.is_zero() ? Number{} : rounded);
+  }
+  return add_addend(path, sum, c);
+}
+
+Number tree_sum(Datapath& path, const Pairwise& tree,
+                Terms terms) {  // NOLINT(misc-no-recursion): 7 deep at most.
+  if (terms.size() == 1) return terms.front().value;
+  const Number left = tree_sum(path, tree, terms.first(terms.size() / 2));
+  const Number right = tree_sum(path, tree, terms.last(terms.size() / 2));
+  const Number sum = add(left, right, tree.rounding);
+  return path.report(Step::partial, Event::several, sum,
+                     path.round(sum, tree.format, tree.rounding, tree.subnormals));
+}
+
+Number sum_terms(Datapath& path, const Pairwise& tree, Terms terms, const Number& c) {
+  return add_addend(path, tree_sum(path, tree, terms), c);
+}
+
+Number sum_terms(Datapath& path, const Sequential& chain, Terms terms, const Number& c) {
+  Number running{};
+  for (const Term& term : terms) {
+    const Number sum = add(running, term.value, chain.rounding);
+    running = path.report(Step::partial, term.k, sum, path.round(sum, chain.format, chain.rounding));
+  }
+  return add_addend(path, running, c);
+}
+
+}  // namespace
+
+std::optional<Number> non_finite_sum(Terms terms, const Number& c) {
+  Number sum = c;
+  for (const Term& term : terms) {
+    if (!term.value.is_finite()) sum = add(sum, term.value, Rounding::rne);
+  }
+  return sum.is_finite() ? std::nullopt : std::optional(sum);
+}
+
+Number sum_block(Datapath& path, Terms terms, const Number& c) {
+  return std::visit([&](const auto& way) { return sum_terms(path, way, terms, c); }, path.model().summation);
+}
+
+}  // namespace tcnum::detail
