@@ -1,0 +1,91 @@
+// The matrix instructions of real GPUs. References and spans stay valid until the program ends.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "tcnum/unit.hpp"
+
+namespace tcnum {
+
+enum class Evidence : std::uint8_t {
+  measured,  ///< Matches this project's captures of this instruction.
+  vectors,   ///< Matches results that others captured from this instruction.
+  reported,  ///< Follows a published description, and no vector tests it.
+  disputed,  ///< Sources disagree and no vector decides: see Instruction::readings.
+};
+
+EnumNames enum_names(Evidence);
+
+/// One source's account of a disputed instruction.
+struct Reading {
+  std::string name;
+  Model model;
+
+  friend bool operator==(const Reading&, const Reading&) = default;
+};
+
+/// A row of the catalog. Copy it, or its Unit, to change a field.
+struct Instruction : Unit {
+  std::string architecture;
+  /// As the vendor spells it, less the words that cannot change a result. A name that leaves the operands'
+  /// formats open has a row for each pair.
+  std::string name;
+  int m = 1;
+  int n = 1;
+  Evidence evidence = Evidence::reported;
+  std::vector<Reading> readings;  ///< Of a disputed row; the first is `model`.
+
+  /// The unit under one of `readings`. Throws an Error that lists them.
+  Unit reading(std::string_view source) const;
+
+  friend bool operator==(const Instruction&, const Instruction&) = default;
+};
+
+enum class Vendor : std::uint8_t { nvidia, amd, virgo };
+
+EnumNames enum_names(Vendor);
+
+struct Architecture {
+  std::string name;
+  Vendor vendor = Vendor::nvidia;
+  std::vector<std::string> targets;  ///< Such as "sm_90" or "gfx942".
+  std::vector<std::string> gpus;     ///< The best known first. "RTX 40xx" stands for a series.
+  std::vector<Instruction> instructions;
+
+  friend bool operator==(const Architecture&, const Architecture&) = default;
+};
+
+std::span<const Architecture> architectures();
+
+/// By product, architecture or target, in any case and spacing; a driver's full name for the card works too.
+const Architecture& find_architecture(std::string_view gpu);
+
+/// What is known of the instruction wanted.
+struct Query {
+  /// The catalog's name or the full PTX spelling. Without one, the choice is the instruction that the
+  /// vendor's libraries use, with an f32 accumulator if it has one.
+  std::string name = {};
+  std::optional<Format> a = {};
+  std::optional<Format> b = {};  ///< Unset means `a`, unless the name implies another.
+  std::optional<Format> accumulator = {};
+  /// These three narrow a choice without a name.
+  bool sparse = false;
+  std::optional<Format> scale = {};
+  std::optional<int> scale_block = {};
+};
+
+/// Throws an Error that says what the GPU has instead.
+const Instruction& find_instruction(std::string_view gpu, const Query& query);
+
+/// The dense instruction that the vendor's libraries use for operands in this format.
+const Instruction& find_instruction(std::string_view gpu, const Format& operands);
+
+std::string to_string(const Instruction& instruction);
+std::string to_string(const Architecture& architecture);
+
+}  // namespace tcnum
