@@ -1,0 +1,31 @@
+cmake_minimum_required(VERSION 3.22)
+project(tcnum VERSION 0.1.0 DESCRIPTION "The exact bits of a GPU's tensor cores, on a CPU" LANGUAGES CXX)
+
+# As a subproject, only the library that multiplies is built, and only Highway is needed.
+option(TCNUM_BUILD_COMPONENTS "Build tcnum::analysis, tcnum::io and tcnum::hardware" ${PROJECT_IS_TOP_LEVEL})
+option(TCNUM_BUILD_CLI "Build the tcnum command" ${TCNUM_BUILD_COMPONENTS})
+option(TCNUM_BUILD_TESTS "Build the tests and the examples" OFF)
+option(TCNUM_BUILD_BENCHMARKS "Build the benchmarks" OFF)
+option(TCNUM_BUILD_PYTHON "Build the Python extension" OFF)
+option(TCNUM_WARNINGS_AS_ERRORS "Fail on a compiler warning" OFF)
+set(TCNUM_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,undefined")
+
+if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)
+endif()
+
+include(GNUInstallDirs)
+include(cmake/Targets.cmake)
+
+add_subdirectory(libtcnum)
+if(TCNUM_BUILD_TESTS)
+  enable_testing()
+endif()
+foreach(part CLI:cli PYTHON:python TESTS:tests TESTS:examples BENCHMARKS:benchmarks)
+  string(REPLACE ":" ";" part ${part})
+  list(GET part 0 option)
+  list(GET part 1 folder)
+  if(TCNUM_BUILD_${option} AND EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/${folder}/CMakeLists.txt)
+    add_subdirectory(${folder})
+  endif()
+endforeach()

@@ -1,0 +1,47 @@
+// How a product is run. Nothing here changes a bit of the result.
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <string>
+#include <vector>
+
+#include "tcnum/matrix.hpp"
+
+namespace tcnum {
+
+enum class Backend : std::uint8_t {
+  automatic,  ///< SIMD where a kernel takes the unit, otherwise the reference. Spelled "auto".
+  reference,
+  simd,  ///< An Error if no kernel takes the unit.
+  cuda,  ///< An Error without a GPU, or if no kernel takes the unit.
+};
+
+EnumNames enum_names(Backend);
+
+struct Execution {
+  Backend backend = Backend::automatic;
+  int threads = 0;               ///< At most this many; 0 means one for each core available.
+  std::string simd_target = {};  ///< One of simd_targets(); empty means the best.
+  /// Called now and then, on the caller's thread, with the fraction done. Returning false stops the work,
+  /// which then throws Cancelled and leaves the result unfinished.
+  std::function<bool(double)> progress = {};
+};
+
+/// The path that a product took.
+struct Report {
+  Backend backend = Backend::reference;
+  std::string target = {};  ///< The instruction set, or the GPU.
+  int threads = 1;
+  /// Blocks that a fast kernel handed to the reference, such as those with an infinity.
+  Index reference_blocks = 0;
+
+  friend bool operator==(const Report&, const Report&) = default;
+};
+
+/// The instruction sets that this build has kernels for and this processor runs, best first.
+std::vector<std::string> simd_targets();
+
+std::string to_string(const Report& report);
+
+}  // namespace tcnum

@@ -1,0 +1,6 @@
+// Everything in the tcnum::tcnum library.
+#pragma once
+
+#include "tcnum/catalog.hpp"
+#include "tcnum/matmul.hpp"
+#include "tcnum/trace.hpp"

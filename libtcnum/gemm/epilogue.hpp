@@ -1,0 +1,33 @@
+// From a finished sum to the stored output.
+#pragma once
+
+#include "format/carrier.hpp"
+#include "gemm/registers.hpp"
+#include "kernel/engine.hpp"
+#include "reference/problem.hpp"
+
+namespace tcnum::detail {
+
+/// The product of the kernel's scales for one output, at this k; 1 if there are none.
+double scale_at(const Problem& problem, const Registers& registers, const Position& output, Index k);
+
+class Epilogue {
+ public:
+  Epilogue(const Problem& problem, Observer* observer);
+
+  /// Applies alpha, beta, scales and bias to the tile's sums, in place, and stores them from `d`'s first
+  /// element on.
+  void store(const Tile& tile, double* sums, const MutableMatrixView& d) const;
+
+ private:
+  void apply(const Position& first, Index count, double* sums) const;
+
+  const Problem& problem_;
+  Observer* observer_;
+  Registers registers_;
+  Carrier out_;
+  /// What a NaN is stored as, unless it is the unit's own result, untouched.
+  std::optional<Code> nan_;
+};
+
+}  // namespace tcnum::detail

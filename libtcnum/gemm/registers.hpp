@@ -1,0 +1,43 @@
+#pragma once
+
+#include <cmath>
+#include <cstdint>
+
+#include "tcnum/format.hpp"
+
+namespace tcnum::detail {
+
+/// A kernel's arithmetic outside the unit, on values carried as doubles. It needs the default
+/// FloatEnvironment.
+class Registers {
+ public:
+  /// Those that a kernel uses beside this accumulator.
+  explicit Registers(const Format& accumulator)
+      : kind_(accumulator.is_integer()  ? Kind::integer
+              : holds(f32, accumulator) ? Kind::single
+                                        : Kind::wide) {}
+
+  bool hold_integers() const { return kind_ == Kind::integer; }
+
+  /// Rounds a value into a register. Sums and products of floats may pass through a double on the way, as it
+  /// has more than twice their precision.
+  double load(double x) const {
+    if (kind_ == Kind::single) return static_cast<float>(x);
+    if (kind_ == Kind::wide) return x;
+    return std::fabs(x) < 0x1p63 ? static_cast<std::int32_t>(static_cast<std::int64_t>(x)) : 0;
+  }
+
+  double add(double x, double y) const { return load(x + y); }
+  double multiply(double x, double y) const { return load(x * y); }
+  double multiply_add(double x, double y, double z) const {
+    if (kind_ != Kind::single) return load(std::fma(x, y, z));
+    return std::fma(static_cast<float>(x), static_cast<float>(y), static_cast<float>(z));
+  }
+
+ private:
+  enum class Kind : std::uint8_t { single, wide, integer };
+
+  Kind kind_;
+};
+
+}  // namespace tcnum::detail

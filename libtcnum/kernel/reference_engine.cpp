@@ -1,0 +1,36 @@
+#include "kernel/engine.hpp"
+#include "reference/chain.hpp"
+
+namespace tcnum::detail {
+namespace {
+
+class ReferenceEngine final : public Engine {
+ public:
+  ReferenceEngine(const Inputs& inputs, Meter& meter, Observer* observer)
+      : inputs_(inputs), meter_(meter), observer_(observer) {}
+
+  void run(const Tile& tile, const Segment& segment, double* accumulators) override {
+    const Format& format = inputs_.unit.model.accumulation.format;
+    for (Index i = 0; i < tile.rows; ++i) {
+      for (Index j = 0; j < tile.columns; ++j) {
+        double& c = accumulators[i * tile.stride + j];
+        c = to_double(format,
+                      run_chain(inputs_, tile.position(i, j), segment, from_double(format, c), observer_));
+        meter_.add(segment.length);
+      }
+    }
+  }
+
+ private:
+  const Inputs& inputs_;
+  Meter& meter_;
+  Observer* observer_;
+};
+
+}  // namespace
+
+std::unique_ptr<Engine> make_reference_engine(const Inputs& inputs, Meter& meter, Observer* observer) {
+  return std::make_unique<ReferenceEngine>(inputs, meter, observer);
+}
+
+}  // namespace tcnum::detail

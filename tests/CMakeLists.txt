@@ -1,0 +1,17 @@
+find_package(GTest REQUIRED)
+
+# One program for the tests in the current folder, linked to the libraries that follow its name. CTest runs it whole,
+# which is far quicker than a process for each test.
+function(tcnum_add_tests name)
+  file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+  add_executable(${name}_tests ${sources})
+  tcnum_configure_target(${name}_tests)
+  target_include_directories(${name}_tests PRIVATE ${tcnum_SOURCE_DIR}/tests ${tcnum_SOURCE_DIR}/libtcnum)
+  target_compile_definitions(${name}_tests PRIVATE TCNUM_DATA_DIR="${tcnum_SOURCE_DIR}/data")
+  # The tests spend their time in the library, so optimising them would only lengthen the build.
+  target_compile_options(${name}_tests PRIVATE -O0)
+  target_link_libraries(${name}_tests PRIVATE tcnum::tcnum GTest::gtest_main ${ARGN})
+  add_test(NAME ${name} COMMAND ${name}_tests --gtest_brief=1)
+endfunction()
+
+tcnum_add_subdirectories()
