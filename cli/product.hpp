@@ -1,0 +1,79 @@
+// The arguments that commands share. A command holds those it needs, and passes declare() on to them.
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "command.hpp"
+#include "tcnum/execution.hpp"
+#include "tcnum/operands.hpp"
+#include "tcnum/options.hpp"
+
+namespace tcnum::cli {
+
+/// UNIT: --gpu, --instruction, --model, --baseline, --in, --acc, --sparse, --reading and --set.
+void declare_unit(Arguments& arguments, Options& options);
+
+/// SCHEDULE: --preset, and every option of to_options(). That includes --seed.
+void declare_schedule(Arguments& arguments, Options& options);
+
+/// --backend, --threads and --simd-target.
+void declare_execution(Arguments& arguments, Execution& execution);
+
+/// choose_unit() for a command without operands, with the notice about its evidence.
+ChosenUnit select_unit(const Options& options);
+
+/// Operands that were read, and own their memory.
+struct LoadedOperands {
+  Matrix a = {};
+  Matrix b = {};
+  std::optional<Matrix> c = {};
+  std::optional<Matrix> a_index = {};
+  std::optional<Matrix> a_scale = {};
+  std::optional<Matrix> b_scale = {};
+  std::optional<Matrix> bias = {};
+  std::optional<Matrix> actual = {};  ///< Set if --actual was declared.
+  bool batched = false;               ///< Whether an operand had three dimensions.
+
+  Operands operands() const;
+};
+
+struct Product : LoadedOperands {
+  ChosenUnit chosen = {};
+  Schedule schedule = {};
+
+  const Unit& unit() const { return chosen.unit; }
+};
+
+/// A B [C], --a-index, --a-scale, --b-scale and --bias.
+class OperandArguments {
+ public:
+  void declare(Arguments& arguments);
+  /// Adds --actual D, which is required.
+  void declare_actual(Arguments& arguments);
+
+  /// Reads the files and chooses the unit and the schedule. Notes the unit's evidence, and how many values
+  /// change as they are rounded to its formats.
+  Product load(const Options& options) const;
+
+  /// Reads the files for a command that has no unit. Text and untyped bytes take the formats of --in, --acc
+  /// and --out as far as `options` has them.
+  LoadedOperands load_without_unit(const Options& options) const;
+
+ private:
+  struct Files;
+
+  std::string a_;
+  std::string b_;
+  std::string c_;
+  std::string a_index_;
+  std::string a_scale_;
+  std::string b_scale_;
+  std::string bias_;
+  std::string actual_;
+};
+
+/// Declares some of UNIT or SCHEDULE alone, such as {"--in", "--acc"}.
+void declare_options(Arguments& arguments, Options& options, std::initializer_list<std::string_view> names);
+
+}  // namespace tcnum::cli

@@ -1,0 +1,52 @@
+// Matrices in files. Part of tcnum::io; docs/files.md has the formats and the limits.
+#pragma once
+
+#include <filesystem>
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "tcnum/matrix.hpp"
+
+namespace tcnum {
+
+/// An operand as its file holds it. Text and untyped bytes have no values until a format is chosen, so
+/// reading takes two steps. Copies share the data.
+class MatrixFile {
+ public:
+  /// `spec` is `x.npy`, `x.npz:name`, `x.safetensors:name`, `x.mtx`, a text file, raw bytes as `x.bin:64x32`,
+  /// or the text itself, such as "[1 2; 3 4]" or "0.5". A final `@FORMAT` says what the elements are.
+  /// `default_name` picks the tensor of an archive that holds several, if `spec` does not.
+  explicit MatrixFile(std::string_view spec, std::string_view default_name = {});
+
+  const Shape& shape() const;
+  /// 0 to 3, as the file has them. A vector is one row.
+  int dimensions() const;
+  /// Unset for text, and for bytes whose type the file does not give.
+  std::optional<Format> format() const;
+
+  struct Contents {
+    Matrix matrix;
+    Index rounded = 0;  ///< How many numbers of a text changed in value.
+  };
+
+  /// The elements of an operand that is meant for `target`. Text is rounded once, straight to it. Untyped
+  /// bytes, and unsigned integers as wide as a floating-point `target`, are its codes. Anything else keeps
+  /// its own format. Without a target, text is read as f64 and untyped bytes are refused.
+  Contents read(const std::optional<Format>& target = {}, const Conversion& how = {}) const;
+
+ private:
+  struct State;
+  std::shared_ptr<const State> state_;
+};
+
+/// MatrixFile(spec).read(target).matrix
+Matrix read_matrix(std::string_view spec, const std::optional<Format>& target = {});
+
+/// Writes .npy, .npz or .safetensors (as the tensor `d`), .mtx, raw .bin, or text (.txt, .csv, .tsv) by the
+/// path's extension. An existing file is replaced only by a complete one. There are two dimensions, or three
+/// if there is not one batch or `batched` is set.
+void write_matrix(const std::filesystem::path& path, const MatrixView& matrix, bool batched = false);
+
+}  // namespace tcnum
