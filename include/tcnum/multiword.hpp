@@ -1,0 +1,55 @@
+// Precise products from imprecise units: each operand is cut into words, and the unit multiplies pairs of
+// words. Part of tcnum::analysis.
+#pragma once
+
+#include <cstdint>
+#include <string>
+
+#include "tcnum/execution.hpp"
+#include "tcnum/operands.hpp"
+#include "tcnum/unit.hpp"
+
+namespace tcnum {
+
+/// Where the words' products are added. Additions outside the unit are IEEE, in the result's format.
+enum class Accumulate : std::uint8_t {
+  /// In the unit. Floating point: one accumulator takes every pair of words, an instruction at a time.
+  /// Integers: the pairs of equal weight share one.
+  inside,
+  /// Each pair of words is a whole product of its own, and these are added outside.
+  separate,
+  /// As `separate`, and every instruction starts from zero, so that the unit never rounds a long sum. An
+  /// integer unit does not round, so there the two are the same.
+  outside,
+};
+
+EnumNames enum_names(Accumulate);
+
+/// On a floating-point unit, each word is the rounded remainder of those before it. Unless the pairs share an
+/// accumulator, remainders are scaled up by the format's precision so that they do not underflow.
+///
+/// On an integer unit this is Ozaki's scheme: each row of A and column of B is put on one fixed-point grid
+/// and cut into signed digits, of 7 bits for s8.
+///
+/// The default is 3xTF32 on a tf32 unit and split f16 on an f16 one. bf16 takes 3 words and 3, 6 or 9
+/// products.
+struct Multiword {
+  int words = 2;
+  /// How many pairs (i, j) are multiplied, in the order of i + j, then of i. 0 means those with i + j <
+  /// words. They are added in the opposite order, the least first.
+  int products = 0;
+  Accumulate accumulate = Accumulate::inside;
+  Rounding rounding = Rounding::rne;  ///< Of a floating-point word.
+
+  friend bool operator==(const Multiword&, const Multiword&) = default;
+};
+
+/// A * B + C on a dense, unscaled unit. The result is in the accumulator's format for `inside`, otherwise in
+/// f32 (f64 if f32 cannot hold the accumulator); from an integer unit it is in f64. An operand's infinity or
+/// NaN, or an overflow of its first word, makes the outputs that it reaches infinite or NaN.
+Matrix multiword_matmul(const Unit& unit, const Operands& operands, const Multiword& scheme = {},
+                        const Execution& execution = {});
+
+std::string to_string(const Multiword& scheme);
+
+}  // namespace tcnum

@@ -1,0 +1,86 @@
+// Ready-made experiments on rounding errors: a name and options in, a table out. docs/laboratory.md describes
+// each. Part of tcnum::analysis.
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <variant>
+#include <vector>
+
+#include "tcnum/execution.hpp"
+#include "tcnum/search.hpp"
+
+namespace tcnum {
+
+struct Column {
+  using Integers = std::vector<std::int64_t>;
+  using Reals = std::vector<double>;  ///< NaN where there is no figure.
+  using Texts = std::vector<std::string>;
+
+  std::string name;
+  std::variant<Integers, Reals, Texts> values;
+
+  /// Reals compare as bits.
+  friend bool operator==(const Column& x, const Column& y);
+};
+
+/// Columns of one length.
+struct Table {
+  std::string title;
+  std::vector<Column> columns;
+
+  Index rows() const;
+  /// These throw an Error if no column of that type has the name.
+  const Column::Integers& integers(std::string_view name) const;
+  const Column::Reals& reals(std::string_view name) const;
+  const Column::Texts& texts(std::string_view name) const;
+
+  friend bool operator==(const Table&, const Table&) = default;
+};
+
+struct StudyOption {
+  std::string name;           ///< Words are joined by '_'.
+  std::string default_value;  ///< Empty if there is none.
+  std::string help;
+
+  friend bool operator==(const StudyOption&, const StudyOption&) = default;
+};
+
+struct Study {
+  std::string name;
+  std::string summary;
+  std::vector<StudyOption> options;
+  bool takes_operands = false;  ///< Whether the caller's operands may stand in for random ones.
+
+  friend bool operator==(const Study&, const Study&) = default;
+};
+
+/// Valid until the program ends.
+std::span<const Study> studies();
+
+struct StudyInput {
+  /// By name, with '_' or '-'. A list is joined by commas, and "2..5" is a range of integers.
+  std::map<std::string, std::string> options = {};
+  /// Studied after those that the option "gpu" names, which then has no default.
+  std::vector<Design> designs = {};
+  std::optional<Operands> operands = {};
+};
+
+/// The same input gives the same table, whatever the execution. Throws an Error for an unknown study or
+/// option, or a malformed value. Progress is reported for each part of a study in turn.
+Table run_study(std::string_view name, const StudyInput& input = {}, const Execution& execution = {});
+
+/// The title, then aligned columns, with reals to four digits.
+std::string to_string(const Table& table);
+/// A line of names, then a line for each row, with reals in full and a missing one left empty.
+std::string to_csv(const Table& table);
+
+std::string to_string(const Column& column);
+std::string to_string(const StudyOption& option);
+std::string to_string(const Study& study);
+
+}  // namespace tcnum
