@@ -1,0 +1,35 @@
+// A-priori bounds on the error of matmul(), for any unit and schedule. docs/bounds.md derives them.
+// Part of tcnum::analysis.
+#pragma once
+
+#include <string>
+
+#include "tcnum/operands.hpp"
+#include "tcnum/schedule.hpp"
+#include "tcnum/unit.hpp"
+
+namespace tcnum {
+
+/// |d - exact| <= relative * S + absolute, where S = |alpha| sum |a||b| + |beta||c| + |bias|.
+struct ErrorBound {
+  double relative = 0;
+  double absolute = 0;  ///< Covers underflow.
+
+  friend bool operator==(const ErrorBound&, const ErrorBound&) = default;
+};
+
+/// The bound for every product of length `k` whose operands and C are in the unit's formats, with no kernel
+/// scales, as long as nothing overflows and no operand is flushed.
+///
+/// A unit aligns by exponents, so in S a subnormal operand counts as the least normal number. For a Grouped
+/// summation, any non-zero element counts as at least 1.
+ErrorBound error_bound(const Unit& unit, Index k, const Schedule& schedule = {});
+
+/// The bound on |d - exact| at each output, in f64, from the operands' magnitudes and with no conditions:
+/// conversion, flushing and scales are included. It is infinite where an operand is not finite or a sum may
+/// overflow.
+Matrix error_bounds(const Unit& unit, const Operands& operands, const Schedule& schedule = {});
+
+std::string to_string(const ErrorBound& bound);
+
+}  // namespace tcnum
