@@ -30,6 +30,7 @@ enum class Values : std::uint8_t {
 };
 
 EnumNames enum_names(Values);
+using tcnum::operator<<;
 
 inline constexpr Values all_values[] = {
     Values::moderate,     Values::mostly_zero, Values::narrow,    Values::wide,      Values::carry,

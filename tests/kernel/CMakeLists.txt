@@ -1,0 +1,1 @@
+tcnum_add_tests(kernel tcnum_test_support)
