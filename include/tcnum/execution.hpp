@@ -14,10 +14,23 @@ enum class Backend : std::uint8_t {
   automatic,  ///< SIMD where a kernel takes the unit, otherwise the reference. Spelled "auto".
   reference,
   simd,  ///< An Error if no kernel takes the unit.
-  cuda,  ///< An Error without a GPU, or if no kernel takes the unit.
+  cuda,  ///< An Error without a GPU, or if the unit's summation is not Fused.
 };
 
 EnumNames enum_names(Backend);
+
+/// Where the CUDA back end works. A call returns once its result is complete.
+struct CudaPlacement {
+  int device = 0;  ///< The GPU's ordinal.
+  /// A cudaStream_t of that GPU, whose earlier work is done before an operand is read. Null is the default
+  /// stream.
+  void* stream = nullptr;
+  /// Every operand, and the result of matmul_into(), is in that GPU's memory, aligned to its elements. The
+  /// back end must then be `cuda`, or `automatic`, which chooses it.
+  bool device_memory = false;
+
+  friend bool operator==(const CudaPlacement&, const CudaPlacement&) = default;
+};
 
 struct Execution {
   Backend backend = Backend::automatic;
@@ -26,6 +39,7 @@ struct Execution {
   /// Called now and then, on the caller's thread, with the fraction done. Returning false stops the work,
   /// which then throws Cancelled and leaves the result unfinished.
   std::function<bool(double)> progress = {};
+  CudaPlacement cuda = {};
 };
 
 /// The path that a product took.
@@ -35,6 +49,8 @@ struct Report {
   int threads = 1;
   /// Blocks that a fast kernel handed to the reference, such as those with an infinity.
   Index reference_blocks = 0;
+  /// On a GPU, from the start of the first kernel to the end of the last, without copies to or from the host.
+  double kernel_seconds = 0;
 
   friend bool operator==(const Report&, const Report&) = default;
 };
@@ -42,6 +58,11 @@ struct Report {
 /// The instruction sets that this build has kernels for and this processor runs, best first.
 std::vector<std::string> simd_targets();
 
+/// The names of the GPUs, by ordinal. Empty if there is no driver or no GPU, or if this build has no CUDA
+/// back end.
+std::vector<std::string> cuda_devices();
+
+std::string to_string(const CudaPlacement& placement);
 std::string to_string(const Report& report);
 
 }  // namespace tcnum

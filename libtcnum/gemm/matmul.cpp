@@ -24,7 +24,8 @@ detail::Problem bind_in_default_environment(const Unit& unit, const Operands& op
 Report run_problem(const detail::Problem& problem, const Execution& execution, const MutableMatrixView& d) {
   if (execution.threads < 0)
     fail("threads is ", execution.threads, "; it must be positive, or 0 for every core");
-  if (execution.backend == Backend::cuda) fail("this build has no CUDA back end");
+  if (execution.backend == Backend::cuda || execution.cuda.device_memory)
+    fail("this build has no CUDA back end");
   return detail::run_on_cpu(problem, execution, d);
 }
 
