@@ -3,7 +3,7 @@
 
 #include <bit>
 
-#include "format/dice.hpp"
+#include "format/arithmetic.hpp"
 #include "tcnum/matrix.hpp"
 
 namespace tcnum::detail {
@@ -24,25 +24,28 @@ class Carrier {
     has_zero_ = true;
   }
 
-  double widen(Code code) const {
+  TCNUM_PORTABLE double widen(Code code) const {
     if (code == 0 && has_zero_) return 0;
     const Code top = code << sign_shift_;
     const Code magnitude = ((top & ~sign_) >> sign_shift_ >> format_.padding_bits << shift_) + rebias_;
-    return magnitude - least_ < span_ ? std::bit_cast<double>(magnitude | (top & sign_))
-                                      : to_double(format_, code);
+    return std::bit_cast<double>(magnitude - least_ < span_ ? magnitude | (top & sign_)
+                                                            : convert_code(format_, code, wide()));
   }
 
-  Code narrow(double value, const Conversion& how = {}) const {
+  TCNUM_PORTABLE Code narrow(double value, const Conversion& how = {}) const {
     const auto bits = std::bit_cast<Code>(value);
     if (bits == 0 && has_zero_) return 0;
     if ((bits & ~sign_) - least_ >= span_ || how.rounding != Rounding::rne)
-      return from_double(format_, value, how);
+      return convert_code(wide(), bits, format_, how);
     const Code magnitude = (bits & ~sign_) - rebias_;
     const Code nudge = shift_ == 0 ? 0 : (Code{1} << (shift_ - 1)) - 1 + ((magnitude >> shift_) & 1);
     return (magnitude + nudge) >> shift_ << format_.padding_bits | (bits & sign_) >> sign_shift_;
   }
 
  private:
+  /// f64 by value, as device code cannot refer to the constant.
+  static constexpr Format wide() { return Format::ieee(f64.exponent_bits, f64.fraction_bits); }
+
   static constexpr Code sign_ = f64.sign_mask();
 
   Format format_;

@@ -5,9 +5,7 @@
 #include "format/arithmetic.hpp"
 
 namespace tcnum::detail {
-namespace {
 
-/// An integer sum stays one only if nothing fractional can meet it.
 Registers epilogue_registers(const Problem& problem) {
   const Format& accumulator = problem.model().accumulation.format;
   const auto whole = [](const std::optional<MatrixView>& view) { return !view || view->format.is_integer(); };
@@ -27,8 +25,6 @@ std::optional<Code> stored_nan(const Problem& problem) {
   return model.nans.invalid ? convert(model.accumulation.format, *model.nans.invalid, problem.out)
                             : default_nan(problem.out);
 }
-
-}  // namespace
 
 double scale_at(const Problem& problem, const Registers& registers, const Position& output, Index k) {
   const double a = problem.a_scale ? registers.load(problem.a_scale->at({output.batch, output.row, k})) : 1;

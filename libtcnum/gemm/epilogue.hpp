@@ -8,6 +8,12 @@
 
 namespace tcnum::detail {
 
+/// An integer sum stays one only if nothing fractional can meet it.
+Registers epilogue_registers(const Problem& problem);
+
+/// What a NaN is stored as, unless it is the unit's own result, untouched.
+std::optional<Code> stored_nan(const Problem& problem);
+
 /// The product of the kernel's scales for one output, at this k; 1 if there are none.
 double scale_at(const Problem& problem, const Registers& registers, const Position& output, Index k);
 
@@ -26,7 +32,6 @@ class Epilogue {
   Observer* observer_;
   Registers registers_;
   Carrier out_;
-  /// What a NaN is stored as, unless it is the unit's own result, untouched.
   std::optional<Code> nan_;
 };
 

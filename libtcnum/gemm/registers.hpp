@@ -3,6 +3,7 @@
 #include <cmath>
 #include <cstdint>
 
+#include "format/portable.hpp"
 #include "tcnum/format.hpp"
 
 namespace tcnum::detail {
@@ -21,15 +22,15 @@ class Registers {
 
   /// Rounds a value into a register. Sums and products of floats may pass through a double on the way, as it
   /// has more than twice their precision.
-  double load(double x) const {
+  TCNUM_PORTABLE double load(double x) const {
     if (kind_ == Kind::single) return static_cast<float>(x);
     if (kind_ == Kind::wide) return x;
     return std::fabs(x) < 0x1p63 ? static_cast<std::int32_t>(static_cast<std::int64_t>(x)) : 0;
   }
 
-  double add(double x, double y) const { return load(x + y); }
-  double multiply(double x, double y) const { return load(x * y); }
-  double multiply_add(double x, double y, double z) const {
+  TCNUM_PORTABLE double add(double x, double y) const { return load(x + y); }
+  TCNUM_PORTABLE double multiply(double x, double y) const { return load(x * y); }
+  TCNUM_PORTABLE double multiply_add(double x, double y, double z) const {
     if (kind_ != Kind::single) return load(std::fma(x, y, z));
     return std::fma(static_cast<float>(x), static_cast<float>(y), static_cast<float>(z));
   }

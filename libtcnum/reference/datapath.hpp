@@ -22,15 +22,15 @@ struct Term {
 /// An exact sum of multiples of 2^quantum.
 class GridSum {
  public:
-  explicit GridSum(int quantum) : quantum_(quantum) {}
+  explicit constexpr GridSum(int quantum) : quantum_(quantum) {}
 
-  void add(const Number& x) {
+  constexpr void add(const Number& x) {
     if (x.significand == 0) return;
     const auto units = static_cast<Int128>(x.significand << (x.exponent - quantum_));
     units_ += x.negative ? -units : units;
   }
 
-  Number value() const {
+  constexpr Number value() const {
     return finite(units_ < 0, static_cast<Uint128>(units_ < 0 ? -units_ : units_), quantum_);
   }
 
@@ -48,24 +48,26 @@ constexpr Number flushed(const Number& x, const Format& format, Subnormals rule)
 /// The context of one block: its model, its observer, and the source of its stochastic roundings.
 class Datapath {
  public:
-  Datapath(const Model& model, std::uint64_t key, Observer* observer)
+  constexpr Datapath(const Model& model, std::uint64_t key, Observer* observer)
       : model_(model), key_(key), observer_(observer) {}
 
-  const Model& model() const { return model_; }
-  const Format& accumulator() const { return model_.accumulation.format; }
+  constexpr const Model& model() const { return model_; }
+  constexpr const Format& accumulator() const { return model_.accumulation.format; }
 
-  Number report(Step step, Index k, const Number& before, const Number& after, int exponent = 0) const {
+  TCNUM_PORTABLE Number report(Step step, Index k, const Number& before, const Number& after,
+                               int exponent = 0) const {
     return detail::report(observer_, step, k, before, after, exponent);
   }
 
   /// Cuts a finite term to a multiple of 2^quantum.
-  Number align(const Number& x, Index k, int quantum, Rounding rounding) {
+  TCNUM_PORTABLE Number align(const Number& x, Index k, int quantum, Rounding rounding) {
     return report(Step::align, k, x, round_to_multiple(x, quantum, next(rounding)), quantum);
   }
 
   /// The value of `format` that `x` rounds to.
-  Number round(const Number& x, const Format& format, Rounding rounding,
-               Subnormals subnormals = Subnormals::keep, Overflow overflow = Overflow::ieee) {
+  TCNUM_PORTABLE_OUTLINED Number round(const Number& x, const Format& format, Rounding rounding,
+                                       Subnormals subnormals = Subnormals::keep,
+                                       Overflow overflow = Overflow::ieee) {
     const Conversion how = next(rounding, overflow);
     if (subnormals == Subnormals::keep || !x.is_finite()) return unpack(format, pack(format, x, how));
     const Number unbounded = round_to_multiple(x, lead(x) - format.fraction_bits, how);
@@ -73,7 +75,7 @@ class Datapath {
   }
 
  private:
-  Conversion next(Rounding rounding, Overflow overflow = Overflow::ieee) {
+  constexpr Conversion next(Rounding rounding, Overflow overflow = Overflow::ieee) {
     return {rounding, overflow, rounding == Rounding::stochastic ? mix(key_, roundings_++) : 0};
   }
 

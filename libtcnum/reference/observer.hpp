@@ -1,5 +1,6 @@
 #pragma once
 
+#include "format/portable.hpp"
 #include "tcnum/trace.hpp"
 
 namespace tcnum::detail {
@@ -18,12 +19,16 @@ class Observer {
 };
 
 /// Shows a step to the observer, if there is one, and returns the value to go on with.
-inline Number report(Observer* observer, Step step, Index k, const Number& before, const Number& after,
-                     int exponent = 0) {
+TCNUM_PORTABLE Number report(Observer* observer, Step step, Index k, const Number& before,
+                             const Number& after, int exponent = 0) {
+#ifdef __CUDA_ARCH__
+  return after;
+#else
   if (observer == nullptr) return after;
   Event event{step, k, before, after, exponent};
   observer->observe(event);
   return event.after;
+#endif
 }
 
 }  // namespace tcnum::detail

@@ -193,14 +193,6 @@ Number sum_terms(Datapath& path, const Sequential& chain, Terms terms, const Num
 
 }  // namespace
 
-std::optional<Number> non_finite_sum(Terms terms, const Number& c) {
-  Number sum = c;
-  for (const Term& term : terms) {
-    if (!term.value.is_finite()) sum = add(sum, term.value, Rounding::rne);
-  }
-  return sum.is_finite() ? std::nullopt : std::optional(sum);
-}
-
 Number sum_block(Datapath& path, Terms terms, const Number& c) {
   return std::visit([&](const auto& way) { return sum_terms(path, way, terms, c); }, path.model().summation);
 }
