@@ -70,13 +70,14 @@ TCNUM_PORTABLE_OUTLINED Code choose_nan(const Model& model, std::span<const Term
   };
   const auto from_a = first_nan(model.a, &Term::a);
   const auto from_b = first_nan(model.b, &Term::b);
-  const auto from_c = unpack(format, c).is_nan() ? std::optional(quiet_nan(format, c, format)) : std::nullopt;
-  if (model.nans.rule == NanRule::propagate)
-    return from_b.value_or(from_c.value_or(from_a.value_or(invalid)));
+  const auto from_c_or = [&](Code other) {
+    return unpack(format, c).is_nan() ? quiet_nan(format, c, format) : other;
+  };
+  if (model.nans.rule == NanRule::propagate) return from_b.value_or(from_c_or(from_a.value_or(invalid)));
 
   if (from_a || from_b) return model.nans.operand.value_or(default_nan(format));
   const bool invalid_products = non_finite_sum(terms, Number{}).value_or(Number{}).is_nan();
-  return invalid_products ? invalid : from_c.value_or(invalid);
+  return invalid_products ? invalid : from_c_or(invalid);
 }
 
 TCNUM_PORTABLE Number round_sum(Datapath& path, const Number& sum) {
