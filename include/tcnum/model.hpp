@@ -108,6 +108,9 @@ struct Pairwise {
   Format format = f32;
   Rounding rounding = Rounding::rne;
   Subnormals subnormals = Subnormals::keep;
+  /// If set, each run of this many products has its own tree, and their sums are added to c in turn, in
+  /// `format`.
+  std::optional<int> run = {};
 
   friend bool operator==(const Pairwise&, const Pairwise&) = default;
 };

@@ -3,4 +3,5 @@
 
 #include "tcnum/catalog.hpp"
 #include "tcnum/matmul.hpp"
+#include "tcnum/presets.hpp"
 #include "tcnum/trace.hpp"

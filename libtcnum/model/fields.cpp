@@ -122,6 +122,7 @@ void describe(Pairwise& s, auto visit) {
   visit("format", s.format);
   visit("rounding", s.rounding);
   visit("subnormals", s.subnormals);
+  visit("run", s.run);
 }
 
 void describe(Sequential& s, auto visit) {

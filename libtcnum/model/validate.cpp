@@ -93,6 +93,7 @@ void check_summation(const Pairwise& s, const Model& model) {
   check_floating("summation.format", s.format);
   require(std::has_single_bit(static_cast<unsigned>(model.block_size)), "block_size", model.block_size,
           "a power of two for a pairwise summation");
+  if (s.run) check_divides_block("summation.run", *s.run, model);
 }
 
 void check_summation(const Sequential& s, const Model& /*unused*/) {

@@ -168,18 +168,24 @@ Number sum_terms(Datapath& path, const Interleaved& interleaved, Terms terms, co
   return add_addend(path, sum, c);
 }
 
-Number tree_sum(Datapath& path, const Pairwise& tree,
-                Terms terms) {  // NOLINT(misc-no-recursion): 7 deep at most.
-  if (terms.size() == 1) return terms.front().value;
-  const Number left = tree_sum(path, tree, terms.first(terms.size() / 2));
-  const Number right = tree_sum(path, tree, terms.last(terms.size() / 2));
-  const Number sum = add(left, right, tree.rounding);
+Number add_in_tree(Datapath& path, const Pairwise& tree, const Number& x, const Number& y) {
+  const Number sum = add(x, y, tree.rounding);
   return path.report(Step::partial, Event::several, sum,
                      path.round(sum, tree.format, tree.rounding, tree.subnormals));
 }
 
+Number tree_sum(Datapath& path, const Pairwise& tree, Terms terms) {
+  if (terms.size() == 1) return terms.front().value;
+  const Number left = tree_sum(path, tree, terms.first(terms.size() / 2));
+  return add_in_tree(path, tree, left, tree_sum(path, tree, terms.last(terms.size() / 2)));
+}
+
 Number sum_terms(Datapath& path, const Pairwise& tree, Terms terms, const Number& c) {
-  return add_addend(path, tree_sum(path, tree, terms), c);
+  if (!tree.run) return add_addend(path, tree_sum(path, tree, terms), c);
+  Number sum = c;
+  for (; !terms.empty(); terms = terms.subspan(*tree.run))
+    sum = add_in_tree(path, tree, sum, tree_sum(path, tree, terms.first(*tree.run)));
+  return sum;
 }
 
 Number sum_terms(Datapath& path, const Sequential& chain, Terms terms, const Number& c) {
