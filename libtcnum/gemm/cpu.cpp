@@ -78,13 +78,11 @@ Report run_on_cpu(const Problem& problem, const Execution& execution, const Muta
 
   // A thread is worth starting for about 100 microseconds of work. Reading an element costs some 16 fast
   // products.
-  const double products =
-      static_cast<double>(problem.shape.size()) * static_cast<double>(std::max<Index>(problem.k, 1));
-  const double reads =
-      products / static_cast<double>(std::min({problem.shape.rows, problem.shape.columns, problem.k + 1}));
-  const double shares = target.empty() ? products / 8e3 : (products + 16 * reads) / 1.5e6;
+  const Uint128 products = static_cast<Uint128>(problem.shape.size()) * std::max<Index>(problem.k, 1);
+  const Uint128 reads = products / std::min({problem.shape.rows, problem.shape.columns, problem.k + 1});
+  const Uint128 shares = target.empty() ? products / 4'000 : (products + 16 * reads) / 1'500'000;
   const int limit = shares < 2 ? 1 : execution.threads > 0 ? execution.threads : available_cores();
-  const int wanted = std::max(1, static_cast<int>(std::min<double>(limit, shares)));
+  const auto wanted = static_cast<int>(std::clamp<Uint128>(shares, 1, limit));
   const Tiling tiling(problem.shape, wanted);
   report.threads = static_cast<int>(std::min<Index>(wanted, tiling.count()));
 
@@ -104,7 +102,7 @@ Report run_on_cpu(const Problem& problem, const Execution& execution, const Muta
     reference_blocks += engine->reference_blocks();
   };
   const bool worth_watching = shares > 100;
-  run_workers(report.threads, std::cref(work), meter, products,
+  run_workers(report.threads, std::cref(work), meter, static_cast<Index>(products),
               worth_watching ? execution.progress : nullptr);
   report.reference_blocks = reference_blocks;
   return report;

@@ -15,6 +15,15 @@
 #include "format/float_environment.hpp"
 
 namespace tcnum::detail {
+namespace {
+
+/// Exact, so that it raises no flag in the caller's floating-point environment.
+double fraction(Index done, Index total) {
+  const auto parts = static_cast<Uint128>(std::min(done, total)) * 65536 / std::max<Index>(total, 1);
+  return static_cast<int>(parts) * 0x1p-16;
+}
+
+}  // namespace
 
 int available_cores() {
 #if defined(__linux__)
@@ -24,7 +33,7 @@ int available_cores() {
   return static_cast<int>(std::max(1U, std::thread::hardware_concurrency()));
 }
 
-void run_workers(int threads, const std::function<void()>& work, Meter& meter, double total,
+void run_workers(int threads, const std::function<void()>& work, Meter& meter, Index total,
                  const std::function<bool(double)>& progress) {
   std::mutex mutex;
   std::condition_variable changed;
@@ -57,7 +66,7 @@ void run_workers(int threads, const std::function<void()>& work, Meter& meter, d
     for (int i = progress ? 0 : 1; i < threads; ++i) started.emplace_back(worker);
     if (!progress) return worker();
     while (!all_finished_soon()) {
-      if (!progress(std::min(1.0, static_cast<double>(meter.done()) / total))) throw Cancelled();
+      if (!progress(fraction(meter.done(), total))) throw Cancelled();
     }
   });
   for (std::thread& thread : started) thread.join();

@@ -14,7 +14,7 @@ int available_cores();
 ///
 /// With a `progress` callback the caller's thread only watches, so that the callback runs promptly and in the
 /// caller's own environment. It is given the meter's reading over `total`.
-void run_workers(int threads, const std::function<void()>& work, Meter& meter, double total,
+void run_workers(int threads, const std::function<void()>& work, Meter& meter, Index total,
                  const std::function<bool(double)>& progress);
 
 }  // namespace tcnum::detail
