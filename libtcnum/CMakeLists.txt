@@ -6,6 +6,8 @@ file(GLOB sources CONFIGURE_DEPENDS
 tcnum_add_component(tcnum STATIC ${sources})
 set_target_properties(tcnum_tcnum PROPERTIES OUTPUT_NAME tcnum)
 target_link_libraries(tcnum_tcnum PRIVATE hwy::hwy Threads::Threads)
+# Highway includes this file in itself, once for each instruction set.
+set_source_files_properties(kernel/simd/kernels.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 include(kernel/cuda/Cuda.cmake OPTIONAL)
 
 if(TCNUM_BUILD_COMPONENTS)

@@ -1,0 +1,153 @@
+// A job's accumulators: loading them, the last step of each block, and storing them.
+
+/// Adds ahead of a rounding. That needs a sticky bit, unless it is to nearest even and neither term is more
+/// precise than the result: a term too small for the double is then too small to matter.
+inline void add_cells(Cells& sums, const Cells& terms, int count, bool sticky) {
+  if (sticky) {
+    for (int i = 0; i < count; ++i) sums.set(i, sticky_add(sums[i], terms[i]));
+  } else {
+    for (int i = 0; i < count; ++i) sums.set(i, sums[i] + terms[i]);
+  }
+}
+
+class Accumulator {
+ public:
+  explicit Accumulator(const Job& job)
+      : job_(job), how_(job.recipe.model.accumulation), count_(cell_count(job)) {
+    Doubles least = splat(power_of_two(-zero_tag));
+    Doubles most = hn::Zero(df);
+    for_each_cell(job, [&](const Cell& cell) TCNUM_LANES {
+      const Doubles x = load(place(cell));
+      c.set(cell.index, x);
+      least = hn::IfThenElse(x == hn::Zero(df), least, hn::Min(least, binade(x)));
+      most = hn::Max(most, binade(x));
+    });
+    const auto exponent = [](auto all) HWY_ATTR { return exponent_of(hn::GetLane(hn::BitCast(df, all))); };
+    range_ = {exponent(hn::MinOfLanes(di64, hn::BitCast(di64, least))),
+              exponent(hn::MaxOfLanes(di64, hn::BitCast(di64, most)))};
+    all_finite_ = range_.most <= f64.max_exponent();
+    if (all_finite_) return;
+    for (int i = 0; i < count_; ++i) c.set(i, hn::IfThenElseZero(hn::IsFinite(c[i]), c[i]));
+  }
+
+  int count() const { return count_; }
+
+  /// Of any sum of up to `terms` products, even if each addition's rounding doubles what it adds.
+  Bounds product_bounds(int terms) const {
+    const Model& model = job_.recipe.model;
+    // The tags of a grouped sum leave out the operands' own exponents.
+    if (job_.recipe.method == Method::grouped) {
+      return {job_.a.range.least + job_.b.range.least + model.a.min_exponent() + model.b.min_exponent() -
+                  job_.recipe.product_precision(),
+              job_.a.range.most + job_.b.range.most + model.a.max_exponent() + model.b.max_exponent() + 16};
+    }
+    const int significands = model.scaling ? 4 : 2;
+    return {job_.a.range.least + job_.b.range.least - job_.recipe.product_precision(),
+            job_.a.range.most + job_.b.range.most + significands +
+                static_cast<int>(std::bit_width(static_cast<unsigned>(terms - 1))) + 1};
+  }
+
+  /// Of every block's sum, where alignment moves no term much beyond its size nor onto a finer grid.
+  Bounds bounds() const {
+    const Bounds products = product_bounds(job_.depth);
+    // Two values below 2^most and 2^(most - 1) stay clear of overflow in every format with a few fraction
+    // bits.
+    if (how_.rounded_to.value_or(how_.format).fraction_bits < 7) return {};
+    return {std::min(products.least, range_.least - how_.format.fraction_bits),
+            std::max(products.most, range_.most + 2)};
+  }
+
+  /// The accumulator's own rounding.
+  Rounder rounder(const Bounds& bounds) const {
+    return {how_.rounded_to ? *how_.rounded_to : how_.format, how_.rounding, how_.result_subnormals,
+            how_.zero_sign != ZeroSign::positive, bounds};
+  }
+
+  /// Whether rounder() alone makes a result of an aligned sum, whose zero is +0.
+  bool rounds_in_one_step() const { return how_.zero_sign != ZeroSign::ieee && !rounds_twice(); }
+
+  /// Calls `action(first)` with the first packed k of each block, after flushing c wherever the model does.
+  template <class Action>
+  HWY_INLINE void for_each_block(Action action) {
+    const int span = job_.recipe.span;
+    const bool flushes = how_.addend_subnormals != Subnormals::keep;
+    for (int first = 0, depth = job_.depth, next_instruction = 0; first < depth; first += span) {
+      if (flushes && first == next_instruction) {
+        next_instruction += job_.recipe.k;
+        const Doubles least_normal = splat(power_of_two(how_.format.min_exponent()));
+        for (int i = 0; i < count_; ++i) c.set(i, flush(c[i], least_normal, how_.addend_subnormals));
+      }
+      action(first);
+    }
+  }
+
+  /// Ends a block whose sums came from alignment. They are +0 where they are zero, so one that may be -0 is
+  /// declined.
+  void take_aligned(Cells& sums, const Rounder& rounder) {
+    if (how_.zero_sign == ZeroSign::ieee) {
+      for (int i = 0; i < count_; ++i) {
+        const auto may_be_negative =
+            with_sign_of(splat(1), how_.rounding == Rounding::rd ? splat(-1) : c[i]) < hn::Zero(df);
+        sums.set(i, decline_if(hn::And(sums[i] == hn::Zero(df), may_be_negative), sums[i]));
+      }
+    }
+    round_into(c, sums, rounder);
+  }
+
+  /// Gives the zeros among sums that came from IEEE additions the model's sign.
+  void sign_zeros(Cells& sums) const {
+    if (how_.zero_sign != ZeroSign::ieee) {
+      for (int i = 0; i < count_; ++i) sums.set(i, sums[i] + hn::Zero(df));
+    } else if (how_.rounding == Rounding::rd) {
+      for (int i = 0; i < count_; ++i) sums.set(i, decline_if(sums[i] == hn::Zero(df), sums[i]));
+    }
+  }
+
+  /// Ends a block by adding c to its sums, which have at most `fraction_bits`.
+  void add_and_take(Cells& sums, int fraction_bits, const Rounder& rounder) {
+    add_cells(sums, c, count_,
+              how_.rounding != Rounding::rne || how_.rounded_to || fraction_bits > how_.format.fraction_bits);
+    sign_zeros(sums);
+    round_into(c, sums, rounder);
+  }
+
+  void round_into(Cells& results, const Cells& sums, const Rounder& rounder) const {
+    rounder.round(sums.data, results.data, count_);
+    if (!rounds_twice()) return;
+    Rounder(how_.format, Rounding::rz, Subnormals::keep, how_.zero_sign != ZeroSign::positive)
+        .round(results.data, results.data, count_);
+  }
+
+  /// As Kernels::advance promises.
+  bool store() const {
+    Doubles total = hn::Zero(df);
+    for (int i = 0; i < count_; ++i) total += c[i];
+    if (!all_finite_ || !hn::AllFalse(df, hn::IsNaN(total))) {
+      std::memcpy(job_.results, c.data, count_ * sizeof(Doubles));
+      return false;
+    }
+    for_each_cell(job_, [&](const Cell& cell) TCNUM_LANES { hn::Store(c[cell.index], df, place(cell)); });
+    return true;
+  }
+
+  Cells c;
+
+ private:
+  double* place(const Cell& cell) const {
+    return job_.accumulators + cell.row * job_.stride + cell.vector * lanes;
+  }
+
+  bool rounds_twice() const {
+    if (!how_.rounded_to) return false;
+    const Format& first = *how_.rounded_to;
+    return first.fraction_bits > how_.format.fraction_bits ||
+           first.exponent_bits != how_.format.exponent_bits || first.bias != how_.format.bias ||
+           first.encoding != how_.format.encoding;
+  }
+
+  const Job& job_;
+  const Accumulation& how_;
+  int count_;
+  TagRange range_{};  ///< Of the leading bits of the non-zero accumulators.
+  bool all_finite_ = true;
+};

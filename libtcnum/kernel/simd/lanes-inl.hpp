@@ -1,0 +1,97 @@
+// Vectors of doubles, and the bit tricks on them that every kernel shares.
+
+constexpr hn::ScalableTag<double> df;
+constexpr hn::Repartition<std::uint64_t, decltype(df)> du64;
+constexpr hn::Repartition<std::int64_t, decltype(df)> di64;
+constexpr hn::Repartition<std::uint32_t, decltype(df)> du32;
+constexpr hn::Repartition<std::int32_t, decltype(df)> di32;
+constexpr hn::Repartition<std::uint16_t, decltype(df)> du16;
+constexpr hn::Repartition<std::int16_t, decltype(df)> di16;
+
+using Doubles = hn::Vec<decltype(df)>;
+using Bits = hn::Vec<decltype(du64)>;
+using Words = hn::Vec<decltype(di16)>;
+
+constexpr int lanes = static_cast<int>(hn::MaxLanes(df));
+constexpr int panel_columns = panel_vectors * lanes;
+static_assert(panel_columns <= max_panel_columns);
+
+constexpr int exponent_shift = f64.fraction_bits;
+/// Where the exponent starts in a double's top 16 bits.
+constexpr int word_shift = exponent_shift - 48;
+
+constexpr double power_of_two(int exponent) {
+  return std::bit_cast<double>(static_cast<std::uint64_t>(exponent + f64.bias) << exponent_shift);
+}
+
+inline int exponent_of(double x) {
+  return static_cast<int>(std::bit_cast<std::uint64_t>(x) >> exponent_shift & 0x7FF) - f64.bias;
+}
+
+HWY_INLINE Doubles splat(double x) { return hn::Set(df, x); }
+HWY_INLINE Bits bits_of(Doubles x) { return hn::BitCast(du64, x); }
+HWY_INLINE Doubles from_bits(Bits x) { return hn::BitCast(df, x); }
+HWY_INLINE Doubles splat_bits(std::uint64_t bits) { return from_bits(hn::Set(du64, bits)); }
+HWY_INLINE Doubles load(const double* from) { return hn::Load(df, from); }
+HWY_INLINE void store(Doubles x, double* to) { hn::Store(x, df, to); }
+
+/// A NaN with no low bits, so that rounding its pattern leaves it one.
+HWY_INLINE Doubles declined() { return splat_bits(0x7FF8000000000000); }
+
+template <class Mask>
+HWY_INLINE Doubles decline_if(Mask mask, Doubles x) {
+  return hn::IfThenElse(mask, declined(), x);
+}
+
+/// 2^floor(log2 |x|), or 0 for 0.
+HWY_INLINE Doubles binade(Doubles x) { return hn::And(x, splat_bits(0x7FF0000000000000)); }
+
+HWY_INLINE Doubles sign_of(Doubles x) { return hn::And(x, splat(-0.0)); }
+
+template <class Vector>
+HWY_INLINE Doubles with_sign_of(Doubles magnitude, Vector sign) {
+  return hn::OrAnd(magnitude, sign, splat(-0.0));
+}
+
+/// 2^exponent / power, for a power of two.
+HWY_INLINE Doubles over(int exponent, Doubles power) {
+  return from_bits(hn::Set(du64, static_cast<std::uint64_t>(2 * f64.bias + exponent) << exponent_shift) -
+                   bits_of(power));
+}
+
+/// Times 2^E, a number whose last bit is worth 2^(E - bits), with room on both sides for a block's sum.
+/// Whatever is added to it is cut to that grid: down if it is positive, as the hardware rounds toward zero,
+/// and up otherwise.
+constexpr double anchor(int bits) { return 1.5 * power_of_two(f64.fraction_bits - bits); }
+
+/// Cuts `x` toward -infinity, to the grid of `power * anchor_factor`.
+HWY_INLINE Doubles floor_to(Doubles x, Doubles power, Doubles anchor_factor) {
+  return hn::NegMulAdd(power, anchor_factor, hn::MulAdd(power, anchor_factor, x));
+}
+
+/// Whether `sum`, the rounded x + y, lost anything. Subtracting the larger of the two is always exact.
+HWY_INLINE auto lost_bits(Doubles sum, Doubles x, Doubles y) {
+  return hn::Not(hn::And(sum - x == y, sum - y == x));
+}
+
+/// x + y rounded to odd, which no later rounding to fewer bits can tell from the exact sum.
+HWY_INLINE Doubles sticky_add(Doubles x, Doubles y) {
+  const Doubles sum = x + y;
+  return hn::IfThenElse(lost_bits(sum, x, y), hn::Or(sum, splat_bits(1)), sum);
+}
+
+/// Any rounding but the stochastic one.
+HWY_INLINE Doubles round_to_integer(Doubles x, Rounding rounding) {
+  if (rounding == Rounding::rne) return hn::Round(x);
+  if (rounding == Rounding::rz) return hn::Trunc(x);
+  if (rounding == Rounding::rd) return hn::Floor(x);
+  if (rounding == Rounding::ru) return hn::Ceil(x);
+  if (rounding == Rounding::rna) return hn::Trunc(x + with_sign_of(splat(0.5), x));
+  const Doubles odd = hn::MulAdd(hn::Trunc(x * splat(0.5)), splat(2), with_sign_of(splat(1), x));
+  return hn::IfThenElse(hn::Trunc(x) == x, x, odd);
+}
+
+/// A zero or subnormal under a rule that flushes.
+HWY_INLINE Doubles flush(Doubles x, Doubles least_normal, Subnormals rule) {
+  return hn::IfThenElse(hn::Abs(x) < least_normal, rule == Subnormals::flush ? sign_of(x) : hn::Zero(df), x);
+}

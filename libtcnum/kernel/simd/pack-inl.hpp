@@ -1,0 +1,204 @@
+// Packing: a panel's values, and beside them the tags and signs that alignment needs.
+
+/// Applies scales to one operand's values, finds their tags, and nudges them if the recipe says so.
+class Tagger {
+ public:
+  /// Nudging one of the two operands by 2^-50 is enough: it moves no product past another multiple of any
+  /// grid.
+  Tagger(const Recipe& recipe, const Format& format, bool takes_nudge)
+      : nudged_(recipe.nudged),
+        tagged_by_scale_(recipe.method == Method::grouped),
+        nudge_(splat_bits(nudged_ && takes_nudge ? 4 : 0)) {
+    const Model& model = recipe.model;
+    const auto* interleaved = std::get_if<Interleaved>(&model.summation);
+    least_normal_ =
+        splat(power_of_two((interleaved != nullptr ? interleaved->widened : format).min_exponent()));
+    least_scale_ = splat(power_of_two(model.scaling ? model.scaling->format.min_exponent() : 0));
+  }
+
+  /// Both update the value in place, and return 2^tag.
+  HWY_INLINE Doubles operator()(double* value) {
+    return finish(value, load(value), hn::Max(binade(load(value)), least_normal_));
+  }
+
+  HWY_INLINE Doubles operator()(double* value, Doubles scale) {
+    const Doubles own = tagged_by_scale_ ? splat(1) : hn::Max(binade(load(value)), least_normal_);
+    return finish(value, load(value) * scale, own * hn::Max(binade(scale), least_scale_));
+  }
+
+  TagRange range() const {
+    // Powers of two are ordered as their patterns are.
+    const auto exponent = [](auto all) HWY_ATTR { return exponent_of(hn::GetLane(hn::BitCast(df, all))); };
+    return {exponent(hn::MinOfLanes(di64, hn::BitCast(di64, least_))),
+            exponent(hn::MaxOfLanes(di64, hn::BitCast(di64, most_)))};
+  }
+
+ private:
+  HWY_INLINE Doubles finish(double* value, Doubles x, Doubles power) {
+    const Doubles tiny = splat(power_of_two(zero_tag));
+    const auto counts = hn::Abs(x) > hn::Zero(df);
+    least_ = hn::IfThenElse(counts, hn::Min(least_, power), least_);
+    power = hn::IfThenElse(counts, power, tiny);
+    most_ = hn::Max(most_, power);
+    if (nudged_) x = hn::Or(hn::IfThenElse(x == hn::Zero(df), hn::Or(x, tiny), x), nudge_);
+    store(x, value);
+    return power;
+  }
+
+  bool nudged_;
+  bool tagged_by_scale_;
+  Doubles nudge_;
+  Doubles least_normal_;
+  Doubles least_scale_;
+  Doubles least_ = splat(power_of_two(-zero_tag));
+  Doubles most_ = splat(power_of_two(zero_tag));
+};
+
+/// Calls `action(word, first, count)` for the run of up to 16 packed k that each word of signs covers.
+template <class Action>
+HWY_INLINE void for_each_sign_word(const Recipe& recipe, int depth, Action action) {
+  int word = 0;
+  for (int group = 0; group < depth; group += recipe.group) {
+    for (int offset = 0; offset < recipe.group; offset += 16)
+      action(word++, group + offset, std::min(16, recipe.group - offset));
+  }
+}
+
+/// Copies the codes of a row of A whose elements do not lie in the order of their slots.
+inline void scatter_row(const Recipe& recipe, const Inputs& inputs, const Position& row, const Segment& chunk,
+                        double* to) {
+  const bool sparse = inputs.a_index.has_value();
+  const int group = inputs.unit.sparse_group();
+  const Position first{row.batch, row.row, sparse ? chunk.begin / 2 : chunk.begin};
+  const auto count = static_cast<int>(sparse ? round_up(chunk.length, group) / 2 : chunk.length);
+  alignas(64) double codes[max_depth];
+  copy_codes(inputs.a, first, 1, count, [&](int) { return codes; });
+  const auto place = [&](Index stored, Index k) {
+    if (k < chunk.length) std::memcpy(to + recipe.slot[k], codes + stored, sizeof(double));
+  };
+  if (!sparse) {
+    for (int k = 0; k < count; ++k) place(k, k);
+  } else if (count > 0) {
+    read_row(*inputs.a_index, first, count, [&](Index j, Code index) {
+      place(j, (2 * j & -group) + static_cast<Index>(index & (group - 1)));
+    });
+  }
+}
+
+inline void pack_row_signs(const Recipe& recipe, const double* values, int depth, std::uint32_t* signs) {
+  std::uint8_t bitmap[max_depth / 8 + 4] = {};
+  for (int k = 0; k < depth; k += lanes) {
+    std::uint8_t bits[8];
+    hn::StoreMaskBits(df, load(values + k) < hn::Zero(df), bits);
+    bitmap[k / 8] |= bits[0] << (k % 8);
+  }
+  for_each_sign_word(recipe, depth, [&](int word, int first, int count) {
+    const std::uint8_t* bytes = bitmap + first / 8;
+    const std::uint32_t bits = bytes[0] | bytes[1] << 8 | bytes[2] << 16;
+    signs[word] = (bits >> (first % 8) & ((1U << count) - 1)) * 0x10001;
+  });
+}
+
+inline void pack_rows(const Recipe& recipe, const Inputs& inputs, const Position& first, int count,
+                      const Segment& chunk, RowPanel& panel) {
+  const auto depth = static_cast<int>(chunk.padded);
+  const auto length = static_cast<int>(chunk.length);
+  const int vectors = (depth + lanes - 1) / lanes;
+  const bool scattered = recipe.permuted || inputs.a_index;
+  const Model& model = recipe.model;
+  panel.rows = count;
+
+  for (int i = 0; i < count; ++i) {
+    for (int k = scattered ? 0 : length / lanes * lanes; k < depth; k += lanes)
+      store(hn::Zero(df), panel.values[i] + k);
+    if (scattered) scatter_row(recipe, inputs, {first.batch, first.row + i, 0}, chunk, panel.values[i]);
+  }
+  if (!scattered)
+    copy_codes(inputs.a, {first.batch, first.row, chunk.begin}, count, length,
+               [&](int i) { return panel.values[i]; });
+
+  Tagger tagger(recipe, model.a, true);
+  const hn::Rebind<std::uint32_t, decltype(df)> halves;
+  for (int i = 0; i < count; ++i) {
+    double* values = panel.values[i];
+    decode_operands(model, inputs.a, values, vectors);
+    // A's tags are unbiased, so that adding one to a tag of B gives the top word of a double again.
+    const auto put_tags = [&](int k, Doubles power) HWY_ATTR {
+      const Bits word = hn::ShiftRight<48>(bits_of(power) - bits_of(splat(1)));
+      hn::Store(hn::TruncateTo(halves, hn::Or(word, hn::ShiftLeft<16>(word))), halves, panel.tags[i] + k);
+    };
+    if (model.scaling) {
+      for (int k = 0, block = model.scaling->block; k < depth; k += block) {
+        const double scale =
+            k < length ? read_scale(*inputs.a_scale, {first.batch, first.row + i, (chunk.begin + k) / block})
+                       : 1;
+        for (int j = k; j < k + block; j += lanes) put_tags(j, tagger(values + j, splat(scale)));
+      }
+    } else {
+      for (int k = 0; k < depth; k += lanes) put_tags(k, tagger(values + k));
+    }
+    if (recipe.nudged) pack_row_signs(recipe, values, depth, panel.signs[i]);
+  }
+  panel.range = tagger.range();
+}
+
+inline void pack_column_signs(const Recipe& recipe, int depth, const ColumnPanel& panel) {
+  const hn::Rebind<std::uint16_t, decltype(df)> words;
+  const int width = panel.vectors * lanes;
+  for_each_sign_word(recipe, depth, [&](int word, int first, int count) HWY_ATTR {
+    std::uint16_t* to = panel.signs + word * panel_columns;
+    hn::Store(hn::Zero(du16), du16, to);
+    for (int column = 0; column < width; column += lanes) {
+      Bits bits = hn::Zero(du64);
+      for (int k = first; k < first + count; ++k) {
+        bits = hn::OrAnd(hn::ShiftRight<1>(bits), bits_of(load(panel.values + k * width + column)),
+                         hn::Set(du64, f64.sign_mask()));
+      }
+      hn::StoreU(hn::TruncateTo(words, hn::ShiftRightSame(bits, 64 - count)), words, to + column);
+    }
+  });
+}
+
+inline void pack_columns(const Recipe& recipe, const Inputs& inputs, const Position& first, int count,
+                         const Segment& chunk, ColumnPanel& panel) {
+  const auto depth = static_cast<int>(chunk.padded);
+  const auto length = static_cast<int>(chunk.length);
+  const int vectors = panel.vectors = (count + lanes - 1) / lanes;
+  const int width = vectors * lanes;
+  const Model& model = recipe.model;
+  double* const values = panel.values;
+
+  Tagger tagger(recipe, model.b, false);
+  alignas(64) double scales[panel_columns];
+  // The passes over a stretch of k follow each other while it is in the first-level cache.
+  const int stretch = (63 / recipe.k + 1) * recipe.k;
+  for (int begin = 0; begin < depth; begin += stretch) {
+    const int end = std::min(depth, begin + stretch);
+    if (count < width || length < end) std::fill(values + begin * width, values + end * width, 0.0);
+    copy_codes(inputs.b, {first.batch, chunk.begin + begin, first.column},
+               std::clamp(length - begin, 0, end - begin), count,
+               [&](int i) { return values + recipe.slot[begin + i] * width; });
+    decode_operands(model, inputs.b, values + begin * width, (end - begin) * vectors);
+
+    const bool scaled = model.scaling.has_value();
+    for (int k = begin, next_scale = begin; k < end; ++k) {
+      if (scaled && k == next_scale) {
+        next_scale += model.scaling->block;
+        const Index block = (chunk.begin + k) / model.scaling->block;
+        for (int j = 0; j < width; ++j)
+          scales[j] = k < length && j < count
+                          ? read_scale(*inputs.b_scale, {first.batch, block, first.column + j})
+                          : 1;
+      }
+      Bits words = hn::Zero(du64);
+      for (int column = width - lanes; column >= 0; column -= lanes) {
+        double* value = values + k * width + column;
+        const Doubles power = scaled ? tagger(value, load(scales + column)) : tagger(value);
+        words = hn::Or(hn::ShiftLeft<16>(words), hn::ShiftRight<48>(bits_of(power)));
+      }
+      hn::Store(hn::BitCast(du16, words), du16, panel.tags + k * panel_columns);
+    }
+  }
+  if (recipe.nudged) pack_column_signs(recipe, depth, panel);
+  panel.range = tagger.range();
+}

@@ -1,0 +1,103 @@
+// Rounding lanes to a format.
+
+/// The exponents that values are known to keep to: all are multiples of 2^least, and below 2^most in
+/// magnitude.
+struct Bounds {
+  int least = no_exponent;
+  int most = -no_exponent;
+};
+
+/// Rounds in the quickest way that the bounds allow. An overflow is declined.
+class Rounder {
+ public:
+  /// With `negative_zero` unset, a value that underflows becomes +0.
+  Rounder(const Format& format, Rounding rounding, Subnormals subnormals, bool negative_zero,
+          const Bounds& bounds = {})
+      : format_(format),
+        rounding_(rounding),
+        subnormals_(subnormals),
+        zero_(negative_zero && format.encoding != Encoding::fnuz ? -0.0 : 0.0) {
+    const bool may_overflow = bounds.most > format.max_exponent();
+    const bool may_underflow = bounds.least < format.min_exponent();
+    if (may_overflow || subnormals == Subnormals::flush_positive || format.encoding == Encoding::fnuz) return;
+    if (rounding == Rounding::rne && !may_underflow) path_ = Path::nearest_normal;
+    if (rounding == Rounding::rne && may_underflow && subnormals == Subnormals::keep) path_ = Path::nearest;
+    if (rounding == Rounding::rz && !may_underflow) path_ = Path::chop;
+  }
+
+  /// Whether no value is subnormal or overflows, so that one of at most the format's precision passes
+  /// unchanged.
+  bool sees_only_normals() const { return path_ == Path::chop || path_ == Path::nearest_normal; }
+  bool is_quick() const { return path_ != Path::general; }
+
+  /// If is_quick(), calls `action(round, sees_only_normals())`, the second as a type, so that its loops are
+  /// compiled for each way of rounding.
+  template <class Action>
+  HWY_INLINE void with_quick(Action action) const {
+    const int dropped = f64.fraction_bits - format_.fraction_bits;
+    const Bits last = hn::Set(du64, std::uint64_t{1} << dropped);
+    const Bits kept = hn::Set(du64, ~std::uint64_t{0} << dropped);
+    if (path_ == Path::chop) {
+      action([=](Doubles x) HWY_ATTR { return hn::And(x, from_bits(kept)); }, std::true_type{});
+    } else if (path_ == Path::nearest_normal) {
+      const Bits half = hn::ShiftRight<1>(last);
+      const Bits under_half = half - hn::Set(du64, 1);
+      action(
+          [=](Doubles x) HWY_ATTR {
+            return from_bits(
+                hn::And(bits_of(x) + hn::IfThenElse(hn::TestBit(bits_of(x), last), half, under_half), kept));
+          },
+          std::true_type{});
+    } else {
+      const Doubles least_normal = splat(power_of_two(format_.min_exponent()));
+      const Doubles ulp = splat(power_of_two(-format_.fraction_bits));
+      const Doubles zero = splat(zero_);
+      action(
+          [=, bits = format_.fraction_bits](Doubles x) HWY_ATTR {
+            const Doubles power = hn::Max(binade(x), least_normal);
+            return hn::MulAdd(hn::Round(x * over(bits, power)), power * ulp, zero);
+          },
+          std::false_type{});
+    }
+  }
+
+  /// Rounds `count` vectors. The arrays may be the same.
+  HWY_NOINLINE void round(const double* from, double* to, int count) const {
+    if (!is_quick()) return round_in_general(from, to, count);
+    with_quick([=](auto round, auto /*normal*/) HWY_ATTR {
+      for (int i = 0; i < count * lanes; i += lanes) store(round(load(from + i)), to + i);
+    });
+  }
+
+ private:
+  enum class Path : std::uint8_t { general, nearest, nearest_normal, chop };
+
+  void round_in_general(const double* from, double* to, int count) const {
+    const int bits = format_.fraction_bits;
+    const Rounding rounding = rounding_;
+    const Subnormals subnormals = subnormals_;
+    const Doubles least_normal = splat(power_of_two(format_.min_exponent()));
+    // A value is flushed after it has been rounded as if the exponent had no limit.
+    const Doubles least_power =
+        subnormals == Subnormals::keep ? least_normal : splat(power_of_two(2 * empty_tag));
+    const Doubles ulp = splat(power_of_two(-bits));
+    const Code largest_significand =
+        (format_.max_code() >> format_.padding_bits & low_bits(bits)) | Code{1} << bits;
+    const Doubles largest =
+        splat(static_cast<double>(largest_significand) * power_of_two(format_.max_exponent() - bits));
+    const Doubles zero = splat(zero_);
+    for (int i = 0; i < count * lanes; i += lanes) {
+      const Doubles x = load(from + i);
+      const Doubles power = hn::Max(binade(x), least_power);
+      Doubles rounded = round_to_integer(x * over(bits, power), rounding) * (power * ulp);
+      if (subnormals != Subnormals::keep) rounded = flush(rounded, least_normal, subnormals);
+      store(hn::IfThenElse(hn::Abs(rounded) <= largest, rounded + zero, declined()), to + i);
+    }
+  }
+
+  const Format& format_;
+  Rounding rounding_;
+  Subnormals subnormals_;
+  double zero_;  ///< Adding -0 changes nothing, and adding +0 only makes -0 positive.
+  Path path_ = Path::general;
+};
