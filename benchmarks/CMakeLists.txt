@@ -1,0 +1,3 @@
+find_package(benchmark REQUIRED)
+
+tcnum_add_subdirectories()

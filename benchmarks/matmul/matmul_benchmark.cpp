@@ -1,0 +1,300 @@
+// Times the emulation beside OpenBLAS SGEMM, on the same shapes and threads. Each iteration runs both, and
+// the counter `x_sgemm` is the ratio of their best times, which a busy machine disturbs least.
+//
+//   matmul_benchmark --benchmark_filter='^(units|data|shapes|threads)/'
+//
+// TCNUM_SIMD_TARGET names a target other than the best.
+#include <benchmark/benchmark.h>
+#include <cblas.h>
+#include <sys/resource.h>
+
+#include <algorithm>
+#include <chrono>
+#include <cmath>
+#include <cstdlib>
+#include <random>
+#include <set>
+#include <thread>
+
+#include "tcnum/tcnum.hpp"
+
+namespace {
+
+using tcnum::Format;
+using tcnum::Index;
+using tcnum::Matrix;
+using tcnum::Shape;
+
+enum class Data : std::uint8_t { normal, half_zero, spread, one_nan };
+
+struct Work {
+  tcnum::Unit unit;
+  Index m;
+  Index n;
+  Index k;
+  Index batches = 1;
+  Data data = Data::normal;
+  tcnum::Schedule schedule = {};
+  int threads = static_cast<int>(std::thread::hardware_concurrency());
+};
+
+/// Standard normal values, of which there are only so many different ones that drawing them takes no time.
+std::vector<float> normal_values(const Shape& shape, std::uint32_t seed) {
+  std::mt19937 random(seed);
+  std::normal_distribution<float> normal;
+  std::vector<float> pool(1 << 16);
+  for (float& x : pool) x = normal(random);
+  std::vector<float> values(static_cast<std::size_t>(shape.size()));
+  for (float& x : values) x = pool[random() % pool.size()];
+  return values;
+}
+
+Matrix in_format(std::vector<float> values, const Shape& shape, const Format& format, Data data) {
+  std::mt19937 random(3);
+  for (float& x : values) {
+    if (data == Data::half_zero) x = std::max(x, 0.0F);
+    if (data == Data::spread)
+      x = std::ldexp(std::copysign(1 + std::fabs(x - std::trunc(x)), x),
+                     static_cast<int>(random() % 41) - 20);
+    if (format.is_integer()) x *= 32;
+  }
+  if (data == Data::one_nan) values[values.size() / 2] = std::nanf("");
+  return tcnum::convert({values.data(), tcnum::f32, shape, tcnum::Strides::row_major(shape)}, format,
+                        {.overflow = tcnum::Overflow::saturate});
+}
+
+/// The operands of one piece of work, as floats for OpenBLAS and as codes for the unit.
+class Workload {
+ public:
+  explicit Workload(const Work& work)
+      : work_(work),
+        a_(normal_values({work.batches, work.m, work.k}, 1)),
+        b_(normal_values({work.batches, work.k, work.n}, 2)),
+        d_(static_cast<std::size_t>(work.batches * work.m * work.n)),
+        result_(work.schedule.out.value_or(work.unit.model.accumulation.format),
+                {work.batches, work.m, work.n}) {
+    const tcnum::Model& model = work.unit.model;
+    const Shape stored{work.batches, work.m, work.unit.is_sparse() ? work.k / 2 : work.k};
+    operands_.a = keep(in_format({a_.begin(), a_.begin() + stored.size()}, stored, model.a, work.data));
+    operands_.b = keep(in_format(b_, {work.batches, work.k, work.n}, model.b,
+                                 work.data == Data::spread ? work.data : Data::normal));
+    if (work.unit.is_sparse()) {
+      Matrix index(tcnum::u8, stored);
+      const Index kept = work.unit.sparse_group() / 2;
+      for_each_position(stored, [&](const tcnum::Position& at) {
+        index.set_code(at, at.column % kept * 2 + (at.row + at.column / 3) % 2);
+      });
+      operands_.a_index = keep(index);
+    }
+    if (model.scaling) {
+      const auto scales = [&](const Shape& shape) {
+        std::vector<float> values = normal_values(shape, 4);
+        for (float& x : values) x = std::exp2(x);
+        return keep(in_format(values, shape, model.scaling->format, Data::normal));
+      };
+      operands_.a_scale = scales({work.batches, work.m, work.k / model.scaling->block});
+      operands_.b_scale = scales({work.batches, work.k / model.scaling->block, work.n});
+    }
+  }
+
+  void sgemm() {
+    const auto m = static_cast<int>(work_.m);
+    const auto n = static_cast<int>(work_.n);
+    const auto k = static_cast<int>(work_.k);
+    for (Index t = 0; t < work_.batches; ++t) {
+      cblas_sgemm(CblasRowMajor, CblasNoTrans, CblasNoTrans, m, n, k, 1, &a_[t * m * k], k, &b_[t * k * n], n,
+                  0, &d_[t * m * n], n);
+    }
+  }
+
+  tcnum::Report emulate(int threads) {
+    const char* target = std::getenv("TCNUM_SIMD_TARGET");
+    return tcnum::matmul_into(result_.mutable_view(), work_.unit, operands_, work_.schedule,
+                              {.backend = tcnum::Backend::simd,
+                               .threads = threads,
+                               .simd_target = target != nullptr ? target : ""});
+  }
+
+ private:
+  tcnum::MatrixView keep(Matrix matrix) { return kept_.emplace_back(std::move(matrix)); }
+
+  const Work& work_;
+  std::vector<float> a_;
+  std::vector<float> b_;
+  std::vector<float> d_;
+  Matrix result_;
+  std::vector<Matrix> kept_;  // A Matrix's codes stay where they are when it moves.
+  tcnum::Operands operands_;
+};
+
+/// The shortest of several timings.
+class Best {
+ public:
+  double time(const auto& action) {
+    const auto start = std::chrono::steady_clock::now();
+    action();
+    const double elapsed = std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
+    seconds = std::min(seconds, elapsed);
+    return elapsed;
+  }
+
+  double seconds = HUGE_VAL;
+};
+
+/// OpenBLAS's idle threads spin for a while before they sleep, and would take the emulation's cores.
+void let_openblas_settle(int threads) {
+  if (threads > 1) std::this_thread::sleep_for(std::chrono::milliseconds(150));
+}
+
+void against_sgemm(benchmark::State& state, const Work& work) {
+  Workload workload(work);
+  openblas_set_num_threads(work.threads);
+  Best sgemm;
+  Best emulation;
+  for ([[maybe_unused]] auto iteration : state) {
+    for (int repeat = 0; repeat < 3; ++repeat) sgemm.time([&] { workload.sgemm(); });
+    let_openblas_settle(work.threads);
+    state.SetIterationTime(
+        emulation.time([&] { state.SetLabel(to_string(workload.emulate(work.threads))); }));
+  }
+  state.counters["best_ms"] = 1e3 * emulation.seconds;
+  state.counters["sgemm_ms"] = 1e3 * sgemm.seconds;
+  state.counters["x_sgemm"] = emulation.seconds / sgemm.seconds;
+}
+
+/// The ratio of the work's time to that of another, which differs in its data, schedule or threads.
+void against_other(benchmark::State& state, const Work& work, const Work& other) {
+  Workload workload(work);
+  Workload baseline(other);
+  Best changed;
+  Best plain;
+  for ([[maybe_unused]] auto iteration : state) {
+    plain.time([&] { baseline.emulate(other.threads); });
+    state.SetIterationTime(changed.time([&] { workload.emulate(work.threads); }));
+  }
+  state.counters["best_ms"] = 1e3 * changed.seconds;
+  state.counters["x_plain"] = changed.seconds / plain.seconds;
+}
+
+/// How far one product raises the process's peak memory, once its operands and result are in place.
+void extra_memory(benchmark::State& state, const tcnum::Unit& unit, Index size) {
+  const auto peak_megabytes = [] {
+    rusage usage{};
+    getrusage(RUSAGE_SELF, &usage);
+    return static_cast<double>(usage.ru_maxrss) / 1024;
+  };
+  const Matrix a(unit.model.a, {1, size, size});
+  const Matrix b(unit.model.b, {1, size, size});
+  Matrix d(unit.model.accumulation.format, {1, size, size});
+  const double before = peak_megabytes();
+  for ([[maybe_unused]] auto iteration : state)
+    state.SetIterationTime(Best().time([&] { tcnum::matmul_into(d.mutable_view(), unit, {a, b}); }));
+  state.counters["extra_MB"] = peak_megabytes() - before;
+}
+
+template <class... Arguments>
+void add(const std::string& name, int iterations, void (*function)(benchmark::State&, const Arguments&...),
+         const Arguments&... arguments) {
+  benchmark::RegisterBenchmark(name.c_str(), function, arguments...)
+      ->Iterations(iterations)
+      ->UseManualTime()
+      ->Unit(benchmark::kMillisecond);
+}
+
+Work cube(const tcnum::Unit& unit, Index size) { return {unit, size, size, size}; }
+
+void add_units() {
+  using namespace tcnum;
+  const std::pair<const char*, Query> units[] = {
+      {"H100", {.a = f16}},
+      {"H100", {.a = bf16}},
+      {"H100", {.a = e4m3}},
+      {"H100", {.a = tf32}},
+      {"H100", {.a = f16, .accumulator = f16}},
+      {"H100", {.a = e4m3, .accumulator = f16}},
+      {"A100", {.a = f16}},
+      {"A100", {.a = bf16}},
+      {"A100", {.a = f16, .accumulator = f16}},
+      {"A100", {.a = tf32}},
+      {"V100", {.a = f16}},
+      {"V100", {.a = f16, .accumulator = f16}},
+      {"L40S", {.a = e4m3}},
+      {"B200", {.a = e4m3}},
+      {"B200", {.a = e4m3, .scale = ue8m0}},
+      {"B200", {.a = e2m1, .scale = ue8m0}},
+      {"B200", {.a = e2m1, .scale = ue4m3}},
+      {"MI300X", {.a = bf16}},
+      {"MI300X", {.a = e4m3fnuz}},
+      {"MI300X", {.a = tf32}},
+      {"MI350X", {.a = e4m3, .scale = ue8m0}},
+  };
+  for (const auto& [gpu, query] : units) {
+    const Instruction& row = find_instruction(gpu, query);
+    add(std::string("units/") + gpu + "/" + row.name, 5, against_sgemm, cube(row, 2048));
+  }
+}
+
+/// One row for each different arithmetic, where the narrow formats of one width count as one.
+void add_catalog() {
+  std::set<std::string> seen;
+  for (const tcnum::Architecture& architecture : tcnum::architectures()) {
+    for (const tcnum::Instruction& row : architecture.instructions) {
+      if (row.model.a.bits() > 16 && row.model.a != tcnum::tf32) continue;
+      tcnum::Unit kind = row;
+      if (kind.model.a.bytes() == 1) kind.model.a = kind.model.b = tcnum::u8;
+      kind.k = 0;
+      if (seen.insert(to_string(kind)).second)
+        add("catalog/" + architecture.name + "/" + row.name, 3, against_sgemm, cube(row, 1024));
+    }
+  }
+}
+
+void add_variations() {
+  const tcnum::Unit unit = tcnum::find_instruction("H100", tcnum::bf16);
+  const Work plain = cube(unit, 2048);
+  const auto vary = [&](const std::string& name, auto change) {
+    Work work = plain;
+    change(work);
+    add(name, 5, against_other, work, plain);
+  };
+  vary("data/half_of_A_zero", [](Work& work) { work.data = Data::half_zero; });
+  vary("data/exponents_spread", [](Work& work) { work.data = Data::spread; });
+  vary("data/one_NaN", [](Work& work) { work.data = Data::one_nan; });
+  vary("threads/one", [](Work& work) { work.threads = 1; });
+  vary("schedules/promote_every_128", [](Work& work) { work.schedule.promote_every = 128; });
+  vary("schedules/split_k_4", [](Work& work) { work.schedule.split_k_count = 4; });
+  vary("schedules/alpha_and_bf16_output",
+       [](Work& work) { work.schedule = {.alpha = 0.3, .out = tcnum::bf16}; });
+  vary("custom/rounds_to_nearest",
+       [](Work& work) { work.unit.model.accumulation.rounding = tcnum::Rounding::rne; });
+  vary("custom/4_more_bits", [](Work& work) { set_field(work.unit, "alignment_bits", "29"); });
+  vary("custom/aligns_to_nearest", [](Work& work) { set_field(work.unit, "alignment_rounding", "rne"); });
+
+  add("shapes/1x4096x4096", 10, against_sgemm, Work{unit, 1, 4096, 4096});
+  add("shapes/8x8x1000000", 10, against_sgemm, Work{unit, 8, 8, 1'000'000});
+  add("shapes/100000_tiles_of_16x8x16", 10, against_sgemm, Work{unit, 16, 8, 16, 100'000});
+
+  Work single = plain;
+  single.threads = 1;
+  add("single/H100/bf16", 5, against_sgemm, single);
+}
+
+}  // namespace
+
+int main(int argc, char** argv) {
+  // First, as it reads the peak memory of the whole process.
+  benchmark::RegisterBenchmark("memory/8192", extra_memory, tcnum::find_instruction("H100", tcnum::bf16),
+                               8192)
+      ->Iterations(1)
+      ->UseManualTime()
+      ->Unit(benchmark::kMillisecond);
+  add_units();
+  add_variations();
+  add_catalog();
+
+  benchmark::Initialize(&argc, argv);
+  if (benchmark::ReportUnrecognizedArguments(argc, argv)) return 2;
+  benchmark::AddCustomContext("openblas", openblas_get_config());
+  benchmark::RunSpecifiedBenchmarks();
+  benchmark::Shutdown();
+}
