@@ -129,6 +129,14 @@ Model compiled_fp8_model(const Core& core, const Format& a, const Format& b, con
   return model;
 }
 
+/// From sm_80 on, f16 m8n8k4 is compiled to ordinary f32 arithmetic, in an order of its own for each
+/// accumulator.
+Model compiled_m8n8k4_model(const Format& accumulator) {
+  return {.block_size = 4,
+          .summation = accumulator == f32 ? Summation(Sequential{}) : Pairwise{.run = 2},
+          .accumulation = {.format = accumulator}};
+}
+
 /// The spelling of one family of instructions, and the rows that it has in common with the others.
 class Family {
  public:
@@ -232,6 +240,7 @@ void add_mma(Table& table, const Generation& generation) {
     if (has(mma_kinds))
       mma.add_narrow(generation.core, {e4m3, e5m2, e3m2, e2m3, e2m1}, sparse, ".kind::f8f6f4");
   }
+  for (const Format& accumulator : {f32, f16}) small.add(4, false, compiled_m8n8k4_model(accumulator));
   small.add_integers(16, false);
   small.add_f64(4);
   if (has(long_f64)) {
