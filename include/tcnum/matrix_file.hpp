@@ -2,6 +2,7 @@
 #pragma once
 
 #include <filesystem>
+#include <functional>
 #include <memory>
 #include <optional>
 #include <string>
@@ -25,6 +26,8 @@ class MatrixFile {
   int dimensions() const;
   /// Unset for text, and for bytes whose type the file does not give.
   std::optional<Format> format() const;
+  /// The size of an element in the file; 0 for text.
+  int element_bytes() const;
 
   struct Contents {
     Matrix matrix;
@@ -48,5 +51,12 @@ Matrix read_matrix(std::string_view spec, const std::optional<Format>& target = 
 /// path's extension. An existing file is replaced only by a complete one. There are two dimensions, or three
 /// if there is not one batch or `batched` is set.
 void write_matrix(const std::filesystem::path& path, const MatrixView& matrix, bool batched = false);
+
+/// Throws if write_matrix() is sure to, so that a long computation is not in vain. Writes nothing.
+void check_matrix_output(const std::filesystem::path& path, const Shape& shape);
+
+/// Passes on, in pieces, the text of a .txt file: values, or codes in hexadecimal.
+void write_text(const std::function<void(std::string_view)>& sink, const MatrixView& matrix,
+                bool as_codes = false);
 
 }  // namespace tcnum

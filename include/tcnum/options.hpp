@@ -56,7 +56,8 @@ struct OperandTraits {
   std::optional<Format> b = {};
   Index k = 0;             ///< The rows of B.
   bool has_index = false;  ///< Selects a sparse row.
-  /// With ue8m0, ue4m3 or e4m3, selects a block-scaled row whose block gives `scale_columns` scales for `k`.
+  /// With ue8m0, ue4m3, e4m3, or u8 for codes of whichever fits, selects a block-scaled row whose block gives
+  /// `scale_columns` scales for `k`.
   std::optional<Format> scale = {};
   Index scale_columns = 0;
 

@@ -29,4 +29,7 @@ class OutputFile {
 /// One OutputFile, written and committed.
 void write_file(const std::filesystem::path& path, std::string_view bytes);
 
+/// Throws if `path` cannot be written, so that a long computation is not in vain. Writes nothing.
+void check_writable(const std::filesystem::path& path);
+
 }  // namespace tcnum

@@ -1,0 +1,88 @@
+#include "io/array.hpp"
+
+#include <algorithm>
+
+namespace tcnum::detail {
+
+Shape shape_of(std::span<const Index> extents) {
+  if (extents.size() > max_dimensions) fail("it has more than ", max_dimensions, " dimensions");
+  Index bytes = 8;
+  for (const Index extent : extents) {
+    if (extent < 0 || extent > max_extent ||
+        __builtin_mul_overflow(bytes, std::max<Index>(extent, 1), &bytes))
+      fail("the shape ", join(extents, "x"), " is out of range; a dimension is 0 to ", max_extent);
+  }
+  Shape shape{1, 1, 1};
+  for (std::size_t i = 0; i < extents.size(); ++i) {
+    if (i + 1 == extents.size()) {
+      shape.columns = extents[i];
+    } else if (i + 2 == extents.size()) {
+      shape.rows = extents[i];
+    } else if (extents[i] != 1) {
+      if (shape.batches != 1)
+        fail("its shape is ", join(extents, "x"), "; reshape it to batch x rows x columns");
+      shape.batches = extents[i];
+    }
+  }
+  return shape;
+}
+
+std::vector<Index> extents_of(const Shape& shape, bool batched) {
+  if (batched || shape.batches != 1) return {shape.batches, shape.rows, shape.columns};
+  return {shape.rows, shape.columns};
+}
+
+Matrix read_elements(const Input& input, std::uint64_t offset, const Format& format, const Shape& shape) {
+  input.require(offset, static_cast<std::uint64_t>(shape.size() * format.bytes()),
+                concat("an array of ", shape));
+  Matrix matrix(format, shape);
+  input.fetch(offset, matrix.bytes());
+  return matrix;
+}
+
+Matrix reinterpreted(const Matrix& matrix, const Format& format) {
+  if (format.bytes() != matrix.format().bytes()) {
+    fail("its elements have ", 8 * matrix.format().bytes(), " bits, but those of ", format, " are stored in ",
+         8 * format.bytes());
+  }
+  Matrix result(format, matrix.shape());
+  std::copy(matrix.bytes().begin(), matrix.bytes().end(), result.bytes().begin());
+  return result;
+}
+
+void write_elements(const Sink& sink, const MatrixView& matrix) {
+  if (matrix.shape.size() == 0) return;
+  const bool contiguous = matrix.strides == Strides::row_major(matrix.shape);
+  const Matrix copy = contiguous ? Matrix() : Matrix(matrix);
+  sink({static_cast<const char*>(contiguous ? matrix.data : copy.view().data),
+        static_cast<std::size_t>(matrix.shape.size() * matrix.format.bytes())});
+}
+
+std::string choose_tensor(const std::vector<std::string>& names, std::string_view name,
+                          std::string_view default_name) {
+  if (names.empty()) fail("it holds no array");
+  if (name.empty() && names.size() == 1) return names.front();
+  const auto found = std::find(names.begin(), names.end(), name.empty() ? default_name : name);
+  if (found != names.end()) return *found;
+
+  constexpr std::size_t most = 12;
+  std::vector<std::string> shown;
+  for (std::size_t i = 0; i < std::min(names.size(), most); ++i) shown.push_back(detail::quoted(names[i]));
+  const std::string list =
+      join(shown) + (names.size() > most ? concat(" and ", names.size() - most, " more") : "");
+  if (name.empty()) fail("it holds ", list, "; choose one, as in FILE:NAME");
+  fail("it has no array ", detail::quoted(name), "; it holds ", list);
+}
+
+void refuse_pytorch_file(std::string_view path) {
+  std::string name = detail::quoted(path);
+  // The line is pasted into a shell, so a name that would need escaping is left for the user to fill in.
+  if (name.find_first_of("\"$`!\\") != std::string::npos || std::count(name.begin(), name.end(), '\'') != 2)
+    name = "'x.pt'";
+  fail("this is a PyTorch pickle, which only Python can load; convert it to x.safetensors with\n",
+       "  python -c \"import torch, safetensors.torch as s; t = torch.load(", name,
+       ", 'cpu', weights_only=True); s.save_file({k: v.contiguous().clone() for k, v in "
+       "(t if isinstance(t, dict) else {'x': t}).items()}, 'x.safetensors')\"");
+}
+
+}  // namespace tcnum::detail

@@ -1,0 +1,57 @@
+// What the binary formats have in common.
+#pragma once
+
+#include <bit>
+#include <vector>
+
+#include "io/input.hpp"
+#include "tcnum/matrix.hpp"
+
+namespace tcnum::detail {
+
+static_assert(std::endian::native == std::endian::little, "the readers and writers assume this byte order");
+
+struct Array {
+  Matrix matrix;  ///< Untyped bytes are held as unsigned integers.
+  int dimensions = 2;
+  bool typed = true;
+};
+
+/// NumPy's and PyTorch's truth values, as a format that cannot be taken for a container of codes.
+inline constexpr Format boolean_format = Format::integer(2, false);
+
+constexpr Format unsigned_format(int bytes) { return Format::integer(8 * bytes, false); }
+
+/// Takes any number of dimensions before the last two if at most one of them is not 1. The number of elements
+/// times 8 fits in an Index.
+Shape shape_of(std::span<const Index> extents);
+
+/// The extents to write.
+std::vector<Index> extents_of(const Shape& shape, bool batched);
+
+/// Row-major elements at `offset`. Checks that they are there before it allocates.
+Matrix read_elements(const Input& input, std::uint64_t offset, const Format& format, const Shape& shape);
+
+/// The same bits in another format of the same size.
+Matrix reinterpreted(const Matrix& matrix, const Format& format);
+
+using Sink = std::function<void(std::string_view)>;
+
+/// Passes on the elements' bytes in row-major order.
+void write_elements(const Sink& sink, const MatrixView& matrix);
+
+/// The one of `names` that is asked for; without a name, the only one, or else `default_name`.
+std::string choose_tensor(const std::vector<std::string>& names, std::string_view name,
+                          std::string_view default_name);
+
+// NumPy's formats.
+
+Array read_npy(const Input& input);
+void write_npy(const Sink& sink, const MatrixView& matrix, bool batched);
+Array read_npz(const Input& input, std::string_view name, std::string_view default_name);
+void write_npz(const Sink& sink, std::string_view name, const MatrixView& matrix, bool batched);
+
+/// Throws the Error that tells how to convert a PyTorch file.
+[[noreturn]] void refuse_pytorch_file(std::string_view path);
+
+}  // namespace tcnum::detail

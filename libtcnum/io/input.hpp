@@ -1,0 +1,70 @@
+// The bytes that readers read, and the limits that they hold them to. docs/files.md lists the limits.
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <functional>
+#include <span>
+#include <string>
+
+#include "format/text.hpp"
+
+namespace tcnum::detail {
+
+inline constexpr std::uint64_t max_npy_header = 1 << 16;
+inline constexpr std::uint64_t max_safetensors_header = 100'000'000;
+inline constexpr std::uint64_t max_model_file = 1 << 20;
+inline constexpr std::uint64_t max_text_file = 1 << 30;  ///< Also of a pipe, which is held in memory.
+inline constexpr std::size_t max_numeral_length = 2000;
+inline constexpr std::size_t max_json_depth = 16;
+inline constexpr std::size_t max_dimensions = 32;
+inline constexpr std::int64_t max_extent = (std::int64_t{1} << 31) - 1;
+/// Of a matrix whose file lists only its non-zero elements, and so cannot vouch for its size.
+inline constexpr std::int64_t max_sparse_elements = 1 << 28;
+
+/// Bytes of a known size, fetched only when asked for.
+class Input {
+ public:
+  using Fetch = std::function<void(std::uint64_t offset, std::span<std::byte> to)>;
+
+  Input(std::uint64_t size, Fetch fetch) : size_(size), fetch_(std::move(fetch)) {}
+  static Input from_bytes(std::string bytes);
+  /// A pipe or a device is read to its end at once, but not past `pipe_limit`.
+  static Input from_file(const std::filesystem::path& path, std::uint64_t pipe_limit = max_text_file);
+
+  std::uint64_t size() const { return size_; }
+
+  /// Throws unless the bytes exist. `what` names them.
+  void require(std::uint64_t offset, std::uint64_t count, std::string_view what) const;
+  /// The caller has checked the range.
+  void fetch(std::uint64_t offset, std::span<std::byte> to) const;
+  std::string read(std::uint64_t offset, std::uint64_t count, std::string_view what) const;
+  std::string read_all(std::uint64_t limit, std::string_view what) const;
+
+ private:
+  std::uint64_t size_;
+  Fetch fetch_;
+};
+
+std::uint64_t from_little_endian(std::string_view bytes);
+std::string to_little_endian(std::uint64_t value, int bytes);
+
+/// strerror(errno)
+std::string system_error_text();
+
+/// Calls `action`, and puts `context` before the message of any Error.
+template <class Action>
+auto in_context(const std::string& context, Action action) {
+  try {
+    return action();
+  } catch (const Cancelled&) {
+    throw;
+  } catch (const Error& error) {
+    fail(context, ": ", error.what());
+  }
+}
+
+/// As quoted(), but keeps the end of a long path, which tells the most.
+std::string quoted_path(std::string_view path);
+
+}  // namespace tcnum::detail

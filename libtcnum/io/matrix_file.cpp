@@ -1,0 +1,210 @@
+#include "tcnum/matrix_file.hpp"
+
+#include <algorithm>
+#include <variant>
+
+#include "format/arithmetic.hpp"
+#include "io/numerals.hpp"
+#include "io/plain_text.hpp"
+#include "io/safetensors.hpp"
+#include "tcnum/matmul.hpp"
+
+namespace tcnum {
+namespace {
+
+using detail::Array;
+using detail::concat;
+using detail::fail;
+using detail::Input;
+using detail::Numerals;
+using StoredMatrix = std::variant<Array, Numerals>;
+
+/// PATH[:SELECTOR][@FORMAT], or TEXT[@FORMAT].
+struct OperandSpec {
+  std::string_view source;
+  bool is_file = true;
+  std::string_view selector = {};
+  std::string_view format = {};
+};
+
+bool is_present(std::string_view path) {
+  std::error_code missing;
+  return path == "-" || std::filesystem::exists(path, missing);
+}
+
+bool is_typed_matrix(std::string_view text) {
+  const auto words = detail::split_words(text, " \t\n,;");
+  return !words.empty() &&
+         (words[0].find_first_of("[{") != std::string::npos || detail::is_numeral(words[0]));
+}
+
+/// Paths may hold ':' and '@' too, so what exists decides where the path ends.
+OperandSpec split_spec(std::string_view spec) {
+  if (is_present(spec)) return {spec};
+  OperandSpec parts{spec};
+  if (const std::size_t at = spec.rfind('@');
+      at != std::string::npos && spec.find_first_of("/:", at) == std::string::npos) {
+    parts = {.source = spec.substr(0, at), .format = spec.substr(at + 1)};
+    if (is_present(parts.source)) return parts;
+  }
+  const std::string_view rest = parts.source;
+  for (std::size_t colon = rest.rfind(':'); colon != std::string::npos && colon > 0;
+       colon = rest.rfind(':', colon - 1)) {
+    if (is_present(rest.substr(0, colon)))
+      return {rest.substr(0, colon), true, rest.substr(colon + 1), parts.format};
+  }
+  parts.is_file = !is_typed_matrix(rest);
+  return parts;
+}
+
+/// "64x32" or "2x64x32".
+std::vector<Index> parse_extents(std::string_view text) {
+  if (text.find_first_not_of("0123456789x") != std::string::npos) return {};
+  std::vector<Index> extents;
+  for (const std::string_view word : detail::split_words(text, "x"))
+    extents.push_back(detail::parse_integer<Index>(word).value_or(-1));
+  return extents;
+}
+
+/// The file's size gives that of an element.
+Array read_raw(const Input& input, const std::vector<Index>& extents) {
+  const Shape shape = detail::shape_of(extents);
+  for (const int bytes : {1, 2, 4, 8}) {
+    if (input.size() != static_cast<std::uint64_t>(shape.size() * bytes)) continue;
+    return {detail::read_elements(input, 0, detail::unsigned_format(bytes), shape),
+            std::min(static_cast<int>(extents.size()), 3), false};
+  }
+  fail("it has ", input.size(), " bytes, which is not ", shape, " elements of 1, 2, 4 or 8 bytes");
+}
+
+void refuse_foreign_file(std::string_view path, std::string_view extension, std::string_view start) {
+  if (extension == ".pt" || extension == ".pth") detail::refuse_pytorch_file(path);
+  if (extension == ".bin" || extension == ".raw") fail("raw elements need a shape, as in FILE:ROWSxCOLUMNS");
+  if (start.starts_with("\x1F\x8B")) fail("it is compressed; unpack it with gunzip");
+  if (start.starts_with("MATLAB 5.0") || start.starts_with("MATLAB 7.3") || start.starts_with("\x89HDF"))
+    fail("it is a MATLAB or HDF5 file; save the matrix as .npy, Matrix Market or text");
+}
+
+StoredMatrix read_stored_file(const OperandSpec& spec, std::string_view default_name) {
+  const std::filesystem::path path = spec.source == "-" ? "/dev/stdin" : spec.source;
+  const std::string extension = detail::lower_case(path.extension().native());
+  const Input input = Input::from_file(path);
+  const std::string start = input.read(0, std::min<std::uint64_t>(input.size(), 16), "its start");
+
+  const auto extents = parse_extents(spec.selector);
+  const bool is_npy = start.starts_with("\x93NUMPY");
+  if (!extents.empty() && !is_npy && extension != ".npz" && extension != ".safetensors")
+    return read_raw(input, extents);
+  if (start.size() > 8 && start[8] == '{' && start.substr(4, 4) == std::string(4, '\0')) {
+    const detail::Safetensors file(input);
+    return file.read(detail::choose_tensor(file.names(), spec.selector, default_name));
+  }
+  if (start.empty()) fail("it is empty");
+  if (!is_npy) refuse_foreign_file(spec.source, extension, start);
+  if (start.starts_with("PK\3\4") || start.starts_with("PK\5\6"))
+    return detail::read_npz(input, spec.selector, default_name);
+  if (!is_npy && (extension == ".npy" || extension == ".npz" || extension == ".safetensors"))
+    fail("it does not start as a ", extension, " file does");
+  if (!spec.selector.empty())
+    fail("it holds one array, so ", detail::quoted(spec.selector), " selects nothing");
+  if (is_npy) return detail::read_npy(input);
+
+  const std::string text = detail::plain_text(input.read_all(detail::max_text_file, "text"));
+  const bool has_banner = detail::lower_case(detail::trimmed(text).substr(0, 14)) == "%%matrixmarket";
+  return has_banner || extension == ".mtx" ? detail::parse_matrix_market(text) : detail::parse_text(text);
+}
+
+Numerals parse_typed_matrix(std::string_view typed) {
+  const std::string text = detail::plain_text(typed);
+  // Within brackets, "1,2;3,4" is two rows, as whoever types it means.
+  const bool bare = text.find_first_of("[{") == std::string::npos;
+  return detail::parse_text(bare ? concat("[", text, "]") : text);
+}
+
+Matrix as_codes(const Matrix& words, const Format& format) {
+  Matrix codes = detail::reinterpreted(words, format);
+  // The sign bit of e4m3, as which ue4m3 is stored, is ignored by the hardware.
+  if (format.bits() == 8 * format.bytes() || format == ue4m3) return codes;
+  for_each_position(codes.shape(), [&](const Position& at) {
+    if (codes.code(at) <= detail::low_bits(format.bits())) return;
+    fail("element ", at, " is ", to_hex(format, codes.code(at)), ", but a code of ", format, " has ",
+         format.bits(), " bits; store one code in the low bits of each element");
+  });
+  return codes;
+}
+
+/// Whether typed elements stand for codes of `target`.
+bool holds_codes(const Matrix& matrix, const Format& target) {
+  const Format& own = matrix.format();
+  if (own == e4m3 && target == ue4m3) return true;
+  if (target.is_integer() || !own.is_integer() || own.bits() != 8 * target.bytes()) return false;
+  // PyTorch's users view bf16 as int16 to save it.
+  if (own.is_signed && own.bytes() <= 2 && count_changed(matrix, target) > 0)
+    fail("its ", own, " elements could be values or codes of ", target, "; add @", own, " or @", target,
+         " to say which");
+  return !own.is_signed;
+}
+
+}  // namespace
+
+struct MatrixFile::State {
+  std::string name;
+  StoredMatrix stored;
+  std::optional<Format> declared;
+};
+
+MatrixFile::MatrixFile(std::string_view spec, std::string_view default_name) {
+  const std::string name = detail::quoted_path(spec);
+  state_ = detail::in_context(name, [&] {
+    const OperandSpec parts = split_spec(spec);
+    const auto declared = parts.format.empty() ? std::nullopt : std::optional(parse_format(parts.format));
+    StoredMatrix stored =
+        parts.is_file ? read_stored_file(parts, default_name) : parse_typed_matrix(parts.source);
+    if (auto* array = std::get_if<Array>(&stored); array != nullptr && declared)
+      *array = {as_codes(array->matrix, *declared), array->dimensions};
+    return std::make_shared<const State>(State{name, std::move(stored), declared});
+  });
+}
+
+const Shape& MatrixFile::shape() const {
+  const auto* array = std::get_if<Array>(&state_->stored);
+  return array != nullptr ? array->matrix.shape() : std::get<Numerals>(state_->stored).shape;
+}
+
+int MatrixFile::dimensions() const {
+  return std::visit([](const auto& stored) { return stored.dimensions; }, state_->stored);
+}
+
+std::optional<Format> MatrixFile::format() const {
+  const auto* array = std::get_if<Array>(&state_->stored);
+  return array != nullptr && array->typed ? array->matrix.format() : state_->declared;
+}
+
+int MatrixFile::element_bytes() const {
+  const auto* array = std::get_if<Array>(&state_->stored);
+  return array != nullptr ? array->matrix.format().bytes() : 0;
+}
+
+MatrixFile::Contents MatrixFile::read(const std::optional<Format>& target, const Conversion& how) const {
+  return detail::in_context(state_->name, [&]() -> Contents {
+    if (target) validate(*target);
+    const auto& declared = state_->declared;
+    if (const auto* numerals = std::get_if<Numerals>(&state_->stored))
+      return declared ? numerals->convert(declared, declared == target ? how : Conversion{})
+                      : numerals->convert(target, how);
+    const Array& array = std::get<Array>(state_->stored);
+    if (!array.typed && !target) {
+      fail("the file does not say what its ", 8 * element_bytes(),
+           "-bit elements are; give --in, or add @FORMAT to the operand, as in x.npy@bf16");
+    }
+    if (!array.typed || (target && !declared && holds_codes(array.matrix, *target)))
+      return {as_codes(array.matrix, *target)};
+    return {array.matrix};
+  });
+}
+
+Matrix read_matrix(std::string_view spec, const std::optional<Format>& target) {
+  return MatrixFile(spec).read(target).matrix;
+}
+
+}  // namespace tcnum

@@ -1,0 +1,54 @@
+// Matrices read from text. The numbers stay text until their format is known, and so are rounded only once.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "tcnum/matrix_file.hpp"
+
+namespace tcnum::detail {
+
+/// Whether `word` is a decimal or hexadecimal float, an infinity, a NaN, or a code such as 0x3C00 or 0b0110.
+/// The decimal mark may be a comma.
+bool is_numeral(std::string_view word);
+
+/// The double that is nearest to a numeral. Throws for a code.
+double parse_double(std::string_view word);
+
+class Numerals {
+ public:
+  Shape shape;
+  int dimensions = 2;
+
+  /// Sets the `element`-th in row-major order; those never set are +0. Throws if `word` is not a numeral.
+  void set(Index element, std::string_view word, Index line);
+  void append(std::string_view word, Index line) { set(std::ssize(entries_), word, line); }
+
+  /// Without a format, f64, but then a code is refused.
+  MatrixFile::Contents convert(const std::optional<Format>& format, const Conversion& how) const;
+
+ private:
+  struct Entry {
+    std::size_t offset;
+    Index element;
+    Index line;
+  };
+
+  std::string words_;  ///< Each as MPFR spells it, and ended by a null.
+  std::vector<Entry> entries_;
+};
+
+// The readers. Each takes plain_text().
+
+/// Rows on lines, or brackets.
+Numerals parse_text(std::string_view text);
+/// Nested lists, or MATLAB's rows between semicolons. Nothing, if no line starts such a list.
+std::optional<Numerals> parse_brackets(std::string_view text);
+Numerals parse_matrix_market(std::string_view text);
+
+/// `line` up to its comment, which starts with #, % or //.
+std::string_view without_comment(std::string_view line);
+
+}  // namespace tcnum::detail

@@ -1,0 +1,243 @@
+// Matrices with a row on each line, as spreadsheets, pandas, R and np.savetxt write them.
+#include <algorithm>
+#include <tuple>
+
+#include "format/text.hpp"
+#include "io/numerals.hpp"
+#include "io/plain_text.hpp"
+
+namespace tcnum::detail {
+namespace {
+
+constexpr std::string_view any_separator = " \t,;|\"";
+
+struct TableLine {
+  Index number;
+  std::string_view text;
+  std::vector<std::string_view> cells = {};
+};
+using TableLines = std::vector<TableLine>;
+
+/// A spreadsheet's error, such as #N/A or #DIV/0!, which must not pass for a comment.
+bool starts_with_cell_error(std::string_view text) {
+  constexpr std::string_view errors[] = {"#N/A", "#DIV/0!", "#VALUE!", "#NUM!", "#REF!", "#NAME?", "#NULL!"};
+  return std::any_of(std::begin(errors), std::end(errors), [&](auto each) { return text.starts_with(each); });
+}
+
+/// Whether a cell is a number, a damaged one or a missing one, rather than a name.
+bool is_meant_as_number(std::string_view cell) {
+  const std::string_view unsigned_part = trimmed(cell, "+-.(");
+  const std::string word = folded(cell);
+  return is_numeral(cell) || (!unsigned_part.empty() && is_decimal_digit(unsigned_part[0])) || word == "na" ||
+         word == "null" || word == "none" || starts_with_cell_error(cell);
+}
+
+bool is_name(std::string_view cell) { return !is_meant_as_number(cell); }
+
+/// Whether two words of the text have only spaces between them.
+bool has_inner_space(std::string_view text, std::string_view separators) {
+  const auto parts = split_words(text, separators);
+  return std::any_of(parts.begin(), parts.end(),
+                     [](auto part) { return trimmed(part).find_first_of(" \t") != std::string::npos; });
+}
+
+/// Judged by the last line, as the first may be a title. A space stands for any run of spaces and tabs.
+char choose_separator(const TableLines& lines) {
+  const std::string_view last = trimmed(lines.back().text);
+  const auto has = [](std::string_view text, auto part) { return text.find(part) != std::string::npos; };
+  if (has(trimmed(last, "; \t"), ';') ||
+      (last.ends_with(';') && !has(last, ',') && !has_inner_space(last, ";")))
+    return ';';
+  if (has(last, '|')) return '|';
+  if (has(last, '\t') && !has(last, ",\t"))
+    return has(last, "\t\t") || has_inner_space(last, "\t") ? ' ' : '\t';
+  // In a single column, "1,5" is a row that is too long rather than a decimal comma.
+  return has_inner_space(last, ",;") && !last.starts_with('"') ? ' '
+         : has(last, "\" ") && !has(last, "\",")               ? ' '
+                                                               : ',';
+}
+
+std::vector<std::string_view> split_cells(std::string_view text, char separator) {
+  text = text.substr(0, text.find_last_not_of(" \t;") + 1);
+  if (separator == ' ') {
+    auto words = split_words(text);
+    for (std::string_view& word : words) word = trimmed(word, "\"'");
+    return words;
+  }
+  std::vector<std::string_view> cells;
+  bool in_quotes = false;
+  for (std::size_t start = 0, i = 0; i <= text.size(); ++i) {
+    if (i < text.size() && text[i] == '"') in_quotes = !in_quotes;
+    if (i < text.size() && (in_quotes || text[i] != separator)) continue;
+    cells.push_back(trimmed(text.substr(start, i - start), " \t\"'"));
+    start = i + 1;
+  }
+  while (!cells.empty() && cells.back().empty()) cells.pop_back();
+  return cells;
+}
+
+/// Drops the empty columns to the left of every line.
+void drop_margin(std::span<TableLine> lines) {
+  std::ptrdiff_t margin = std::ssize(lines.front().cells);
+  for (const TableLine& line : lines) {
+    const auto first =
+        std::find_if(line.cells.begin(), line.cells.end(), [](auto cell) { return !cell.empty(); });
+    margin = std::min(margin, first - line.cells.begin());
+  }
+  for (TableLine& line : lines) line.cells.erase(line.cells.begin(), line.cells.begin() + margin);
+}
+
+bool counts_from_zero(std::span<const std::string_view> cells) {
+  for (std::size_t i = 0; i < cells.size(); ++i) {
+    if (cells[i] != concat(i)) return false;
+  }
+  return !cells.empty();
+}
+
+/// Whether a line before the numbers is a title or a header. One that could be a damaged row is not.
+bool is_heading(const TableLine& line, std::size_t width) {
+  const auto& cells = line.cells;
+  if (std::all_of(cells.begin(), cells.end(), is_name)) return true;
+  const auto numbers = static_cast<std::size_t>(std::count_if(cells.begin(), cells.end(), is_numeral));
+  const bool short_or_long = cells.size() != width && !is_numeral(cells[0]) && !cells[0].empty();
+  return short_or_long && (is_name(cells[0]) || numbers == 0) && numbers < std::max<std::size_t>(width, 2);
+}
+
+/// Whether `header` leaves a corner free above a column of row labels, as pandas and R write them.
+bool heads_labels(const TableLine& header, std::span<const TableLine> rows) {
+  if (rows.empty()) return false;
+  const bool empty_corner = header.cells.size() == rows[0].cells.size() && header.cells[0].empty();
+  const auto names = std::span(header.cells).subspan(empty_corner ? 1 : 0);
+  if (names.size() + 1 != rows[0].cells.size()) return false;
+  if (!counts_from_zero(names) && !std::all_of(names.begin(), names.end(), is_name)) return false;
+  std::vector<std::string_view> labels;
+  for (const TableLine& row : rows) labels.push_back(row.cells[0]);
+  const bool printed = header.text.starts_with(' ') && counts_from_zero(labels);
+  return empty_corner || printed || (header.text.starts_with('"') && rows[0].text.starts_with('"'));
+}
+
+/// pandas heads unnamed columns with 0, 1, 2 ..., which only their spelling tells from numbers.
+void check_not_column_numbers(std::span<const TableLine> rows) {
+  if (rows.size() < 2 || rows[0].cells.size() < 2 || !counts_from_zero(rows[0].cells)) return;
+  for (const TableLine& row : rows.subspan(1)) {
+    for (const std::string_view cell : row.cells) {
+      if (cell.find_first_not_of("+-0123456789") == std::string::npos) return;
+    }
+  }
+  fail("line ", rows[0].number,
+       " could be a row or the columns' numbers; start it with # if it is a header, ",
+       "or write its 0 as 0.0");
+}
+
+/// A comma is a decimal mark only where it cannot be a thousands separator.
+void check_decimal_marks(std::span<const TableLine> rows, char separator) {
+  const TableLine* with_comma = nullptr;
+  const TableLine* with_point = nullptr;
+  std::string_view example;
+  bool settled = separator == ';';
+  for (const TableLine& row : rows) {
+    for (const std::string_view cell : row.cells) {
+      if (with_point == nullptr && cell.find('.') != std::string::npos) with_point = &row;
+      const std::string_view digits = trimmed(cell, "+-");
+      const std::size_t comma = digits.find(',');
+      if (comma == std::string::npos) continue;
+      settled |= comma == 0 || comma > 3 || digits[0] == '0' || digits.size() != comma + 4 ||
+                 digits.find_first_of("eE") != std::string::npos;
+      if (with_comma == nullptr) std::tie(with_comma, example) = std::pair(&row, cell);
+    }
+  }
+  if (with_comma == nullptr) return;
+  if (with_point != nullptr) {
+    fail("line ", with_comma->number, " has a comma in ", detail::quoted(example), " and line ",
+         with_point->number, " has a point; use one decimal mark, and no thousands separators");
+  }
+  if (!settled) {
+    fail("line ", with_comma->number, ": the comma in ", detail::quoted(example),
+         " could be a decimal mark or a thousands separator; use a point, or semicolons between the columns");
+  }
+}
+
+Numerals read_rows(std::span<const TableLine> rows, char separator) {
+  Numerals numerals;
+  numerals.shape = {1, std::ssize(rows), std::ssize(rows[0].cells)};
+  for (const TableLine& row : rows) {
+    for (std::size_t i = 0; i < row.cells.size(); ++i) {
+      if (row.cells[i].empty())
+        fail("line ", row.number, ": column ", i + 1, " is empty; write 0 or nan there");
+      numerals.append(row.cells[i], row.number);
+    }
+    if (row.cells.size() != rows[0].cells.size()) {
+      fail("line ", row.number, " has ", row.cells.size(), row.cells.size() == 1 ? " number" : " numbers",
+           ", but line ", rows[0].number, " has ", rows[0].cells.size(),
+           separator == ',' ? " (with decimal commas, put semicolons between the columns)" : "");
+    }
+  }
+  check_decimal_marks(rows, separator);
+  return numerals;
+}
+
+Numerals parse_table(TableLines lines) {
+  const char separator = choose_separator(lines);
+  for (TableLine& line : lines) line.cells = split_cells(line.text, separator);
+  std::erase_if(lines, [](const TableLine& line) { return line.cells.empty(); });
+  if (lines.empty()) fail("it holds no numbers");
+  drop_margin(lines);
+
+  std::span<TableLine> rows = lines;
+  // Rows that all start with a name have labels, whatever the header says.
+  const auto& last = lines.back().cells;
+  bool labelled = lines.size() > 1 && last.size() > 1 && is_name(last[0]) &&
+                  std::all_of(last.begin() + 1, last.end(), is_numeral);
+  const std::size_t width = last.size();
+  for (bool heading = true; heading && rows.size() > 1;) {
+    const bool has_corner = heads_labels(rows[0], rows.subspan(1));
+    heading = has_corner || is_heading(rows[0], width);
+    if (heading) rows = rows.subspan(1);
+    if (has_corner) {
+      for (TableLine& row : rows) row.cells[0] = "label";
+      labelled = true;
+      break;
+    }
+  }
+  if (labelled &&
+      std::all_of(rows.begin(), rows.end(), [](const TableLine& row) { return is_name(row.cells[0]); })) {
+    for (TableLine& row : rows) row.cells.erase(row.cells.begin());
+  }
+  if (rows.size() == lines.size()) check_not_column_numbers(rows);
+  return read_rows(rows, separator);
+}
+
+}  // namespace
+
+std::string_view without_comment(std::string_view line) {
+  for (std::size_t at = line.find_first_of("#%/"); at != std::string::npos;
+       at = line.find_first_of("#%/", at + 1)) {
+    const std::string_view rest = line.substr(at);
+    const bool after_space = at == 0 || line[at - 1] == ' ' || line[at - 1] == '\t';
+    // "5 %" is a damaged number, and not 5 with a comment.
+    const bool percent = at > 0 && rest[0] == '%' && rest.find_first_of(",;\t") == 1;
+    const bool marker = rest[0] == '/' ? rest.starts_with("//") : !starts_with_cell_error(rest) && !percent;
+    if (after_space && marker && (at == 0 || rest != "%")) return line.substr(0, at);
+  }
+  return line;
+}
+
+Numerals parse_text(std::string_view text) {
+  if (auto listed = parse_brackets(text)) return std::move(*listed);
+  TableLines lines;
+  for (Index number = 1; !text.empty(); ++number) {
+    const std::string_view line = without_comment(take_line(text));
+    // A line of separators is an empty row, and one of dashes is a rule.
+    const bool is_rule = line.find("--") != std::string::npos && trimmed(line, " \t|:+-").empty();
+    if (!trimmed(line, any_separator).empty() && !is_rule) lines.push_back({number, line});
+  }
+  if (lines.empty()) fail("it holds no numbers");
+  // MATLAB's rows without their brackets.
+  if (lines.size() == 1 && lines[0].text.find(';') != std::string::npos &&
+      has_inner_space(lines[0].text, ";")) {
+    if (auto listed = parse_brackets(concat("[", lines[0].text, "]"))) return std::move(*listed);
+  }
+  return parse_table(std::move(lines));
+}
+
+}  // namespace tcnum::detail

@@ -1,0 +1,148 @@
+#include "tcnum/vector_file.hpp"
+
+#include <algorithm>
+
+#include "io/plain_text.hpp"
+#include "io/safetensors.hpp"
+#include "io/vector_reader.hpp"
+#include "io/version.hpp"
+#include "tcnum/model_file.hpp"
+#include "tcnum/output_file.hpp"
+
+namespace tcnum {
+namespace {
+
+using detail::fail;
+
+constexpr std::pair<const char*, Matrix VectorFile::*> required_tensors[] = {
+    {"a", &VectorFile::a}, {"b", &VectorFile::b}, {"d", &VectorFile::d}};
+
+constexpr std::pair<const char*, std::optional<Matrix> VectorFile::*> optional_tensors[] = {
+    {"c", &VectorFile::c},
+    {"a_index", &VectorFile::a_index},
+    {"a_scale", &VectorFile::a_scale},
+    {"b_scale", &VectorFile::b_scale},
+    {"bias", &VectorFile::bias}};
+
+std::string metadata_of(const VectorFile& file, const char* key) {
+  const auto found = file.metadata.find(key);
+  return found == file.metadata.end() ? "" : found->second;
+}
+
+Options options_of(const VectorFile& file) {
+  Options options;
+  options.instruction = metadata_of(file, "instruction");
+  if (options.instruction.empty()) {
+    const std::string text = metadata_of(file, "options");
+    if (text == "unknown") fail("its options are unknown");
+    const auto words = detail::split_words(text);
+    options = detail::in_context(
+        "its options", [&] { return parse_options(std::vector<std::string>(words.begin(), words.end())); });
+    // A file may not send its reader to other files.
+    if (!options.model.empty()) fail("its options name a model file; put the model itself in the metadata");
+  } else {
+    options.reading = metadata_of(file, "reading");
+    if (const std::string a = metadata_of(file, "a_format"); !a.empty()) options.a = parse_format(a);
+    if (const std::string b = metadata_of(file, "b_format"); !b.empty()) options.b = parse_format(b);
+  }
+  if (options.gpu.empty() && options.baseline.empty()) options.gpu = metadata_of(file, "gpu");
+  return options;
+}
+
+/// Gives the tensors that are stored in containers the formats of the instruction.
+void name_formats(VectorFile& file) {
+  Model model;
+  try {
+    model = unit_of(file).unit.model;
+  } catch (const Error&) {
+    return;  // Such a file can still be read, and verified with a unit of the caller's.
+  }
+  const auto name = [](Matrix& matrix, const Format& format) {
+    if (detail::is_container(matrix.format(), format)) matrix = detail::reinterpreted(matrix, format);
+  };
+  name(file.a, model.a);
+  name(file.b, model.b);
+  if (model.scaling && file.a_scale) name(*file.a_scale, model.scaling->format);
+  if (model.scaling && file.b_scale) name(*file.b_scale, model.scaling->format);
+}
+
+}  // namespace
+
+VectorFile detail::read_vectors(const Input& input) {
+  const Safetensors tensors(input);
+  VectorFile file{.metadata = tensors.metadata()};
+  if (file.metadata.contains(version_key)) check_version(file.metadata.at(version_key));
+  for (const auto& [name, member] : required_tensors) {
+    if (!tensors.has(name)) fail("it has no tensor '", name, "'; a vector file holds a, b and d");
+  }
+  for (const auto& [name, member] : required_tensors) file.*member = tensors.read(name).matrix;
+  for (const auto& [name, member] : optional_tensors) {
+    if (tensors.has(name)) file.*member = tensors.read(name).matrix;
+  }
+  if (file.metadata.contains("instruction")) name_formats(file);
+  return file;
+}
+
+Operands VectorFile::operands() const { return {a, b, c, a_index, a_scale, b_scale, bias}; }
+
+VectorFile read_vector_file(const std::filesystem::path& path) {
+  return detail::in_context(detail::quoted_path(path.native()),
+                            [&] { return detail::read_vectors(detail::Input::from_file(path)); });
+}
+
+void write_vector_file(const std::filesystem::path& path, const VectorFile& file) {
+  std::vector<detail::NamedTensor> tensors;
+  for (const auto& [name, member] : required_tensors) tensors.push_back({name, file.*member});
+  for (const auto& [name, member] : optional_tensors) {
+    if (file.*member) tensors.push_back({name, *(file.*member)});
+  }
+  detail::Metadata metadata = file.metadata;
+  metadata[detail::version_key] = detail::concat(detail::file_version);
+  // A library's product is one matrix; an instruction's cases are a batch, even of one.
+  const bool batched = !metadata.contains("options");
+  OutputFile output(path);
+  detail::write_safetensors([&](std::string_view bytes) { output.write(bytes); }, tensors, batched, metadata);
+  output.commit();
+}
+
+std::vector<std::filesystem::path> find_vector_files(std::span<const std::filesystem::path> paths) {
+  namespace fs = std::filesystem;
+  std::vector<fs::path> files;
+  for (const fs::path& path : paths) {
+    std::error_code error;
+    const std::ptrdiff_t first = std::ssize(files);
+    if (fs::is_directory(fs::status(path, error))) {
+      for (fs::recursive_directory_iterator entry(path, error), end; !error && entry != end;
+           entry.increment(error)) {
+        std::error_code dangling;
+        if (entry->path().extension() == ".safetensors" && entry->is_regular_file(dangling))
+          files.push_back(entry->path());
+      }
+    } else {
+      files.push_back(path);
+    }
+    if (error) fail("cannot read ", detail::quoted_path(path.native()), ": ", error.message());
+    std::sort(files.begin() + first, files.end());
+  }
+  return files;
+}
+
+ChosenUnit unit_of(const VectorFile& file) {
+  if (file.metadata.contains("model"))
+    return {detail::in_context("its model", [&] { return unit_from_json(file.metadata.at("model")); }),
+            nullptr, "the file's model"};
+  const Options options = options_of(file);
+  if ((options.gpu.empty() && options.baseline.empty()) ||
+      (options.instruction.empty() && !file.metadata.contains("options")))
+    fail("its metadata names no unit; it needs gpu with instruction or options, or model");
+  OperandTraits traits{file.a.format(), file.b.format(), file.b.shape().rows, file.a_index.has_value()};
+  if (file.a_scale) {
+    traits.scale = file.a_scale->format();
+    traits.scale_columns = file.a_scale->shape().columns;
+  }
+  return choose_unit(options, traits);
+}
+
+Schedule schedule_of(const VectorFile& file) { return choose_schedule(options_of(file)); }
+
+}  // namespace tcnum
