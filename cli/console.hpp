@@ -6,6 +6,7 @@
 
 #include <chrono>
 #include <functional>
+#include <span>
 #include <string>
 #include <string_view>
 
@@ -27,6 +28,11 @@ std::string printable(std::string_view text);
 
 /// Says that a row is only reported, or disputed, if it is; once for each row.
 void note_evidence(const Instruction& row);
+
+/// "tcnum" and its arguments, quoted for a shell where they need it: what a file records as its origin.
+const std::string& command_line();
+/// For main().
+void record_command_line(std::span<char* const> arguments);
 
 /// A line on a terminal that appears once the work has taken a second, and is erased at the end.
 class Progress {

@@ -1,0 +1,18 @@
+find_package(CLI11 2.1 CONFIG REQUIRED)
+find_package(fmt 8 CONFIG REQUIRED)
+find_package(nlohmann_json 3.10 REQUIRED)
+
+file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+add_executable(tcnum_cli ${sources})
+tcnum_configure_target(tcnum_cli)
+set_target_properties(tcnum_cli PROPERTIES OUTPUT_NAME tcnum RUNTIME_OUTPUT_DIRECTORY ${tcnum_BINARY_DIR}/bin)
+target_compile_definitions(tcnum_cli PRIVATE TCNUM_VERSION="${tcnum_VERSION}")
+# The time is spent in the library, so optimising the command would only lengthen the build.
+target_compile_options(tcnum_cli PRIVATE -O0)
+target_link_libraries(tcnum_cli PRIVATE
+  tcnum::io tcnum::analysis $<TARGET_NAME_IF_EXISTS:tcnum::hardware> CLI11::CLI11 fmt::fmt nlohmann_json::nlohmann_json)
+
+add_custom_target(catalog_page
+  COMMAND ${CMAKE_COMMAND} -DTCNUM=$<TARGET_FILE:tcnum_cli> -DPAGE=${tcnum_SOURCE_DIR}/docs/catalog.md -DUPDATE=ON
+          -P ${CMAKE_CURRENT_SOURCE_DIR}/CatalogPage.cmake
+  COMMENT "Writing the tables of docs/catalog.md")

@@ -1,0 +1,114 @@
+#include "tcnum/matmul.hpp"
+
+#include <cmath>
+
+#include "json.hpp"
+#include "product.hpp"
+#include "tcnum/matrix_file.hpp"
+
+namespace tcnum::cli {
+namespace {
+
+/// Rows in a list, and for a batch those in another.
+Json nested_lists(const Matrix& d, bool batched, auto element) {
+  Json batches(static_cast<std::size_t>(d.shape().batches),
+               Json(static_cast<std::size_t>(d.shape().rows), Json::array()));
+  for_each_position(d.shape(), [&](const Position& at) {
+    batches[static_cast<std::size_t>(at.batch)][static_cast<std::size_t>(at.row)].push_back(element(at));
+  });
+  return batched ? batches : batches[0];
+}
+
+class MatmulCommand final : public Command {
+ public:
+  void declare(Arguments& arguments) override {
+    arguments.option("-o,--output", "FILE",
+                     ".npy, .npz, .safetensors, .mtx, .bin, .txt, .csv or .tsv; else D is printed", output_);
+    arguments.flag("--hex", "Print the codes of D, not its values", hex_);
+    arguments.flag("-v,--verbose", "Say which unit, schedule and path ran", verbose_);
+    arguments.json(json_);
+    operands_.declare(arguments);
+    declare_unit(arguments, options_);
+    declare_schedule(arguments, options_);
+    declare_execution(arguments, execution_);
+  }
+
+  Status run() override {
+    if (output_ == "-") output_.clear();
+    if (hex_ && !output_.empty())
+      throw Error("--hex is for printing; leave out -o, or write .npy to keep the codes");
+    const Product product = operands_.load(options_);
+    const Shape shape = result_shape(product.unit(), product.operands());
+    if (!output_.empty()) {
+      operands_.protect_archives(output_);
+      check_matrix_output(output_, shape);
+    }
+
+    Matrix d(product.schedule.out.value_or(product.unit().model.accumulation.format), shape);
+    const Report report = compute_and_store(product, d);
+    if (verbose_) note(product.chosen.name + "; " + to_string(product.schedule) + "; " + to_string(report));
+    if (json_) {
+      print_json(summary(product, d, report));
+    } else if (output_.empty()) {
+      write_text(print, d, hex_);
+    }
+    return Status::success;
+  }
+
+ private:
+  Report compute_and_store(const Product& product, Matrix& d) {
+    // It lives on through the writing, so that Ctrl-C there cannot leave a temporary file.
+    Progress progress("matmul");
+    execution_.progress = progress.callback();
+    Report report =
+        matmul_into(d.mutable_view(), product.unit(), product.operands(), product.schedule, execution_);
+    if (interrupted()) throw Cancelled();
+    if (!output_.empty()) write_matrix(output_, d, product.batched);
+    return report;
+  }
+
+  Json summary(const Product& product, const Matrix& d, const Report& report) const {
+    const bool batched = product.batched || d.shape().batches != 1;
+    Json json;
+    json["unit"] = product.chosen.name;
+    if (product.chosen.row != nullptr) json["evidence"] = to_string(product.chosen.row->evidence);
+    json["schedule"] = to_options(product.schedule);
+    json["format"] = to_string(d.format());
+    json["shape"] = {d.shape().batches, d.shape().rows, d.shape().columns};
+    if (!batched) json["shape"].erase(0);
+    json["backend"] = to_string(report.backend);
+    json["target"] = report.target;
+    json["threads"] = report.threads;
+    json["reference_blocks"] = report.reference_blocks;
+    if (!output_.empty()) {
+      json["output"] = output_;
+      return json;
+    }
+    json["values"] = nested_lists(d, batched, [&](const Position& at) {
+      const double value = d.value(at);
+      return std::isfinite(value) ? Json(value)
+                                  : Json(std::isnan(value) ? "nan"
+                                         : value > 0       ? "inf"
+                                                           : "-inf");
+    });
+    json["codes"] =
+        nested_lists(d, batched, [&](const Position& at) { return to_hex(d.format(), d.code(at)); });
+    return json;
+  }
+
+  OperandArguments operands_;
+  Options options_;
+  Execution execution_;
+  std::string output_;
+  bool hex_ = false;
+  bool verbose_ = false;
+  bool json_ = false;
+};
+
+const Registration matmul_command({"matmul", "Compute D = A B + C, bit for bit as a GPU does",
+                                   "tcnum matmul a.npy b.npy --gpu H100 --in bf16 -o d.npy\n"
+                                   "tcnum matmul \"[1 2; 3 4]\" \"[0.1; 0.2]\" --gpu A100 --in f16 --hex"},
+                                  make<MatmulCommand>);
+
+}  // namespace
+}  // namespace tcnum::cli

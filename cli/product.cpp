@@ -1,0 +1,264 @@
+#include "product.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <filesystem>
+
+#include "console.hpp"
+#include "tcnum/matmul.hpp"
+#include "tcnum/matrix_file.hpp"
+
+namespace tcnum::cli {
+namespace {
+
+void declare_option(Arguments& arguments, Options& options, const OptionSpec& spec) {
+  arguments.add(
+      {std::string(spec.name),
+       std::string(spec.placeholder),
+       std::string(spec.help),
+       {},
+       Need::optional,
+       spec.name == "--set",
+       [&options, name = spec.name](const std::string& value) { set_option(options, name, value); }});
+}
+
+void declare_group(Arguments& arguments, Options& options, const char* heading,
+                   std::span<const OptionSpec> specs) {
+  arguments.group(heading);
+  for (const OptionSpec& spec : specs) declare_option(arguments, options, spec);
+  arguments.group();
+}
+
+std::optional<MatrixFile> open_if_given(const std::string& spec, std::string_view tensor) {
+  return spec.empty() ? std::nullopt : std::optional(MatrixFile(spec, tensor));
+}
+
+/// The formats that the operands are meant for, as far as they are known.
+struct Targets {
+  std::optional<Format> a;
+  std::optional<Format> b;
+  std::optional<Format> accumulator;
+  std::optional<Format> out;
+  std::optional<Format> block_scale = {};
+  Conversion conversion = {};
+
+  /// That of the kernel's own arithmetic.
+  Format registers() const {
+    return accumulator && !accumulator->is_integer() && !holds(f32, *accumulator) ? f64 : f32;
+  }
+
+  /// Bytes of another size than `usual`'s are taken for the result's format, or else the operands'.
+  std::optional<Format> for_file(const MatrixFile& file, const std::optional<Format>& usual) const {
+    if (file.format() || file.element_bytes() == 0) return usual;
+    for (const std::optional<Format>& format : {usual, out, a}) {
+      if (format && format->bytes() == file.element_bytes()) return format;
+    }
+    return std::nullopt;
+  }
+};
+
+void note_changes(const char* name, Index changed, const Matrix& matrix, const Format& format) {
+  if (changed == 0) return;
+  note(fmt::format("{} of the {} values of {} changed in rounding to {}", changed, matrix.shape().size(),
+                   name, to_string(format)));
+}
+
+Matrix read_operand(const char* name, const MatrixFile& file, const std::optional<Format>& target,
+                    const Conversion& how = {}) {
+  MatrixFile::Contents contents = file.read(target, how);
+  const Format format = contents.matrix.format();
+  if (target || file.format()) note_changes(name, contents.rounded, contents.matrix, format);
+  if (file.format() && file.format()->is_integer() && file.format() != format)
+    note(fmt::format("the {} elements of {} are taken as codes of {}", to_string(*file.format()), name,
+                     to_string(format)));
+  return std::move(contents.matrix);
+}
+
+Matrix read_indices(const MatrixFile& file) {
+  MatrixFile::Contents contents = file.read(s32);
+  if (contents.rounded > 0) throw Error("--a-index must hold whole numbers");
+  return std::move(contents.matrix);
+}
+
+void transpose(Matrix& matrix) { matrix = Matrix(matrix.view().transposed()); }
+
+/// A vector was read as a row. This turns it where only a column fits.
+void turn_to_fit(std::optional<Matrix>& matrix, const std::optional<MatrixFile>& file, Index rows,
+                 Index columns) {
+  if (file && file->dimensions() == 1 && file->shape().columns == rows && rows != columns) transpose(*matrix);
+}
+
+}  // namespace
+
+struct OperandArguments::Files {
+  explicit Files(const OperandArguments& given)
+      : a(given.a_, "a"),
+        b(given.b_, "b"),
+        c(open_if_given(given.c_, "c")),
+        a_index(open_if_given(given.a_index_, "a_index")),
+        a_scale(open_if_given(given.a_scale_, "a_scale")),
+        b_scale(open_if_given(given.b_scale_, "b_scale")),
+        bias(open_if_given(given.bias_, "bias")),
+        actual(open_if_given(given.actual_, "d")) {}
+
+  /// As in NumPy, a vector on the right is a column; but "[1; 2]" times "[3 4]" is an outer product.
+  bool b_is_column() const { return b.dimensions() == 1 && (a.shape().columns != 1 || a_index); }
+
+  OperandTraits traits() const {
+    OperandTraits traits{a.format(), b.format(), b_is_column() ? b.shape().columns : b.shape().rows,
+                         a_index.has_value()};
+    if (a_scale) {
+      traits.scale = !a_scale->format() && a_scale->element_bytes() == 1 ? u8 : a_scale->format();
+      traits.scale_columns = a_scale->shape().columns;
+    }
+    return traits;
+  }
+
+  LoadedOperands read(const Targets& targets) const {
+    LoadedOperands loaded{read_operand("A", a, targets.a, targets.conversion),
+                          read_operand("B", b, targets.b, targets.conversion)};
+    const Format scale = targets.block_scale.value_or(targets.registers());
+    const bool integers = targets.accumulator && targets.accumulator->is_integer();
+    if (c) loaded.c = read_operand("C", *c, targets.for_file(*c, targets.accumulator));
+    if (a_index) loaded.a_index = read_indices(*a_index);
+    if (a_scale) loaded.a_scale = read_operand("A's scales", *a_scale, scale);
+    if (b_scale) loaded.b_scale = read_operand("B's scales", *b_scale, scale);
+    if (bias)
+      loaded.bias =
+          read_operand("the bias", *bias, targets.for_file(*bias, integers ? f64 : targets.registers()));
+    // A result that was printed with too few digits is no operand that changed.
+    if (actual) loaded.actual = actual->read(targets.for_file(*actual, targets.out)).matrix;
+    loaded.batched = a.dimensions() == 3 || b.dimensions() == 3 || (c && c->dimensions() == 3);
+
+    if (b_is_column()) transpose(loaded.b);
+    const Index m = loaded.a.shape().rows;
+    const Index n = loaded.b.shape().columns;
+    turn_to_fit(loaded.c, c, m, n);
+    turn_to_fit(loaded.bias, bias, m, n);
+    turn_to_fit(loaded.actual, actual, m, n);
+    // A vector of a kernel's scales has one for each row of A.
+    turn_to_fit(loaded.a_scale, a_scale, m, 1);
+    if (b_is_column() && b_scale && b_scale->dimensions() == 1) transpose(*loaded.b_scale);
+    return loaded;
+  }
+
+  MatrixFile a;
+  MatrixFile b;
+  std::optional<MatrixFile> c;
+  std::optional<MatrixFile> a_index;
+  std::optional<MatrixFile> a_scale;
+  std::optional<MatrixFile> b_scale;
+  std::optional<MatrixFile> bias;
+  std::optional<MatrixFile> actual;
+};
+
+void declare_unit(Arguments& arguments, Options& options) {
+  declare_group(arguments, options, "Unit", unit_options());
+}
+
+void declare_schedule(Arguments& arguments, Options& options) {
+  declare_group(arguments, options, "Schedule (what the kernel does around the instruction)",
+                schedule_options());
+}
+
+void declare_options(Arguments& arguments, Options& options, std::initializer_list<std::string_view> names) {
+  for (const auto specs : {unit_options(), schedule_options()}) {
+    for (const OptionSpec& spec : specs) {
+      if (std::count(names.begin(), names.end(), spec.name) > 0) declare_option(arguments, options, spec);
+    }
+  }
+}
+
+void declare_execution(Arguments& arguments, Execution& execution) {
+  arguments.group("Execution (never changes a bit)");
+  arguments.option("--backend", "NAME", "auto, reference, simd or cuda", execution.backend);
+  arguments.option("--threads", "N", "At most this many; by default one for each core", execution.threads);
+  arguments.option("--simd-target", "NAME", "An instruction set, such as AVX2; by default the best",
+                   execution.simd_target);
+  arguments.group();
+}
+
+ChosenUnit select_unit(const Options& options) {
+  ChosenUnit chosen = choose_unit(options);
+  if (chosen.row != nullptr) note_evidence(*chosen.row);
+  return chosen;
+}
+
+Operands LoadedOperands::operands() const { return {a, b, c, a_index, a_scale, b_scale, bias}; }
+
+void OperandArguments::declare(Arguments& arguments) {
+  arguments.positional("A", "M x K: x.npy, x.npz:name, x.safetensors:name, text, or \"[1 2; 3 4]\"", a_);
+  arguments.positional("B", "K x N; three dimensions make a batch", b_);
+  arguments.positional("C", "M x N, added to the product", c_, Need::optional);
+  arguments.group("More operands");
+  arguments.option("--a-index", "X", "For a sparse unit: A is the stored half, and X its columns", a_index_);
+  arguments.option("--a-scale", "X",
+                   "A's block scales (ue8m0 or ue4m3), or the kernel's (floats, or a number)", a_scale_);
+  arguments.option("--b-scale", "X", "B's scales", b_scale_);
+  arguments.option("--bias", "X", "Added in the epilogue", bias_);
+  arguments.group();
+}
+
+void OperandArguments::declare_actual(Arguments& arguments) {
+  arguments.option("--actual", "D", "The result that the kernel gave", actual_, Need::required);
+}
+
+Product OperandArguments::load(const Options& options) const {
+  const Schedule schedule = choose_schedule(options);
+  const Files files(*this);
+  const ChosenUnit chosen = choose_unit(options, files.traits());
+  if (chosen.row != nullptr) note_evidence(*chosen.row);
+
+  const Model& model = chosen.unit.model;
+  const Format accumulator = model.accumulation.format;
+  Product product{
+      files.read({model.a,
+                  model.b,
+                  accumulator,
+                  schedule.out.value_or(accumulator),
+                  model.scaling ? std::optional(model.scaling->format) : std::nullopt,
+                  {schedule.convert.value_or(Rounding::rne), schedule.convert_overflow, schedule.seed}}),
+      chosen, schedule};
+  result_shape(chosen.unit, product.operands());
+
+  const auto note_conversion = [](const char* name, const Matrix& matrix, const Format& format,
+                                  const Schedule& how) {
+    note_changes(name, count_changed(matrix, format, how), matrix, format);
+  };
+  note_conversion("A", product.a, model.a, schedule);
+  note_conversion("B", product.b, model.b, schedule);
+  const bool c_is_accumulated =
+      schedule.addend == Addend::chain || (schedule.addend == Addend::automatic && holds(accumulator, f32));
+  if (product.c && (c_is_accumulated || schedule == Schedule{}))
+    note_conversion("C", *product.c, accumulator, {});
+  if (model.scaling && product.a_scale)
+    note_conversion("A's scales", *product.a_scale, model.scaling->format, {});
+  if (model.scaling && product.b_scale)
+    note_conversion("B's scales", *product.b_scale, model.scaling->format, {});
+  return product;
+}
+
+LoadedOperands OperandArguments::load_without_unit(const Options& options) const {
+  const Schedule schedule = choose_schedule(options);
+  const Format accumulator = options.accumulator.value_or(options.a == f64                       ? f64
+                                                          : options.a && options.a->is_integer() ? s32
+                                                                                                 : f32);
+  return Files(*this).read(
+      {options.a, options.b ? options.b : options.a, accumulator, schedule.out.value_or(accumulator)});
+}
+
+void OperandArguments::protect_archives(const std::string& output) const {
+  const std::string extension = std::filesystem::path(output).extension();
+  if (extension != ".npz" && extension != ".safetensors") return;
+  for (const std::string& spec : {a_, b_, c_, a_index_, a_scale_, b_scale_, bias_, actual_}) {
+    const std::size_t end = spec.rfind(extension);
+    std::error_code missing;
+    if (end != std::string::npos &&
+        std::filesystem::equivalent(spec.substr(0, end + extension.size()), output, missing))
+      throw Error("'" + printable(output) +
+                  "' holds an operand, which would be lost; write the result to another file");
+  }
+}
+
+}  // namespace tcnum::cli
