@@ -20,7 +20,7 @@ enum class Verdict : std::uint8_t {
 EnumNames enum_names(Verdict);
 
 /// One output that differs.
-struct Difference {
+struct Discrepancy {
   Position at;
   Code expected = 0;
   Code actual = 0;
@@ -30,7 +30,7 @@ struct Difference {
   double least = 0;
   double most = 0;
 
-  friend bool operator==(const Difference& x, const Difference& y);
+  friend bool operator==(const Discrepancy& x, const Discrepancy& y);
 };
 
 /// A rectangle in which bad outputs gather.
@@ -59,7 +59,7 @@ struct CheckResult {
   std::uint64_t max_ulps = 0;
   double mean_ulps = 0;  ///< Over the differing outputs.
   /// The output that is furthest from the exact value, as a share of its bound.
-  std::optional<Difference> worst = {};
+  std::optional<Discrepancy> worst = {};
   /// Of the wrong outputs, or if there are none, of the differing ones. The largest few, largest first.
   std::vector<Cluster> clusters = {};
 
@@ -79,7 +79,7 @@ struct Sample {
 CheckResult check(const MatrixView& actual, const Unit& unit, const Operands& operands,
                   const Schedule& schedule = {}, const Sample& sample = {}, const Execution& execution = {});
 
-std::string to_string(const Difference& difference);
+std::string to_string(const Discrepancy& discrepancy);
 std::string to_string(const Cluster& cluster);
 std::string to_string(const Sample& sample);
 /// A report of a few lines.

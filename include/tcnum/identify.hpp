@@ -11,7 +11,7 @@
 namespace tcnum {
 
 /// What is known already.
-struct Search {
+struct Clues {
   std::vector<std::string> gpus = {};  ///< Empty means all of them, and the baselines.
   /// The unit's operand formats. Unset means the operands' own or, for f32 and f64 operands, any.
   std::optional<Format> a = {};
@@ -23,7 +23,7 @@ struct Search {
   /// products have been computed, or eight whole results if that is more.
   Index budget = 40'000'000'000;
 
-  friend bool operator==(const Search&, const Search&) = default;
+  friend bool operator==(const Clues&, const Clues&) = default;
 };
 
 /// A unit and a schedule.
@@ -53,10 +53,10 @@ struct Identification {
 };
 
 /// Searches the catalog and the schedules of docs/checking.md. `actual` is read as check() reads it.
-Identification identify(const MatrixView& actual, const Operands& operands, const Search& search = {},
+Identification identify(const MatrixView& actual, const Operands& operands, const Clues& clues = {},
                         const Execution& execution = {});
 
-std::string to_string(const Search& search);
+std::string to_string(const Clues& clues);
 std::string to_string(const Candidate& candidate);
 /// The matches, grouped by unit, with at most `most` schedules for each.
 std::string to_string(const Identification& identification, Index most = 4);

@@ -26,8 +26,18 @@ enum class Addend : std::uint8_t {
   epilogue,
 };
 
+/// How alpha, beta and the bias meet the sum s. cuBLAS has kernels of each kind. `store` rounds to nearest
+/// even in the output's format, as when a second step reads back what the first wrote.
+enum class EpilogueOrder : std::uint8_t {
+  fused_alpha,  ///< fma(alpha, s, beta * c) + bias.
+  fused_beta,   ///< fma(beta, c, alpha * s) + bias.
+  late_c,       ///< store(alpha * s) + beta * c + bias.
+  late_bias,    ///< store(fma(alpha, s, beta * c)) + bias.
+};
+
 EnumNames enum_names(Reduction);
 EnumNames enum_names(Addend);
+EnumNames enum_names(EpilogueOrder);
 
 /// The default is one chain through ascending k, from C, stored in the accumulator's format.
 ///
@@ -55,6 +65,7 @@ struct Schedule {
   Addend addend = Addend::automatic;
   double alpha = 1;
   double beta = 1;  ///< With 0, C is not read.
+  EpilogueOrder epilogue = EpilogueOrder::fused_alpha;
 
   std::optional<Format> out = {};  ///< Unset means the accumulator's format.
   Rounding out_rounding = Rounding::rne;

@@ -15,7 +15,11 @@ std::span<const Preset> presets() {
       {"cublas-split-k",
        "cuBLAS with a splitK kernel: two runs of whole tiles of 64, added in order in f32; set split_k_count "
        "for more runs, and split_k_tile to 128 for FP8",
-       {.convert = Rounding::rne, .split_k_count = 2, .split_k_tile = 64, .addend = Addend::epilogue}},
+       {.convert = Rounding::rne,
+        .split_k_count = 2,
+        .split_k_tile = 64,
+        .addend = Addend::epilogue,
+        .epilogue = EpilogueOrder::fused_beta}},
       {"cublas-fp8",
        "cuBLAS on FP8 without fast accumulation, as torch._scaled_mm by default: K is not split, and the "
        "chain "

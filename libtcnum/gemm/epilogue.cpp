@@ -1,6 +1,8 @@
 #include "gemm/epilogue.hpp"
 
 #include <algorithm>
+#include <array>
+#include <tuple>
 
 #include "format/arithmetic.hpp"
 
@@ -26,41 +28,35 @@ std::optional<Code> stored_nan(const Problem& problem) {
                             : default_nan(problem.out);
 }
 
-double scale_at(const Problem& problem, const Registers& registers, const Position& output, Index k) {
-  const double a = problem.a_scale ? registers.load(problem.a_scale->at({output.batch, output.row, k})) : 1;
-  const double b =
-      problem.b_scale ? registers.load(problem.b_scale->at({output.batch, k, output.column})) : 1;
-  return registers.multiply(a, b);
+std::pair<double, double> scales_at(const Problem& problem, const Position& output, Index k) {
+  return {problem.a_scale ? problem.a_scale->at({output.batch, output.row, k}) : 1,
+          problem.b_scale ? problem.b_scale->at({output.batch, k, output.column}) : 1};
 }
 
 Epilogue::Epilogue(const Problem& problem, Observer* observer)
-    : problem_(problem),
-      observer_(observer),
-      registers_(epilogue_registers(problem)),
-      out_(problem.out),
-      nan_(stored_nan(problem)) {}
+    : problem_(problem), observer_(observer), rule_(problem), out_(problem.out), nan_(stored_nan(problem)) {}
 
 void Epilogue::apply(const Position& first, Index count, double* sums) const {
-  const Registers& r = registers_;
-  const double alpha = r.load(problem_.schedule.alpha);
-  const double beta = r.load(problem_.schedule.beta);
-  const bool scaled = (problem_.a_scale || problem_.b_scale) && !problem_.scales_each_chain;
-  const auto factor = [&](Index j) {
-    return scaled ? r.multiply(alpha, scale_at(problem_, r, {first.batch, first.row, first.column + j}, 0))
-                  : alpha;
+  constexpr Index stretch = 64;
+  std::array<EpilogueInputs, stretch> inputs;
+  const auto read = [&](const MatrixView& view, const Position& from, Index length,
+                        double EpilogueInputs::*to) {
+    const Carrier carrier(view.format);
+    read_row(view, from, length, [&](Index j, Code code) { inputs[j].*to = carrier.widen(code); });
   };
-  if (problem_.epilogue_c) {
-    const Carrier c(problem_.epilogue_c->format);
-    read_row(*problem_.epilogue_c, first, count, [&](Index j, Code code) {
-      sums[j] = r.multiply_add(factor(j), r.load(sums[j]), r.multiply(beta, r.load(c.widen(code))));
-    });
-  } else {
-    for (Index j = 0; j < count; ++j) sums[j] = r.multiply(factor(j), r.load(sums[j]));
-  }
-  if (problem_.bias) {
-    const Carrier bias(problem_.bias->format);
-    read_row(*problem_.bias, first, count,
-             [&](Index j, Code code) { sums[j] = r.add(sums[j], r.load(bias.widen(code))); });
+  const bool scaled = !problem_.scales_each_chain && (problem_.a_scale || problem_.b_scale);
+  const EpilogueRule rule = rule_;
+  for (Index begin = 0; begin < count; begin += stretch) {
+    const Position from{first.batch, first.row, first.column + begin};
+    const Index length = std::min(stretch, count - begin);
+    if (problem_.epilogue_c) read(*problem_.epilogue_c, from, length, &EpilogueInputs::c);
+    if (problem_.bias) read(*problem_.bias, from, length, &EpilogueInputs::bias);
+    for (Index j = 0; j < length; ++j) {
+      EpilogueInputs& in = inputs[j];
+      if (scaled)
+        std::tie(in.a_scale, in.b_scale) = scales_at(problem_, {from.batch, from.row, from.column + j}, 0);
+      sums[begin + j] = rule(sums[begin + j], in);
+    }
   }
 }
 

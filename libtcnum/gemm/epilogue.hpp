@@ -1,8 +1,10 @@
 // From a finished sum to the stored output.
 #pragma once
 
+#include <utility>
+
 #include "format/carrier.hpp"
-#include "gemm/registers.hpp"
+#include "gemm/scaling.hpp"
 #include "kernel/engine.hpp"
 #include "reference/problem.hpp"
 
@@ -14,8 +16,8 @@ Registers epilogue_registers(const Problem& problem);
 /// What a NaN is stored as, unless it is the unit's own result, untouched.
 std::optional<Code> stored_nan(const Problem& problem);
 
-/// The product of the kernel's scales for one output, at this k; 1 if there are none.
-double scale_at(const Problem& problem, const Registers& registers, const Position& output, Index k);
+/// The kernel's scales of A and B for one output, at this k; 1 for one that is missing.
+std::pair<double, double> scales_at(const Problem& problem, const Position& output, Index k);
 
 class Epilogue {
  public:
@@ -30,7 +32,7 @@ class Epilogue {
 
   const Problem& problem_;
   Observer* observer_;
-  Registers registers_;
+  EpilogueRule rule_;
   Carrier out_;
   std::optional<Code> nan_;
 };

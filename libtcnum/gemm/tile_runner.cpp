@@ -12,10 +12,7 @@ TileRunner::TileRunner(const Problem& problem, Engine& engine, Observer* observe
     : problem_(problem),
       engine_(engine),
       observer_(observer),
-      // Scales make an integer unit's partial sums fractional.
-      registers_(problem.scales_each_chain && problem.model().a.is_integer()
-                     ? f32
-                     : problem.model().accumulation.format),
+      promotion_(problem),
       epilogue_(problem, observer) {
   auto first = problem.plan.begin();
   for (auto segment = first; segment != problem.plan.end(); ++segment) {
@@ -46,7 +43,7 @@ void TileRunner::start_chain(Values& chain, bool is_first) const {
 
 void TileRunner::add_into(Values& sum, const Values& part) const {
   const double before = sum[0];
-  const Registers registers = registers_;
+  const Registers registers = promotion_.registers();
   for (std::size_t i = 0; i < sum.size(); ++i) sum[i] = registers.add(sum[i], part[i]);
   if (observer_ == nullptr) return;
   report(observer_, Step::reduce, Event::several, add(number_of(before), number_of(part[0]), Rounding::rne),
@@ -55,21 +52,22 @@ void TileRunner::add_into(Values& sum, const Values& part) const {
 
 void TileRunner::promote(Values& sum, const Values& chain, Index k) const {
   const double before = sum[0];
+  const PromotionRule promotion = promotion_;
   for (Index i = 0; i < tile_.rows; ++i) {
     // Scales are looked up once for each run of columns that shares them.
     const Index run = problem_.b_scale ? problem_.b_scale->block_columns : problem_.shape.columns;
     for (Index j = 0; j < tile_.columns;) {
-      const double scale = scale_at(problem_, registers_, tile_.position(i, j), k);
+      const auto [a_scale, b_scale] = scales_at(problem_, tile_.position(i, j), k);
       const Index end = std::min(tile_.columns, j + run - (tile_.origin.column + j) % run);
       for (; j < end; ++j) {
         const auto at = static_cast<std::size_t>(i * tile_.stride + j);
-        sum[at] = registers_.multiply_add(scale, registers_.load(chain[at]), sum[at]);
+        sum[at] = promotion(sum[at], chain[at], a_scale, b_scale);
       }
     }
   }
   if (observer_ == nullptr) return;
-  const Number scaled =
-      multiply(number_of(scale_at(problem_, registers_, tile_.origin, k)), number_of(chain[0]));
+  const auto [a_scale, b_scale] = scales_at(problem_, tile_.origin, k);
+  const Number scaled = multiply(number_of(a_scale * b_scale), number_of(chain[0]));
   report(observer_, Step::reduce, Event::several, add(number_of(before), scaled, Rounding::rne),
          number_of(sum[0]));
 }

@@ -30,7 +30,7 @@ class TileRunner {
   const Problem& problem_;
   Engine& engine_;
   Observer* observer_;
-  Registers registers_;
+  PromotionRule promotion_;
   Epilogue epilogue_;
   std::vector<std::span<const Segment>> splits_;
 

@@ -16,6 +16,11 @@ EnumNames enum_names(Addend /*unused*/) {
   return {"place for C", names};
 }
 
+EnumNames enum_names(EpilogueOrder /*unused*/) {
+  static constexpr std::string_view names[] = {"fused-alpha", "fused-beta", "late-c", "late-bias"};
+  return {"epilogue", names};
+}
+
 void validate(const Schedule& schedule) {
   constexpr Index longest = Index{1} << 40;
   for (const auto& [name, length] :
@@ -64,6 +69,7 @@ std::vector<std::string> to_options(const Schedule& schedule) {
   option("--addend", &Schedule::addend);
   option("--alpha", &Schedule::alpha);
   option("--beta", &Schedule::beta);
+  option("--epilogue", &Schedule::epilogue);
   option("--out", &Schedule::out);
   option("--out-rounding", &Schedule::out_rounding);
   option("--out-overflow", &Schedule::out_overflow);
