@@ -112,6 +112,9 @@ constexpr OptionRule<Schedule> schedule_rules[] = {
     {{"--addend", "WHERE", "Where C enters: auto, chain or epilogue"}, into<&Schedule::addend>},
     {{"--alpha", "X", "The factor of A B"}, into<&Schedule::alpha>},
     {{"--beta", "X", "The factor of C"}, into<&Schedule::beta>},
+    {{"--epilogue", "ORDER",
+      "How alpha, beta and the bias meet the sum: fused-alpha, fused-beta, late-c or late-bias"},
+     into<&Schedule::epilogue>},
     {{"--seed", "N", "Keys the stochastic roundings of operands and results"}, into<&Schedule::seed>},
 };
 
