@@ -33,7 +33,8 @@ Matrix exact_product(const Unit& unit, const Operands& operands, const Schedule&
                      const Execution& execution = {});
 
 /// The errors e = d - x of a result d, where x is exact and s is the sum of the magnitudes of x's terms. Each
-/// e is found exactly, then rounded. Outputs where d or x is not finite are only counted.
+/// e is found exactly, then rounded. Outputs where d or x is not finite are only counted; if there are no
+/// others, the figures are NaN.
 struct Errors {
   Index outputs = 0;
   Index correctly_rounded = 0;  ///< d is x rounded to nearest even, but for the sign of zero or a NaN's bits.
