@@ -26,7 +26,7 @@ enum class Accumulate : std::uint8_t {
 EnumNames enum_names(Accumulate);
 
 /// On a floating-point unit, each word is the rounded remainder of those before it. Unless the pairs share an
-/// accumulator, remainders are scaled up by the format's precision so that they do not underflow.
+/// accumulator, remainders are scaled up by 2^fraction_bits so that they do not underflow.
 ///
 /// On an integer unit this is Ozaki's scheme: each row of A and column of B is put on one fixed-point grid
 /// and cut into signed digits, of 7 bits for s8.
