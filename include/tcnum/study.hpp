@@ -68,16 +68,21 @@ struct StudyInput {
   /// Studied after those that the option "gpu" names, which then has no default.
   std::vector<Design> designs = {};
   std::optional<Operands> operands = {};
+  std::optional<MatrixView> actual = {};  ///< For "error": a result for `operands` from elsewhere.
+  Schedule schedule = {};                 ///< Of the designs that the option "gpu" names.
 };
 
 /// The same input gives the same table, whatever the execution. Throws an Error for an unknown study or
-/// option, or a malformed value. Progress is reported for each part of a study in turn.
+/// option, or a malformed value.
 Table run_study(std::string_view name, const StudyInput& input = {}, const Execution& execution = {});
 
 /// The title, then aligned columns, with reals to four digits.
 std::string to_string(const Table& table);
 /// A line of names, then a line for each row, with reals in full and a missing one left empty.
 std::string to_csv(const Table& table);
+/// {"title", "columns": [{"name", "type"}], "rows": [{NAME: value}]}, with null for a real that is not
+/// finite. Part of tcnum::io.
+std::string to_json(const Table& table);
 
 std::string to_string(const Column& column);
 std::string to_string(const StudyOption& option);

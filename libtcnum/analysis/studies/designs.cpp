@@ -1,0 +1,174 @@
+// From a study's options to the designs that it compares.
+#include <algorithm>
+#include <set>
+
+#include "analysis/studies/setup.hpp"
+#include "tcnum/catalog.hpp"
+
+namespace tcnum::detail::lab {
+namespace {
+
+/// A list's items; or, if it has none, one that is unset.
+template <class T>
+std::vector<std::optional<T>> or_unset(const std::vector<T>& items) {
+  return items.empty() ? std::vector<std::optional<T>>(1)
+                       : std::vector<std::optional<T>>(items.begin(), items.end());
+}
+
+Design find_design(const std::string& gpu, const Query& query) {
+  Design design;
+  if (folded(gpu) == "fma") {
+    if (!query.a || !query.name.empty()) fail("fma takes an operand format, and no instruction");
+    const Format& usual = query.a->is_integer() ? s32 : holds(f32, *query.a) ? f32 : f64;
+    design.unit = fma_chain(*query.a, query.accumulator.value_or(usual));
+  } else {
+    design.unit = static_cast<const Unit&>(find_instruction(gpu, query));
+  }
+  const Model& model = design.unit.model;
+  design.name = concat(gpu, " ", query.name.empty() ? to_string(model.a) : query.name);
+  if (model.b != model.a && query.name.empty()) design.name += concat("*", model.b);
+  if (query.accumulator) design.name += concat(" acc=", *query.accumulator);
+  return design;
+}
+
+/// Replaces each design by a copy for each of these values of a parameter, where 0 is the parameter's
+/// absence.
+void vary(std::vector<Design>& designs, std::string_view parameter, const std::vector<Index>& values) {
+  if (values.empty()) return;
+  std::vector<Design> varied;
+  for (const Design& design : designs) {
+    for (const Index value : values) {
+      Design& copy = varied.emplace_back(design);
+      set_parameter(copy, parameter, concat(value));
+      if (value != 0) copy.name += concat(" ", parameter, "=", value);
+    }
+  }
+  designs = std::move(varied);
+}
+
+void make_names_unique(std::vector<Design>& designs) {
+  std::set<std::string> taken;
+  for (Design& design : designs) {
+    const std::string plain = design.name;
+    for (int copy = 2; !taken.insert(design.name).second; ++copy)
+      design.name = concat(plain, " (", copy, ")");
+  }
+}
+
+bool set_schedule_field(Schedule& schedule, std::string_view name, std::string_view value) {
+  const auto is = [wanted = folded(name)](std::string_view field) { return folded(field) == wanted; };
+  constexpr std::pair<std::string_view, Index Schedule::*> lengths[] = {
+      {"promote_every", &Schedule::promote_every},
+      {"split_k_size", &Schedule::split_k_size},
+      {"split_k_count", &Schedule::split_k_count},
+      {"residue_first", &Schedule::residue_first}};
+  for (const auto& [field, member] : lengths) {
+    if (!is(field)) continue;
+    const auto length = parse_integer<Index>(value);
+    if (!length) fail(field, ": ", detail::quoted(value), " is not an integer");
+    schedule.*member = *length;
+    return true;
+  }
+  if (is("reduction")) {
+    schedule.reduction = parse<Reduction>(value);
+  } else if (is("partial_format")) {
+    schedule.partial_format = parse_format(value);
+  } else if (is("convert")) {
+    schedule.convert = parse<Rounding>(value);
+  } else if (is("out")) {
+    schedule.out = parse_format(value);
+  } else if (is("out_rounding")) {
+    schedule.out_rounding = parse<Rounding>(value);
+  } else {
+    return false;
+  }
+  return true;
+}
+
+}  // namespace
+
+void set_parameter(Design& design, std::string_view name, std::string_view value) {
+  if (set_schedule_field(design.schedule, name, value)) return;
+  Unit& unit = design.unit;
+  set_field(unit, name, value);
+  const bool sized = unit.model.block_size > 0 && unit.model.block_size <= max_block_size && unit.k > 0;
+  if (folded(name) == "blocksize" && sized && unit.k % unit.block_span() != 0) unit.k = unit.block_span();
+}
+
+std::vector<Design> Setup::designs() const {
+  if (is_given("in") || (!is_given("instruction") && !input_.operands))
+    return designs(each("in", parse_format));
+  const bool narrow = input_.operands && input_.operands->a.format.bits() <= 16;
+  return designs(narrow && !is_given("instruction") ? std::vector{input_.operands->a.format}
+                                                    : std::vector<Format>{});
+}
+
+std::vector<Design> Setup::designs(const std::vector<Format>& formats) const {
+  std::vector<Design> all;
+  const std::vector<std::string> gpus =
+      input_.designs.empty() || is_given("gpu") ? list("gpu") : std::vector<std::string>{};
+  for (const std::string& item : gpus) {
+    const std::size_t colon = item.find(':');
+    const std::vector<Format> own =
+        colon == std::string::npos ? formats : std::vector{parse_format(item.substr(colon + 1))};
+    if (own.empty() && !is_given("instruction"))
+      fail("the operands are wider than a matrix unit's; name its format with the option in, such as bf16");
+    for (const auto& format : or_unset(own)) {
+      for (const auto& instruction : or_unset(list("instruction"))) {
+        for (const auto& accumulator : or_unset(each("acc", parse_format))) {
+          Query query{.name = instruction.value_or(""), .a = format, .accumulator = accumulator};
+          if (input_.operands) {
+            const Operands& operands = *input_.operands;
+            query.sparse = operands.a_index.has_value();
+            if (!is_given("in") && format == operands.a.format && operands.b.format.bits() == format->bits())
+              query.b = operands.b.format;
+          }
+          Design& design = all.emplace_back(find_design(item.substr(0, colon), query));
+          design.schedule = input_.schedule;
+        }
+      }
+    }
+  }
+  for (const char* name : {"in", "instruction", "acc"}) {
+    if (gpus.empty() && is_given(name))
+      fail("option ", name, " chooses among a GPU's units, but no gpu is named");
+  }
+  for (const Design& design : input_.designs) {
+    all.push_back(design);
+    if (design.name.empty()) all.back().name = concat("design ", all.size());
+  }
+
+  for (const std::string& setting : list("set")) {
+    const std::size_t equals = setting.find('=');
+    if (equals == std::string::npos) fail("option set: ", detail::quoted(setting), " is not FIELD=VALUE");
+    for (Design& design : all) {
+      set_parameter(design, setting.substr(0, equals), setting.substr(equals + 1));
+      design.name += " " + setting;
+    }
+  }
+  for (const char* parameter : {"split_k_size", "promote_every"})
+    vary(all, parameter, integers(parameter, 0));
+  for (const Design& design : all) {
+    validate(design.unit);
+    validate(design.schedule);
+  }
+  make_names_unique(all);
+  return all;
+}
+
+StudyOptions design_options(std::string gpus, std::string formats) {
+  StudyOptions options{{"gpu", std::move(gpus),
+                        "GPUs, each as NAME or NAME:FORMAT; fma is a chain of IEEE fused multiply-adds"}};
+  const auto add = [&](const char* name, const char* help) { options.push_back({name, "", help}); };
+  if (!formats.empty()) {
+    options.push_back({"in", std::move(formats), "The operands' formats"});
+    add("instruction", "Instructions, in place of those that the vendor's libraries use");
+  }
+  add("acc", "The accumulators' formats");
+  add("set", "Changes to every design, each as FIELD=VALUE");
+  add("split_k_size", "Lengths of the splits of k; 0 for none");
+  add("promote_every", "Intervals of promotion; 0 for none");
+  return options;
+}
+
+}  // namespace tcnum::detail::lab
