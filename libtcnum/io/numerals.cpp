@@ -63,11 +63,13 @@ const char* advice_for(std::string_view word) {
   const auto has_only = [&](std::string_view set) {
     return word.find_first_not_of(set) == std::string::npos;
   };
+  if (word.empty()) return "";
   if (word == "...") return "; the printout leaves elements out, so save the array with np.save";
   if (word == "*") return "; write the numbers out in full, without a common factor";
   if (word.starts_with("-0x") || word.starts_with("-0b")) return "; a code holds its own sign";
   if (has_only(hex_digits)) return "; write a hexadecimal code with 0x before it";
-  if (has_only("0123456789+-.,' ")) return "; write it without thousands separators";
+  if (has_only("0123456789+-.,' ") && word.back() != '-')
+    return "; write it without thousands separators, and use one kind of separator between columns";
   if (word.ends_with('i') || word.ends_with('j')) return "; complex numbers are not taken";
   return "; write a number such as -1.5e3, 0x1.8p1, inf or nan, or a code such as 0x3C00";
 }

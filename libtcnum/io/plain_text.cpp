@@ -19,6 +19,7 @@ constexpr Utf wide_encodings[] = {{{"\xFF\xFE\0\0", 4}, 4, false},
                                   {"\xFE\xFF", 2, true}};
 
 void append_plain(std::string& text, char32_t c) {
+  if (c >= 0xFF01 && c <= 0xFF5E) c -= 0xFF01 - '!';  // Full-width forms, from East Asian keyboards.
   switch (c) {
     case 0xFEFF:  // A byte-order mark, a zero-width space and the marks of writing direction.
     case 0x200B:
@@ -65,6 +66,25 @@ char32_t take_unit(std::string_view& bytes, const Utf& encoding) {
   return c;
 }
 
+/// Drops what a copy from a terminal or from Markdown brings along: colours, and fences such as ```json.
+std::string without_markup(std::string_view text) {
+  std::string plain;
+  plain.reserve(text.size());
+  while (!text.empty()) {
+    const bool at_line_start = plain.empty() || plain.back() == '\n';
+    if (at_line_start && text.starts_with("```")) {
+      take_line(text);
+      plain += '\n';
+      continue;
+    }
+    const std::size_t end = text.starts_with("\x1B[") ? text.find_first_not_of("0123456789;", 2) : 0;
+    const bool is_colour = end > 0 && end < text.size() && text[end] == 'm';
+    if (!is_colour) plain += text[0];
+    text.remove_prefix(is_colour ? end + 1 : 1);
+  }
+  return plain;
+}
+
 }  // namespace
 
 std::string plain_text(std::string_view bytes) {
@@ -78,7 +98,7 @@ std::string plain_text(std::string_view bytes) {
     previous = c;
   }
   if (text.ends_with('\x1A')) text.pop_back();  // DOS's end of file.
-  return text;
+  return without_markup(text);
 }
 
 std::string lower_case(std::string_view text) {

@@ -20,7 +20,9 @@ std::size_t find_list(std::string_view text) {
     const std::string_view word = text.substr(first, text.find_first_of(word_ends, first) - first);
     const bool introduced =
         before == std::string::npos || std::string_view("\n=(:").find(text[before]) != std::string::npos;
-    if (introduced && (is_numeral(trimmed(word, "\"'")) || text.substr(first).starts_with(']'))) return at;
+    const bool nested = text.substr(at).starts_with("[[");
+    if (introduced && (nested || is_numeral(trimmed(word, "\"'")) || text.substr(first).starts_with(']')))
+      return at;
     at = text.find_first_of("[{", first);
   }
   return std::string::npos;
@@ -99,7 +101,7 @@ class BracketParser {
     std::vector<Row> rows;
     bool row_ended = true;
     bool after_comma = false;
-    std::size_t first_line_width = rest_.substr(0, rest_.find_first_of("\n]}")).size();
+    const std::size_t first_line_width = rest_.find_first_of("\n]}");
     while (skip(" \t"), !rest_.empty() && std::string_view("[]{}").find(rest_[0]) == std::string::npos) {
       const std::string_view word = rest_.substr(0, std::max<std::size_t>(rest_.find_first_of(word_ends), 1));
       if (word == "..." && has_semicolons_ && rest_.starts_with("...\n")) {  // MATLAB's line continues.

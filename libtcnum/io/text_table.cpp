@@ -28,8 +28,10 @@ bool starts_with_cell_error(std::string_view text) {
 bool is_meant_as_number(std::string_view cell) {
   const std::string_view unsigned_part = trimmed(cell, "+-.(");
   const std::string word = folded(cell);
-  return is_numeral(cell) || (!unsigned_part.empty() && is_decimal_digit(unsigned_part[0])) || word == "na" ||
-         word == "null" || word == "none" || starts_with_cell_error(cell);
+  const bool is_bare_hex =
+      cell.size() >= 4 && cell.find_first_not_of("0123456789abcdefABCDEF") == std::string::npos;
+  return is_numeral(cell) || is_bare_hex || (!unsigned_part.empty() && is_decimal_digit(unsigned_part[0])) ||
+         word == "na" || word == "null" || word == "none" || starts_with_cell_error(cell);
 }
 
 bool is_name(std::string_view cell) { return !is_meant_as_number(cell); }
@@ -97,9 +99,10 @@ bool counts_from_zero(std::span<const std::string_view> cells) {
 /// Whether a line before the numbers is a title or a header. One that could be a damaged row is not.
 bool is_heading(const TableLine& line, std::size_t width) {
   const auto& cells = line.cells;
+  const bool starts_with_number = is_numeral(split_words(line.text, any_separator)[0]);
   if (std::all_of(cells.begin(), cells.end(), is_name)) return true;
   const auto numbers = static_cast<std::size_t>(std::count_if(cells.begin(), cells.end(), is_numeral));
-  const bool short_or_long = cells.size() != width && !is_numeral(cells[0]) && !cells[0].empty();
+  const bool short_or_long = cells.size() != width && !starts_with_number && !cells[0].empty();
   return short_or_long && (is_name(cells[0]) || numbers == 0) && numbers < std::max<std::size_t>(width, 2);
 }
 
@@ -157,13 +160,16 @@ void check_decimal_marks(std::span<const TableLine> rows, char separator) {
   }
 }
 
+[[noreturn]] void fail_on_empty_cell(const TableLine& row, std::size_t column) {
+  fail("line ", row.number, ": column ", column + 1, " is empty; write 0 or nan there");
+}
+
 Numerals read_rows(std::span<const TableLine> rows, char separator) {
   Numerals numerals;
   numerals.shape = {1, std::ssize(rows), std::ssize(rows[0].cells)};
   for (const TableLine& row : rows) {
     for (std::size_t i = 0; i < row.cells.size(); ++i) {
-      if (row.cells[i].empty())
-        fail("line ", row.number, ": column ", i + 1, " is empty; write 0 or nan there");
+      if (row.cells[i].empty()) fail_on_empty_cell(row, i);
       numerals.append(row.cells[i], row.number);
     }
     if (row.cells.size() != rows[0].cells.size()) {
@@ -203,7 +209,13 @@ Numerals parse_table(TableLines lines) {
       std::all_of(rows.begin(), rows.end(), [](const TableLine& row) { return is_name(row.cells[0]); })) {
     for (TableLine& row : rows) row.cells.erase(row.cells.begin());
   }
-  if (rows.size() == lines.size()) check_not_column_numbers(rows);
+  if (rows.size() == 1 && std::all_of(last.begin(), last.end(), is_name)) fail("it holds no numbers");
+  if (rows.size() == lines.size()) {
+    check_not_column_numbers(rows);
+  } else if (const TableLine& header = lines[lines.size() - rows.size() - 1];
+             separator != ' ' && header.cells.size() > width && rows[0].text.ends_with(separator)) {
+    fail_on_empty_cell(rows[0], width);
+  }
   return read_rows(rows, separator);
 }
 

@@ -1,0 +1,101 @@
+#include "fuzz/targets.hpp"
+
+#include <algorithm>
+
+#include "io/numerals.hpp"
+#include "io/plain_text.hpp"
+#include "io/safetensors.hpp"
+#include "io/vector_reader.hpp"
+#include "tcnum/model_file.hpp"
+
+namespace tcnum::test {
+namespace {
+
+void insist(bool holds, const char* claim) {
+  if (!holds) throw std::logic_error(claim);
+}
+
+detail::Input input_of(std::string_view bytes) { return detail::Input::from_bytes(std::string(bytes)); }
+
+void fuzz_npy(std::string_view bytes) {
+  const Matrix matrix = detail::read_npy(input_of(bytes)).matrix;
+  insist(matrix.bytes().size() <= bytes.size(), "an array is no larger than its file");
+  std::string written;
+  detail::write_npy([&](std::string_view part) { written += part; }, matrix, false);
+  const Matrix again = detail::read_npy(input_of(written)).matrix;
+  insist(detail::reinterpreted(again, matrix.format()) == matrix, "what is written reads back");
+}
+
+void fuzz_npz(std::string_view bytes) { detail::read_npz(input_of(bytes), "", "a"); }
+
+void fuzz_safetensors(std::string_view bytes) {
+  const detail::Safetensors file(input_of(bytes));
+  for (const std::string& name : file.names())
+    insist(file.read(name).matrix.bytes().size() <= 2 * bytes.size(),
+           "a tensor is no larger than its file allows");
+  if (!file.has("d")) return;
+  const VectorFile vectors = detail::read_vectors(input_of(bytes));
+  unit_of(vectors);
+  schedule_of(vectors);
+}
+
+void convert_numerals(const detail::Numerals& numerals, std::size_t choice) {
+  // A sparse file may be far smaller than its matrix, and filling that would only slow the search.
+  if (numerals.shape.size() > 1 << 16) return;
+  const Format format = named_formats()[choice % named_formats().size()];
+  const Matrix matrix = numerals.convert(format, {static_cast<Rounding>(choice % 7)}).matrix;
+  if (matrix.shape().size() == 0) return;
+  std::string written;
+  write_text([&](std::string_view part) { written += part; }, matrix, true);
+  insist(detail::parse_text(written).convert(format, {}).matrix == matrix, "printed codes read back");
+}
+
+void fuzz_text(std::string_view bytes) {
+  convert_numerals(detail::parse_text(detail::plain_text(bytes)), bytes.size());
+}
+
+void fuzz_matrix_market(std::string_view bytes) {
+  convert_numerals(detail::parse_matrix_market(detail::plain_text(bytes)), bytes.size());
+}
+
+void fuzz_model(std::string_view bytes) {
+  const Unit unit = unit_from_json(bytes);
+  insist(unit_from_json(to_json(unit)) == unit, "a model reads back");
+}
+
+/// With the names of formats, GPUs and instructions.
+void fuzz_options(std::string_view bytes) {
+  const auto words = detail::split_words(bytes);
+  Options options = parse_options(std::vector<std::string>(words.begin(), words.end()));
+  options.model.clear();  // No file is to be opened.
+  choose_schedule(options);
+  choose_unit(options);
+}
+
+}  // namespace
+
+bool FuzzTarget::run(std::string_view bytes) const {
+  try {
+    parse(bytes);
+    return true;
+  } catch (const Error& error) {
+    const std::string_view message = error.what();
+    insist(std::all_of(message.begin(), message.end(),
+                       [](char c) { return c == '\n' || (c >= ' ' && c <= '~'); }),
+           "a message holds no raw bytes");
+    return false;
+  }
+}
+
+std::span<const FuzzTarget> fuzz_targets() {
+  static constexpr FuzzTarget targets[] = {{"npy", fuzz_npy},
+                                           {"npz", fuzz_npz},
+                                           {"safetensors", fuzz_safetensors},
+                                           {"text", fuzz_text},
+                                           {"matrix_market", fuzz_matrix_market},
+                                           {"model", fuzz_model},
+                                           {"options", fuzz_options}};
+  return targets;
+}
+
+}  // namespace tcnum::test
