@@ -1,0 +1,286 @@
+// A whole product, one output at a time, by the contracts of schedule.hpp and operands.hpp.
+#include <algorithm>
+#include <cmath>
+#include <utility>
+#include <vector>
+
+#include "oracle/block.hpp"
+#include "oracle/formats.hpp"
+#include "oracle/oracle.hpp"
+
+namespace tcnum::oracle {
+namespace {
+
+Index ceiling(Index x, Index y) { return x / y + (x % y != 0 ? 1 : 0); }
+
+/// Consecutive places that instructions run over. Those from `end` on hold zeros.
+struct Stretch {
+  Index begin;
+  Index end;
+  Index places;
+};
+
+using Chain = std::vector<Stretch>;
+
+/// Each split's stretches.
+std::vector<Chain> deal_k(const Unit& unit, const Schedule& schedule, Index k) {
+  const Index tile = schedule.split_k_tile > 0 ? schedule.split_k_tile : unit.k;
+  Index run = schedule.split_k_size > 0 ? schedule.split_k_size : k;
+  if (schedule.split_k_count > 0) {
+    run = schedule.split_k_interleaved ? tile : tile * ceiling(ceiling(k, tile), schedule.split_k_count);
+  }
+  std::vector<Chain> splits(1);
+  for (Index n = 0; n * run < k; ++n) {
+    const auto owner =
+        static_cast<std::size_t>(schedule.split_k_interleaved ? n % schedule.split_k_count : n);
+    splits.resize(std::max(splits.size(), owner + 1));
+    Index begin = n * run;
+    const Index end = std::min(k, begin + run);
+    if (schedule.residue_first > 0 && (end - begin) % schedule.residue_first != 0) {
+      const Index residue_end = begin + (end - begin) % schedule.residue_first;
+      splits[owner].push_back({begin, residue_end, schedule.residue_first});
+      begin = residue_end;
+    }
+    splits[owner].push_back({begin, end, end - begin});
+  }
+  return splits;
+}
+
+/// A split's chains, when a new one starts after every `interval` places.
+std::vector<Chain> promoted_chains(const Chain& split, Index interval) {
+  if (interval == 0 || split.empty()) return {split};
+  std::vector<Chain> chains;
+  Index done = 0;
+  for (const Stretch& stretch : split) {
+    for (Index place = 0; place < stretch.places; ++place, ++done) {
+      if (done % interval == 0) chains.emplace_back();
+      const Index k = std::min(stretch.begin + place, stretch.end);
+      if (place == 0 || done % interval == 0) chains.back().push_back({k, k, 0});
+      chains.back().back().end = std::min(k + 1, stretch.end);
+      ++chains.back().back().places;
+    }
+  }
+  return chains;
+}
+
+/// How many elements of a side share one of `count` scales.
+Index scale_side(Index extent, Index count) {
+  for (Index side = 1; side < 2 * extent; side *= 2) {
+    if (ceiling(extent, side) == count) return side;
+  }
+  return extent / count;
+}
+
+class Output {
+ public:
+  Output(const Unit& unit, const Operands& operands, const Schedule& schedule, const Position& at)
+      : unit_(unit),
+        model_(unit.model),
+        operands_(operands),
+        schedule_(schedule),
+        at_(at),
+        k_(operands.b.shape.rows) {
+    if (!model_.scaling && k_ > 0) {
+      scaled_ = operands.a_scale || operands.b_scale;
+      if (operands.a_scale) scales_span_ = scale_side(k_, operands.a_scale->shape.columns);
+      if (operands.b_scale)
+        scales_span_ = std::min(scales_span_, scale_side(k_, operands.b_scale->shape.rows));
+    }
+    const bool plain = schedule.split_k_size == 0 && schedule.split_k_count == 0 &&
+                       schedule.promote_every == 0 && schedule.alpha == 1 && schedule.beta == 1 && !scaled_;
+    if (operands.c && schedule.beta != 0) {
+      c_in_chain_ = schedule.addend == Addend::chain || (schedule.addend == Addend::automatic && plain);
+      c_in_epilogue_ = !c_in_chain_;
+    }
+  }
+
+  Code code() const {
+    const Index interval =
+        schedule_.promote_every == 0 && scales_vary() ? scales_span_ : schedule_.promote_every;
+    Code c = c_in_chain_ ? element(*operands_.c, at_.row, at_.column, accumulator(), {}) : 0;
+    std::vector<Real> partials;
+    Code last = 0;
+    int chains = 0;
+    for (const Chain& split : deal_k(unit_, schedule_, k_)) {
+      std::optional<Real> sum;
+      for (const Chain& chain : promoted_chains(split, interval)) {
+        last = run(chain, std::exchange(c, 0));
+        ++chains;
+        const Real value = value_of(accumulator(), last);
+        if (scales_vary()) {
+          sum = in_register(scale(std::min(chain[0].begin, k_ - 1)) * in_register(value) + sum.value_or(0));
+        } else {
+          sum = sum ? in_register(*sum + value, true) : value;
+        }
+      }
+      partials.push_back(as_partial(*sum));
+    }
+    const Format out = schedule_.out.value_or(accumulator());
+    const bool untouched =
+        chains == 1 && !has_epilogue() && !schedule_.partial_format && out == accumulator();
+    return untouched && value_of(out, last).is_nan() ? last : stored(out, epilogue(reduce(partials)));
+  }
+
+ private:
+  const Format& accumulator() const { return model_.accumulation.format; }
+  bool scales_vary() const { return scales_span_ < k_; }
+  bool has_epilogue() const {
+    return c_in_epilogue_ || operands_.bias || schedule_.alpha != 1 || (scaled_ && !scales_vary());
+  }
+
+  /// A matrix with one batch, row or column repeats it.
+  Code given(const MatrixView& matrix, Index row, Index column) const {
+    return matrix.code(
+        {at_.batch % matrix.shape.batches, row % matrix.shape.rows, column % matrix.shape.columns});
+  }
+
+  Real value(const MatrixView& matrix, Index row, Index column) const {
+    return value_of(matrix.format, given(matrix, row, column));
+  }
+
+  Code element(const MatrixView& matrix, Index row, Index column, const Format& to,
+               const Conversion& how) const {
+    const Code word = given(matrix, row, column);
+    return matrix.format == to ? word : converted(matrix.format, word, to, how);
+  }
+
+  Code operand(const MatrixView& matrix, Index row, Index column, const Format& to) const {
+    if (matrix.format == f32 && to == tf32 && !schedule_.convert) return given(matrix, row, column);
+    return element(matrix, row, column, to,
+                   {schedule_.convert.value_or(Rounding::rne), schedule_.convert_overflow});
+  }
+
+  /// The product that a stretch has at `place`, which counts stored elements.
+  Pair pair(const Stretch& stretch, Index place) const {
+    Index column = stretch.begin + place;
+    Index k = column;
+    if (unit_.sparsity != Sparsity::dense) {
+      const Index group = unit_.sparsity == Sparsity::two_of_four ? 4 : 2;
+      column = stretch.begin / 2 + place;
+      k = column / (group / 2) * group;
+      if (k < stretch.end) k += static_cast<Index>(given(*operands_.a_index, at_.row, column)) % group;
+    }
+    Pair made;
+    if (k < stretch.end) {
+      made.a = operand(operands_.a, at_.row, column, model_.a);
+      made.b = operand(operands_.b, k, at_.column, model_.b);
+    }
+    if (model_.scaling && k - k % model_.scaling->block < stretch.end) {
+      const auto& [format, length] = *model_.scaling;
+      made.a_scale = value_of(format, element(*operands_.a_scale, at_.row, k / length, format, {}));
+      made.b_scale = value_of(format, element(*operands_.b_scale, k / length, at_.column, format, {}));
+    }
+    return made;
+  }
+
+  Code run(const Chain& chain, Code c) const {
+    const Index products = unit_.sparsity == Sparsity::dense ? unit_.k : unit_.k / 2;
+    for (const Stretch& stretch : chain) {
+      std::vector<Pair> pairs;
+      for (Index place = 0; place < ceiling(stretch.places, unit_.k) * products; ++place) {
+        pairs.push_back(pair(stretch, place));
+        if (std::ssize(pairs) < model_.block_size) continue;
+        c = block(model_, pairs, c, place % products < model_.block_size);
+        pairs.clear();
+      }
+    }
+    return c;
+  }
+
+  /// Rounds as the kernel's own arithmetic does. `whole` is whether nothing fractional has met the sum.
+  Real in_register(const Real& x, bool whole = false) const {
+    const Format& format = accumulator();
+    if (format.encoding == Encoding::integer) {
+      const bool is_signed = format.is_signed || format.fraction_bits < 32;
+      return whole ? rounded(Format::integer(32, is_signed), x, Rounding::rz, Overflow::wrap)
+                   : rounded(f32, x);
+    }
+    const bool fits = format.fraction_bits <= 23 && largest_exponent(format) <= 127 &&
+                      least_normal_exponent(format) - format.fraction_bits >= -149;
+    return rounded(fits ? f32 : f64, x);
+  }
+
+  Real scale(Index k) const {
+    const auto of = [&](const std::optional<MatrixView>& scales, const Shape& covered, Index row,
+                        Index column) {
+      if (!scales) return Real(1);
+      return in_register(value(*scales, row / scale_side(covered.rows, scales->shape.rows),
+                               column / scale_side(covered.columns, scales->shape.columns)));
+    };
+    return in_register(of(operands_.a_scale, {1, operands_.a.shape.rows, k_}, at_.row, k) *
+                       of(operands_.b_scale, operands_.b.shape, k, at_.column));
+  }
+
+  Real as_partial(const Real& x) const {
+    return schedule_.partial_format ? rounded(*schedule_.partial_format, x) : x;
+  }
+
+  Real reduce(std::vector<Real> sums) const {
+    const auto add = [&](const Real& x, const Real& y) { return in_register(x + y, !scales_vary()); };
+    if (schedule_.reduction == Reduction::reversed) std::reverse(sums.begin(), sums.end());
+    if (schedule_.reduction == Reduction::tree) {
+      for (std::size_t gap = 1; gap < sums.size(); gap *= 2) {
+        for (std::size_t i = 0; i + gap < sums.size(); i += 2 * gap) sums[i] = add(sums[i], sums[i + gap]);
+      }
+      return sums[0];
+    }
+    for (std::size_t i = 1; i < sums.size(); ++i) {
+      sums[0] = add(sums[0], sums[i]);
+      if (schedule_.reduction == Reduction::in_place) sums[0] = as_partial(sums[0]);
+    }
+    return sums[0];
+  }
+
+  Real epilogue(const Real& sum) const {
+    if (!has_epilogue()) return sum;
+    const auto holds_integers = [](const MatrixView& matrix) {
+      return matrix.format.encoding == Encoding::integer;
+    };
+    const bool whole = schedule_.alpha == 1 && !scaled_ &&
+                       (!operands_.bias || holds_integers(*operands_.bias)) &&
+                       (!c_in_epilogue_ || (schedule_.beta == 1 && holds_integers(*operands_.c)));
+    const auto r = [&](const Real& x) { return in_register(x, whole); };
+    Real alpha = r(schedule_.alpha);
+    if (scaled_ && !scales_vary()) alpha = r(alpha * scale(0));
+    Real result = alpha * r(sum);
+    if (c_in_epilogue_) result = result + r(r(schedule_.beta) * r(value(*operands_.c, at_.row, at_.column)));
+    result = r(result);
+    return operands_.bias ? r(result + r(value(*operands_.bias, at_.row, at_.column))) : result;
+  }
+
+  Code stored(const Format& out, const Real& x) const {
+    if (x.is_nan()) {
+      return model_.nans.invalid ? converted(accumulator(), *model_.nans.invalid, out)
+                                 : code_of(out, rounded(out, x));
+    }
+    return converted(f64, code_of(f64, x), out, {schedule_.out_rounding, schedule_.out_overflow});
+  }
+
+  const Unit& unit_;
+  const Model& model_;
+  const Operands& operands_;
+  const Schedule& schedule_;
+  Position at_;
+  Index k_;
+  bool scaled_ = false;     ///< By the kernel, not by the unit.
+  Index scales_span_ = k_;  ///< The stretch of k over which the kernel's scales stay the same.
+  bool c_in_chain_ = false;
+  bool c_in_epilogue_ = false;
+};
+
+}  // namespace
+
+Matrix product(const Unit& unit, const Operands& operands, const Schedule& schedule) {
+  Shape shape{std::max(operands.a.shape.batches, operands.b.shape.batches), operands.a.shape.rows,
+              operands.b.shape.columns};
+  for (const auto& other :
+       {operands.c, operands.a_index, operands.a_scale, operands.b_scale, operands.bias}) {
+    if (other) shape.batches = std::max(shape.batches, other->shape.batches);
+  }
+  Matrix d(schedule.out.value_or(unit.model.accumulation.format), shape);
+  for_each_position(shape,
+                    [&](const Position& at) { d.set_code(at, Output(unit, operands, schedule, at).code()); });
+  return d;
+}
+
+}  // namespace tcnum::oracle
