@@ -194,14 +194,21 @@ struct Adder {
   }
 
   Real operator()(const Pairwise& way) const {
-    std::deque<Real> waiting;
-    for (const Product& each : products) waiting.push_back(each.p);
-    while (waiting.size() > 1) {
-      const Real sum = ieee_sum(waiting[0], waiting[1], way.rounding);
-      waiting.erase(waiting.begin(), waiting.begin() + 2);
-      waiting.push_back(round_and_flush(way.format, sum, way.rounding, way.subnormals));
-    }
-    return ieee_sum(waiting[0], c, accumulation.rounding);
+    const auto add = [&](const Real& x, const Real& y) {
+      return round_and_flush(way.format, ieee_sum(x, y, way.rounding), way.rounding, way.subnormals);
+    };
+    const auto tree = [&](const Products& leaves) {
+      std::deque<Real> waiting;
+      for (const Product& each : leaves) waiting.push_back(each.p);
+      for (; waiting.size() > 1; waiting.erase(waiting.begin(), waiting.begin() + 2)) {
+        waiting.push_back(add(waiting[0], waiting[1]));
+      }
+      return waiting[0];
+    };
+    if (!way.run) return ieee_sum(tree(products), c, accumulation.rounding);
+    Real s = c;
+    for (const Products& run : runs_of(products, *way.run)) s = add(s, tree(run));
+    return s;
   }
 
   Real operator()(const Sequential& way) const {

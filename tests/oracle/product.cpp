@@ -190,11 +190,8 @@ class Output {
   /// Rounds as the kernel's own arithmetic does. `whole` is whether nothing fractional has met the sum.
   Real in_register(const Real& x, bool whole = false) const {
     const Format& format = accumulator();
-    if (format.encoding == Encoding::integer) {
-      const bool is_signed = format.is_signed || format.fraction_bits < 32;
-      return whole ? rounded(Format::integer(32, is_signed), x, Rounding::rz, Overflow::wrap)
-                   : rounded(f32, x);
-    }
+    if (format.encoding == Encoding::integer)
+      return whole ? rounded(s32, x, Rounding::rz, Overflow::wrap) : rounded(f32, x);
     const bool fits = format.fraction_bits <= 23 && largest_exponent(format) <= 127 &&
                       least_normal_exponent(format) - format.fraction_bits >= -149;
     return rounded(fits ? f32 : f64, x);

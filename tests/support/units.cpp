@@ -101,7 +101,7 @@ void draw(Random& random, Complemented& way, const Model& model) {
 void draw(Random& random, Pairwise& way, Model& model) {
   model.block_size = 1 << random.between(0, 5);
   way = {random.pick({model.a, model.accumulation.format, random_format(random)}), random_rounding(random),
-         random_subnormals(random)};
+         random_subnormals(random), sometimes(random, 3, random_divisor(random, model.block_size))};
 }
 
 void draw(Random& random, Sequential& way, const Model& model) {
@@ -157,6 +157,8 @@ std::string nearby_value(Random& random, const Unit& unit, const Field& field) {
   const auto halved_or_doubled = [&] {
     return std::to_string(std::stoi(field.value) * random.pick({1, 4}) / 2);
   };
+  if (name.ends_with("run") && field.type == Field::Type::none)
+    return random.pick<std::string>({"1", "2", "4"});
   if (name == "k" || name.ends_with("size") || name.ends_with("run") || name.ends_with("block"))
     return halved_or_doubled();
   if (name == "seed") return {};
