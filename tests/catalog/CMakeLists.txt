@@ -1,0 +1,1 @@
+tcnum_add_tests(catalog tcnum_test_support)
