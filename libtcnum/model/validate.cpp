@@ -109,6 +109,9 @@ void check_integer_unit(const Model& model) {
     require(format.is_integer() && format.bits() <= 32, field, format,
             "an integer of up to 32 bits in an integer unit");
   }
+  // Partial sums and the epilogue are kept in s32.
+  require(holds(s32, model.accumulation.format), "accumulation.format", model.accumulation.format,
+          "an integer format that s32 holds");
   require(std::holds_alternative<Exact>(model.summation), "summation.kind", model.summation,
           "exact in an integer unit");
   require(model.multiplication == Multiplication{}, "multiplication", "changed",

@@ -60,6 +60,7 @@ TEST(Validation, NamesTheFieldItsValueAndItsRange) {
       {"kind=sequential summation.format=s32", "summation.format is s32", "signed floating-point"},
       {"a=s8", "b is f16", "an integer"},
       {integers, "summation.kind is fused", "exact"},
+      {integers + "kind=exact accumulation.format=u32", "accumulation.format is u32", "s32 holds"},
       {integers + "kind=exact result_subnormals=flush", "accumulation is", "integer unit"},
   };
   for (const auto& flaw : flaws) {
