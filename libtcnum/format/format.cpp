@@ -179,7 +179,10 @@ bool holds(const Format& wide, const Format& narrow) {
   const auto least_exponent = [](const Format& f) {
     return f.is_integer() ? 0 : f.min_exponent() - f.fraction_bits;
   };
-  const auto largest = [](const Format& f) { return convert(f, f.max_code(), f64); };
+  // In two's complement the least number has the largest magnitude.
+  const auto largest = [](const Format& f) {
+    return convert(f, f.is_integer() && f.is_signed ? f.sign_mask() : f.max_code(), f64) & ~f64.sign_mask();
+  };
   return wide.fraction_bits + (narrow.is_integer() ? 1 : 0) >= narrow.fraction_bits &&
          least_exponent(wide) <= least_exponent(narrow) && largest(wide) >= largest(narrow);
 }

@@ -86,5 +86,11 @@ TEST(Numbers, CompareByValueAndPrintExactly) {
   EXPECT_EQ(to_hex(f16, 0x3C), "0x003C");
 }
 
+TEST(Holds, CountsAnIntegersLeastValue) {
+  const Format up_to_seven = parse_format("e2m2finite");
+  EXPECT_TRUE(holds(up_to_seven, parse_format("u3")));
+  EXPECT_FALSE(holds(up_to_seven, parse_format("s4")));
+}
+
 }  // namespace
 }  // namespace tcnum::test
