@@ -178,8 +178,8 @@ Inputs bind_inputs(const Unit& unit, const Operands& operands, const Schedule& s
 
 Source bind_chain_c(const Unit& unit, const MatrixView& c, const Shape& shape, const Schedule& schedule) {
   // Schedule::convert is about A and B: a kernel rounds C to nearest as it loads its accumulators.
-  return make_source(broadcast("C", c, shape), unit.model.accumulation.format, {.seed = schedule.seed},
-                     c_stream);
+  return make_source(broadcast("C", c, shape), unit.model.accumulation.format,
+                     {.convert = Rounding::rne, .seed = schedule.seed}, c_stream);
 }
 
 Problem bind(const Unit& unit, const Operands& operands, const Schedule& schedule) {

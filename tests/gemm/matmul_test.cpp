@@ -167,5 +167,11 @@ TEST_F(Matmul, ReportsProgressOnTheCallersThreadAndCanBeCancelled) {
   }
 }
 
+TEST_F(Matmul, RoundsCToNearestEvenIntoATf32Accumulator) {
+  const Matrix zero(f16, {1, 1, 1});
+  EXPECT_EQ(matmul(fma_chain(f16, tf32), {zero, zero, matrix_of(f32, {{1 + 0x1.8p-11}})}).value({}),
+            1 + 0x1p-10);
+}
+
 }  // namespace
 }  // namespace tcnum::test
