@@ -31,15 +31,17 @@ MatrixView for_all_batches(MatrixView view) {
   return view;
 }
 
-MatrixView broadcast(const char* name, const MatrixView& given, const Shape& shape) {
+void check_repeats_to(const char* name, const MatrixView& view, const Shape& shape) {
+  const auto fits = [](Index given, Index wanted) { return given == 1 || given == wanted; };
+  if (fits(view.shape.rows, shape.rows) && fits(view.shape.columns, shape.columns)) return;
+  fail(name, " is ", view.shape, "; it must be ", Shape{1, shape.rows, shape.columns},
+       " like the result, or one row or one column of that");
+}
+
+MatrixView broadcast(const MatrixView& given, const Shape& shape) {
   MatrixView view = for_all_batches(given);
   if (view.shape.rows == 1) view.strides.row = 0;
   if (view.shape.columns == 1) view.strides.column = 0;
-  if ((view.shape.rows != 1 && view.shape.rows != shape.rows) ||
-      (view.shape.columns != 1 && view.shape.columns != shape.columns)) {
-    fail(name, " is ", given.shape, "; it must be ", Shape{1, shape.rows, shape.columns},
-         " like the result, or one row or one column of that");
-  }
   view.shape = shape;
   return view;
 }
@@ -89,7 +91,7 @@ void check_chains_share_scales(const Problem& problem) {
 
 void bind_c(Problem& problem, const MatrixView& c) {
   const Schedule& schedule = problem.schedule;
-  const MatrixView repeated = broadcast("C", c, problem.shape);
+  const MatrixView repeated = broadcast(c, problem.shape);
   if (schedule.beta == 0) return;
   // Judged by the schedule, not by the plan, so that C does not move when K happens to be short.
   const bool one_chain =
@@ -148,6 +150,8 @@ Shape check_shapes(const Unit& unit, const Operands& operands) {
     fail("A is ", operands.a.shape, " and B is ", operands.b.shape, "; A's ", operands.a.shape.columns,
          " columns must equal B's ", k, " rows");
   }
+  if (operands.c) check_repeats_to("C", *operands.c, shape);
+  if (operands.bias) check_repeats_to("the bias", *operands.bias, shape);
   return shape;
 }
 
@@ -178,7 +182,7 @@ Inputs bind_inputs(const Unit& unit, const Operands& operands, const Schedule& s
 
 Source bind_chain_c(const Unit& unit, const MatrixView& c, const Shape& shape, const Schedule& schedule) {
   // Schedule::convert is about A and B: a kernel rounds C to nearest as it loads its accumulators.
-  return make_source(broadcast("C", c, shape), unit.model.accumulation.format,
+  return make_source(broadcast(c, shape), unit.model.accumulation.format,
                      {.convert = Rounding::rne, .seed = schedule.seed}, c_stream);
 }
 
@@ -197,7 +201,7 @@ Problem bind(const Unit& unit, const Operands& operands, const Schedule& schedul
   problem.plan = make_plan(unit, problem.schedule, problem.k);
   if (problem.scales_each_chain) check_chains_share_scales(problem);
   if (operands.c) bind_c(problem, *operands.c);
-  if (operands.bias) problem.bias = broadcast("the bias", *operands.bias, shape);
+  if (operands.bias) problem.bias = broadcast(*operands.bias, shape);
   return problem;
 }
 

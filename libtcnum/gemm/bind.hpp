@@ -11,7 +11,7 @@ namespace tcnum::detail {
 Source make_source(const MatrixView& view, const Format& format, const Schedule& schedule,
                    std::uint64_t stream);
 
-/// The shape of the result, after checking that A and B fit each other and that the batches agree.
+/// The shape of the result, after checking that A, B, C and the bias fit each other.
 Shape check_shapes(const Unit& unit, const Operands& operands);
 
 /// What the chains read, for operands that passed check_shapes(). Allocates nothing.

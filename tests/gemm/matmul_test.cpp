@@ -173,5 +173,11 @@ TEST_F(Matmul, RoundsCToNearestEvenIntoATf32Accumulator) {
             1 + 0x1p-10);
 }
 
+TEST_F(Matmul, TheResultsShapeIsGivenOnlyIfCAndTheBiasFitIt) {
+  EXPECT_EQ(result_shape(unit, {a, b, c}), (Shape{1, 2, 2}));
+  EXPECT_TRUE(fails_with([&] { result_shape(unit, {a, b, a}); }, {"C is 2x3"}));
+  EXPECT_TRUE(fails_with([&] { result_shape(unit, {.a = a, .b = b, .bias = b}); }, {"bias is 3x2"}));
+}
+
 }  // namespace
 }  // namespace tcnum::test
