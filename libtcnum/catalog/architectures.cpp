@@ -14,7 +14,7 @@ bool is_digit(char c) { return c >= '0' && c <= '9'; }
 std::vector<std::string> word_runs(std::string_view name) {
   std::vector<std::string> words(1);
   for (const char c : name.substr(0, 200)) {
-    if (c == ' ' || c == '-' || c == ':') words.emplace_back();
+    if (c == ' ' || c == '-' || c == ':' || c == '/') words.emplace_back();
     words.back() += detail::folded({&c, 1});
   }
   std::vector<std::string> runs;

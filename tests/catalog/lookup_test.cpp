@@ -139,5 +139,9 @@ TEST(Readings, AreFoundByName) {
   EXPECT_TRUE(fails_with([] { find_instruction("H100", f16).reading("matlab"); }, {"not disputed"}));
 }
 
+TEST(GpuNames, MayListTwoProductsAsRocmDoes) {
+  expect_architectures({{"AMD Instinct MI250X/MI250", "CDNA2"}});
+}
+
 }  // namespace
 }  // namespace tcnum::test
