@@ -108,21 +108,21 @@ class Output {
         ++chains;
         const Real value = value_of(accumulator(), last);
         if (scales_vary()) {
-          sum = in_register(scale(std::min(chain[0].begin, k_ - 1)) * in_register(value) + sum.value_or(0));
+          sum = promote(sum.value_or(0), in_register(value), std::min(chain[0].begin, k_ - 1));
         } else {
           sum = sum ? in_register(*sum + value, true) : value;
         }
       }
       partials.push_back(as_partial(*sum));
     }
-    const Format out = schedule_.out.value_or(accumulator());
     const bool untouched =
-        chains == 1 && !has_epilogue() && !schedule_.partial_format && out == accumulator();
-    return untouched && value_of(out, last).is_nan() ? last : stored(out, epilogue(reduce(partials)));
+        chains == 1 && !has_epilogue() && !schedule_.partial_format && out() == accumulator();
+    return untouched && value_of(out(), last).is_nan() ? last : stored(epilogue(reduce(partials)));
   }
 
  private:
   const Format& accumulator() const { return model_.accumulation.format; }
+  Format out() const { return schedule_.out.value_or(accumulator()); }
   bool scales_vary() const { return scales_span_ < k_; }
   bool has_epilogue() const {
     return c_in_epilogue_ || operands_.bias || schedule_.alpha != 1 || (scaled_ && !scales_vary());
@@ -197,15 +197,26 @@ class Output {
     return rounded(fits ? f32 : f64, x);
   }
 
-  Real scale(Index k) const {
-    const auto of = [&](const std::optional<MatrixView>& scales, const Shape& covered, Index row,
-                        Index column) {
-      if (!scales) return Real(1);
-      return in_register(value(*scales, row / scale_side(covered.rows, scales->shape.rows),
-                               column / scale_side(covered.columns, scales->shape.columns)));
-    };
-    return in_register(of(operands_.a_scale, {1, operands_.a.shape.rows, k_}, at_.row, k) *
-                       of(operands_.b_scale, operands_.b.shape, k, at_.column));
+  /// The kernel's scale for one element of an operand of the given shape.
+  Real scale(const std::optional<MatrixView>& scales, const Shape& covered, Index row, Index column) const {
+    if (!scales) return 1;
+    return in_register(value(*scales, row / scale_side(covered.rows, scales->shape.rows),
+                             column / scale_side(covered.columns, scales->shape.columns)));
+  }
+
+  Real a_scale(Index k) const {
+    return scale(operands_.a_scale, {1, operands_.a.shape.rows, k_}, at_.row, k);
+  }
+  Real b_scale(Index k) const { return scale(operands_.b_scale, operands_.b.shape, k, at_.column); }
+  Index scaled_rows() const { return operands_.a_scale ? operands_.a_scale->shape.rows : 0; }
+  Index scaled_columns() const { return operands_.b_scale ? operands_.b_scale->shape.columns : 0; }
+
+  /// Adds a chain that starts at `k` to the sum, under its scales.
+  Real promote(const Real& sum, const Real& chain, Index k) const {
+    if (scaled_rows() == operands_.a.shape.rows && scaled_columns() == operands_.b.shape.columns &&
+        scaled_columns() > 1)
+      return in_register(in_register(chain * a_scale(k)) * b_scale(k) + sum);
+    return in_register(chain * in_register(a_scale(k) * b_scale(k)) + sum);
   }
 
   Real as_partial(const Real& x) const {
@@ -238,19 +249,38 @@ class Output {
                        (!c_in_epilogue_ || (schedule_.beta == 1 && holds_integers(*operands_.c)));
     const auto r = [&](const Real& x) { return in_register(x, whole); };
     Real alpha = r(schedule_.alpha);
-    if (scaled_ && !scales_vary()) alpha = r(alpha * scale(0));
-    Real result = alpha * r(sum);
-    if (c_in_epilogue_) result = result + r(r(schedule_.beta) * r(value(*operands_.c, at_.row, at_.column)));
-    result = r(result);
-    return operands_.bias ? r(result + r(value(*operands_.bias, at_.row, at_.column))) : result;
+    Real s = r(sum);
+    if (scaled_ && !scales_vary()) {
+      if (scaled_rows() <= 1 && scaled_columns() <= 1) {
+        alpha = r(alpha * r(a_scale(0) * b_scale(0)));
+      } else {
+        s = r(r(s * b_scale(0)) * a_scale(0));
+      }
+    }
+    const auto store = [&](const Real& x) {
+      return r(value_of(out(),
+                        converted(f64, code_of(f64, r(x)), out(), {Rounding::rne, schedule_.out_overflow})));
+    };
+    Real x = alpha * s;
+    if (c_in_epilogue_) {
+      const Real beta_c = r(schedule_.beta) * r(value(*operands_.c, at_.row, at_.column));
+      switch (schedule_.epilogue) {
+        case EpilogueOrder::fused_beta: x = r(x) + beta_c; break;
+        case EpilogueOrder::late_c: x = store(x) + r(beta_c); break;
+        default: x = x + r(beta_c); break;
+      }
+    }
+    if (!operands_.bias) return r(x);
+    x = schedule_.epilogue == EpilogueOrder::late_bias ? store(x) : r(x);
+    return r(x + r(value(*operands_.bias, at_.row, at_.column)));
   }
 
-  Code stored(const Format& out, const Real& x) const {
+  Code stored(const Real& x) const {
     if (x.is_nan()) {
-      return model_.nans.invalid ? converted(accumulator(), *model_.nans.invalid, out)
-                                 : code_of(out, rounded(out, x));
+      return model_.nans.invalid ? converted(accumulator(), *model_.nans.invalid, out())
+                                 : code_of(out(), rounded(out(), x));
     }
-    return converted(f64, code_of(f64, x), out, {schedule_.out_rounding, schedule_.out_overflow});
+    return converted(f64, code_of(f64, x), out(), {schedule_.out_rounding, schedule_.out_overflow});
   }
 
   const Unit& unit_;

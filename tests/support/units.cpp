@@ -297,6 +297,7 @@ Schedule random_schedule(Random& random, const Unit& unit, Index k) {
   if (random.one_in(3)) schedule.beta = random.pick({0.0, -1.0, 0.3, 2.0});
   schedule.addend = random.pick({Addend::automatic, Addend::automatic, Addend::epilogue,
                                  schedule.beta == 1 ? Addend::chain : Addend::automatic});
+  schedule.epilogue = static_cast<EpilogueOrder>(random.between(0, 3));
   schedule.out = sometimes(random, 3, random.pick({f16, bf16, e4m3, f32, f64}));
   if (schedule.out) {
     schedule.out_rounding = random.pick({Rounding::rne, random_rounding(random)});
