@@ -34,7 +34,7 @@ enum Feature : std::uint16_t {
   mma_kinds = 1 << 7,  ///< FP6, FP4 and block scales through `mma`.
 };
 
-struct Generation {
+struct NvidiaGeneration {
   const char* name;
   std::vector<std::string> targets;
   std::vector<std::string> gpus;
@@ -44,25 +44,25 @@ struct Generation {
   std::vector<std::string_view> proven;
 };
 
-std::vector<Generation> generations() {
+std::vector<NvidiaGeneration> nvidia_generations() {
   return {
       {"Volta",
        {"sm_70", "sm_72"},
-       {"V100", "Titan V", "GV100"},
+       {"V100", "V100S", "Titan V", "GV100"},
        volta_core,
        0,
        Evidence::vectors,
        {"mma.m8n8k4.f*"}},
       {"Turing",
        {"sm_75"},
-       {"T4", "RTX 20xx", "Titan RTX"},
+       {"T4", "RTX 20xx", "Titan RTX", "Quadro RTX x000"},
        ampere_core,
        0,
        Evidence::vectors,
        {"mma.m16n8k8.f*"}},
       {"Ampere",
        {"sm_80", "sm_86", "sm_87"},
-       {"A100", "A800", "A2", "A10", "A10G", "A16", "A30", "A40", "RTX 30xx", "RTX Ax000"},
+       {"A100", "A800", "A2", "A10", "A10G", "A16", "A30", "A40", "RTX 30xx", "RTX Axx00"},
        ampere_core,
        ampere_forms,
        Evidence::vectors,
@@ -86,7 +86,7 @@ std::vector<Generation> generations() {
        {"*"}},
       {"Blackwell",
        {"sm_100", "sm_103"},
-       {"B200", "B100", "GB200"},
+       {"B200", "B100", "GB200", "B300", "GB300"},
        hopper_core,
        ampere_forms | long_f64 | compiled_fp8 | tcgen05,
        Evidence::vectors,
@@ -95,7 +95,7 @@ std::vector<Generation> generations() {
         "mma.m16n8k32.f32.e5m2.e5m2*"}},
       {"RTX Blackwell",
        {"sm_120"},
-       {"RTX 50xx", "RTX PRO x000"},
+       {"RTX 50xx", "RTX PRO xx00", "RTX PRO 500"},
        hopper_core,
        ampere_forms | long_f64 | native_fp8 | mma_kinds,
        Evidence::vectors,
@@ -212,7 +212,7 @@ class Family {
   int m_;
 };
 
-void add_fp8_mma(const Family& mma, const Generation& generation) {
+void add_fp8_mma(const Family& mma, const NvidiaGeneration& generation) {
   const Core core = (generation.features & narrow_fp8) != 0 ? narrowed(generation.core) : generation.core;
   const auto make_model = (generation.features & compiled_fp8) != 0 ? compiled_fp8_model : fused_model;
   for (const auto& [a, b] : pairs_of({e4m3, e5m2})) {
@@ -223,7 +223,7 @@ void add_fp8_mma(const Family& mma, const Generation& generation) {
   }
 }
 
-void add_mma(Table& table, const Generation& generation) {
+void add_mma(Table& table, const NvidiaGeneration& generation) {
   const Family small(table, "mma", 8);
   const Family mma(table, "mma", 16);
   const auto has = [&](int features) { return (generation.features & features) != 0; };
@@ -264,7 +264,7 @@ void add_asynchronous(const Family& family, const Core& core, const Core& narrow
 
 std::vector<Architecture> nvidia_architectures() {
   std::vector<Architecture> all;
-  for (const Generation& generation : generations()) {
+  for (const NvidiaGeneration& generation : nvidia_generations()) {
     Table table({generation.name, Vendor::nvidia, generation.targets, generation.gpus, {}},
                 generation.evidence, generation.proven);
     const Core& core = generation.core;
