@@ -56,7 +56,7 @@ class Assembly {
       log << std::ifstream(folder + "/log").rdbuf();
       if (log.str().find("is not defined for option 'gpu-name'") != std::string::npos ||
           log.str().find("Unsupported .version") != std::string::npos) {
-        [&] { GTEST_SKIP() << "this ptxas is too old for " << to_string(header); }();
+        [&] { GTEST_SKIP() << "this ptxas is too old for " << target; }();
         continue;
       }
       EXPECT_EQ(status, 0) << to_string(header) << log.str();
