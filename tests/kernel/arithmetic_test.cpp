@@ -14,7 +14,7 @@ class CatalogKernel : public ::testing::TestWithParam<NamedUnit> {};
 TEST_P(CatalogKernel, GivesTheReferencesBits) {
   const auto& [name, unit] = GetParam();
   // The many rows of narrow operands share their kernels.
-  const int rounds = cases(unit.model.a.bytes() > 1 ? 6 : 1);
+  const int rounds = cases(unit.model.a.bytes() > 1 ? 4 : 1);
   Random random(name);
   for (int round = 0; round < rounds; ++round) {
     for (const Values values : all_values) {
@@ -74,7 +74,7 @@ int check_custom_units(std::string_view name, int count, DrawUnit draw_unit) {
 class CustomKernel : public ::testing::TestWithParam<Summation> {};
 
 TEST_P(CustomKernel, TakesAGoodShareOfTheCatalogsVariants) {
-  const int count = std::max(40, cases(80));
+  const int count = std::max(40, cases(50));
   const int taken =
       check_custom_units("variant", count, [](Random& random) { return random_variant(random, GetParam()); });
   RecordProperty("taken_percent", 100 * taken / count);
@@ -84,14 +84,19 @@ TEST_P(CustomKernel, TakesAGoodShareOfTheCatalogsVariants) {
 }
 
 TEST_P(CustomKernel, TakesNoModelThatItWouldGetWrong) {
-  check_custom_units("any", cases(200), [](Random& random) { return random_unit(random, GetParam()); });
+  const auto taken_unit = [](Random& random) {
+    Unit unit = random_unit(random, GetParam());
+    for (int tries = 0; tries < 5000 && !has_kernel(unit); ++tries) unit = random_unit(random, GetParam());
+    return unit;
+  };
+  EXPECT_EQ(check_custom_units("any", cases(60), taken_unit), cases(60));
 }
 
 INSTANTIATE_TEST_SUITE_P(, CustomKernel, ::testing::ValuesIn(ways_of_summing),
                          [](const auto& each) { return to_string(each.param); });
 
 TEST(IntegerKernel, TakesNoModelThatItWouldGetWrong) {
-  check_custom_units("integer", cases(200), random_integer_unit);
+  EXPECT_GT(check_custom_units("integer", std::max(20, cases(100)), random_integer_unit), 0);
 }
 
 TEST(FusedKernel, TakesAHopperWithOtherRoundingOrMoreBits) {

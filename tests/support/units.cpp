@@ -25,7 +25,10 @@ std::optional<T> sometimes(Random& random, int one_in, const T& value) {
   return random.one_in(one_in) ? std::optional(value) : std::nullopt;
 }
 
-Rounding random_rounding(Random& random) { return random.pick_from(fixed_roundings); }
+/// Hardware's two favourites come up more often.
+Rounding random_rounding(Random& random) {
+  return random.one_in(3) ? random.pick({Rounding::rz, Rounding::rne}) : random.pick_from(fixed_roundings);
+}
 
 Subnormals random_subnormals(Random& random) {
   return random.pick({Subnormals::keep, Subnormals::keep, Subnormals::flush, Subnormals::flush_positive});
@@ -40,6 +43,7 @@ int random_divisor(Random& random, int of) {
 /// Mostly near the accumulator's precision, where a bit more or less shows in the result.
 int random_width(Random& random, const Model& model) {
   if (random.one_in(4)) return random.pick({0, 1, 104, random.between(0, 104)});
+  if (random.one_in(4)) return random.between(21, 40);  // Around the widths of a float and of 32-bit lanes.
   return std::max(0, model.accumulation.format.fraction_bits + random.between(-6, 6));
 }
 
@@ -222,7 +226,7 @@ Format random_format(Random& random, int most_bits) {
       const int exponent_bits = random.between(2, std::min(11, most_bits - 2));
       format = Format::ieee(exponent_bits, random.between(1, std::min(52, most_bits - 1 - exponent_bits)));
       if (random.one_in(2)) format.encoding = random.pick({Encoding::fn, Encoding::fnuz, Encoding::finite});
-      if (random.one_in(3)) format.bias += random.between(-6, 6);
+      if (random.one_in(3)) format.bias += random.between(-6, 6) * random.pick({1, 1, 20});
       if (random.one_in(8)) format.padding_bits = random.between(1, 5);
     }
     if (format.bits() - format.padding_bits <= most_bits && is_valid(format)) return format;
