@@ -61,8 +61,7 @@ void Epilogue::apply(const Position& first, Index count, double* sums) const {
 }
 
 void Epilogue::store(const Tile& tile, double* sums, const MutableMatrixView& d) const {
-  const Schedule& schedule = problem_.schedule;
-  const Conversion how{schedule.out_rounding, schedule.out_overflow, mix(schedule.seed, 3)};
+  const Conversion how = output_conversion(problem_.schedule);
   const Carrier out = out_;
   const double first_sum = sums[0];
   for (Index i = 0; i < tile.rows; ++i) {

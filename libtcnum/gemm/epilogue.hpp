@@ -19,6 +19,11 @@ std::optional<Code> stored_nan(const Problem& problem);
 /// The kernel's scales of A and B for one output, at this k; 1 for one that is missing.
 std::pair<double, double> scales_at(const Problem& problem, const Position& output, Index k);
 
+/// The rounding to the output's format, before it is keyed by position.
+inline Conversion output_conversion(const Schedule& schedule) {
+  return {schedule.out_rounding, schedule.out_overflow, mix(schedule.seed, 3)};
+}
+
 class Epilogue {
  public:
   Epilogue(const Problem& problem, Observer* observer);

@@ -5,6 +5,7 @@
 #include "format/text.hpp"
 #include "gemm/bind.hpp"
 #include "gemm/cpu.hpp"
+#include "gemm/cuda/backend.hpp"
 #include "gemm/sparse.hpp"
 #include "gemm/tile_runner.hpp"
 #include "reference/chain.hpp"
@@ -24,8 +25,7 @@ detail::Problem bind_in_default_environment(const Unit& unit, const Operands& op
 Report run_problem(const detail::Problem& problem, const Execution& execution, const MutableMatrixView& d) {
   if (execution.threads < 0)
     fail("threads is ", execution.threads, "; it must be positive, or 0 for every core");
-  if (execution.backend == Backend::cuda || execution.cuda.device_memory)
-    fail("this build has no CUDA back end");
+  if (detail::cuda::is_wanted(execution)) return detail::cuda::run(problem, execution, d);
   return detail::run_on_cpu(problem, execution, d);
 }
 
@@ -74,7 +74,8 @@ void mma(const Unit& unit, const Operands& operands, const MutableMatrixView& d)
 
 Matrix matmul(const Unit& unit, const Operands& operands, const Schedule& schedule,
               const Execution& execution) {
-  const detail::StoredOperands stored(unit, operands, schedule);
+  const detail::cuda::BindableOperands bindable(unit, operands, execution);
+  const detail::StoredOperands stored(unit, bindable.get(), schedule);
   const detail::Problem problem = bind_in_default_environment(unit, stored.get(), schedule);
   Matrix d(problem.out, problem.shape);
   run_problem(problem, execution, d.mutable_view());
@@ -85,7 +86,8 @@ Report matmul_into(const MutableMatrixView& d, const Unit& unit, const Operands&
                    const Schedule& schedule, const Execution& execution) {
   Schedule storing = schedule;
   storing.out = schedule.out.value_or(d.format);
-  const detail::StoredOperands stored(unit, operands, storing);
+  const detail::cuda::BindableOperands bindable(unit, operands, execution, d);
+  const detail::StoredOperands stored(unit, bindable.get(), storing);
   const detail::Problem problem = bind_in_default_environment(unit, stored.get(), storing);
   detail::check_destination(d, problem.shape, problem.out);
   return run_problem(problem, execution, d);

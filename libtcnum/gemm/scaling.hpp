@@ -21,7 +21,7 @@ class PromotionRule {
  public:
   explicit PromotionRule(const Problem& problem);
 
-  const Registers& registers() const { return registers_; }
+  constexpr const Registers& registers() const { return registers_; }
 
   TCNUM_PORTABLE double operator()(double sum, double chain, double a_scale, double b_scale) const {
     const Registers& r = registers_;

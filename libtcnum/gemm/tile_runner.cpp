@@ -13,14 +13,8 @@ TileRunner::TileRunner(const Problem& problem, Engine& engine, Observer* observe
       engine_(engine),
       observer_(observer),
       promotion_(problem),
-      epilogue_(problem, observer) {
-  auto first = problem.plan.begin();
-  for (auto segment = first; segment != problem.plan.end(); ++segment) {
-    if (!segment->ends_split) continue;
-    splits_.emplace_back(first, segment + 1);
-    first = segment + 1;
-  }
-  if (problem.schedule.reduction == Reduction::reversed) std::reverse(splits_.begin(), splits_.end());
+      epilogue_(problem, observer),
+      splits_(splits_in_order(problem.plan, problem.schedule.reduction)) {
   sums_.resize(std::bit_width(splits_.size()) + 1);
 }
 
@@ -113,9 +107,7 @@ void TileRunner::run(const Position& origin, const MutableMatrixView& d) {
   std::size_t depth = 0;
   for (std::size_t done = 1; done <= splits_.size(); ++done) {
     run_split(splits_[done - 1], sums_[depth++]);
-    // A tree keeps one sum for each set bit of the count so far; the other reductions keep one in all.
-    const bool waits = reduction == Reduction::tree && done < splits_.size();
-    for (; depth > (waits ? static_cast<std::size_t>(std::popcount(done)) : 1); --depth) {
+    for (; depth > sums_kept(reduction, done, splits_.size()); --depth) {
       add_into(sums_[depth - 2], sums_[depth - 1]);
       if (reduction == Reduction::in_place) round_partial(sums_[depth - 2]);
     }

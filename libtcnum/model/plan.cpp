@@ -1,6 +1,7 @@
 #include "model/plan.hpp"
 
 #include <algorithm>
+#include <bit>
 
 #include "format/text.hpp"
 
@@ -76,6 +77,23 @@ Plan make_plan(const Unit& unit, const Schedule& schedule, Index k) {
     planner.end_split();
   }
   return planner.take();
+}
+
+std::vector<std::span<const Segment>> splits_in_order(const Plan& plan, Reduction reduction) {
+  std::vector<std::span<const Segment>> splits;
+  auto first = plan.begin();
+  for (auto segment = first; segment != plan.end(); ++segment) {
+    if (!segment->ends_split) continue;
+    splits.emplace_back(first, segment + 1);
+    first = segment + 1;
+  }
+  if (reduction == Reduction::reversed) std::reverse(splits.begin(), splits.end());
+  return splits;
+}
+
+std::size_t sums_kept(Reduction reduction, std::size_t done, std::size_t splits) {
+  // A tree keeps one sum for each set bit of the count so far; the other reductions keep one in all.
+  return reduction == Reduction::tree && done < splits ? static_cast<std::size_t>(std::popcount(done)) : 1;
 }
 
 }  // namespace tcnum::detail

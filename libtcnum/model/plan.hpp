@@ -1,6 +1,7 @@
 // A schedule's order of k, spelled out for one K.
 #pragma once
 
+#include <span>
 #include <vector>
 
 #include "tcnum/schedule.hpp"
@@ -25,5 +26,11 @@ using Plan = std::vector<Segment>;
 
 /// Throws if the schedule would cut through a sparse group or a scale's block.
 Plan make_plan(const Unit& unit, const Schedule& schedule, Index k);
+
+/// Each split's segments, in the order in which the splits' sums are added.
+std::vector<std::span<const Segment>> splits_in_order(const Plan& plan, Reduction reduction);
+
+/// How many sums still await their neighbour once `done` of the splits have been added as far as they can be.
+std::size_t sums_kept(Reduction reduction, std::size_t done, std::size_t splits);
 
 }  // namespace tcnum::detail

@@ -3,7 +3,7 @@
 
 #include <optional>
 
-#include "format/dice.hpp"
+#include "format/arithmetic.hpp"
 #include "tcnum/schedule.hpp"
 #include "tcnum/unit.hpp"
 
@@ -15,11 +15,12 @@ struct Source {
   Format format;                              ///< Of the codes that come out.
   std::optional<Conversion> conversion = {};  ///< Unset if the words pass as they are.
 
-  Code code(const Position& at) const {
-    const Code given = view.code(at);
+  Code code(const Position& at) const { return converted(view.code(at), at); }
+
+  TCNUM_PORTABLE Code converted(Code given, const Position& at) const {
     if (!conversion) return given;
     const Position own{view.strides.batch == 0 ? 0 : at.batch, at.row, at.column};
-    return convert(view.format, given, format, conversion_at(*conversion, own));
+    return convert_code(view.format, given, format, conversion_at(*conversion, own));
   }
 };
 

@@ -4,7 +4,6 @@
 
 #include <fstream>
 #include <mutex>
-#include <vector>
 
 #include "tcnum/error.hpp"
 
@@ -126,6 +125,14 @@ void* primary_context(int ordinal, int device) {
   return context;
 }
 
+std::string name_of_device(int ordinal) {
+  int device = 0;
+  driver().device(&device, ordinal);
+  std::array<char, 256> text{};
+  driver().device_name(text.data(), text.size() - 1, device);
+  return text.data();
+}
+
 std::string in_mebibytes(std::size_t bytes) { return std::to_string((bytes + (1 << 20) - 1) >> 20) + " MiB"; }
 
 int attribute_of_function(void* function, int which) {
@@ -143,6 +150,12 @@ std::optional<std::string> why_unavailable() {
   } catch (const Error& error) {
     return error.what();
   }
+}
+
+std::vector<std::string> device_names() {
+  std::vector<std::string> names(why_unavailable() ? 0 : count_devices());
+  for (std::size_t i = 0; i < names.size(); ++i) names[i] = name_of_device(static_cast<int>(i));
+  return names;
 }
 
 Device::Device(int ordinal) : ordinal_(ordinal) {
@@ -170,11 +183,7 @@ int Device::attribute(int which) const {
   return value;
 }
 
-std::string Device::name() const {
-  std::array<char, 256> text{};
-  driver().device_name(text.data(), text.size() - 1, handle_);
-  return text.data();
-}
+std::string Device::name() const { return name_of_device(ordinal_); }
 
 int Device::compute_capability() const {
   return 10 * attribute(capability_major) + attribute(capability_minor);
@@ -235,8 +244,10 @@ void Buffer::download(void* to, std::size_t bytes, Stream stream) const {
   copy(to, data(), bytes, stream);
 }
 
-void Buffer::clear(Stream stream) {
-  if (size_ != 0) driver().fill(data(), 0, size_, stream);
+void Buffer::clear(Stream stream) { cuda::clear(data(), size_, stream); }
+
+void clear(void* memory, std::size_t bytes, Stream stream) {
+  if (bytes != 0) driver().fill(memory, 0, bytes, stream);
 }
 
 void copy(void* to, const void* from, std::size_t bytes, Stream stream) {

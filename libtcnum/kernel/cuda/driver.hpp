@@ -11,11 +11,15 @@
 #include <optional>
 #include <string>
 #include <type_traits>
+#include <vector>
 
 namespace tcnum::detail::cuda {
 
 /// Why no GPU can be used, or nothing if one can.
 std::optional<std::string> why_unavailable();
+
+/// By ordinal; empty if no GPU can be used. Makes no context.
+std::vector<std::string> device_names();
 
 /// A CUstream. Null is the default stream.
 using Stream = void*;
@@ -80,6 +84,9 @@ class Buffer {
 
 /// Copies between any two places, on the host or a device, after the work on `stream`. Complete on return.
 void copy(void* to, const void* from, std::size_t bytes, Stream stream = nullptr);
+
+/// Starts setting device memory to zero.
+void clear(void* memory, std::size_t bytes, Stream stream = nullptr);
 
 struct Launch {
   std::array<unsigned, 3> grid = {1, 1, 1};

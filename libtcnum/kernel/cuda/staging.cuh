@@ -1,0 +1,73 @@
+// Brings a tile's panels into shared memory ahead of their use.
+#pragma once
+
+#ifdef __CUDACC__
+#include <cuda_pipeline_primitives.h>
+#endif
+
+#include "kernel/cuda/fast.hpp"
+
+namespace tcnum::detail::cuda {
+
+/// One chunk of a tile.
+struct Stage {
+  Panel a[warps_down];
+  Panel b[warps_across];
+};
+
+inline constexpr int stage_count = 3;
+
+/// Every thread of the block makes one, and calls next() as often as the others.
+class Conveyor {
+ public:
+  __device__ Conveyor(Stage* stages, const FastJob& job, const Panel* a, const Panel* b)
+      : stages_(stages), job_(job), a_(a), b_(b), unfetched_(job.a.chunks) {
+    for (int stage = 0; stage < stage_count - 1; ++stage) fetch(stages_[stage]);
+  }
+
+  /// The next chunk, valid until the next call.
+  __device__ const Stage& next() {
+    __pipeline_wait_prior(stage_count - 2);
+    __syncthreads();
+    fetch(stages_[current_]);
+    current_ = current_ == stage_count - 1 ? 0 : current_ + 1;
+    return stages_[current_];
+  }
+
+ private:
+  template <int count>
+  __device__ static void start_copy(Panel (&to)[count], const Panel* from) {
+#ifdef __CUDACC__
+    constexpr int piece = 16;
+    const int first = static_cast<int>(threadIdx.x) * piece;
+#pragma unroll
+    for (int offset = 0; offset < sizeof to; offset += tile_threads * piece) {
+      if (offset + tile_threads * piece > sizeof to && offset + first >= sizeof to) break;
+      __pipeline_memcpy_async(reinterpret_cast<char*>(to) + first + offset,
+                              reinterpret_cast<const char*>(from) + first + offset, piece);
+    }
+#else
+    // The tests run a block's threads on the host, one after another, so each fetches everything.
+    std::copy_n(from, count, to);
+#endif
+  }
+
+  __device__ void fetch(Stage& stage) {
+    if (unfetched_-- > 0) {
+      start_copy(stage.a, a_);
+      start_copy(stage.b, b_);
+      a_ += job_.a.panels_per_chunk;
+      b_ += job_.b.panels_per_chunk;
+    }
+    __pipeline_commit();
+  }
+
+  Stage* stages_;
+  const FastJob& job_;
+  const Panel* a_;
+  const Panel* b_;
+  int unfetched_;
+  int current_ = stage_count - 1;
+};
+
+}  // namespace tcnum::detail::cuda

@@ -1,0 +1,13 @@
+#pragma once
+
+#include <string_view>
+
+namespace tcnum::test {
+
+/// Runs a whole launch, one thread after another.
+using EmulatedKernel = void (*)(unsigned blocks, unsigned threads, const void* job);
+
+/// Null if there is none of this name.
+EmulatedKernel find_emulated_kernel(std::string_view name);
+
+}  // namespace tcnum::test
