@@ -3,7 +3,8 @@
 //
 //   matmul_benchmark --benchmark_filter='^(units|data|shapes|threads)/'
 //
-// TCNUM_SIMD_TARGET names a target other than the best.
+// TCNUM_SIMD_TARGET names a target other than the best, and TCNUM_THREADS a number other than one for each
+// core.
 #include <benchmark/benchmark.h>
 #include <cblas.h>
 #include <sys/resource.h>
@@ -27,6 +28,11 @@ using tcnum::Shape;
 
 enum class Data : std::uint8_t { normal, half_zero, spread, one_nan };
 
+int default_threads() {
+  const char* given = std::getenv("TCNUM_THREADS");
+  return given != nullptr ? std::stoi(given) : static_cast<int>(std::thread::hardware_concurrency());
+}
+
 struct Work {
   tcnum::Unit unit;
   Index m;
@@ -35,7 +41,7 @@ struct Work {
   Index batches = 1;
   Data data = Data::normal;
   tcnum::Schedule schedule = {};
-  int threads = static_cast<int>(std::thread::hardware_concurrency());
+  int threads = default_threads();
 };
 
 /// Standard normal values, of which there are only so many different ones that drawing them takes no time.
@@ -273,10 +279,6 @@ void add_variations() {
   add("shapes/1x4096x4096", 10, against_sgemm, Work{unit, 1, 4096, 4096});
   add("shapes/8x8x1000000", 10, against_sgemm, Work{unit, 8, 8, 1'000'000});
   add("shapes/100000_tiles_of_16x8x16", 10, against_sgemm, Work{unit, 16, 8, 16, 100'000});
-
-  Work single = plain;
-  single.threads = 1;
-  add("single/H100/bf16", 5, against_sgemm, single);
 }
 
 }  // namespace

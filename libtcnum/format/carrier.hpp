@@ -29,14 +29,14 @@ class Carrier {
     const Code top = code << sign_shift_;
     const Code magnitude = ((top & ~sign_) >> sign_shift_ >> format_.padding_bits << shift_) + rebias_;
     return std::bit_cast<double>(magnitude - least_ < span_ ? magnitude | (top & sign_)
-                                                            : convert_code(format_, code, wide()));
+                                                            : convert_rarely(format_, code, wide(), {}));
   }
 
   TCNUM_PORTABLE Code narrow(double value, const Conversion& how = {}) const {
     const auto bits = std::bit_cast<Code>(value);
     if (bits == 0 && has_zero_) return 0;
     if ((bits & ~sign_) - least_ >= span_ || how.rounding != Rounding::rne)
-      return convert_code(wide(), bits, format_, how);
+      return convert_rarely(wide(), bits, format_, how);
     const Code magnitude = (bits & ~sign_) - rebias_;
     const Code nudge = shift_ == 0 ? 0 : (Code{1} << (shift_ - 1)) - 1 + ((magnitude >> shift_) & 1);
     return (magnitude + nudge) >> shift_ << format_.padding_bits | (bits & sign_) >> sign_shift_;
@@ -45,6 +45,12 @@ class Carrier {
  private:
   /// f64 by value, as device code cannot refer to the constant.
   static constexpr Format wide() { return Format::ieee(f64.exponent_bits, f64.fraction_bits); }
+
+  /// Kept out of line, so that the short cuts melt into their callers' loops.
+  [[gnu::noinline]] TCNUM_PORTABLE static Code convert_rarely(const Format& from, Code code, const Format& to,
+                                                              const Conversion& how) {
+    return convert_code(from, code, to, how);
+  }
 
   static constexpr Code sign_ = f64.sign_mask();
 

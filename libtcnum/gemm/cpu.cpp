@@ -13,9 +13,10 @@ namespace {
 /// How the result is cut. Tiles are independent, so the cut changes no bit.
 class Tiling {
  public:
-  Tiling(const Shape& result, int threads) : result_(result) {
+  Tiling(const Shape& result, int threads, bool short_chains) : result_(result) {
     // Large tiles pack each operand less often, but every thread holds a few arrays of a tile's size.
-    const Index side = threads <= 16 ? 512 : threads <= 64 ? 256 : 128;
+    // Short chains pass over those arrays often, so they should stay in the cache.
+    const Index side = threads > 64 ? 128 : threads > 16 || short_chains ? 256 : threads > 4 ? 512 : 1024;
     down_ = divide_up(result.rows, side);
     across_ = divide_up(result.columns, side);
     while (count() % threads != 0 && count() < Index{8} * threads) {
@@ -83,7 +84,8 @@ Report run_on_cpu(const Problem& problem, const Execution& execution, const Muta
   const Uint128 shares = target.empty() ? products / 4'000 : (products + 16 * reads) / 1'500'000;
   const int limit = shares < 2 ? 1 : execution.threads > 0 ? execution.threads : available_cores();
   const auto wanted = static_cast<int>(std::clamp<Uint128>(shares, 1, limit));
-  const Tiling tiling(problem.shape, wanted);
+  const Tiling tiling(problem.shape, wanted,
+                      problem.plan.size() > 2 && problem.k / std::ssize(problem.plan) <= 256);
   report.threads = static_cast<int>(std::min<Index>(wanted, tiling.count()));
 
   Meter meter;

@@ -7,6 +7,21 @@
 #include "format/arithmetic.hpp"
 
 namespace tcnum::detail {
+namespace {
+
+/// The usual store, in a loop that the compiler vectorises. Returns false if it met a NaN, whose bits need
+/// more care.
+bool store_floats(const double* values, Index count, void* row) {
+  int nans = 0;
+  for (Index j = 0; j < count; ++j) {
+    const auto value = static_cast<float>(values[j]);
+    nans |= std::isnan(value) ? 1 : 0;
+    std::memcpy(static_cast<std::byte*>(row) + j * sizeof value, &value, sizeof value);
+  }
+  return nans == 0;
+}
+
+}  // namespace
 
 Registers epilogue_registers(const Problem& problem) {
   const Format& accumulator = problem.model().accumulation.format;
@@ -63,10 +78,13 @@ void Epilogue::apply(const Position& first, Index count, double* sums) const {
 void Epilogue::store(const Tile& tile, double* sums, const MutableMatrixView& d) const {
   const Conversion how = output_conversion(problem_.schedule);
   const Carrier out = out_;
+  const bool as_floats = d.format == f32 && d.strides.column == 1 && how.rounding == Rounding::rne &&
+                         how.overflow != Overflow::saturate;
   const double first_sum = sums[0];
   for (Index i = 0; i < tile.rows; ++i) {
     double* row = sums + i * tile.stride;
     if (problem_.has_epilogue()) apply(tile.position(i, 0), tile.columns, row);
+    if (as_floats && store_floats(row, tile.columns, d.address({0, i, 0}))) continue;
     write_row(d, {0, i, 0}, tile.columns, [&](Index j) {
       if (std::isnan(row[j]) && nan_) return *nan_;
       return how.rounding == Rounding::rne ? out.narrow(row[j], how)

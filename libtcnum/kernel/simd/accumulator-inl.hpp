@@ -10,27 +10,33 @@ inline void add_cells(Cells& sums, const Cells& terms, int count, bool sticky) {
   }
 }
 
+/// Gives the address of a cell's accumulators in the tile.
+inline auto places_of(const Job& job) {
+  return [first = job.accumulators, stride = job.stride](const Cell& cell) {
+    return first + cell.row * stride + cell.vector * lanes;
+  };
+}
+
 class Accumulator {
  public:
   explicit Accumulator(const Job& job)
       : job_(job), how_(job.recipe.model.accumulation), count_(cell_count(job)) {
-    Doubles least = splat(power_of_two(-zero_tag));
-    Doubles most = hn::Zero(df);
+    const auto place = places_of(job);
+    PowerRange leads;
     for_each_cell(job, [&](const Cell& cell) TCNUM_LANES {
       const Doubles x = load(place(cell));
       c.set(cell.index, x);
-      least = hn::IfThenElse(x == hn::Zero(df), least, hn::Min(least, binade(x)));
-      most = hn::Max(most, binade(x));
+      leads.add(binade(x));
     });
-    const auto exponent = [](auto all) HWY_ATTR { return exponent_of(hn::GetLane(hn::BitCast(df, all))); };
-    range_ = {exponent(hn::MinOfLanes(di64, hn::BitCast(di64, least))),
-              exponent(hn::MaxOfLanes(di64, hn::BitCast(di64, most)))};
+    range_ = leads.range();
     all_finite_ = range_.most <= f64.max_exponent();
     if (all_finite_) return;
     for (int i = 0; i < count_; ++i) c.set(i, hn::IfThenElseZero(hn::IsFinite(c[i]), c[i]));
   }
 
   int count() const { return count_; }
+  /// Every c is a multiple of 2 to this power as the job starts.
+  int grain() const { return range_.least - how_.format.fraction_bits; }
 
   /// Of any sum of up to `terms` products, even if each addition's rounding doubles what it adds.
   Bounds product_bounds(int terms) const {
@@ -53,8 +59,7 @@ class Accumulator {
     // Two values below 2^most and 2^(most - 1) stay clear of overflow in every format with a few fraction
     // bits.
     if (how_.rounded_to.value_or(how_.format).fraction_bits < 7) return {};
-    return {std::min(products.least, range_.least - how_.format.fraction_bits),
-            std::max(products.most, range_.most + 2)};
+    return {std::min(products.least, grain()), std::max(products.most, range_.most + 2)};
   }
 
   /// The accumulator's own rounding.
@@ -72,6 +77,7 @@ class Accumulator {
     const int span = job_.recipe.span;
     const bool flushes = how_.addend_subnormals != Subnormals::keep;
     for (int first = 0, depth = job_.depth, next_instruction = 0; first < depth; first += span) {
+      prefetch_ahead(job_, first, first + span);
       if (flushes && first == next_instruction) {
         next_instruction += job_.recipe.k;
         const Doubles least_normal = splat(power_of_two(how_.format.min_exponent()));
@@ -120,12 +126,15 @@ class Accumulator {
 
   /// As Kernels::advance promises.
   bool store() const {
-    Doubles total = hn::Zero(df);
-    for (int i = 0; i < count_; ++i) total += c[i];
-    if (!all_finite_ || !hn::AllFalse(df, hn::IsNaN(total))) {
+    // Results are below 2^513, so only a NaN has both leading bits of its exponent set.
+    Bits both = hn::Zero(du64);
+    for (int i = 0; i < count_; ++i)
+      both = hn::OrAnd(both, hn::ShiftLeft<1>(bits_of(c[i])), hn::ShiftLeft<2>(bits_of(c[i])));
+    if (!all_finite_ || !hn::AllTrue(di64, hn::BitCast(di64, both) > hn::Set(di64, -1))) {
       std::memcpy(job_.results, c.data, count_ * sizeof(Doubles));
       return false;
     }
+    const auto place = places_of(job_);
     for_each_cell(job_, [&](const Cell& cell) TCNUM_LANES { hn::Store(c[cell.index], df, place(cell)); });
     return true;
   }
@@ -133,10 +142,6 @@ class Accumulator {
   Cells c;
 
  private:
-  double* place(const Cell& cell) const {
-    return job_.accumulators + cell.row * job_.stride + cell.vector * lanes;
-  }
-
   bool rounds_twice() const {
     if (!how_.rounded_to) return false;
     const Format& first = *how_.rounded_to;

@@ -3,25 +3,24 @@
 /// Sums groups of products on their own grids.
 class GroupAdder {
  public:
-  GroupAdder(const Job& job, int product_bits) : job_(job), bits_(product_bits) {}
+  GroupAdder(const Job& job, int product_bits) : job_(job), bits_(product_bits), survey_(job) {}
 
   /// For the group from packed k `first`: its sum, and 2^tag of its largest product. Products are cut toward
   /// zero if the recipe nudges them, and otherwise down.
   HWY_NOINLINE void add(int first, Cells& sums, Cells& powers) {
     const bool nudged = job_.recipe.nudged;
-    survey_.find_tags(job_, first);
-    if (nudged) survey_.count_negatives(job_, groups_done_++, 0);
+    survey_.advance(1);
     const Doubles factor = splat(anchor(bits_));
     const Doubles step = splat(power_of_two(-bits_));
     add_products(
         job_, first, job_.recipe.group,
         [&](const Cell& cell) TCNUM_LANES {
-          const Doubles power = binade(survey_.in_top_binade(cell));
+          const Doubles power = binade(survey_.in_top_binade(0, cell));
           powers.set(cell.index, power);
           return power * factor;
         },
         [&](const Cell& cell, Doubles sum) TCNUM_LANES {
-          const Doubles negatives = nudged ? survey_.negatives(cell) : hn::Zero(df);
+          const Doubles negatives = nudged ? survey_.negatives(0, cell) : hn::Zero(df);
           sums.set(cell.index, hn::MulAdd(powers[cell.index], hn::MulSub(negatives, step, factor), sum));
         });
   }
@@ -29,9 +28,42 @@ class GroupAdder {
  private:
   const Job& job_;
   int bits_;
-  int groups_done_ = 0;
+
   Survey survey_;
 };
+
+/// The staged block of one group that truncates its products, as CDNA3 has for 16 bits and more, on the hot
+/// loop. No value is subnormal.
+template <class Round>
+HWY_NOINLINE void chain_staged(const Job& job, const Staged& staged, Accumulator& accumulator, Round round) {
+  const Doubles step = splat(power_of_two(-staged.product_bits));
+  const Doubles product_factor = splat(anchor(staged.product_bits));
+  const Doubles addend_factor = splat(anchor(staged.addend_bits));
+  const Doubles sum_factor = splat(anchor(staged.sum_bits));
+  const Doubles refining_factor = sum_factor - addend_factor;
+  const Doubles normalised_factor = splat(anchor(*staged.normalised_bits));
+  Survey survey(job, accumulator.grain());
+  Cells powers;
+  Cells addends;
+  survey_and_chain(
+      job, survey, accumulator.c,
+      [&](int block, const Cell& cell, Doubles c) TCNUM_LANES {
+        const Doubles power = binade(survey.in_top_binade(block, cell));
+        powers.set(cell.index, power);
+        addends.set(cell.index, c);
+        return power * product_factor;
+      },
+      [&](int block, const Cell& cell, Doubles sum) TCNUM_LANES {
+        const Doubles products = hn::MulAdd(
+            powers[cell.index], hn::MulSub(survey.negatives(block, cell), step, product_factor), sum);
+        const Doubles c = addends[cell.index];
+        const Doubles power = hn::Max(powers[cell.index], binade(c));
+        // c is cut on its own anchor, and moves exactly to the finer one that cuts the products' sum.
+        const Doubles anchored = hn::MulAdd(power, refining_factor, hn::MulAdd(power, addend_factor, c));
+        const Doubles total = hn::NegMulAdd(power, sum_factor, anchored + products);
+        return round(floor_to(total, binade(total), normalised_factor));
+      });
+}
 
 HWY_NOINLINE inline void sum_staged(const Job& job, Accumulator& accumulator) {
   const Model& model = job.recipe.model;
@@ -41,6 +73,13 @@ HWY_NOINLINE inline void sum_staged(const Job& job, Accumulator& accumulator) {
   const bool gentle = std::min({staged.product_bits, staged.merge_bits, staged.sum_bits, staged.addend_bits,
                                 staged.normalised_bits.value_or(13)}) >= 13;
   const Rounder rounder = accumulator.rounder(gentle ? accumulator.bounds() : Bounds{});
+
+  const bool plain = job.recipe.nudged && staged.merge_bits >= staged.product_bits &&
+                     staged.sum_bits >= staged.addend_bits && !staged.addend_cutoff && staged.normalised_bits;
+  if (plain && can_chain_blocks(job) && rounder.rounds_normals_to_nearest() &&
+      accumulator.rounds_in_one_step()) {
+    return chain_staged(job, staged, accumulator, rounder.normals_to_nearest());
+  }
 
   const Doubles least_normal = splat(power_of_two(model.accumulation.format.min_exponent()));
   const Doubles merge_factor = splat(anchor(staged.merge_bits));
@@ -125,14 +164,14 @@ HWY_NOINLINE inline void sum_complemented(const Job& job, Accumulator& accumulat
   const Rounder rounder = accumulator.rounder({});
   const Doubles least_normal = splat(power_of_two(model.accumulation.format.min_exponent()));
 
-  Survey survey;
+  Survey survey(job);
   Cells anchors;
   Cells sums;
   accumulator.for_each_block([&](int first) HWY_ATTR {
-    survey.find_tags(job, first);
+    survey.advance(1);
     for_each_cell(job, [&](const Cell& cell) TCNUM_LANES {
       const Doubles c = accumulator.c[cell.index];
-      const Doubles top = survey.in_top_binade(cell);
+      const Doubles top = survey.in_top_binade(0, cell);
       const Doubles start =
           with_sign_of(shared_step(complemented, top, c, least_normal) * splat(anchor(0)), c);
       // Terms that are all zero give +0: with no anchor they leave a tiny sum, which is cleared below.

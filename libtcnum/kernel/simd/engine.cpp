@@ -32,7 +32,11 @@ class SimdEngine final
         meter_(meter),
         recipe_(inputs.unit),
         panel_columns_(panel_vectors * kernels.lanes) {
-    columns_.resize(static_cast<std::size_t>(divide_up(largest.columns, panel_columns_)));
+    columns_.resize(
+        static_cast<std::size_t>(divide_up(std::min(largest.columns, band_columns), panel_columns_)));
+    // With one band, a panel of A is used at once and never again.
+    row_panels_ = largest.columns > band_columns ? divide_up(largest.rows, panel_rows) : 1;
+    rows_ = std::make_unique_for_overwrite<RowPanel[]>(static_cast<std::size_t>(row_panels_));
   }
 
   Shape granule() const override { return {1, 1, kernels_.lanes}; }
@@ -43,49 +47,67 @@ class SimdEngine final
     const FloatEnvironment environment(FE_TOWARDZERO);
     for (Index offset = 0; offset < segment.padded; offset += recipe_.depth) {
       const Index padded = std::min<Index>(recipe_.depth, segment.padded - offset);
-      run_chunk(tile, {segment.begin + offset, std::clamp<Index>(segment.length - offset, 0, padded), padded},
-                accumulators);
+      const Segment chunk{segment.begin + offset, std::clamp<Index>(segment.length - offset, 0, padded),
+                          padded};
+      for (Index first = 0; first < tile.columns; first += band_columns)
+        run_band(tile, first, chunk, accumulators);
     }
   }
 
  private:
+  /// This many columns of a chunk of B stay in the second-level cache while the panels of A pass over them.
+  static constexpr Index band_columns = 256;
+
   void reserve(Index depth) {
+    if (depth <= reserved_depth_) return;
+    reserved_depth_ = depth;
     const auto each = static_cast<std::size_t>(depth * panel_columns_);
-    if (each * columns_.size() <= values_.size()) return;
-    values_.resize(each * columns_.size());
-    words_.resize(2 * values_.size());
-    for (std::size_t i = 0; i < columns_.size(); ++i)
-      columns_[i] = {&values_[i * each], &words_[2 * i * each], &words_[(2 * i + 1) * each], {}, 0};
+    const std::size_t all = each * columns_.size();
+    values_.resize(all);
+    words_.resize(3 * all);
+    for (std::size_t i = 0; i < columns_.size(); ++i) {
+      columns_[i] = {
+          &values_[i * each], &words_[i * each], &words_[all + i * each], &words_[2 * all + i * each], {}, 0};
+    }
   }
 
-  /// The chunk of B stays in the second-level cache while each panel of A, packed just in time, passes over
-  /// it.
-  void run_chunk(const Tile& tile, const Segment& chunk, double* accumulators) {
-    const auto count = [](Index first, Index end, int most) {
-      return static_cast<int>(std::min<Index>(most, end - first));
-    };
-    const Index panels = divide_up(tile.columns, panel_columns_);
+  static int part(Index first, Index end, Index most) {
+    return static_cast<int>(std::min(most, end - first));
+  }
+
+  void run_band(const Tile& tile, Index first, const Segment& chunk, double* accumulators) {
+    const Index width = part(first, tile.columns, band_columns);
+    const Index panels = divide_up(width, panel_columns_);
     for (Index p = 0; p < panels; ++p) {
-      const Index column = p * panel_columns_;
+      const Index column = first + p * panel_columns_;
       kernels_.pack_columns(recipe_, inputs_, tile.position(0, column),
-                            count(column, tile.columns, panel_columns_), chunk, columns_[p]);
+                            part(column, tile.columns, panel_columns_), chunk, columns_[p]);
     }
     for (Index row = 0; row < tile.rows; row += panel_rows) {
-      kernels_.pack_rows(recipe_, inputs_, tile.position(row, 0), count(row, tile.rows, panel_rows), chunk,
-                         rows_);
+      RowPanel& rows = rows_[row_panels_ > 1 ? row / panel_rows : 0];
+      if (first == 0 || row_panels_ == 1) {
+        kernels_.pack_rows(recipe_, inputs_, tile.position(row, 0), part(row, tile.rows, panel_rows), chunk,
+                           rows);
+      }
+      const bool full_below = row + Index{2} * panel_rows <= tile.rows;
+      const auto* next_rows =
+          full_below && row_panels_ > 1 ? reinterpret_cast<const std::byte*>(&rows + 1) : nullptr;
       for (Index p = 0; p < panels; ++p) {
-        const Index column = p * panel_columns_;
+        const Index column = first + p * panel_columns_;
+        const int columns = part(column, tile.columns, panel_columns_);
+        double* const own = accumulators + row * tile.stride + column;
         const Job job{recipe_,
-                      rows_,
+                      rows,
                       columns_[p],
                       static_cast<int>(chunk.padded),
-                      accumulators + row * tile.stride + column,
+                      own,
                       tile.stride,
-                      results_};
-        if (!kernels_.advance(job))
-          mend(job, tile.position(row, column), count(column, tile.columns, panel_columns_), chunk);
+                      results_,
+                      full_below && columns == panel_columns_ ? own + panel_rows * tile.stride : nullptr,
+                      next_rows != nullptr && p < 8 ? next_rows + p * row_piece_bytes : nullptr};
+        if (!kernels_.advance(job)) mend(job, tile.position(row, column), columns, chunk);
       }
-      meter_.add(rows_.rows * tile.columns * chunk.length);
+      meter_.add(rows.rows * width * chunk.length);
     }
   }
 
@@ -134,7 +156,9 @@ class SimdEngine final
   Code persisted_from_ = 0;
   double persisted_ = 0;
 
-  RowPanel rows_;
+  Index row_panels_ = 1;
+  Index reserved_depth_ = 0;
+  std::unique_ptr<RowPanel[]> rows_;
   alignas(64) double results_[panel_rows * max_panel_columns];
   std::vector<ColumnPanel> columns_;
   AlignedVector<double> values_;

@@ -18,6 +18,7 @@
 // clang-format off
 #include <hwy/foreach_target.h>
 #include <hwy/highway.h>
+
 // clang-format on
 
 // The kernels need vectors of a fixed size, and instructions that round to an integer whatever the current
@@ -35,6 +36,7 @@ namespace hn = hwy::HWY_NAMESPACE;
 #include "kernel/simd/read-inl.hpp"
 #include "kernel/simd/pack-inl.hpp"
 #include "kernel/simd/products-inl.hpp"
+#include "kernel/simd/survey-inl.hpp"
 #include "kernel/simd/accumulator-inl.hpp"
 #include "kernel/simd/nvidia-inl.hpp"
 #include "kernel/simd/amd-inl.hpp"

@@ -24,23 +24,34 @@ inline constexpr int max_panel_columns = 32;
 struct TagRange {
   int least;
   int most;
+
+  /// Whether the tags fit the bytes 64 to 127. Then two of them add up within a byte, and to more than any
+  /// sum with the 0 that stands for a zero.
+  bool fits_bytes() const { return most - least < 64; }
 };
 
 /// A few rows of A, over one chunk of k. Tags and signs fill both halves of a word, ready to be broadcast.
+///
+/// If the recipe pairs tags and their range fits bytes, `tag_pairs` holds them again, for two k in 16 bits.
 struct RowPanel {
   alignas(64) double values[panel_rows][max_depth];
+  alignas(64) std::uint32_t tag_pairs[panel_rows][max_depth / 2];
+  /// [word][row]: a bit for each product, in Recipe::sign_words() for each group.
+  std::uint32_t signs[max_depth][panel_rows];
   alignas(64) std::uint32_t tags[panel_rows][max_depth];
-  std::uint32_t signs[panel_rows]
-                     [max_depth];  ///< A bit for each product, in Recipe::sign_words() for each group.
   TagRange range;
   int rows;
 };
 
+/// Eight such pieces cover a RowPanel's values and tag pairs, which are most of what the hot loop reads.
+inline constexpr int row_piece_bytes = (sizeof RowPanel::values + sizeof RowPanel::tag_pairs) / 8;
+
 /// A few columns of B, over one chunk of k.
 struct ColumnPanel {
-  double* values;        ///< [k][vectors x lanes]
-  std::uint16_t* tags;   ///< [k][lanes][panel_vectors]: the top 16 bits of the double 2^tag.
-  std::uint16_t* signs;  ///< [word][panel_vectors x lanes]
+  double* values;            ///< [k][vectors x lanes]
+  std::uint16_t* tags;       ///< [k][lanes][panel_vectors]: the top 16 bits of the double 2^tag.
+  std::uint16_t* tag_pairs;  ///< [k / 2][lanes][panel_vectors]
+  std::uint16_t* signs;      ///< [word][panel_vectors x lanes]
   TagRange range;
   int vectors;
 };
@@ -55,6 +66,10 @@ struct Job {
   Index stride;
   /// Room for the results, row after row of `b.vectors` vectors.
   double* results;
+  /// What later jobs will read, to be fetched meanwhile: a full job's accumulators, with the same stride, and
+  /// a piece of a RowPanel. Either may be null.
+  const double* next_accumulators;
+  const std::byte* next_rows;
 };
 
 struct Kernels {

@@ -1,5 +1,10 @@
 // Vectors of doubles, and the bit tricks on them that every kernel shares.
 
+#ifndef TCNUM_LANES
+/// Marks a lambda that must melt into its loop.
+#define TCNUM_LANES HWY_ATTR __attribute__((always_inline))
+#endif
+
 constexpr hn::ScalableTag<double> df;
 constexpr hn::Repartition<std::uint64_t, decltype(df)> du64;
 constexpr hn::Repartition<std::int64_t, decltype(df)> di64;
@@ -24,10 +29,6 @@ constexpr double power_of_two(int exponent) {
   return std::bit_cast<double>(static_cast<std::uint64_t>(exponent + f64.bias) << exponent_shift);
 }
 
-inline int exponent_of(double x) {
-  return static_cast<int>(std::bit_cast<std::uint64_t>(x) >> exponent_shift & 0x7FF) - f64.bias;
-}
-
 HWY_INLINE Doubles splat(double x) { return hn::Set(df, x); }
 HWY_INLINE Bits bits_of(Doubles x) { return hn::BitCast(du64, x); }
 HWY_INLINE Doubles from_bits(Bits x) { return hn::BitCast(df, x); }
@@ -45,6 +46,35 @@ HWY_INLINE Doubles decline_if(Mask mask, Doubles x) {
 
 /// 2^floor(log2 |x|), or 0 for 0.
 HWY_INLINE Doubles binade(Doubles x) { return hn::And(x, splat_bits(0x7FF0000000000000)); }
+
+/// The least and the largest of many powers of two, or zeros, which count for neither; an infinity counts as
+/// 2^1024. They are compared by their top halves, as integers, which takes a quarter of the time that doubles
+/// would.
+class PowerRange {
+ public:
+  // Written out, as the compiler's own constructor would not be compiled for the target.
+  HWY_INLINE PowerRange() : below_least_(hn::Set(du32, ~std::uint32_t{0})), most_(hn::Zero(du32)) {}
+
+  HWY_INLINE void add(Doubles power) {
+    const auto halves = hn::BitCast(du32, power);
+    below_least_ = hn::Min(below_least_, halves - hn::Set(du32, 1));
+    most_ = hn::Max(most_, halves);
+  }
+
+  /// As exponents. Without any power, they are -zero_tag and zero_tag.
+  HWY_INLINE TagRange range() const {
+    const auto exponent = [](std::uint32_t half) {
+      return static_cast<int>(half >> (exponent_shift - 32)) - f64.bias;
+    };
+    const std::uint32_t most = hn::GetLane(hn::MaxOfLanes(du32, most_));
+    if (most == 0) return {-zero_tag, zero_tag};
+    return {exponent(hn::GetLane(hn::MinOfLanes(du32, below_least_)) + 1), exponent(most)};
+  }
+
+ private:
+  hn::Vec<decltype(du32)> below_least_;
+  hn::Vec<decltype(du32)> most_;
+};
 
 HWY_INLINE Doubles sign_of(Doubles x) { return hn::And(x, splat(-0.0)); }
 

@@ -1,12 +1,14 @@
 // The fused block and its relatives.
 
-/// 2^E of a fused block. With `normal`, c is known to be no subnormal, whose tag would be above its leading
-/// bit.
+/// 2^E of a fused block, with the sign of c. With `normal`, c is known to be no subnormal, whose tag would be
+/// above its leading bit.
 template <bool normal>
 HWY_INLINE Doubles top_power(Doubles in_top_binade, Doubles c, Doubles least_normal) {
-  const Doubles size =
-      normal ? hn::Abs(c) : hn::IfThenZeroElse(c == hn::Zero(df), hn::Max(hn::Abs(c), least_normal));
-  return binade(hn::Max(size, in_top_binade));
+  if (!normal)
+    in_top_binade = hn::IfThenElse(c == hn::Zero(df), in_top_binade, hn::Max(in_top_binade, least_normal));
+  // With equal signs, the top halves of two doubles are ordered as their magnitudes are.
+  const auto larger = hn::Max(hn::BitCast(du32, with_sign_of(in_top_binade, c)), hn::BitCast(du32, c));
+  return hn::And(hn::BitCast(df, larger), splat_bits(0xFFF0000000000000));
 }
 
 /// Adds a group of products to c, each cut toward zero, with one multiply-add for each.
@@ -15,68 +17,73 @@ HWY_INLINE Doubles top_power(Doubles in_top_binade, Doubles c, Doubles least_nor
 /// sign. A product of the other sign is cut away from zero, and always by a whole step, as it is nudged.
 /// Counting those products puts it right.
 class Truncator {
- public:
-  Truncator(const Job& job, int alignment_bits)
-      : job_(job),
-        bits_(alignment_bits),
-        least_normal_(power_of_two(job.recipe.model.accumulation.format.min_exponent())) {}
-
-  /// Replaces each c by `round(sum)`, for the group of products from packed k `first`.
-  template <bool normal, class Round>
-  HWY_INLINE void add_group(int first, Cells& c, Round round) {
-    const int group = job_.recipe.group;
-    // Of n negative products, n oppose a positive c and group - n a negative one. Counting from half the
-    // group makes the correction the same for both, but for a constant that the anchor takes.
-    survey_.find_tags(job_, first);
-    survey_.count_negatives(job_, groups_done_++, group / 2);
-    const Doubles step = splat(power_of_two(-bits_));
-    const Doubles end_factor = splat(anchor(bits_));
-    const Doubles start_factor = splat(anchor(bits_) + 0.5 * group * power_of_two(-bits_));
-    const Doubles least_normal = splat(least_normal_);
-    add_products(
-        job_, first, group,
-        [&](const Cell& cell) TCNUM_LANES {
-          const Doubles addend = c[cell.index];
-          const Doubles power =
-              with_sign_of(top_power<normal>(survey_.in_top_binade(cell), addend, least_normal), addend);
-          powers_.set(cell.index, power);
-          return hn::MulAdd(power, start_factor, addend);
-        },
-        [&](const Cell& cell, Doubles sum) TCNUM_LANES {
-          const Doubles power = powers_[cell.index];
-          const Doubles correction =
-              hn::MulSub(survey_.negatives(cell), with_sign_of(step, power), end_factor);
-          c.set(cell.index, round(hn::MulAdd(power, correction, sum)));
-        });
+  template <bool normal>
+  HWY_INLINE auto starter() {
+    const Doubles factor = splat(anchor(bits_) + 0.5 * job_.recipe.group * power_of_two(-bits_));
+    const Doubles least_normal = splat(power_of_two(job_.recipe.model.accumulation.format.min_exponent()));
+    return [=, this](int group, const Cell& cell, Doubles c) TCNUM_LANES {
+      const Doubles power = top_power<normal>(survey_.in_top_binade(group, cell), c, least_normal);
+      powers_.set(cell.index, power);
+      return hn::MulAdd(power, factor, c);
+    };
   }
 
-  /// The same without the rounding, compiled once.
+  HWY_INLINE auto finisher() const {
+    const Doubles step = splat(power_of_two(-bits_));
+    const Doubles factor = splat(anchor(bits_));
+    return [=, this](int group, const Cell& cell, Doubles sum) TCNUM_LANES {
+      const Doubles power = powers_[cell.index];
+      return hn::MulAdd(power, hn::MulSub(survey_.negatives(group, cell), with_sign_of(step, power), factor),
+                        sum);
+    };
+  }
+
+ public:
+  /// Every c that the sums start from is a multiple of 2^grain.
+  ///
+  /// Of n negative products, n oppose a positive c and group - n a negative one. Counting from half the group
+  /// makes the correction the same for both, but for a constant that the anchor takes.
+  Truncator(const Job& job, int alignment_bits, int grain)
+      : job_(job), bits_(alignment_bits), survey_(job, grain, job.recipe.group / 2) {}
+
+  /// Replaces each c by its sum with the chunk's next group, which starts at packed k `first`.
   HWY_NOINLINE void add_group(int first, Cells& c) {
-    add_group<false>(first, c, [](Doubles sum) TCNUM_LANES { return sum; });
+    survey_.advance(1);
+    const auto start = starter<false>();
+    const auto finish = finisher();
+    add_products(
+        job_, first, job_.recipe.group,
+        [&](const Cell& cell) TCNUM_LANES { return start(0, cell, c[cell.index]); },
+        [&](const Cell& cell, Doubles sum) TCNUM_LANES { c.set(cell.index, finish(0, cell, sum)); });
+  }
+
+  /// Takes `c` through a whole job that can_chain_blocks().
+  template <bool normal, class Round>
+  HWY_NOINLINE void add_blocks(Cells& c, Round round) {
+    const auto finish = finisher();
+    survey_and_chain(job_, survey_, c, starter<normal>(),
+                     [=](int block, const Cell& cell, Doubles sum)
+                         TCNUM_LANES { return round(finish(block, cell, sum)); });
   }
 
  private:
   const Job& job_;
   int bits_;
-  double least_normal_;
-  int groups_done_ = 0;
   Survey survey_;
   Cells powers_;
 };
 
 HWY_NOINLINE inline void sum_truncating(const Job& job, Accumulator& accumulator) {
-  Truncator truncator(job, std::get<Fused>(job.recipe.model.summation).alignment_bits);
+  Truncator truncator(job, std::get<Fused>(job.recipe.model.summation).alignment_bits, accumulator.grain());
   const Rounder rounder = accumulator.rounder(accumulator.bounds());
-  if (rounder.is_quick() && accumulator.rounds_in_one_step()) {
-    rounder.with_quick([&](auto round, auto normal) TCNUM_LANES {
-      accumulator.for_each_block(
-          [&](int first) TCNUM_LANES { truncator.add_group<normal>(first, accumulator.c, round); });
-    });
+  if (can_chain_blocks(job) && rounder.is_quick() && accumulator.rounds_in_one_step()) {
+    rounder.with_quick([&](auto round, auto normal)
+                           TCNUM_LANES { truncator.add_blocks<normal>(accumulator.c, round); });
     return;
   }
   Cells sums;
   accumulator.for_each_block([&](int first) HWY_ATTR {
-    std::memcpy(sums.data, accumulator.c.data, accumulator.count() * sizeof(Doubles));
+    for (int i = 0; i < accumulator.count(); ++i) sums.set(i, accumulator.c[i]);
     truncator.add_group(first, sums);
     accumulator.take_aligned(sums, rounder);
   });
@@ -86,7 +93,7 @@ HWY_NOINLINE inline void sum_interleaved(const Job& job, Accumulator& accumulato
   const Model& model = job.recipe.model;
   const auto& interleaved = std::get<Interleaved>(model.summation);
   const Format& format = model.accumulation.format;
-  Truncator truncator(job, interleaved.fused.alignment_bits);
+  Truncator truncator(job, interleaved.fused.alignment_bits, -no_exponent);
   const Rounder pass_rounder(format, interleaved.pass_rounding, Subnormals::keep, false,
                              accumulator.product_bounds(2 * job.recipe.span));
   const Rounder rounder = accumulator.rounder(interleaved.pass_rounding == Rounding::rz ||
@@ -111,16 +118,16 @@ inline void fuse_runs(const Job& job, Accumulator& accumulator, const Fused& fus
   const Rounder rounder = accumulator.rounder(rounding == Rounding::rz ? accumulator.bounds() : Bounds{});
   const Doubles least_normal = splat(power_of_two(job.recipe.model.accumulation.format.min_exponent()));
   const int count = accumulator.count();
-  Survey survey;
+  Survey survey(job);
   Cells steps_per_unit;
   Cells steps;
   Cells terms;
   accumulator.for_each_block([&](int first) HWY_ATTR {
-    survey.find_tags(job, first);
+    survey.advance(1);
     for_each_cell(job, [&](const Cell& cell) TCNUM_LANES {
       const Doubles c = accumulator.c[cell.index];
-      steps_per_unit.set(cell.index,
-                         over(bits, top_power<false>(survey.in_top_binade(cell), c, least_normal)));
+      steps_per_unit.set(
+          cell.index, over(bits, hn::Abs(top_power<false>(survey.in_top_binade(0, cell), c, least_normal))));
       steps.set(cell.index, round_to_integer(c * steps_per_unit[cell.index], rounding) + hn::Zero(df));
     });
     for (int k = first; k < first + job.recipe.span; k += run) {

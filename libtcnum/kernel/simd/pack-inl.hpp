@@ -26,23 +26,16 @@ class Tagger {
     return finish(value, load(value) * scale, own * hn::Max(binade(scale), least_scale_));
   }
 
-  TagRange range() const {
-    // Powers of two are ordered as their patterns are.
-    const auto exponent = [](auto all) HWY_ATTR { return exponent_of(hn::GetLane(hn::BitCast(df, all))); };
-    return {exponent(hn::MinOfLanes(di64, hn::BitCast(di64, least_))),
-            exponent(hn::MaxOfLanes(di64, hn::BitCast(di64, most_)))};
-  }
+  TagRange range() const { return tags_.range(); }
 
  private:
   HWY_INLINE Doubles finish(double* value, Doubles x, Doubles power) {
     const Doubles tiny = splat(power_of_two(zero_tag));
-    const auto counts = hn::Abs(x) > hn::Zero(df);
-    least_ = hn::IfThenElse(counts, hn::Min(least_, power), least_);
-    power = hn::IfThenElse(counts, power, tiny);
-    most_ = hn::Max(most_, power);
+    power = hn::IfThenElseZero(hn::Abs(x) > hn::Zero(df), power);
+    tags_.add(power);
     if (nudged_) x = hn::Or(hn::IfThenElse(x == hn::Zero(df), hn::Or(x, tiny), x), nudge_);
     store(x, value);
-    return power;
+    return hn::Max(power, tiny);
   }
 
   bool nudged_;
@@ -50,8 +43,7 @@ class Tagger {
   Doubles nudge_;
   Doubles least_normal_;
   Doubles least_scale_;
-  Doubles least_ = splat(power_of_two(-zero_tag));
-  Doubles most_ = splat(power_of_two(zero_tag));
+  PowerRange tags_;
 };
 
 /// Calls `action(word, first, count)` for the run of up to 16 packed k that each word of signs covers.
@@ -95,8 +87,37 @@ inline void pack_row_signs(const Recipe& recipe, const double* values, int depth
   for_each_sign_word(recipe, depth, [&](int word, int first, int count) {
     const std::uint8_t* bytes = bitmap + first / 8;
     const std::uint32_t bits = bytes[0] | bytes[1] << 8 | bytes[2] << 16;
-    signs[word] = (bits >> (first % 8) & ((1U << count) - 1)) * 0x10001;
+    signs[word * panel_rows] = (bits >> (first % 8) & ((1U << count) - 1)) * 0x10001;
   });
+}
+
+/// Tags as bytes, where `most` becomes 127. A zero's, being far lower, becomes 0.
+HWY_INLINE auto tags_as_bytes(Words tags, int most) {
+  const Words bytes = hn::ShiftRight<word_shift>(tags) - hn::Set(di16, static_cast<std::int16_t>(most - 127));
+  return hn::Max(bytes, hn::Zero(di16));
+}
+
+inline void pair_row_tags(int depth, RowPanel& panel) {
+  const hn::Rebind<std::uint32_t, decltype(df)> halves;
+  for (int i = 0; i < panel.rows; ++i) {
+    for (int k = 0; k < depth; k += 2 * lanes) {
+      const Bits bytes = hn::BitCast(
+          du64, tags_as_bytes(hn::BitCast(di16, hn::Load(du32, panel.tags[i] + k)), panel.range.most));
+      hn::Store(hn::TruncateTo(halves, hn::Or(bytes, hn::ShiftRight<24>(bytes))), halves,
+                panel.tag_pairs[i] + k / 2);
+    }
+  }
+}
+
+inline void pair_column_tags(int depth, const ColumnPanel& panel) {
+  const auto bytes = [&](int k) HWY_ATTR {
+    return tags_as_bytes(hn::BitCast(di16, hn::Load(du16, panel.tags + k * panel_columns)),
+                         panel.range.most + f64.bias);
+  };
+  for (int k = 0; k < depth; k += 2) {
+    hn::Store(hn::BitCast(du16, hn::Or(bytes(k), hn::ShiftLeft<8>(bytes(k + 1)))), du16,
+              panel.tag_pairs + k / 2 * panel_columns);
+  }
 }
 
 inline void pack_rows(const Recipe& recipe, const Inputs& inputs, const Position& first, int count,
@@ -137,9 +158,10 @@ inline void pack_rows(const Recipe& recipe, const Inputs& inputs, const Position
     } else {
       for (int k = 0; k < depth; k += lanes) put_tags(k, tagger(values + k));
     }
-    if (recipe.nudged) pack_row_signs(recipe, values, depth, panel.signs[i]);
+    if (recipe.counts_negatives()) pack_row_signs(recipe, values, depth, &panel.signs[0][i]);
   }
   panel.range = tagger.range();
+  if (recipe.pairs_tags() && panel.range.fits_bytes()) pair_row_tags(depth, panel);
 }
 
 inline void pack_column_signs(const Recipe& recipe, int depth, const ColumnPanel& panel) {
@@ -199,6 +221,7 @@ inline void pack_columns(const Recipe& recipe, const Inputs& inputs, const Posit
       hn::Store(hn::BitCast(du16, words), du16, panel.tags + k * panel_columns);
     }
   }
-  if (recipe.nudged) pack_column_signs(recipe, depth, panel);
+  if (recipe.counts_negatives()) pack_column_signs(recipe, depth, panel);
   panel.range = tagger.range();
+  if (recipe.pairs_tags() && panel.range.fits_bytes()) pair_column_tags(depth, panel);
 }

@@ -1,4 +1,4 @@
-// The two loops over a block's products: one finds their largest tag, and one adds them up.
+// The loops that add up products.
 //
 // A *cell* is one vector of outputs. A job's cells are numbered row after row.
 
@@ -39,80 +39,32 @@ HWY_INLINE void unrolled(Action action) {
   for (int i = 0; i < count; ++i) action(i);
 }
 
-#ifndef TCNUM_LANES
-/// Marks a lambda that must melt into its loop.
-#define TCNUM_LANES HWY_ATTR __attribute__((always_inline))
-#endif
-
-/// What alignment must know of one group of products, for every cell.
-class Survey {
- public:
-  /// Finds the largest tag among the group of products from packed k `first`, but at least the recipe's
-  /// floor.
-  HWY_INLINE void find_tags(const Job& job, int first) {
-    int row = 0;
-    for (; row + 4 <= job.a.rows; row += 4) find_tags<4>(job, row, first);
-    for (; row < job.a.rows; ++row) find_tags<1>(job, row, first);
-  }
-
-  /// Counts the negative products of the chunk's `group`-th group, less `offset`.
-  HWY_INLINE void count_negatives(const Job& job, int group, int offset) {
-    const hn::Half<decltype(di16)> half;
-    const int words = job.recipe.sign_words();
-    const std::uint16_t* b_signs = job.b.signs + group * words * panel_columns;
-    const Words start = hn::Set(di16, static_cast<std::int16_t>(-offset));
-    for (int row = 0, rows = job.a.rows; row < rows; ++row) {
-      const std::uint32_t* a_signs = job.a.signs[row] + group * words;
-      const auto count_word = [&](int word) TCNUM_LANES {
-        const auto signs = hn::Xor(hn::BitCast(du16, hn::Set(du32, a_signs[word])),
-                                   hn::Load(du16, b_signs + word * panel_columns));
-        return hn::BitCast(di16, hn::PopulationCount(signs));
-      };
-      Words count = start + count_word(0);
-      for (int word = 1; word < words; ++word) count += count_word(word);
-      hn::Store(count, di16, counts_[row]);
-      hn::Store(hn::PromoteTo(di32, hn::LowerHalf(half, count)), di32, negatives_[row]);
-      hn::Store(hn::PromoteTo(di32, hn::Load(half, counts_[row] + 2 * lanes)), di32,
-                negatives_[row] + 2 * lanes);
+/// Spreads the fetching of what later jobs need over this one: a share for every 64 k between `from` and
+/// `to`.
+HWY_INLINE void prefetch_ahead(const Job& job, int from, int to) {
+  constexpr int shares = max_depth / 64;
+  for (int share = (from + 63) / 64; 64 * share < to; ++share) {
+    if (job.next_rows != nullptr) {
+      const std::byte* piece = job.next_rows + share * row_piece_bytes / shares;
+      unrolled<row_piece_bytes / shares / 64>([&](int i)
+                                                  TCNUM_LANES { __builtin_prefetch(piece + 64 * i, 0, 2); });
     }
-  }
-
-  /// A number in the binade of the largest tag. Each 64 bits of a row hold a tag for each of its cells, and
-  /// loading from the right offset puts the cell's own on top, for nothing; the others only fill the
-  /// fraction.
-  HWY_INLINE Doubles in_top_binade(const Cell& cell) const {
-    return hn::BitCast(df, hn::LoadU(di16, tags_ + (cell.row + 1) * panel_columns + cell.vector - 3));
-  }
-
-  HWY_INLINE Doubles negatives(const Cell& cell) const {
-    return hn::PromoteTo(
-        df, hn::Load(hn::Rebind<std::int32_t, decltype(df)>(), negatives_[cell.row] + cell.vector * lanes));
-  }
-
- private:
-  template <int rows>
-  HWY_INLINE void find_tags(const Job& job, int row, int first) {
-    Words largest[rows];
-    const Words floor =
-        hn::Set(di16, static_cast<std::int16_t>((job.recipe.tag_floor + f64.bias) << word_shift));
-    unrolled<rows>([&](int i) TCNUM_LANES { largest[i] = floor; });
-    const std::uint32_t* a = job.a.tags[row] + first;
-    const std::uint16_t* b = job.b.tags + first * panel_columns;
-#pragma GCC unroll 2
-    for (const std::uint32_t* end = a + job.recipe.group; a < end; ++a, b += panel_columns) {
-      const Words b_tags = hn::BitCast(di16, hn::Load(du16, b));
-      unrolled<rows>([&](int i) TCNUM_LANES {
-        largest[i] = hn::Max(largest[i], b_tags + hn::BitCast(di16, hn::Set(du32, a[i * max_depth])));
+    if (job.next_accumulators == nullptr) continue;
+    for (int row = share * panel_rows / shares; row < (share + 1) * panel_rows / shares; ++row) {
+      unrolled<panel_columns / 8>([&](int i) TCNUM_LANES {
+        __builtin_prefetch(job.next_accumulators + row * job.stride + 8 * i, 0, 2);
       });
     }
-    unrolled<rows>([&](int i)
-                       TCNUM_LANES { hn::Store(largest[i], di16, tags_ + (row + i + 1) * panel_columns); });
   }
+}
 
-  alignas(64) std::int16_t tags_[(panel_rows + 1) * panel_columns];
-  alignas(64) std::int16_t counts_[panel_rows][panel_columns];
-  alignas(64) std::int32_t negatives_[panel_rows][panel_columns];
-};
+/// One k, for a few rows of a few vectors.
+template <int rows, int vectors>
+HWY_INLINE void multiply_add(const double* a, const double* b, Doubles (&sums)[rows * vectors]) {
+  unrolled<rows * vectors>([&](int i) TCNUM_LANES {
+    sums[i] = hn::MulAdd(splat(a[i / vectors * max_depth]), load(b + i % vectors * lanes), sums[i]);
+  });
+}
 
 template <int rows, int vectors, class Start, class Finish>
 HWY_INLINE void add_products_in_registers(const Job& job, int row, int vector, int first, int count,
@@ -125,13 +77,7 @@ HWY_INLINE void add_products_in_registers(const Job& job, int row, int vector, i
   const double* b = job.b.values + (first * width + vector) * lanes;
   Doubles sums[rows * vectors];
   unrolled<rows * vectors>([&](int i) TCNUM_LANES { sums[i] = start(cell(i)); });
-  const double* const end = a + count;
-  do {
-    unrolled<rows * vectors>([&](int i) TCNUM_LANES {
-      sums[i] = hn::MulAdd(splat(a[i / vectors * max_depth]), load(b + i % vectors * lanes), sums[i]);
-    });
-    b += width * lanes;
-  } while (++a < end);
+  for (; count > 0; --count, ++a, b += width * lanes) multiply_add<rows, vectors>(a, b, sums);
   unrolled<rows * vectors>([&](int i) TCNUM_LANES { finish(cell(i), sums[i]); });
 }
 
@@ -172,6 +118,43 @@ HWY_NOINLINE inline void sum_products(const Job& job, int first, int count, Cell
   add_products(
       job, first, count, [](const Cell& /*unused*/) TCNUM_LANES { return splat(-0.0); },
       [&](const Cell& cell, Doubles sum) TCNUM_LANES { sums.set(cell.index, sum); });
+}
+
+/// Whether chain_blocks() takes the job: its panels are full, and each block is one group of a multiple of 4.
+inline bool can_chain_blocks(const Job& job) {
+  const Recipe& recipe = job.recipe;
+  return cell_count(job) == max_cells && recipe.group == recipe.span && recipe.span % 4 == 0 &&
+         recipe.model.accumulation.addend_subnormals == Subnormals::keep;
+}
+
+/// The hot loop: takes `c` through several blocks from packed k `first`, without leaving the registers. A
+/// block's sum begins as `start(block, cell, c)`, and the next c is `finish(block, cell, sum)`.
+template <class Start, class Finish>
+HWY_INLINE void chain_blocks(const Job& job, int first, int blocks, Cells& c, Start start, Finish finish) {
+  constexpr int cells = register_rows * panel_vectors;
+  const int span = job.recipe.span;
+  for (int row = 0; row < panel_rows; row += register_rows) {
+    const auto cell = [row](int i) {
+      return Cell{row + i / panel_vectors, i % panel_vectors, row * panel_vectors + i};
+    };
+    const double* a = job.a.values[row] + first;
+    const double* b = job.b.values + first * panel_columns;
+    Doubles sums[cells];
+    unrolled<cells>([&](int i) TCNUM_LANES { sums[i] = c[cell(i).index]; });
+    for (int block = 0; block < blocks; ++block) {
+      unrolled<cells>([&](int i) TCNUM_LANES { sums[i] = start(block, cell(i), sums[i]); });
+      const double* const end = a + span;
+      do {
+        unrolled<4>([&](int k) TCNUM_LANES {
+          multiply_add<register_rows, panel_vectors>(a + k, b + k * panel_columns, sums);
+        });
+        a += 4;
+        b += 4 * panel_columns;
+      } while (a != end);
+      unrolled<cells>([&](int i) TCNUM_LANES { sums[i] = finish(block, cell(i), sums[i]); });
+    }
+    unrolled<cells>([&](int i) TCNUM_LANES { c.set(cell(i).index, sums[i]); });
+  }
 }
 
 /// The exact product at packed k.

@@ -53,6 +53,11 @@ struct Recipe {
   std::array<std::uint8_t, max_depth> slot{};
   bool permuted = false;
 
+  /// Whether groups are long enough to gain from comparing two tags at a time.
+  bool pairs_tags() const {
+    return counts_negatives() && group >= 8 && group % 2 == 0 && (method != Method::staged || group == span);
+  }
+  bool counts_negatives() const { return nudged && method != Method::complemented; }
   /// Counts the bits of a product's significand, scales included.
   int product_precision() const;
   /// A group's signs take a word for every 16 products.

@@ -30,30 +30,34 @@ class Rounder {
   bool sees_only_normals() const { return path_ == Path::chop || path_ == Path::nearest_normal; }
   bool is_quick() const { return path_ != Path::general; }
 
+  bool rounds_normals_to_nearest() const { return path_ == Path::nearest_normal; }
+
+  HWY_INLINE auto normals_to_nearest() const {
+    const Bits kept = kept_bits();
+    const Bits last = hn::Zero(du64) - kept;
+    const Bits half = hn::ShiftRight<1>(last);
+    const Bits under_half = half - hn::Set(du64, 1);
+    return [=](Doubles x) TCNUM_LANES {
+      return from_bits(
+          hn::And(bits_of(x) + hn::IfThenElse(hn::TestBit(bits_of(x), last), half, under_half), kept));
+    };
+  }
+
   /// If is_quick(), calls `action(round, sees_only_normals())`, the second as a type, so that its loops are
   /// compiled for each way of rounding.
   template <class Action>
   HWY_INLINE void with_quick(Action action) const {
-    const int dropped = f64.fraction_bits - format_.fraction_bits;
-    const Bits last = hn::Set(du64, std::uint64_t{1} << dropped);
-    const Bits kept = hn::Set(du64, ~std::uint64_t{0} << dropped);
     if (path_ == Path::chop) {
-      action([=](Doubles x) HWY_ATTR { return hn::And(x, from_bits(kept)); }, std::true_type{});
+      action([kept = kept_bits()](Doubles x) TCNUM_LANES { return hn::And(x, from_bits(kept)); },
+             std::true_type{});
     } else if (path_ == Path::nearest_normal) {
-      const Bits half = hn::ShiftRight<1>(last);
-      const Bits under_half = half - hn::Set(du64, 1);
-      action(
-          [=](Doubles x) HWY_ATTR {
-            return from_bits(
-                hn::And(bits_of(x) + hn::IfThenElse(hn::TestBit(bits_of(x), last), half, under_half), kept));
-          },
-          std::true_type{});
+      action(normals_to_nearest(), std::true_type{});
     } else {
       const Doubles least_normal = splat(power_of_two(format_.min_exponent()));
       const Doubles ulp = splat(power_of_two(-format_.fraction_bits));
       const Doubles zero = splat(zero_);
       action(
-          [=, bits = format_.fraction_bits](Doubles x) HWY_ATTR {
+          [=, bits = format_.fraction_bits](Doubles x) TCNUM_LANES {
             const Doubles power = hn::Max(binade(x), least_normal);
             return hn::MulAdd(hn::Round(x * over(bits, power)), power * ulp, zero);
           },
@@ -71,6 +75,10 @@ class Rounder {
 
  private:
   enum class Path : std::uint8_t { general, nearest, nearest_normal, chop };
+
+  HWY_INLINE Bits kept_bits() const {
+    return hn::Set(du64, ~std::uint64_t{0} << (f64.fraction_bits - format_.fraction_bits));
+  }
 
   void round_in_general(const double* from, double* to, int count) const {
     const int bits = format_.fraction_bits;
