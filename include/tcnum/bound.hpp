@@ -10,7 +10,7 @@
 
 namespace tcnum {
 
-/// |d - exact| <= relative * S + absolute, where S = |alpha| sum |a||b| + |beta||c| + |bias|.
+/// |d - exact| <= relative * S + absolute, where S = |alpha| sum |a||b| + |beta||c|.
 struct ErrorBound {
   double relative = 0;
   double absolute = 0;  ///< Covers underflow.
@@ -18,8 +18,9 @@ struct ErrorBound {
   friend bool operator==(const ErrorBound&, const ErrorBound&) = default;
 };
 
-/// The bound for every product of length `k` whose operands and C are in the unit's formats, with no kernel
-/// scales, as long as nothing overflows and no operand is flushed.
+/// The bound for every product of length `k` whose operands and C are in the unit's formats, with no bias and
+/// no kernel scales, as long as nothing overflows, no operand is flushed, and neither alpha nor beta
+/// underflows in f32.
 ///
 /// A unit aligns by exponents, so in S a subnormal operand counts as the least normal number. For a Grouped
 /// summation, any non-zero element counts as at least 1.
