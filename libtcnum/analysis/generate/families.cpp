@@ -1,8 +1,8 @@
 // The families of inputs. A *level* is the exponent of a product. A family's structure lies in whole slots,
 // and c is made to suit each output, so that every row meets every column in the intended way.
-#include "analysis/draft.hpp"
+#include "analysis/generate/draft.hpp"
 
-namespace tcnum::detail {
+namespace tcnum::detail::generating {
 namespace {
 
 using Slots = std::vector<Index>;
@@ -141,7 +141,7 @@ void write_cancel(Draft& d) {
 
   const std::size_t pairs = by_addend ? slots.size() / 4 : std::max(slots.size() / 3, slots.size() / 2 % 2);
   for (std::size_t p = 0; p < pairs; ++p) {
-    fill_below(d, {slots[2 * p]}, top, 1);
+    fill_below(d, {slots[2 * p]}, top, d.variant / 8);
     d.oppose(slots[2 * p], slots[2 * p + 1]);
   }
   if (!by_addend) return fill_addends(d, top.level - 40, top.level - 4);
@@ -163,7 +163,8 @@ void write_subnormal(Draft& d) {
   const auto draw = [&](const Palette& palette, bool subnormal, int exponent) {
     return subnormal && !d.random.one_in(4) ? palette.subnormal() : palette.near(exponent, 1);
   };
-  for (const Index slot : d.window()) {
+  // Only the first block sees the addend as it was given.
+  for (const Index slot : d.variant < 8 ? d.window() : d.first(1 + d.variant / 12)) {
     d.fill_slot(
         slot, [&](Index i) { return row_kind[i] == 0 ? 0 : draw(d.a, in_a, of_a); },
         [&](Index) { return draw(d.b, in_b, of_b); });
@@ -174,17 +175,21 @@ void write_subnormal(Draft& d) {
 
 void write_signed_zero(Draft& d) {
   const Split top = aim(d, 0, 1);
-  // Each row and column is positive, negative, or either at random.
-  const std::vector<int> row_sign = d.offsets(d.rows, 2);
+  // Each row and column is positive, negative, or either at random; a row may be negative after its first
+  // slot.
+  const std::vector<int> row_sign = d.offsets(d.rows, 3);
   const std::vector<int> column_sign = d.offsets(d.columns, 2);
   const auto draw = [&](const Palette& palette, int sign, bool zero, int exponent) {
-    const bool negative = sign == 2 ? d.random.one_in(2) : sign == 1;
+    const bool negative = sign == 2 ? d.random.one_in(2) : sign != 0;
     return zero ? palette.zero(negative) : palette.value(exponent, 0, negative);
   };
-  // One +0 product would make a sum of -0 positive, so every slot is written.
-  for (const Index slot : d.variant % 4 == 3 ? d.window() : d.run(d.slots, true)) {
+  // One +0 product would make a sum of -0 positive, so every slot is written, except in most long chains.
+  for (const Index slot : d.variant >= 6 && d.slots > 32 ? d.window() : d.first(d.slots)) {
     d.fill_slot(
-        slot, [&](Index i) { return draw(d.a, row_sign[i], d.variant % 4 != 1, top.a); },
+        slot,
+        [&](Index i) {
+          return draw(d.a, slot == 0 ? row_sign[i] % 3 : row_sign[i], d.variant % 4 != 1, top.a);
+        },
         [&](Index j) { return draw(d.b, column_sign[j], d.variant % 4 == 1 || d.variant % 4 == 2, top.b); });
   }
   d.fill_c(
@@ -215,7 +220,21 @@ void write_floor_ties(Draft& d, const Slots& slots) {
   if (slots.size() > 1) fill_sweep(d, slots.back(), boundary.level);
 }
 
+/// For a block of one: 1.5 times an odd significand is a tie by itself, and c is the tiny term.
+void write_lone_ties(Draft& d) {
+  const Split lead = aim(d, std::min(d.c.highest - 1, 30), 0);
+  const std::uint64_t last_place = std::uint64_t{1} << (64 - d.c.format.fraction_bits);
+  d.fill_slot(
+      0, [&](Index) { return d.a.value(lead.a, std::uint64_t{1} << 63, d.random.one_in(2)); },
+      [&](Index) { return d.b.value(lead.b, (d.random.word() >> 2 & (0 - last_place)) | last_place); });
+  const int half = lead.level - d.c.format.fraction_bits - 1;
+  d.fill_c([&](Index i, Index j) {
+    return d.c.value(half - 1 - static_cast<int>(i % 8 + j % 4 * 8), 0, j / 4 % 2 == 1);
+  });
+}
+
 void write_ties(Draft& d) {
+  if (d.variant == 11 || d.variant == 13) return write_lone_ties(d);
   const int kind = d.variant % 8 - 4;
   Slots slots = d.run(kind == 2 ? 3 : 2, d.variant < 8);
   if (d.random.one_in(2)) std::reverse(slots.begin(), slots.end());
@@ -248,7 +267,9 @@ void write_carry(Draft& d) {
   const std::vector<int> column_sign = d.offsets(d.columns, 1);
   // The first variants are the largest sum itself; the others keep only their fractions' leading ones.
   const std::uint64_t ones = d.variant % 4 == 0 ? all_ones : ~(all_ones >> (d.variant % 4 * 2));
-  for (const Index slot : d.variant % 8 < 2 ? d.run(d.slots, true) : d.window()) {
+  // The sum carries furthest where the run is exactly one block, so every power of two is tried.
+  for (const Index slot :
+       d.run(d.variant % 8 == 0 ? d.slots : Index{1} << std::min(d.variant % 8, 6), d.variant < 12)) {
     d.fill_slot(
         slot, [&](Index i) { return d.a.value(top.a, d.random.word() | ones, row_sign[i] != 0); },
         [&](Index j) { return d.b.value(top.b, d.random.word() | ones, column_sign[j] != 0); });
@@ -301,4 +322,4 @@ void write_family(InputFamily family, Draft& d) {
   }
 }
 
-}  // namespace tcnum::detail
+}  // namespace tcnum::detail::generating

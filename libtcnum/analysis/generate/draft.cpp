@@ -1,8 +1,8 @@
-#include "analysis/draft.hpp"
+#include "analysis/generate/draft.hpp"
 
 #include <numeric>
 
-namespace tcnum::detail {
+namespace tcnum::detail::generating {
 namespace {
 
 MutableMatrixView one_case(Matrix& matrix, Index batch) {
@@ -93,14 +93,19 @@ Draft::Draft(const Unit& unit, Cases& cases, Index batch, std::uint64_t key, std
 std::vector<Index> Draft::window() {
   static constexpr Index lengths[] = {2, 3, 4, 8, 16, 16, 32, 0};
   const Index length = lengths[random.below(std::ssize(lengths))];
-  return run(length == 0 ? slots : length, random.one_in(2));
+  return run(length == 0 ? slots : length, random.between(1, 5) <= 2);
 }
 
 std::vector<Index> Draft::run(Index count, bool at_end) {
-  count = std::min(count, slots);
-  std::vector<Index> chosen(static_cast<std::size_t>(count));
-  const Index first = at_end ? slots - count : random.one_in(3) ? 0 : random.below(slots - count + 1);
-  std::iota(chosen.begin(), chosen.end(), first);
+  std::vector<Index> chosen = first(count);
+  const Index room = slots - std::ssize(chosen);
+  std::iota(chosen.begin(), chosen.end(), at_end ? room : random.one_in(2) ? 0 : random.below(room + 1));
+  return chosen;
+}
+
+std::vector<Index> Draft::first(Index count) const {
+  std::vector<Index> chosen(static_cast<std::size_t>(std::min(count, slots)));
+  std::iota(chosen.begin(), chosen.end(), 0);
   return chosen;
 }
 
@@ -186,4 +191,4 @@ void Draft::finish() {
   }
 }
 
-}  // namespace tcnum::detail
+}  // namespace tcnum::detail::generating

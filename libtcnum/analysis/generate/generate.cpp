@@ -1,6 +1,6 @@
 #include "tcnum/generate.hpp"
 
-#include "analysis/draft.hpp"
+#include "analysis/generate/draft.hpp"
 #include "format/text.hpp"
 #include "model/plan.hpp"
 
@@ -80,8 +80,8 @@ Cases generate(const Unit& unit, const Recipe& recipe) {
     const std::uint64_t key = detail::mix(recipe.seed, static_cast<std::uint64_t>(family));
     for (std::uint64_t number = 0; number < static_cast<std::uint64_t>(recipe.cases); ++number) {
       // The seed picks the first variant, so that short batches from many seeds reach them all.
-      detail::Draft draft(unit, cases, batch++, detail::mix(key, number), key + number);
-      detail::write_family(family, draft);
+      detail::generating::Draft draft(unit, cases, batch++, detail::mix(key, number), key + number);
+      write_family(family, draft);
       draft.finish();
     }
   }

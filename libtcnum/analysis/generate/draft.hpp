@@ -11,7 +11,7 @@
 #include "format/carrier.hpp"
 #include "tcnum/generate.hpp"
 
-namespace tcnum::detail {
+namespace tcnum::detail::generating {
 
 /// SplitMix64, with draws that no standard library has a say in.
 class RandomStream {
@@ -95,6 +95,7 @@ class Draft {
   std::vector<Index> window();
   /// `count` consecutive slots, or all if there are fewer.
   std::vector<Index> run(Index count, bool at_end);
+  std::vector<Index> first(Index count) const;
   /// A number from 0 to `most` for each of `count` rows or columns.
   std::vector<int> offsets(Index count, int most);
 
@@ -155,4 +156,4 @@ class Draft {
 
 void write_family(InputFamily family, Draft& draft);
 
-}  // namespace tcnum::detail
+}  // namespace tcnum::detail::generating

@@ -1,0 +1,99 @@
+#include "tcnum/fit.hpp"
+
+#include <tuple>
+
+#include "analysis/fit/search.hpp"
+#include "format/text.hpp"
+
+namespace tcnum {
+namespace detail::fitting {
+namespace {
+
+/// The counterexamples that each attempt adds at a time: few are quick, and many mislead less. There are few
+/// attempts, as a unit that is nearly fused offers one near miss after another.
+constexpr std::size_t handfuls[] = {12, 32, 64};
+
+void record_miss(const Observations& data, const Unit& unit, Fit& result) {
+  const auto order = [](const Position& at) { return std::tuple{at.batch, at.row, at.column}; };
+  Index mismatches = 0;
+  std::optional<Position> first;
+  Probe probe;
+  for (Index n = 0; n < data.size(); ++n) {
+    data.load(n, probe);
+    if (data.reproduces(unit, probe)) continue;
+    if (++mismatches == result.mismatches) return;
+    if (!first || order(data.position(n)) < order(*first)) first = data.position(n);
+  }
+  result.nearest = unit;
+  result.mismatches = mismatches;
+  result.first_mismatch = first;
+}
+
+/// A line for each parameter that a fit determines, with the other values that fit.
+std::string parameter_table(const Unit& unit, const std::vector<Freedom>& open) {
+  const auto padded = [](std::string text, std::size_t width) {
+    return text.append(text.size() < width ? width - text.size() : 1, ' ');
+  };
+  std::string text;
+  for (const Field& field : fields(unit)) {
+    const auto is_field = [&](Knob knob) { return Knobs::field(knob) == field.name; };
+    const auto freedom =
+        std::find_if(open.begin(), open.end(), [&](const Freedom& f) { return f.field == field.name; });
+    const bool idle = (is_field(extra_blocks) && unit.k == unit.block_span()) ||
+                      (is_field(nan_operand) && unit.model.nans.rule != NanRule::keep_addend);
+    if (std::none_of(all_knobs.begin(), all_knobs.end(), is_field) || (idle && freedom == open.end()))
+      continue;
+    const Format& accumulator = unit.model.accumulation.format;
+    const bool usual_nan =
+        field.name.starts_with("nans.") && field.type == Field::Type::none && accumulator.has_nan();
+    const std::string value = usual_nan ? to_hex(accumulator, default_nan(accumulator)) : field.value;
+    text +=
+        concat("\n  ", padded(field.name, 35),
+               freedom == open.end() ? value : concat(padded(value, 12), "open: ", join(freedom->values)));
+  }
+  return text;
+}
+
+}  // namespace
+}  // namespace detail::fitting
+
+Fit fit(const Operands& operands, const MatrixView& d) {
+  namespace fitting = detail::fitting;
+  const fitting::Observations data(operands, d);
+  const fitting::Knobs knobs(data);
+  fitting::CoreSearch cores(data, knobs);
+  Fit result{.outputs = data.size()};
+  for (const std::size_t handful : fitting::handfuls) {
+    std::optional<fitting::Guess> guess = cores.next();
+    if (!guess) break;
+    std::vector<fitting::Probe> probes = cores.sample();
+    const std::size_t sampled = probes.size();
+    if (refine(data, knobs, handful, *guess, probes)) {
+      std::vector<Freedom> open = find_freedoms(data, knobs, *guess);
+      return {.unit = knobs.unit(*guess), .open = std::move(open), .outputs = data.size()};
+    }
+    for (const fitting::Probe& counterexample : std::span(probes).subspan(sampled)) cores.add(counterexample);
+    fitting::record_miss(data, knobs.unit(*guess), result);
+  }
+  return result;
+}
+
+std::string to_string(const Freedom& freedom) {
+  return detail::concat(freedom.field, ": ", detail::join(freedom.values));
+}
+
+std::string to_string(const Fit& fit) {
+  using detail::concat;
+  using detail::fitting::parameter_table;
+  if (fit.unit) {
+    const Model& model = fit.unit->model;
+    return concat("A fused model gives all ", fit.outputs, " outputs (", model.a, " x ", model.b, " + ",
+                  model.accumulation.format, "):", parameter_table(*fit.unit, fit.open));
+  }
+  if (!fit.nearest) return concat("No fused model fits the ", fit.outputs, " outputs, and none comes near.");
+  return concat("No fused model fits. The nearest found differs on ", fit.mismatches, " of ", fit.outputs,
+                " outputs, first at ", fit.first_mismatch.value_or(Position{}), ":",
+                parameter_table(*fit.nearest, {}));
+}
+
+}  // namespace tcnum

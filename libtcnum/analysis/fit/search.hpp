@@ -1,0 +1,47 @@
+// The three steps of a fit.
+#pragma once
+
+#include "analysis/fit/knobs.hpp"
+#include "tcnum/fit.hpp"
+
+namespace tcnum::detail::fitting {
+
+/// Step 1. Tries every *core*, a block size with its alignment and rounding, on a sample of ordinary outputs.
+/// A wrong one of these spoils nearly every output, so no gradual search could find them.
+class CoreSearch {
+ public:
+  CoreSearch(const Observations& data, const Knobs& knobs);
+
+  /// The next core that the sample allows, likely ones first.
+  std::optional<Guess> next();
+  /// Holds later cores to this output too, if it is ordinary.
+  void add(const Probe& probe);
+  std::vector<Probe> sample() const;
+
+ private:
+  struct Judge {
+    Probe probe;
+    Index trials = 2;
+    Index rejections = 1;
+  };
+
+  /// Unset if the core passes; otherwise the alignment bits from which on it fails in the same way.
+  std::optional<int> reject(const Guess& core);
+
+  const Observations& data_;
+  const Knobs& knobs_;
+  int least_level_ = 0;
+  std::vector<Judge> judges_;
+  std::vector<Guess> rows_;  // Each stands for its cores with `alignment_bits` or more. The next is last.
+  Index trials_ = 0;
+};
+
+/// Step 2. Turns one knob at a time to satisfy `probes`, adds a handful of outputs that the result still gets
+/// wrong, and repeats. Returns whether `guess` ends up reproducing every output.
+bool refine(const Observations& data, const Knobs& knobs, std::size_t handful, Guess& guess,
+            std::vector<Probe>& probes);
+
+/// Step 3. Returns the other values that fit, after setting each knob to its plainest one if that does.
+std::vector<Freedom> find_freedoms(const Observations& data, const Knobs& knobs, Guess& guess);
+
+}  // namespace tcnum::detail::fitting
