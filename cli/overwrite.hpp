@@ -1,0 +1,24 @@
+#pragma once
+
+#include <filesystem>
+#include <initializer_list>
+#include <string>
+
+#include "console.hpp"
+#include "tcnum/error.hpp"
+
+namespace tcnum::cli {
+
+/// Throws if `output` is the file of one of the inputs, which may end in ":name" or "@format".
+inline void refuse_to_overwrite(const std::string& output, std::initializer_list<std::string> inputs) {
+  for (const std::string& input : inputs) {
+    for (std::size_t end = input.size(); end != 0 && end != std::string::npos;
+         end = input.find_last_of(":@", end - 1)) {
+      std::error_code missing;
+      if (std::filesystem::equivalent(input.substr(0, end), output, missing))
+        throw Error("'" + printable(output) + "' is an input, which would be lost; write to another file");
+    }
+  }
+}
+
+}  // namespace tcnum::cli

@@ -1,0 +1,76 @@
+// Matrices of ordinary numbers as codes and block scales, and back. docs/quantizing.md has the rules in full.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "tcnum/model.hpp"
+#include "tcnum/operands.hpp"
+
+namespace tcnum {
+
+/// Which operand a matrix is. Blocks run along k: along the rows of A, and down the columns of B.
+enum class Side : std::uint8_t { a, b };
+
+/// How a block's scale follows from its largest magnitude.
+enum class ScaleRule : std::uint8_t {
+  /// A power of two puts that value in the elements' top binade, as OCP's MX specification has it. Any other
+  /// scale is the nearest to that value over the largest element. Either may clip.
+  standard,
+  no_clipping,  ///< The least scale under which that value is in range.
+};
+
+EnumNames enum_names(Side);
+EnumNames enum_names(ScaleRule);
+
+struct Quantization {
+  Format element = e4m3;
+  Scaling scaling = {};
+  /// One more factor for the whole batch, rounded to f32. Unset means the one that takes the largest
+  /// magnitude to the largest element under the largest scale.
+  std::optional<double> tensor_scale = 1;
+  ScaleRule scale_rule = ScaleRule::standard;
+  Rounding rounding = Rounding::rne;  ///< Of the elements, which saturate.
+  std::uint64_t seed = 0;             ///< With the side and an element's position, keys stochastic rounding.
+
+  friend bool operator==(const Quantization&, const Quantization&) = default;
+};
+
+inline constexpr Quantization mxfp8_e4m3{e4m3};
+inline constexpr Quantization mxfp8_e5m2{e5m2};
+inline constexpr Quantization mxfp6_e2m3{e2m3};
+inline constexpr Quantization mxfp6_e3m2{e3m2};
+inline constexpr Quantization mxfp4{e2m1};
+inline constexpr Quantization nvfp4{e2m1, {ue4m3, 16}, std::nullopt};
+
+/// Reads a name above, in any case and spacing. "mxfp8" means e4m3, and "mxfp6" e2m3.
+Quantization parse_quantization(std::string_view name);
+
+/// Each value is its code times its block's scale times `tensor_scale`.
+struct Quantized {
+  Side side = Side::a;
+  Matrix codes;
+  Matrix scales;  ///< M x ceil(K/block) for A, and ceil(K/block) x N for B.
+  int block = 32;
+  double tensor_scale = 1;
+  Index clipped = 0;  ///< How many values lay beyond the largest element.
+
+  friend bool operator==(const Quantized&, const Quantized&) = default;
+};
+
+/// Every quotient is exact until it is rounded, once. A block that holds an infinity or a NaN gets the scale
+/// NaN and codes of zero.
+Quantized quantize(const MatrixView& values, Side side, const Quantization& how);
+
+/// The values that the codes stand for, each rounded once to nearest even.
+Matrix dequantize(const Quantized& quantized, const Format& to = f32);
+
+/// Views of the codes and scales. The tensor scales are not among them: their product is Schedule::alpha.
+Operands scaled_operands(const Quantized& a, const Quantized& b);
+
+std::string to_string(const Quantization& how);
+std::string to_string(const Quantized& quantized);
+
+}  // namespace tcnum
