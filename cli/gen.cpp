@@ -1,0 +1,97 @@
+#include <fmt/core.h>
+
+#include "json.hpp"
+#include "product.hpp"
+#include "tcnum/generate.hpp"
+#include "tcnum/matmul.hpp"
+#include "tcnum/model_file.hpp"
+#include "tcnum/output_file.hpp"
+#include "tcnum/vector_file.hpp"
+
+namespace tcnum::cli {
+namespace {
+
+class GenCommand final : public Command {
+ public:
+  void declare(Arguments& arguments) override {
+    arguments.option("-o,--output", "FILE", "The vector file to write, a .safetensors", output_,
+                     Need::required);
+    arguments.option("--families", "NAME,...", "Only these kinds of input, such as ties,cancel",
+                     recipe_.families);
+    arguments.option("--cases", "N", "Cases of each family (16)", recipe_.cases);
+    arguments.option("-m,--m", "M", "Rows of each case (8)", recipe_.m);
+    arguments.option("-n,--n", "N", "Columns of each case (8)", recipe_.n);
+    arguments.option("-k,--k", "K", "Length of each sum (whole instructions, with 128 products or more)",
+                     recipe_.k);
+    arguments.option("--seed", "SEED", "The same seed gives the same inputs (0)", recipe_.seed);
+    arguments.json(json_);
+    declare_unit(arguments, options_);
+    declare_execution(arguments, execution_);
+  }
+
+  Status run() override {
+    const ChosenUnit chosen = select_unit(options_);
+    check_writable(output_);
+    Cases cases = generate(chosen.unit, recipe_);
+    const std::string summary = to_string(cases);
+
+    Progress progress("gen");
+    execution_.progress = progress.callback();
+    Matrix d = matmul(chosen.unit, cases.operands(), {}, execution_);
+    VectorFile file{std::move(cases.a),       std::move(cases.b),       std::move(cases.c),      std::move(d),
+                    std::move(cases.a_index), std::move(cases.a_scale), std::move(cases.b_scale)};
+    file.metadata = describe(chosen, cases.families);
+    if (interrupted()) throw Cancelled();
+    write_vector_file(output_, file);
+
+    const Shape& shape = file.d.shape();
+    if (json_) {
+      print_json({{"output", output_},
+                  {"unit", chosen.name},
+                  {"families", split_list(to_string(cases.families))},
+                  {"cases", shape.batches},
+                  {"m", shape.rows},
+                  {"n", shape.columns},
+                  {"k", file.b.shape().rows},
+                  {"outputs", shape.size()},
+                  {"seed", recipe_.seed}});
+    } else {
+      print_line(fmt::format("{}: {}\n{} results computed as {}", printable(output_), summary, shape.size(),
+                             chosen.name));
+    }
+    return Status::success;
+  }
+
+ private:
+  std::map<std::string, std::string> describe(const ChosenUnit& chosen,
+                                              const std::vector<InputFamily>& families) const {
+    std::map<std::string, std::string> metadata{
+        {"source", "computed by tcnum " TCNUM_VERSION " from a model, not captured from hardware"},
+        {"families", to_string(families)},
+        {"seed", std::to_string(recipe_.seed)}};
+    if (chosen.row != nullptr && chosen.unit == static_cast<const Unit&>(*chosen.row)) {
+      metadata["gpu"] = options_.gpu.empty() ? chosen.row->architecture : options_.gpu;
+      metadata["instruction"] = chosen.row->name;
+    } else {
+      metadata["model"] = to_json(chosen.unit);
+    }
+    return metadata;
+  }
+
+  Options options_;
+  Recipe recipe_;
+  Execution execution_;
+  std::string output_;
+  bool json_ = false;
+};
+
+const Registration gen_command(
+    {"gen", "Write a vector file of directed inputs, with a model's results",
+     "tcnum gen --gpu H100 --in bf16 -o vectors.safetensors\n"
+     "tcnum gen --model mine.json --families ties,cancel --cases 64 -k 16 --seed 7 -o vectors.safetensors",
+     "The families are narrow, wide, bits, underflow, overflow, special, zeros, cancel, subnormal, few,\n"
+     "signed-zero, ties, carry and edge. Run the inputs on another unit, and `tcnum fit` infers its model."},
+    make<GenCommand>);
+
+}  // namespace
+}  // namespace tcnum::cli

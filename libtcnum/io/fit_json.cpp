@@ -1,0 +1,25 @@
+#include "io/json.hpp"
+#include "tcnum/fit.hpp"
+#include "tcnum/model_file.hpp"
+
+namespace tcnum {
+
+std::string to_json(const Fit& fit) {
+  using detail::Json;
+  Json json;
+  json["fits"] = fit.unit.has_value();
+  json["outputs"] = fit.outputs;
+  json["model"] = fit.unit ? Json::parse(to_json(*fit.unit)) : Json();
+  json["open"] = Json::object();
+  for (const Freedom& freedom : fit.open) json["open"][freedom.field] = freedom.values;
+  json["nearest"] = nullptr;
+  if (fit.nearest) {
+    const Position first = fit.first_mismatch.value_or(Position{});
+    json["nearest"]["mismatches"] = fit.mismatches;
+    json["nearest"]["first"] = {first.batch, first.row, first.column};
+    json["nearest"]["model"] = Json::parse(to_json(*fit.nearest));
+  }
+  return detail::dump(json);
+}
+
+}  // namespace tcnum
