@@ -26,7 +26,7 @@ struct Discrepancy {
   Code actual = 0;
   /// The steps from one code to the other; unset if only one of them is a NaN.
   std::optional<std::uint64_t> ulps = {};
-  /// The finite results of every order lie from `least` to `most`. Both are NaN if there can be none.
+  /// Short of an overflow on the way, the results of every order lie from `least` to `most`.
   double least = 0;
   double most = 0;
 

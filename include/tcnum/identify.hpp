@@ -21,7 +21,7 @@ struct Clues {
   Schedule known = {};
   /// Candidates that pass the first outputs are confirmed on all, the simplest first, until this many
   /// products have been computed, or eight whole results if that is more.
-  Index budget = 40'000'000'000;
+  Index budget = 10'000'000'000;
 
   friend bool operator==(const Clues&, const Clues&) = default;
 };

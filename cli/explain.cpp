@@ -1,0 +1,64 @@
+#include <numeric>
+
+#include "console.hpp"
+#include "product.hpp"
+#include "tcnum/report_json.hpp"
+
+namespace tcnum::cli {
+namespace {
+
+class ExplainCommand final : public Command {
+ public:
+  void declare(Arguments& arguments) override {
+    arguments.option("--at", "[T,]I,J",
+                     "The output's batch, row and column, from 0; needless if there is one output", at_);
+    arguments.option("--block", "N,...", "Draw these blocks, numbered from 0", blocks_);
+    arguments.flag("--all", "Draw every block", all_);
+    arguments.json(json_);
+    operands_.declare(arguments);
+    declare_unit(arguments, options_);
+    declare_schedule(arguments, options_);
+  }
+
+  Status run() override {
+    const Product product = operands_.load(options_);
+    const Position at = position(result_shape(product.unit(), product.operands()));
+    const Explanation explanation = explain(product.unit(), product.operands(), at, product.schedule);
+    if (all_) {
+      blocks_.resize(explanation.blocks.size());
+      std::iota(blocks_.begin(), blocks_.end(), 0);
+    } else if (blocks_.empty()) {
+      blocks_ = notable_blocks(explanation);
+    }
+    print_line(json_ ? to_json(explanation, blocks_) : to_string(explanation, blocks_));
+    return Status::success;
+  }
+
+ private:
+  Position position(const Shape& shape) const {
+    if (at_.size() == 3) return {at_[0], at_[1], at_[2]};
+    if (at_.size() == 2 && shape.batches == 1) return {0, at_[0], at_[1]};
+    if (at_.empty() && shape.size() == 1) return {};
+    throw Error("the result is " + to_string(shape) + "; name one output with --at " +
+                (shape.batches == 1 ? "I,J" : "T,I,J") + ", counting from 0");
+  }
+
+  OperandArguments operands_;
+  Options options_;
+  std::vector<Index> at_;
+  std::vector<Index> blocks_;
+  bool all_ = false;
+  bool json_ = false;
+};
+
+const Registration explain_command(
+    {"explain", "Show, bit by bit, where one output's error comes from",
+     "tcnum explain a.npy b.npy --gpu H100 --in bf16 --at 3,5\n"
+     "tcnum explain \"[1 1e-4 0x0001]\" \"[1 1e-4 1]\" 0.5 --gpu A100 --in f16",
+     "Operands can be typed, as decimals or as hexadecimal codes. Of a long K, the first block and those "
+     "where something "
+     "notable first happens are drawn."},
+    make<ExplainCommand>);
+
+}  // namespace
+}  // namespace tcnum::cli

@@ -1,0 +1,61 @@
+#include "console.hpp"
+#include "product.hpp"
+#include "tcnum/report_json.hpp"
+
+namespace tcnum::cli {
+namespace {
+
+class IdentifyCommand final : public Command {
+ public:
+  void declare(Arguments& arguments) override {
+    operands_.declare_actual(arguments);
+    arguments.flag("--all", "Print every matching schedule, not a few for each unit", all_);
+    arguments.option("--budget", "N", "Products to spend on confirming ties; by default 10000000000",
+                     clues_.budget);
+    arguments.json(json_);
+    operands_.declare(arguments);
+    arguments.group("What is known of the unit");
+    arguments.option("--gpu", "NAME", "Search this GPU alone; may be repeated", clues_.gpus);
+    declare_options(arguments, options_, {"--in", "--acc"});
+    declare_schedule(arguments, options_);
+    declare_execution(arguments, execution_);
+  }
+
+  Status run() override {
+    const Identification found = search(operands_.load_without_unit(options_));
+    print_line(json_  ? to_json(found)
+               : all_ ? to_string(found, std::ssize(found.matches))
+                      : to_string(found));
+    return found.matches.empty() ? Status::mismatch : Status::success;
+  }
+
+ private:
+  Identification search(const LoadedOperands& loaded) {
+    clues_.a = options_.a;
+    clues_.b = options_.b;
+    clues_.accumulator = options_.accumulator;
+    clues_.known = choose_schedule(options_);
+    Progress progress("identify");
+    execution_.progress = progress.callback();
+    return identify(*loaded.actual, loaded.operands(), clues_, execution_);
+  }
+
+  OperandArguments operands_;
+  Options options_;
+  Clues clues_;
+  Execution execution_;
+  bool all_ = false;
+  bool json_ = false;
+};
+
+const Registration identify_command(
+    {"identify", "Find the GPUs, instructions and schedules that give a result exactly",
+     "tcnum identify a.npy b.npy --actual d.npy --in bf16\n"
+     "tcnum identify a.npy b.npy c.npy --actual d.npy --gpu H100 --alpha 2 --beta 0.5",
+     "Options of the schedule say what is known; the rest is searched, except alpha and beta. Each match "
+     "comes with the "
+     "options to give `tcnum matmul`, beside the same operands. The status is 1 if nothing matches."},
+    make<IdentifyCommand>);
+
+}  // namespace
+}  // namespace tcnum::cli

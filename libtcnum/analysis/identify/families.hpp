@@ -1,0 +1,31 @@
+// The units that a search tries.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "tcnum/identify.hpp"
+
+namespace tcnum::detail {
+
+struct Suspect {
+  Unit unit;
+  const Instruction* row = nullptr;
+  std::string name = {};  ///< Of the row's reading, if not the first; or, without a row, of the baseline.
+};
+
+/// Units with one block's arithmetic. They differ at most in k, and so only in how a ragged run is padded.
+struct SuspectFamily {
+  std::vector<Suspect> members;  ///< The best attested first.
+  Operands operands;             ///< As these units read them.
+  /// The values of Schedule::convert that give them different operands.
+  std::vector<std::optional<Rounding>> conversions;
+};
+
+/// Those whose formats suit the operands and the clues. Their shapes have not been checked.
+std::vector<SuspectFamily> find_suspects(const Operands& operands, const Clues& clues);
+
+/// For the members that compute the same under `schedule`.
+Candidate make_candidate(const std::vector<const Suspect*>& members, Schedule schedule);
+
+}  // namespace tcnum::detail
