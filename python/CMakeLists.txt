@@ -1,0 +1,35 @@
+# The extension tcnum._core. pip drives this through pyproject.toml. A plain build with TCNUM_BUILD_PYTHON
+# leaves an importable package in <build>/python, whose Python files are links to the sources.
+if(NOT TCNUM_BUILD_COMPONENTS)
+  message(FATAL_ERROR "TCNUM_BUILD_PYTHON needs TCNUM_BUILD_COMPONENTS")
+endif()
+
+find_package(Python 3.10 REQUIRED COMPONENTS Interpreter Development.Module)
+if(NOT nanobind_ROOT)
+  execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir
+    OUTPUT_VARIABLE nanobind_ROOT OUTPUT_STRIP_TRAILING_WHITESPACE ERROR_QUIET)
+endif()
+find_package(nanobind CONFIG REQUIRED)
+
+file(GLOB sources CONFIGURE_DEPENDS src/*.cpp)
+nanobind_add_module(tcnum_python NB_DOMAIN tcnum NB_SUPPRESS_WARNINGS ${sources})
+tcnum_configure_target(tcnum_python)
+target_compile_definitions(tcnum_python PRIVATE TCNUM_PYTHON_VERSION="${PROJECT_VERSION}")
+target_link_libraries(tcnum_python PRIVATE tcnum::io tcnum::analysis)
+# One translation unit, as nanobind's headers take longer to compile than the binding does.
+set_target_properties(tcnum_python PROPERTIES
+  OUTPUT_NAME _core LIBRARY_OUTPUT_DIRECTORY tcnum UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
+if(CMAKE_SYSTEM_NAME STREQUAL "Linux")
+  target_link_options(tcnum_python PRIVATE LINKER:--exclude-libs,ALL)
+endif()
+
+if(SKBUILD)
+  install(TARGETS tcnum_python LIBRARY DESTINATION tcnum COMPONENT python)
+  install(TARGETS tcnum_cli RUNTIME DESTINATION ${SKBUILD_SCRIPTS_DIR} COMPONENT python)
+else()
+  file(GLOB files CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} tcnum/*.py tcnum/*.pyi tcnum/py.typed)
+  file(MAKE_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/tcnum)
+  foreach(name IN LISTS files)
+    file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR}/${name} ${CMAKE_CURRENT_BINARY_DIR}/${name} SYMBOLIC)
+  endforeach()
+endif()

@@ -1,0 +1,109 @@
+// What the parts of the extension share. The extension is private to the package, whose Python side holds the
+// interface, its types and its documentation.
+#pragma once
+
+#include <nanobind/nanobind.h>
+#include <nanobind/stl/map.h>
+#include <nanobind/stl/optional.h>
+#include <nanobind/stl/pair.h>
+#include <nanobind/stl/string.h>
+#include <nanobind/stl/string_view.h>
+#include <nanobind/stl/tuple.h>
+#include <nanobind/stl/vector.h>
+
+#include "tcnum/catalog.hpp"
+#include "tcnum/matmul.hpp"
+
+namespace tcnum::python {
+
+namespace nb = nanobind;
+
+void bind_core(nb::module_& module);
+void bind_files(nb::module_& module);
+void bind_checking(nb::module_& module);
+void bind_fitting(nb::module_& module);
+void bind_laboratory(nb::module_& module);
+
+/// Reads (array, format). The array is NumPy's, or (address, shape, strides) for a GPU's memory, and has two
+/// or three dimensions. Returns false if it is anything else.
+bool read_view(nb::handle source, MatrixView& view);
+
+/// Reads a view for each member in order; an absent one has None for its array.
+bool read_operands(nb::handle source, Operands& operands);
+
+/// (codes, name of the format), where the codes are a NumPy array that takes over the matrix's memory.
+nb::object to_python(Matrix matrix);
+
+/// The arguments of the Python class Instruction.
+nb::tuple describe(const Instruction& row);
+
+/// Other Python threads run during the call, whose result must not be a Python object.
+using Unlocked = nb::call_guard<nb::gil_scoped_release>;
+
+/// The same for a part of a call.
+auto unlocked(auto work) {
+  const nb::gil_scoped_release release;
+  return work();
+}
+
+/// The first arguments of a Python Report, to which a caller adds the fields of its kind.
+nb::dict report(const auto& value) {
+  nb::dict fields;
+  fields["text"] = to_string(value);
+  if constexpr (requires { to_json(value); }) fields["json"] = to_json(value);
+  return fields;
+}
+
+}  // namespace tcnum::python
+
+namespace nanobind::detail {
+
+template <>
+struct type_caster<tcnum::MatrixView> {
+  NB_TYPE_CASTER(tcnum::MatrixView, const_name("View"))
+
+  bool from_python(handle source, uint32_t /*flags*/, cleanup_list* /*cleanup*/) noexcept {
+    return tcnum::python::read_view(source, value);
+  }
+};
+
+template <>
+struct type_caster<tcnum::Operands> {
+  NB_TYPE_CASTER(tcnum::Operands, const_name("Operands"))
+
+  bool from_python(handle source, uint32_t /*flags*/, cleanup_list* /*cleanup*/) noexcept {
+    return tcnum::python::read_operands(source, value);
+  }
+};
+
+template <>
+struct type_caster<tcnum::Matrix> {
+  NB_TYPE_CASTER(tcnum::Matrix, const_name("Matrix"))
+
+  static handle from_cpp(tcnum::Matrix matrix, rv_policy /*policy*/, cleanup_list* /*cleanup*/) noexcept {
+    try {
+      return tcnum::python::to_python(std::move(matrix)).release();
+    } catch (const std::exception&) {
+      return PyErr_NoMemory();
+    }
+  }
+};
+
+template <>
+struct type_caster<tcnum::Position> {
+  using Triple = std::tuple<tcnum::Index, tcnum::Index, tcnum::Index>;
+  NB_TYPE_CASTER(tcnum::Position, const_name("Position"))
+
+  bool from_python(handle source, uint32_t /*flags*/, cleanup_list* /*cleanup*/) noexcept {
+    Triple triple;
+    if (!try_cast(source, triple)) return false;
+    std::tie(value.batch, value.row, value.column) = triple;
+    return true;
+  }
+
+  static handle from_cpp(const tcnum::Position& at, rv_policy policy, cleanup_list* cleanup) noexcept {
+    return make_caster<Triple>::from_cpp(Triple(at.batch, at.row, at.column), policy, cleanup);
+  }
+};
+
+}  // namespace nanobind::detail

@@ -1,0 +1,176 @@
+// Formats, units, the catalog, schedules and products.
+#include "binding.hpp"
+#include "tcnum/options.hpp"
+#include "tcnum/presets.hpp"
+#include "tcnum/trace.hpp"
+
+namespace tcnum::python {
+namespace {
+
+using Words = std::vector<std::string>;
+using MaybeFormat = std::optional<Format>;
+
+void bind_formats(nb::module_& module) {
+  nb::class_<Format>(module, "Format")
+      .def("__init__", [](Format* self, std::string_view name) { new (self) Format(parse_format(name)); })
+      .def_ro("exponent_bits", &Format::exponent_bits)
+      .def_ro("fraction_bits", &Format::fraction_bits)
+      .def_ro("padding_bits", &Format::padding_bits)
+      .def_ro("bias", &Format::bias)
+      .def_ro("is_signed", &Format::is_signed)
+      .def_prop_ro("bits", &Format::bits)
+      .def_prop_ro("itemsize", &Format::bytes)
+      .def_prop_ro("is_integer", &Format::is_integer)
+      .def_prop_ro("has_infinity", &Format::has_infinity)
+      .def_prop_ro("has_nan", &Format::has_nan)
+      .def_prop_ro("max", [](const Format& self) { return to_double(self, self.max_code()); })
+      .def("_name", [](const Format& self) { return to_string(self); })
+      .def("_holds", &holds);
+
+  module.def("named_formats", [] {
+    Words names;
+    for (const Format& format : named_formats()) names.push_back(to_string(format));
+    return names;
+  });
+  module.def(
+      "convert",
+      [](const MatrixView& source, const Format& to, std::string_view rounding, std::string_view overflow,
+         std::uint64_t seed) {
+        return convert(source, to, {parse<Rounding>(rounding), parse<Overflow>(overflow), seed});
+      },
+      Unlocked());
+}
+
+nb::object value_of(const Field& field) {
+  const nb::str text(field.value.c_str());
+  switch (field.type) {
+    case Field::Type::integer: return nb::int_(text);
+    case Field::Type::boolean: return nb::bool_(field.value == "true");
+    case Field::Type::none: return nb::none();
+    default: return text;
+  }
+}
+
+void bind_units(nb::module_& module) {
+  nb::class_<Unit>(module, "Unit")
+      .def(
+          "__init__",
+          [](Unit* self, const Unit* base, const std::vector<std::pair<std::string, std::string>>& changes) {
+            Unit unit = base != nullptr ? *base : Unit();
+            for (const auto& [name, value] : changes) set_field(unit, name, value);
+            validate(unit);
+            new (self) Unit(unit);
+          },
+          nb::arg("base").none(), nb::arg("changes"))
+      .def_ro("k", &Unit::k)
+      .def_prop_ro("block_size", [](const Unit& self) { return self.model.block_size; })
+      .def_prop_ro("is_sparse", &Unit::is_sparse)
+      .def("_list_fields", [](const Unit& self) {
+        nb::list pairs;
+        for (const Field& field : fields(self)) pairs.append(nb::make_tuple(field.name, value_of(field)));
+        return pairs;
+      });
+
+  using Traits = std::tuple<MaybeFormat, MaybeFormat, Index, bool, MaybeFormat, Index>;
+  module.def("choose_unit", [](const Words& words, const Traits& traits) {
+    const auto& [a, b, k, has_index, scale, scale_columns] = traits;
+    return choose_unit(parse_options(words), {a, b, k, has_index, scale, scale_columns}).unit;
+  });
+}
+
+void bind_catalog(nb::module_& module) {
+  module.def("architectures", [] {
+    nb::list all;
+    for (const Architecture& each : architectures())
+      all.append(nb::make_tuple(each.name, to_string(each.vendor), each.targets, each.gpus));
+    return all;
+  });
+  module.def("find_architecture", [](std::string_view gpu) { return find_architecture(gpu).name; });
+  module.def("instructions", [](std::string_view gpu) {
+    nb::list rows;
+    for (const Instruction& row : find_architecture(gpu).instructions) rows.append(describe(row));
+    return rows;
+  });
+  module.def("find_instruction", [](std::string_view gpu, const std::string& name, MaybeFormat a,
+                                    MaybeFormat b, MaybeFormat accumulator, bool sparse, MaybeFormat scale,
+                                    std::optional<int> scale_block) {
+    return describe(find_instruction(gpu, Query{name, a, b, accumulator, sparse, scale, scale_block}));
+  });
+}
+
+void bind_schedules(nb::module_& module) {
+  nb::class_<Schedule>(module, "Schedule")
+      .def("__init__", [](Schedule* self,
+                          const Words& words) { new (self) Schedule(choose_schedule(parse_options(words))); })
+      .def("options", [](const Schedule& self) { return to_options(self); });
+
+  module.def("presets", [] {
+    nb::list all;
+    for (const Preset& each : presets())
+      all.append(nb::make_tuple(each.name, each.assumes, to_options(each.schedule)));
+    return all;
+  });
+}
+
+/// Runs Python's signal handlers, so that Ctrl-C stops the work.
+bool no_signal_raised(double /*fraction*/) {
+  const nb::gil_scoped_acquire acquire;
+  return PyErr_Occurred() == nullptr && PyErr_CheckSignals() == 0;
+}
+
+void bind_products(nb::module_& module) {
+  nb::class_<Execution>(module, "Execution")
+      .def(nb::init<>())
+      .def("__init__",
+           [](Execution* self, std::string_view backend, int threads, const std::string& simd_target) {
+             new (self) Execution{parse<Backend>(backend), threads, simd_target, no_signal_raised};
+           })
+      .def_static("on_gpu", [](int device, std::uintptr_t stream) {
+        return Execution{.backend = Backend::cuda,
+                         .progress = no_signal_raised,
+                         .cuda = {device, reinterpret_cast<void*>(stream), true}};
+      });
+  module.def("simd_targets", &simd_targets);
+  module.def("cuda_devices", &cuda_devices, Unlocked());
+
+  module.def(
+      "matmul_into",
+      [](const MatrixView& d, const Unit& unit, const Operands& operands, const Schedule& schedule,
+         const Execution& execution) {
+        // The package has just allocated d, so it is writable.
+        const MutableMatrixView into{const_cast<void*>(d.data), d.format, d.shape, d.strides};
+        return to_string(matmul_into(into, unit, operands, schedule, execution).backend);
+      },
+      Unlocked());
+
+  module.def("trace",
+             [](const Unit& unit, const Operands& operands, const Position& at, const Schedule& schedule) {
+               const Trace recorded = unlocked([&] { return trace(unit, operands, at, schedule); });
+               nb::list events;
+               for (const Event& event : recorded.events) {
+                 events.append(nb::make_tuple(to_string(event.step), event.k, to_string(event.before),
+                                              to_string(event.after), event.exponent));
+               }
+               return nb::make_tuple(to_string(recorded), events, to_string(recorded.format), recorded.result,
+                                     to_double(recorded.format, recorded.result));
+             });
+}
+
+}  // namespace
+
+nb::tuple describe(const Instruction& row) {
+  std::vector<std::pair<std::string, Unit>> readings;
+  for (const Reading& each : row.readings) readings.emplace_back(each.name, row.reading(each.name));
+  return nb::make_tuple(Unit(row), row.architecture, row.name, row.m, row.n, to_string(row.evidence),
+                        std::move(readings));
+}
+
+void bind_core(nb::module_& module) {
+  bind_formats(module);
+  bind_units(module);
+  bind_catalog(module);
+  bind_schedules(module);
+  bind_products(module);
+}
+
+}  // namespace tcnum::python

@@ -1,0 +1,139 @@
+// Errors, multiword products, searches and studies.
+#include "binding.hpp"
+#include "tcnum/accuracy.hpp"
+#include "tcnum/multiword.hpp"
+#include "tcnum/study.hpp"
+
+namespace tcnum::python {
+namespace {
+
+using DesignTuple = std::tuple<Unit, Schedule, std::string>;
+
+Design design_of(const DesignTuple& design) { return std::make_from_tuple<Design>(design); }
+
+nb::dict fields_of(const Errors& errors) {
+  nb::dict fields;
+  fields["text"] = to_string(errors);
+  fields["outputs"] = errors.outputs;
+  fields["correctly_rounded"] = errors.correctly_rounded;
+  fields["overflowed"] = errors.overflowed;
+  fields["median_ulps"] = errors.median_ulps;
+  fields["mean_ulps"] = errors.mean_ulps;
+  fields["max_ulps"] = errors.max_ulps;
+  fields["mean_absolute"] = errors.mean_absolute;
+  fields["max_absolute"] = errors.max_absolute;
+  fields["normwise"] = errors.normwise;
+  fields["componentwise"] = errors.componentwise;
+  fields["worst"] = errors.worst;
+  fields["bias"] = errors.bias;
+  fields["magnitude_bias"] = errors.magnitude_bias;
+  fields["condition"] = errors.condition;
+  fields["max_condition"] = errors.max_condition;
+  return fields;
+}
+
+nb::dict fields_of(const Accuracy& accuracy) {
+  nb::dict steps;
+  for (const StepShare& each : accuracy.steps)
+    steps[each.step.c_str()] = nb::make_tuple(each.share, each.bias);
+  nb::dict fields = fields_of(accuracy.errors);
+  fields["text"] = to_string(accuracy);
+  fields["steps"] = steps;
+  fields["traced"] = accuracy.traced;
+  fields["terms"] = accuracy.terms;
+  fields["absorbed"] = accuracy.absorbed;
+  fields["flushed"] = accuracy.flushed;
+  fields["overflows"] = accuracy.overflows;
+  return fields;
+}
+
+void bind_accuracy(nb::module_& module) {
+  module.def(
+      "exact_product",
+      [](const Unit& unit, const Operands& operands, const Schedule& schedule, const Format& out,
+         std::string_view baseline, const Execution& execution) {
+        return exact_product(unit, operands, schedule, out, parse<Baseline>(baseline), execution);
+      },
+      Unlocked());
+  module.def("measure_errors",
+             [](const MatrixView& d, const Unit& unit, const Operands& operands, const Schedule& schedule,
+                std::string_view baseline, const Execution& execution) {
+               const Errors errors = unlocked([&] {
+                 return measure_errors(d, unit, operands, schedule, parse<Baseline>(baseline), execution);
+               });
+               return fields_of(errors);
+             });
+  module.def("analyse", [](const Unit& unit, const Operands& operands, const Schedule& schedule,
+                           std::string_view baseline, Index traces, const Execution& execution) {
+    const Sampling sampling{parse<Baseline>(baseline), traces, schedule.seed};
+    const Accuracy accuracy =
+        unlocked([&] { return analyse(unit, operands, schedule, sampling, execution); });
+    return fields_of(accuracy);
+  });
+  module.def(
+      "multiword_matmul",
+      [](const Unit& unit, const Operands& operands, int words, int products, std::string_view accumulate,
+         std::string_view rounding, const Execution& execution) {
+        const Multiword scheme{words, products, parse<Accumulate>(accumulate), parse<Rounding>(rounding)};
+        return multiword_matmul(unit, operands, scheme, execution);
+      },
+      Unlocked());
+}
+
+void bind_searches(nb::module_& module) {
+  module.def("find_difference",
+             [](const DesignTuple& first, const DesignTuple& second, Index k, Index trials,
+                std::uint64_t seed) -> nb::object {
+               const auto found = unlocked([&] {
+                 return find_difference(design_of(first), design_of(second), {k, trials, seed});
+               });
+               if (!found) return nb::none();
+               const Witness& in = found->input;
+               return nb::make_tuple(to_string(*found),
+                                     nb::make_tuple(in.a, in.b, in.c, found->first, found->second));
+             });
+  module.def("find_worst_case", [](const DesignTuple& design, Index k, Index trials, std::uint64_t seed) {
+    const WorstCase worst = unlocked([&] { return find_worst_case(design_of(design), {k, trials, seed}); });
+    const Witness& in = worst.input;
+    return nb::make_tuple(to_string(worst), nb::make_tuple(in.a, in.b, in.c), worst.error, worst.bound);
+  });
+}
+
+void bind_studies(nb::module_& module) {
+  module.def("studies", [] {
+    nb::list all;
+    for (const Study& study : studies()) {
+      nb::list options;
+      for (const StudyOption& each : study.options)
+        options.append(nb::make_tuple(each.name, each.default_value, each.help));
+      all.append(nb::make_tuple(study.name, study.summary, options, study.takes_operands));
+    }
+    return all;
+  });
+  module.def("run_study", [](std::string_view name, const std::map<std::string, std::string>& options,
+                             const std::vector<DesignTuple>& designs, const std::optional<Operands>& operands,
+                             const std::optional<MatrixView>& actual, const Schedule& schedule,
+                             const Execution& execution) {
+    StudyInput input{.options = options, .operands = operands, .actual = actual, .schedule = schedule};
+    for (const DesignTuple& design : designs) input.designs.push_back(design_of(design));
+    const Table table = unlocked([&] { return run_study(name, input, execution); });
+    nb::dict columns;
+    for (const Column& column : table.columns)
+      std::visit([&](const auto& values) { columns[column.name.c_str()] = values; }, column.values);
+    nb::dict fields = report(table);
+    fields["title"] = table.title;
+    fields["columns"] = columns;
+    fields["csv"] = to_csv(table);
+    return fields;
+  });
+}
+
+}  // namespace
+
+void bind_laboratory(nb::module_& module) {
+  bind_accuracy(module);
+  bind_searches(module);
+  bind_studies(module);
+}
+
+}  // namespace tcnum::python

@@ -1,0 +1,117 @@
+"""The exact bits of a GPU's tensor cores, on a CPU.
+
+>>> d = tcnum.matmul(a, b, gpu="H100")
+>>> tcnum.check(result_of_my_kernel, a, b, gpu="H100").verdict
+'exact'
+
+`tcnum.testing` has an assertion for tests, `tcnum.torch` runs a model as another GPU would, and `tcnum.plots`
+draws the studies.
+"""
+
+import importlib as _importlib
+from typing import TYPE_CHECKING as _TYPE_CHECKING
+
+from tcnum import testing
+from tcnum._accuracy import Accuracy, Errors, analyse, exact_product, measure_errors, multiword_matmul
+from tcnum._checking import (
+    Candidate,
+    CheckResult,
+    ErrorBound,
+    Identification,
+    check,
+    error_bound,
+    error_bounds,
+    identify,
+)
+from tcnum._convert import convert, decode, encode
+from tcnum._core import Error
+from tcnum._core import version as __version__
+from tcnum._explaining import Event, Explanation, Trace, explain, trace
+from tcnum._formats import Format, formats
+from tcnum._matmul import cuda_devices, matmul, simd_targets
+from tcnum._options import Options
+from tcnum._quantize import Quantized, quantize
+from tcnum._schedules import Preset, Schedule, presets
+from tcnum._studies import (
+    Design,
+    Difference,
+    Study,
+    Table,
+    WorstCase,
+    find_difference,
+    find_worst_case,
+    studies,
+    study,
+)
+from tcnum._units import Architecture, Instruction, Unit, architectures, find_architecture, find_instruction
+from tcnum._vectors import Fit, VectorFile, Verification, fit, generate
+
+__all__ = [
+    "Accuracy",
+    "Architecture",
+    "Candidate",
+    "CheckResult",
+    "Design",
+    "Difference",
+    "Error",
+    "ErrorBound",
+    "Errors",
+    "Event",
+    "Explanation",
+    "Fit",
+    "Format",
+    "Identification",
+    "Instruction",
+    "Options",
+    "Preset",
+    "Quantized",
+    "Schedule",
+    "Study",
+    "Table",
+    "Trace",
+    "Unit",
+    "VectorFile",
+    "Verification",
+    "WorstCase",
+    "__version__",
+    "analyse",
+    "architectures",
+    "check",
+    "convert",
+    "cuda_devices",
+    "decode",
+    "encode",
+    "error_bound",
+    "error_bounds",
+    "exact_product",
+    "explain",
+    "find_architecture",
+    "find_difference",
+    "find_instruction",
+    "find_worst_case",
+    "fit",
+    "formats",
+    "generate",
+    "identify",
+    "matmul",
+    "measure_errors",
+    "multiword_matmul",
+    "presets",
+    "quantize",
+    "simd_targets",
+    "studies",
+    "study",
+    "testing",
+    "trace",
+]
+
+if _TYPE_CHECKING:
+    from tcnum import plots as plots
+    from tcnum import torch as torch
+else:
+
+    def __getattr__(name: str) -> object:
+        # These need packages that tcnum itself does not.
+        if name in ("plots", "torch"):
+            return _importlib.import_module(f"tcnum.{name}")
+        raise AttributeError(f"module 'tcnum' has no attribute {name!r}")

@@ -1,0 +1,140 @@
+"""Products."""
+
+from __future__ import annotations
+
+import sys
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from tcnum import _core
+from tcnum._arrays import Array, is_packed, is_tensor, like, plain_tensor, to_numpy, torch_dtype, values_of
+from tcnum._core import Error
+from tcnum._options import OperandOptions, Plan, make_plan
+from tcnum._product import Product, gather, hashable
+
+if TYPE_CHECKING:
+    from typing_extensions import Unpack
+
+    from tcnum._core import Operands
+    from tcnum._options import Options
+
+# With these keywords, the plan depends on the operands' sizes, or there are more operands.
+_GENERAL = frozenset({"baseline", *OperandOptions.__annotations__})
+_NO_OTHER_OPERANDS = ((None, None),) * 4
+
+
+def matmul(a: Array, b: Array, c: Array | None = None, **options: Unpack[Options]) -> Array:
+    """``a @ b + c``, bit for bit as a GPU's matrix unit computes it.
+
+    Shapes broadcast as in `numpy.matmul`; `c` and `bias` broadcast to the result. Arrays may have any strides
+    and are never changed. The result is the kind of array given (NumPy, PyTorch or JAX) and on its device,
+    but carries no gradient: see `tcnum.torch.emulate`. Other threads run meanwhile, and Ctrl-C stops it.
+
+    Keyword Args:
+        gpu: A product, architecture or target, such as ``"H100"``, ``"Ampere"`` or ``"gfx942"``.
+        instruction: By default, the one that the vendor's libraries use.
+        in_format: The unit's operand format, or a pair. Wider operands are rounded to it. Needed for f32 and
+            f64 arrays, unless the instruction implies it.
+        acc_format: The accumulator's format; f32 by default.
+        sparse: Choose a structured-sparse form. `a` must have its pattern.
+        reading: Which source to follow, for a disputed instruction.
+        baseline: In place of a GPU: ``"fma"``, a chain of fused multiply-adds, or ``"exact"``, one rounding.
+        unit: In place of a GPU: any `Unit`.
+        model: The same, or the path of a model file.
+        schedule: The order of k and the epilogue. Each field of `Schedule`, such as `split_k_size`, `alpha`
+            or `out_format`, is a keyword too, and overrides it.
+        preset: In place of `schedule`: a library's, such as ``"cublas"``.
+        a_index: With a sparse unit, the column of each element of `a`, which then holds only the stored half.
+        a_scale: The block scales of a block-scaled unit. With any other, the kernel's scales: one, one for
+            each row, or one for each block.
+        b_scale: The same for `b`: one, one for each column, or one for each block.
+        bias: Added in the epilogue.
+        backend: ``"auto"``, ``"reference"``, ``"simd"`` or ``"cuda"``. It never changes a bit.
+        threads: At most this many; 0 means one for each core.
+        simd_target: One of `simd_targets`; by default the best.
+
+    Raises:
+        Error: The arguments are invalid. The message says what would work.
+
+    Example:
+        >>> a = np.ones((2, 3), np.float16)
+        >>> tcnum.matmul(a, a.T, gpu="H100")
+        array([[3., 3.],
+               [3., 3.]], dtype=float32)
+    """
+    # Two matrices need no broadcasting, whose bookkeeping would take as long as a small product does.
+    is_plain = type(a) is type(b) is np.ndarray and a.ndim == b.ndim == 2
+    if is_plain and (c is None or (type(c) is np.ndarray and c.ndim == 2)) and _GENERAL.isdisjoint(options):
+        a, b, c = to_numpy(a), to_numpy(b), c if c is None else to_numpy(c)
+        dtypes = (a.dtype, b.dtype, c if c is None else c.dtype, None, None, None, None)
+        plan = make_plan(dtypes, 0, 0, **hashable(options))
+        formats = plan.formats
+        operands = ((a, formats[0]), (b, formats[1]), (c, formats[2]), *_NO_OTHER_OPERANDS)
+        return _run(plan, operands, (len(a), b.shape[1]))[0]
+    return multiply(gather(a, b, c, options), options)[0]
+
+
+def _run(plan: Plan, operands: Operands, shape: tuple[int, ...]) -> tuple[Array, str]:
+    out = plan.out
+    d = np.empty(shape, out.dtype if out._has_own_dtype else f"u{out.itemsize}")
+    backend = _core.matmul_into((d, out), plan.unit, operands, plan.schedule._native, plan.execution)
+    return d if out._has_own_dtype else values_of((d, out.name)).reshape(shape), backend
+
+
+def multiply(given: tuple[Array | None, ...], options: Any) -> tuple[Array, str]:
+    """The result, and the name of the back end that computed it."""
+    if type(given[0]) is not np.ndarray and _is_on_gpu(given[0]):
+        backend = options.get("backend") or "auto"
+        try:
+            if backend in ("auto", "cuda") and (d := _multiply_on_gpu(given, options)) is not None:
+                return d, "cuda"
+        except Error:
+            # The GPU's kernels do not take every unit. An error in the arguments comes again below.
+            if backend == "cuda":
+                raise
+
+    product = Product(given, options)
+    d, backend = _run(product.plan, product.operands, product.stack)
+    return like(product.model, d.reshape(product.shape)), backend
+
+
+def _is_on_gpu(x: Any) -> bool:
+    return is_tensor(x) and x.is_cuda and sys.modules["torch"].version.hip is None
+
+
+def _multiply_on_gpu(given: tuple[Any, ...], options: Any) -> Array | None:
+    """The product in the memory of A's GPU, or None if PyTorch has no type for one of the formats."""
+    torch = sys.modules["torch"]
+    device = given[0].device
+    arrays = [x if x is None or is_tensor(x) else to_numpy(x) for x in given]
+    if any(is_packed(x) or (isinstance(x, np.ndarray) and torch_dtype(x.dtype) is None) for x in arrays):
+        return None
+
+    def adopt(x: Array, _packed_axis: int) -> Array:
+        return plain_tensor(x).to(device) if is_tensor(x) else like(given[0], np.array(x))
+
+    product = Product(arrays, options, adopt)
+    plan = product.plan
+    dtype = torch_dtype(plan.out.dtype)
+    if dtype is None or not plan.out._has_own_dtype:
+        return None
+
+    def memory(x: Array) -> Any:
+        return None if x is None else (x.data_ptr(), list(x.shape), x.stride())
+
+    d = torch.empty(product.stack, dtype=dtype, device=device)
+    operands = tuple((memory(x), format) for x, format in product.operands)
+    execution = _core.Execution.on_gpu(device.index, torch.cuda.current_stream(device).cuda_stream)
+    _core.matmul_into((memory(d), plan.out), plan.unit, operands, plan.schedule._native, execution)
+    return d.view(product.shape)
+
+
+def simd_targets() -> list[str]:
+    """The instruction sets that this build has kernels for and this processor runs, best first."""
+    return _core.simd_targets()
+
+
+def cuda_devices() -> list[str]:
+    """The GPUs that the CUDA back end can use: none without a driver, or in a build made without nvcc."""
+    return _core.cuda_devices()

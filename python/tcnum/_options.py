@@ -1,0 +1,185 @@
+"""The keywords that choose a unit, a schedule and a back end, and what they come to."""
+
+from __future__ import annotations
+
+import difflib
+import functools
+import operator
+import os
+from collections.abc import Collection, Iterable, Mapping
+from dataclasses import dataclass
+from typing import Any, Literal, TypeAlias, TypedDict
+
+from tcnum import _core
+from tcnum._arrays import Array
+from tcnum._core import Error
+from tcnum._formats import Format, FormatLike, Overflow, Rounding, as_format, element_format, is_untyped
+from tcnum._schedules import (
+    SCHEDULE_KEYWORDS,
+    Addend,
+    Epilogue,
+    Reduction,
+    Schedule,
+    errors_in_keywords,
+    option_of,
+)
+from tcnum._units import Unit, format_pair
+
+Backend: TypeAlias = Literal["auto", "reference", "simd", "cuda"]
+
+
+class UnitOptions(TypedDict, total=False):
+    gpu: str | None
+    instruction: str | None
+    reading: str | None
+    in_format: FormatLike | None
+    acc_format: FormatLike | None
+    sparse: bool
+    baseline: Literal["fma", "exact"] | None
+    unit: Unit | None
+    model: Unit | str | os.PathLike[str] | None
+
+
+class ScheduleOptions(TypedDict, total=False):
+    schedule: Schedule | None
+    preset: str | None
+    convert: Rounding | None
+    convert_overflow: Overflow
+    split_k_size: int
+    split_k_count: int
+    split_k_tile: int
+    split_k_interleaved: bool
+    partial_format: FormatLike | None
+    reduction: Reduction
+    promote_every: int
+    residue_first: int
+    addend: Addend
+    alpha: float
+    beta: float
+    epilogue: Epilogue
+    out_format: FormatLike | None
+    out_rounding: Rounding
+    out_overflow: Overflow
+    seed: int
+
+
+class ExecutionOptions(TypedDict, total=False):
+    backend: Backend
+    threads: int
+    simd_target: str
+
+
+class OperandOptions(TypedDict, total=False):
+    a_index: Array | None
+    a_scale: Array | None
+    b_scale: Array | None
+    bias: Array | None
+
+
+class DesignOptions(UnitOptions, ScheduleOptions, total=False):
+    """The keywords that change bits."""
+
+
+class Options(DesignOptions, ExecutionOptions, OperandOptions, total=False):
+    """The keywords of `matmul`, which describes them."""
+
+
+def check_keywords(given: Iterable[str], known: Collection[str]) -> None:
+    for name in given:
+        if name not in known:
+            close = difflib.get_close_matches(name, known, n=1)
+            advice = f"did you mean {close[0]!r}?" if close else f"use {', '.join(sorted(known))}"
+            raise TypeError(f"unexpected keyword argument {name!r}; {advice}")
+
+
+def choose_schedule(options: Mapping[str, Any]) -> Schedule:
+    schedule, preset = options.get("schedule"), options.get("preset")
+    if schedule is None:
+        schedule = Schedule() if preset is None else Schedule.preset(preset)
+    elif preset is not None:
+        raise Error("give schedule or preset, not both")
+    elif not isinstance(schedule, Schedule):
+        raise Error(f"schedule is {schedule!r}; give a tcnum.Schedule, or a preset's name as preset")
+    changes = {name: value for name, value in options.items() if name in SCHEDULE_KEYWORDS}
+    return schedule.replace(**changes) if changes else schedule
+
+
+def choose_execution(options: Mapping[str, Any]) -> _core.Execution:
+    threads = operator.index(options.get("threads") or 0)
+    if not 0 <= threads < 2**31:
+        raise Error(f"threads is {threads}; it must be positive, or 0 for every core")
+    return _core.Execution(options.get("backend") or "auto", threads, options.get("simd_target") or "")
+
+
+def _is_set(value: object) -> bool:
+    return value is not None and value is not False
+
+
+def choose_unit(options: Mapping[str, Any], traits: _core.Traits | None = None) -> Unit:
+    given = [name for name in UnitOptions.__annotations__ if _is_set(options.get(name))]
+    own = next((name for name in ("unit", "model") if name in given), None)
+    if own is not None:
+        if len(given) > 1:
+            raise Error(
+                f"{' and '.join(given)} were given, but {own} says it all; Unit.replace changes a unit"
+            )
+        unit = options[own]
+        if own == "model" and not isinstance(unit, Unit):
+            return Unit.load(unit)
+        if not isinstance(unit, Unit):
+            raise Error(f"unit is {unit!r}; give a tcnum.Unit, or name a gpu or an instruction")
+        return unit
+    if not {"gpu", "baseline"}.intersection(given):
+        raise Error("no unit was chosen; give a gpu such as gpu='H100', a unit or a baseline")
+
+    words = []
+    for name in given:
+        value = options[name]
+        if name.endswith("_format"):
+            value = ",".join(str(format) for format in format_pair(value) if format is not None)
+        words.append(option_of(name) if name == "sparse" else f"{option_of(name)}={value}")
+    with errors_in_keywords():
+        return Unit(_core.choose_unit(words, traits or (None, None, 0, False, None, 0)))
+
+
+def choose_design(options: Mapping[str, Any], k: int) -> tuple[Unit, Schedule]:
+    """For a call that has no operands."""
+    check_keywords(options, DesignOptions.__annotations__)
+    return choose_unit(options, (None, None, k, False, None, 0)), choose_schedule(options)
+
+
+@dataclass(frozen=True)
+class Plan:
+    """All that follows from the operands' types and the keywords, but not from the data."""
+
+    unit: Unit
+    schedule: Schedule
+    execution: _core.Execution
+    formats: tuple[Format | None, ...]
+    """Of a, b, c, a_index, a_scale, b_scale and bias."""
+    out: Format
+
+
+# Working out a plan takes many times as long as multiplying a small tile.
+@functools.lru_cache(maxsize=512, typed=True)
+def make_plan(dtypes: tuple[Any, ...], k: int, scale_columns: int, /, **options: Any) -> Plan:
+    check_keywords(options, Options.__annotations__)
+    a, b, _, a_index, a_scale, _, _ = (
+        None if dtype is None or is_untyped(dtype) else as_format(dtype) for dtype in dtypes
+    )
+    unit = choose_unit(options, (a, b, k, a_index is not None, a_scale, scale_columns))
+    schedule = choose_schedule(options)
+    targets = (
+        unit.a_format,
+        unit.b_format,
+        unit.acc_format,
+        None,
+        unit.scale_format,
+        unit.scale_format,
+        None,
+    )
+    formats = tuple(
+        None if dtype is None else element_format(dtype, target)
+        for dtype, target in zip(dtypes, targets, strict=True)
+    )
+    return Plan(unit, schedule, choose_execution(options), formats, schedule.out_format or unit.acc_format)

@@ -1,0 +1,171 @@
+"""From NumPy's rules of broadcasting to the library's batches of matrices."""
+
+from __future__ import annotations
+
+import itertools
+import math
+import operator
+import sys
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from tcnum._arrays import Array, first_foreign, is_tensor, like, to_numpy, values_of
+from tcnum._core import Error
+from tcnum._formats import Format, element_format
+from tcnum._options import Plan, make_plan
+from tcnum._units import Unit
+
+if TYPE_CHECKING:
+    from tcnum._core import Matrix, Operands, Position, View
+
+OPERAND_NAMES = ("a", "b", "c", "a_index", "a_scale", "b_scale", "bias")
+_KEYWORDS = frozenset(OPERAND_NAMES[3:])
+
+
+def gather(a: Array, b: Array, c: Array | None, options: Any) -> tuple[Array | None, ...]:
+    """All seven operands. Those among the keywords are removed from `options`."""
+    if _KEYWORDS.isdisjoint(options):
+        return a, b, c, None, None, None, None
+    return a, b, c, *(options.pop(name, None) for name in OPERAND_NAMES[3:])
+
+
+class Batch:
+    """Operands as matrices, or as batches of one length.
+
+    Attributes:
+        arrays: In the order of `gather`.
+        shape: Of the result, as the caller gets it.
+        stack: Of the result, as the library computes it.
+        model: The operand whose kind the result takes; None for NumPy's.
+    """
+
+    def __init__(
+        self, given: Sequence[Array | None], adopt: Callable[[Array, int], Array] = to_numpy
+    ) -> None:
+        self.model = first_foreign(*given)
+        a, b, *others = given
+        a, b = adopt(a, -1), adopt(b, -2 if getattr(b, "ndim", 0) > 1 else -1)
+        arrays = [a, b, *(None if x is None else adopt(x, -1) for x in others)]
+        if a.ndim == 0 or b.ndim == 0:
+            raise Error(f"a has {a.ndim} dimensions and b has {b.ndim}; each needs at least one")
+        is_row, is_column = a.ndim == 1, b.ndim == 1
+        matrices = {
+            name: _as_matrices(name, x, is_row, is_column)
+            for name, x in zip(OPERAND_NAMES, arrays, strict=True)
+            if x is not None
+        }
+        try:
+            batches = [x.shape[:-2] for x in matrices.values() if x.ndim > 2]
+            batch = np.broadcast_shapes(*batches) if batches else ()
+        except ValueError:
+            shapes = ", ".join(f"{name} is {tuple(x.shape)}" for name, x in matrices.items())
+            raise Error(f"the batch dimensions do not broadcast together: {shapes}") from None
+        rows, columns = matrices["a"].shape[-2], matrices["b"].shape[-1]
+        self.shape: tuple[int, ...] = batch + (rows,) * (not is_row) + (columns,) * (not is_column)
+        self.stack = (math.prod(batch), rows, columns)
+        self.arrays: list[Any] = [
+            _flatten(matrices[name], batch) if name in matrices else None for name in OPERAND_NAMES
+        ]
+
+    def position(self, at: int | Sequence[int]) -> Position:
+        """The library's position of `result[at]`."""
+        index = [operator.index(i) for i in at] if isinstance(at, Sequence) else [operator.index(at)]
+        if len(index) != len(self.shape) or not all(
+            -n <= i < n for i, n in zip(index, self.shape, strict=True)
+        ):
+            raise Error(f"at is {at}, which is no element of a result of shape {self.shape}")
+        flat = np.ravel_multi_index(index, self.shape, mode="wrap") if index else 0
+        batch, row, column = np.unravel_index(flat, self.stack)
+        return int(batch), int(row), int(column)
+
+    def index(self, position: Position) -> tuple[int, ...]:
+        """The inverse of `position`."""
+        if 0 in self.shape:
+            return ()
+        flat = np.ravel_multi_index(position, self.stack)
+        return tuple(int(i) for i in np.unravel_index(flat, self.shape))
+
+    def operands_for(self, *targets: Format | None) -> Operands:
+        """For a call that has no unit. `targets` are the formats that a, b and c are meant for, if known."""
+        pairs = itertools.zip_longest(self.arrays, targets)
+        return tuple((x, None if x is None else element_format(x.dtype, target)) for x, target in pairs)
+
+    def stack_result(self, result: Array) -> Array:
+        """A result of the caller's, in the library's shape."""
+        array = to_numpy(result)
+        if array.shape != self.shape:
+            raise Error(f"the result given has the shape {array.shape}, but the product has {self.shape}")
+        return array.reshape(self.stack)
+
+    def export(self, matrix: Matrix) -> Array:
+        """A result of the library's, in the caller's shape and kind."""
+        return like(self.model, values_of(matrix).reshape(self.shape))
+
+
+def _as_matrices(name: str, x: Array, is_row: bool, is_column: bool) -> Array:
+    """Give an operand the axes of length 1 that it lacks, where a vector `a` is a row and `b` a column."""
+    if x.ndim == 0:
+        return x.reshape(1, 1)
+    if name in ("c", "bias"):
+        x = x[..., None] if is_column else x
+        x = x[..., None, :] if is_row else x
+    if x.ndim > 1:
+        return x
+    runs_down = {"b": True, "a_scale": not is_row, "b_scale": is_column}.get(name, False)
+    return x[:, None] if runs_down else x[None, :]
+
+
+def _flatten(x: Array, batch: tuple[int, ...]) -> Array:
+    """One batch axis. This copies only where no single stride can step through the broadcast axes."""
+    if x.ndim == 2:
+        return x
+    matrix = tuple(x.shape[-2:])
+    if math.prod(x.shape[:-2]) == 1:
+        return x.reshape(matrix)
+    broadcast_to = sys.modules["torch"].broadcast_to if is_tensor(x) else np.broadcast_to
+    return broadcast_to(x, batch + matrix).reshape(math.prod(batch), *matrix)
+
+
+class Product(Batch):
+    """The arguments of `matmul`, ready for the library."""
+
+    def __init__(
+        self, given: Sequence[Array | None], options: Any, adopt: Callable[[Array, int], Array] = to_numpy
+    ) -> None:
+        super().__init__(given, adopt)
+        b, a_scale = self.arrays[1], self.arrays[4]
+        # Sizes join the key of the cache only where they can decide the unit.
+        k = b.shape[-2] if a_scale is not None or "baseline" in options else 0
+        key = (
+            tuple(None if x is None else x.dtype for x in self.arrays),
+            k,
+            0 if a_scale is None else a_scale.shape[-1],
+        )
+        self.plan: Plan = make_plan(*key, **hashable(options))
+
+    @property
+    def operands(self) -> Operands:
+        return tuple(zip(self.arrays, self.plan.formats, strict=True))
+
+    def view_result(self, result: Array) -> View:
+        array = self.stack_result(result)
+        return array, element_format(array.dtype, self.plan.out)
+
+
+_VOLATILE = frozenset({"alpha", "beta", "in_format", "model"})
+
+
+def hashable(options: Any) -> Any:
+    """The keywords as keys of a cache: equal only if they mean the same, now and later."""
+    if _VOLATILE.isdisjoint(options):
+        return options
+    options = dict(options)
+    for name in {"alpha", "beta"}.intersection(options):
+        options[name] = repr(float(options[name]))  # As numbers, 0.0 and -0.0 are equal.
+    if isinstance(options.get("in_format"), list):
+        options["in_format"] = tuple(options["in_format"])
+    if not isinstance(options.get("model"), Unit | None):
+        options["model"] = Unit.load(options["model"])  # The file may have changed.
+    return options

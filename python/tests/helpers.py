@@ -1,0 +1,31 @@
+from pathlib import Path
+
+import ml_dtypes
+import numpy as np
+
+ROOT = Path(__file__).resolve().parents[2]
+BF16 = np.dtype(ml_dtypes.bfloat16)
+E4M3 = np.dtype(ml_dtypes.float8_e4m3fn)
+
+
+def normal(*shape, dtype=np.float16, seed=0):
+    """Operands of different shapes or seeds are unrelated."""
+    return np.asarray(np.random.default_rng([seed, *shape]).standard_normal(shape)).astype(dtype)
+
+
+def bits(x):
+    """The bit patterns of an array of NumPy, JAX or PyTorch."""
+    if type(x).__module__.startswith("torch"):
+        import torch
+
+        x = x.detach().view(getattr(torch, f"int{8 * x.itemsize}")).cpu().numpy()
+    x = np.asarray(x)
+    return x.view(f"u{x.itemsize}")
+
+
+def assert_same_bits(actual, expected):
+    np.testing.assert_array_equal(bits(actual), bits(expected), strict=True)
+
+
+def differ(x, y):
+    return bool((bits(x) != bits(y)).any())
