@@ -1,0 +1,32 @@
+import os
+import subprocess
+import sys
+
+import pytest
+from helpers import ROOT
+
+
+def run(name):
+    return subprocess.check_output([sys.executable, ROOT / "examples/python" / name], text=True)
+
+
+def test_check_a_kernel():
+    output = run("check_a_kernel.py")
+    assert output.index("rounding") < output.index("--split-k-size 128") < output.rindex("wrong")
+
+
+def test_custom_unit():
+    assert run("custom_unit.py").count("ulps") == 3
+
+
+def test_dask_gives_the_bits_of_one_process():
+    pytest.importorskip("dask")
+    assert run("dask_rows.py").startswith("0 of 512000 outputs differ")
+
+
+@pytest.mark.skipif(
+    not os.environ.get("TCNUM_TEST_DOWNLOADS"), reason="set TCNUM_TEST_DOWNLOADS=1 to fetch a model"
+)
+def test_gpt2_parts_on_every_pair_of_gpus():
+    pytest.importorskip("transformers")
+    assert run("gpt2_on_three_gpus.py").count("they part in transformer.h.") == 3
