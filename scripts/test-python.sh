@@ -1,0 +1,97 @@
+#!/usr/bin/env bash
+# Tests the Python package as users get it: a repaired wheel and `pip install git+file://...`, each in a fresh
+# environment outside the checkout. Then runs pytest on the wheel, ruff and mypy. The git install takes HEAD.
+#
+#   PYTHON              the interpreter; python3 by default
+#   CMAKE_ARGS          more options for both builds
+#   TCNUM_OPTIONAL_ENV  a virtual environment that holds PyTorch and mmasim, whose tests are otherwise skipped.
+#                       It takes some 5 GB, so it is made only if it is not there yet, and then kept.
+set -euo pipefail
+
+checkout=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
+python=${PYTHON:-python3}
+scratch=$(mktemp -d)
+build=$(mktemp -d "$checkout/build-wheel.XXXXXX")
+trap 'rm -rf "$scratch" "$build"' EXIT
+cd "$scratch"
+
+# Built one folder below the sources, with the same compiler and flags, the library's objects are those of an
+# ordinary Release unity build, which ccache may have already.
+if command -v ccache >/dev/null; then
+  export CMAKE_CXX_COMPILER_LAUNCHER=ccache CMAKE_CUDA_COMPILER_LAUNCHER=ccache CXX=${CXX:-c++}
+fi
+export PIP_DISABLE_PIP_VERSION_CHECK=1 PYTHONDONTWRITEBYTECODE=1
+unset PYTHONPATH
+
+step() { printf '\n== %s (at %d s)\n' "$1" "$SECONDS"; }
+site_packages() { "$1/bin/python" -c 'import sysconfig; print(sysconfig.get_path("purelib"))'; }
+
+# One pip serves every environment, which then holds nothing but what is installed in it.
+install_into() {
+  [ -d "$1" ] || "$python" -m venv --without-pip "$1"
+  tools/bin/pip --python "$1/bin/python" install --quiet --no-compile "${@:2}"
+}
+
+check_installation() {
+  "$1/bin/python" - <<'PYTHON'
+import numpy as np
+import tcnum
+
+a, b = np.full(4, 2**-12, np.float16), np.full(4, 2**-13, np.float16)
+sums = [float(tcnum.matmul(a, b, np.float32(1), gpu=gpu)) for gpu in ("A100", "H100")]
+assert sums == [1, 1 + 2**-23], sums
+print("tcnum.matmul works from", tcnum.__path__[0])
+PYTHON
+  "$1/bin/tcnum" verify "$checkout/data/h100/wgmma.m64n8k16.f32.bf16.bf16.safetensors"
+}
+
+check_libraries_are_carried() {
+  local binaries outside
+  binaries=$(find "$1" \( -name '_core*.so' -path '*/tcnum/*' -o -path '*/tcnum.scripts/tcnum' \) -type f)
+  [ "$(wc -l <<<"$binaries")" = 2 ]
+  # Every Linux has the C and C++ runtimes, and zlib.
+  outside=$(xargs ldd <<<"$binaries" | grep '=>' | grep -vE 'tcnum\.libs|lib(c|m|dl|rt|pthread|gcc_s|stdc\+\+|z)\.so' || true)
+  if [ -n "$outside" ]; then
+    printf 'the wheel does not carry:\n%s\n' "$outside" >&2
+    return 1
+  fi
+}
+
+step "Build the wheel and repair it"
+"$python" -m venv tools
+tools/bin/pip install --quiet --no-compile --upgrade pip auditwheel patchelf
+CCACHE_BASEDIR=$checkout SKBUILD_BUILD_DIR=$build tools/bin/pip wheel --quiet --no-deps --wheel-dir built "$checkout"
+PATH=$scratch/tools/bin:$PATH auditwheel repair --wheel-dir repaired built/*.whl 2>repair.log ||
+  { cat repair.log >&2 && exit 1; }
+du -h repaired/*.whl
+
+step "Install the wheel"
+install_into from-wheel repaired/*.whl
+check_installation from-wheel
+check_libraries_are_carried from-wheel
+
+step "Install from git"
+TMPDIR=$scratch CCACHE_BASEDIR=$scratch SKBUILD_BUILD_DIR=build install_into from-git --no-cache-dir "git+file://$checkout"
+check_installation from-git
+
+step "Install the tools for testing"
+install_into from-wheel pytest ruff mypy matplotlib dask jax
+export PATH=$scratch/from-wheel/bin:$PATH
+
+step "ruff and mypy"
+cd "$checkout"
+ruff check --no-cache
+ruff format --no-cache --diff
+mypy --cache-dir "$scratch/mypy"
+cd "$scratch"
+
+if [ -n "${TCNUM_OPTIONAL_ENV:-}" ]; then
+  step "Add PyTorch and mmasim"
+  [ -d "$TCNUM_OPTIONAL_ENV" ] || install_into "$TCNUM_OPTIONAL_ENV" torch mmasim
+  site_packages "$TCNUM_OPTIONAL_ENV" >"$(site_packages from-wheel)/optional.pth"
+  PATH=$PATH:$TCNUM_OPTIONAL_ENV/bin
+fi
+
+step "pytest"
+pytest --quiet -p no:cacheprovider "$checkout/python/tests"
+step "Done"
