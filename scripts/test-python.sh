@@ -4,6 +4,7 @@
 #
 #   PYTHON              the interpreter; python3 by default
 #   CMAKE_ARGS          more options for both builds
+#   TCNUM_THEN          a command to run at the end, in the checkout, with the wheel's environment on PATH
 #   TCNUM_OPTIONAL_ENV  a virtual environment that holds PyTorch and mmasim, whose tests are otherwise skipped.
 #                       It takes some 5 GB, so it is made only if it is not there yet, and then kept.
 set -euo pipefail
@@ -94,4 +95,9 @@ fi
 
 step "pytest"
 pytest --quiet -p no:cacheprovider "$checkout/python/tests"
+
+if [ -n "${TCNUM_THEN:-}" ]; then
+  step "$TCNUM_THEN"
+  (cd "$checkout" && bash -c "$TCNUM_THEN")
+fi
 step "Done"
