@@ -1,7 +1,8 @@
 // How far a product lies from the exact one, and why. Part of tcnum::analysis.
 //
 // The exact product is alpha * A * B + beta * C + bias, scales included, with no rounding at all. The unit
-// and the schedule say only how the operands are to be read. Results do not depend on the number of threads.
+// and the schedule say only how the operands are to be read; under Addend::chain, alpha and a kernel's scales
+// multiply C too. Results do not depend on the number of threads.
 #pragma once
 
 #include <cstdint>

@@ -7,10 +7,11 @@
 #include <atomic>
 #include <cmath>
 
+#include "analysis/tiles.hpp"
 #include "format/arithmetic.hpp"
-#include "format/float_environment.hpp"
 #include "format/text.hpp"
 #include "gemm/bind.hpp"
+#include "gemm/epilogue.hpp"
 #include "gemm/workers.hpp"
 
 namespace tcnum::detail::lab {
@@ -251,18 +252,14 @@ class ExactProduct {
 
   /// Lines are numbered batch by batch: the rows of A, then the columns of B.
   Index line_count() const { return shape_.batches * (shape_.rows + shape_.columns); }
-  Shape tiles() const {
-    return {shape_.batches, divide_up(shape_.rows, exact_tile), divide_up(shape_.columns, exact_tile)};
-  }
 
   void survey_line(Index n) { grids_[n] = survey(line(n), problem_.k); }
 
   /// Needs every line surveyed.
-  void run_tile(const Position& tile, Meter& meter) const {
-    const Position origin{tile.batch, tile.row * exact_tile, tile.column * exact_tile};
-    const Index first = tile.batch * (shape_.rows + shape_.columns);
-    Strip a = strip(first + origin.row, shape_.rows - origin.row);
-    Strip b = strip(first + shape_.rows + origin.column, shape_.columns - origin.column);
+  void run_tile(const Position& origin, const Shape& tile, Meter& meter) const {
+    const Index first = origin.batch * (shape_.rows + shape_.columns);
+    Strip a = strip(first + origin.row, tile.rows);
+    Strip b = strip(first + shape_.rows + origin.column, tile.columns);
 
     const Index limb_count = divide_up(a.most_digits + b.most_digits, digits_per_limb);
     std::vector<Int128> limbs(static_cast<std::size_t>(a.size() * b.size() * limb_count));
@@ -304,23 +301,28 @@ class ExactProduct {
                                : Line(problem_, baseline_, Line::Of::b, batch, index - shape_.rows);
   }
 
-  Strip strip(Index first, Index available) const {
+  Strip strip(Index first, Index count) const {
     Strip lines;
-    for (Index n = first; n < first + std::min(available, exact_tile); ++n) lines.add(line(n), grids_[n]);
+    for (Index n = first; n < first + count; ++n) lines.add(line(n), grids_[n]);
     return lines;
   }
 
   void finish(const Position& at, Real value, double magnitude) const {
     const Schedule& schedule = problem_.schedule;
+    const auto add_term = [&](const Real& term) {
+      value += term;
+      magnitude += std::fabs(term.to_double());
+    };
+    // Whatever scales the first chain scales a C that starts it.
+    if (problem_.chain_c) {
+      const auto [a_scale, b_scale] = scales_at(problem_, at, 0);
+      const Real c = read_source(*problem_.chain_c, at, baseline_);
+      add_term(a_scale == 1 && b_scale == 1 ? c : Real(a_scale) * Real(b_scale) * c);
+    }
     if (schedule.alpha != 1) value = Real(schedule.alpha) * value;
     magnitude *= std::fabs(schedule.alpha);
-    const auto add_term = [&](double factor, const Number& x) {
-      value += Real(factor) * Real(x);
-      magnitude += std::fabs(factor * to_double(x));
-    };
-    if (problem_.chain_c) add_term(1, read_source(*problem_.chain_c, at, baseline_));
-    if (const auto& c = problem_.epilogue_c) add_term(schedule.beta, unpack(c->format, c->code(at)));
-    if (const auto& bias = problem_.bias) add_term(1, unpack(bias->format, bias->code(at)));
+    if (const auto& c = problem_.epilogue_c) add_term(Real(schedule.beta) * unpack(c->format, c->code(at)));
+    if (const auto& bias = problem_.bias) add_term(unpack(bias->format, bias->code(at)));
     if (value.is_zero()) value = Real();
     sink_(at, value, magnitudes_ == Magnitudes::sum ? magnitude : 0);
   }
@@ -352,9 +354,9 @@ void for_each_exact_output(const Problem& problem, Baseline baseline, Magnitudes
   if (problem.shape.size() == 0) return;
 
   ExactProduct product(problem, baseline, magnitudes, sink);
-  const Shape tiles = product.tiles();
+  const Tiles tiles(problem.shape, exact_tile);
   const int threads = static_cast<int>(
-      std::min<Index>(execution.threads > 0 ? execution.threads : available_cores(), tiles.size()));
+      std::min<Index>(execution.threads > 0 ? execution.threads : available_cores(), tiles.count()));
   Meter meter;
   const auto share_out = [&](Index count, const auto& task) {
     std::atomic<Index> next = 0;
@@ -368,7 +370,7 @@ void for_each_exact_output(const Problem& problem, Baseline baseline, Magnitudes
                 execution.progress);
   };
   share_out(product.line_count(), [&](Index n) { product.survey_line(n); });
-  share_out(tiles.size(), [&](Index n) { product.run_tile(tiles.position(n), meter); });
+  share_out(tiles.count(), [&](Index n) { product.run_tile(tiles.origin(n), tiles.shape(n), meter); });
 }
 
 }  // namespace tcnum::detail::lab

@@ -83,17 +83,20 @@ class Contest {
     const std::vector<InputFamily> meaningful = input_families(shaper);
     if (std::count(meaningful.begin(), meaningful.end(), family) == 0) return std::nullopt;
 
-    constexpr Index batch = 16;
     const Index longest = std::max<Index>(1, k / common_.stride);
     std::optional<Dot> best;
     int found = 0;
-    for (Index done = 0; done < trials && found < shrunk_candidates; done += batch) {
-      // Ragged lengths matter to residues and to splits by count.
-      const std::uint64_t key = mix(seed, static_cast<std::uint64_t>(done));
-      const Index length = done / batch % 2 == 0 ? longest : 1 + static_cast<Index>(mix(key, 0) % longest);
-      const Cases cases = generate(shaper, {{family}, std::min(batch, trials - done), 1, 1, length, key});
-      for (Index n = 0; n < cases.c.shape().batches && found < shrunk_candidates; ++n) {
-        Dot dot = shared_values(cases, n);
+    for (Index round = 0, done = 0; done < trials && found < shrunk_candidates; ++round) {
+      // First come single outputs, half of them of a ragged length, which matters to residues and to splits
+      // by count. Then whole cases, across whose outputs a family sweeps its small terms.
+      const std::uint64_t key = mix(seed, static_cast<std::uint64_t>(round));
+      const Index side = done < trials / 3 ? 1 : 8;
+      const Index length =
+          side == 1 && round % 2 == 1 ? 1 + static_cast<Index>(mix(key, 0) % longest) : longest;
+      const Cases cases = generate(shaper, {{family}, 16, side, side, length, key});
+      const Shape outputs = cases.c.shape();
+      for (Index n = 0; n < outputs.size() && done < trials && found < shrunk_candidates; ++n, ++done) {
+        Dot dot = shared_values(cases, outputs.position(n));
         if (!with_c) dot.c = 0;
         if (!differ(dot)) continue;
         ++found;
@@ -110,16 +113,16 @@ class Contest {
   }
 
  private:
-  /// One case, with each value rounded so that both designs take it, or else zero.
-  Dot shared_values(const Cases& cases, Index n) const {
+  /// One output's inputs, with each value rounded so that both designs take it, or else zero.
+  Dot shared_values(const Cases& cases, const Position& at) const {
     const auto shared = [&](double x, Format DotSpace::*role) {
       for (const DotSpace& space : spaces_) x = to_double(space.*role, from_double(space.*role, x));
       return is_value_of(spaces_[0].*role, x) ? x : 0;
     };
-    Dot dot{shared(cases.c.value({n, 0, 0}), &DotSpace::c)};
+    Dot dot{shared(cases.c.value(at), &DotSpace::c)};
     for (Index k = 0; k < cases.a.shape().columns; ++k) {
-      dot.terms.push_back(
-          {shared(cases.a.value({n, 0, k}), &DotSpace::a), shared(cases.b.value({n, k, 0}), &DotSpace::b)});
+      dot.terms.push_back({shared(cases.a.value({at.batch, at.row, k}), &DotSpace::a),
+                           shared(cases.b.value({at.batch, k, at.column}), &DotSpace::b)});
     }
     return dot;
   }

@@ -96,11 +96,12 @@ class Climber {
       products.add(multiply(number_of(term.a), number_of(term.b)));
       magnitude += std::max(least, std::fabs(term.a)) * std::max(least, std::fabs(term.b));
     }
-    magnitude = std::fabs(schedule.alpha) * magnitude + std::fabs(schedule.beta * dot.c);
+    const double c_factor = schedule.beta * (schedule.addend == Addend::chain ? schedule.alpha : 1);
+    magnitude = std::fabs(schedule.alpha) * magnitude + std::fabs(c_factor * dot.c);
     if (!(bound_.relative * magnitude > 16 * bound_.absolute)) return false;
 
     WorstCase found{space_.encode(dot), 0, bound_.relative * magnitude + bound_.absolute};
-    const Real exact = Real(schedule.alpha) * Real(products.take()) + Real(schedule.beta) * Real(dot.c);
+    const Real exact = Real(schedule.alpha) * Real(products.take()) + Real(c_factor) * Real(dot.c);
     found.error = (Real(found.input.result(design_).value({})) - exact).to_double();
     const double score = std::fabs(found.error) / found.bound;
     if (score > score_ && !may_overflow(found.input)) {

@@ -235,14 +235,20 @@ class Prober {
 
   /// Just below 1, c aligns the products on a finer grid than 1 does, so a smaller c can give a larger sum.
   void monotonicity() {
+    std::vector<std::pair<Dot, Dot>> pairs;
+    for (int depth = 1; depth <= space_.c.fraction_bits + 8; ++depth) {
+      const auto fitted = fit({1, {std::ldexp(1, -depth)}});
+      if (!fitted) break;
+      Dot lesser = fitted->dot;
+      lesser.c -= std::ldexp(lesser.c, -std::min(depth, space_.c.fraction_bits + 1));
+      if (space_.contains(lesser)) pairs.emplace_back(fitted->dot, lesser);
+    }
     for (Index count = 1; count <= terms_; ++count) {
-      for (int depth = 1; depth <= space_.c.fraction_bits + 8; ++depth) {
-        const auto fitted = fit({1, std::vector<double>(count, std::ldexp(1, -depth))});
-        if (!fitted) break;
-        Dot lesser = fitted->dot;
-        lesser.c -= std::ldexp(lesser.c, -std::min(depth, space_.c.fraction_bits + 1));
-        if (!space_.contains(lesser) || result(lesser) <= result(fitted->dot)) continue;
-        report("monotonic", "no", fitted->dot);
+      for (auto& [greater, lesser] : pairs) {
+        greater.terms.resize(count, greater.terms.front());
+        lesser.terms = greater.terms;
+        if (!(result(lesser) > result(greater))) continue;
+        report("monotonic", "no", greater);
         return report("monotonic", "no", lesser);
       }
     }

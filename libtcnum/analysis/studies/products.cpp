@@ -12,13 +12,13 @@ namespace tcnum::detail::lab {
 namespace {
 
 StudyOption baseline_option(Baseline usual) {
-  return {"exact_from", to_string(usual),
+  return {"against", to_string(usual),
           "The operands of the exact product: given, or converted to leave out the error of converting them"};
 }
 
 std::string describe_baseline(const Setup& setup) {
   return concat(setup.describe_data(), ", conversion ",
-                setup.choice<Baseline>("exact_from") == Baseline::given ? "included" : "left out");
+                setup.choice<Baseline>("against") == Baseline::given ? "included" : "left out");
 }
 
 void append_errors(Table& table, const Errors& errors) {
@@ -32,7 +32,7 @@ void append_errors(Table& table, const Errors& errors) {
 /// Runs one design, and adds its errors to the row, with the bound on `componentwise` where one applies.
 void append_measurement(Table& table, const Setup& setup, const Design& design, Index k, const Sample& sample,
                         const Execution& execution) {
-  const auto baseline = setup.choice<Baseline>("exact_from");
+  const auto baseline = setup.choice<Baseline>("against");
   const Model& model = design.unit.model;
   const Operands operands = sample.operands(design.unit);
   const Matrix d = matmul(design.unit, operands, design.schedule, execution);
@@ -41,10 +41,9 @@ void append_measurement(Table& table, const Setup& setup, const Design& design, 
   append_errors(table, errors);
   const bool converts =
       baseline == Baseline::given && (operands.a.format != model.a || operands.b.format != model.b);
-  const bool kernel_scales = !model.scaling && (operands.a_scale || operands.b_scale);
-  append(table,
-         {{"bound",
-           converts || kernel_scales ? no_figure : error_bound(design.unit, k, design.schedule).relative}});
+  const bool has_extras = operands.bias || (!model.scaling && (operands.a_scale || operands.b_scale));
+  append(table, {{"bound", converts || has_extras ? no_figure
+                                                  : error_bound(design.unit, k, design.schedule).relative}});
 }
 
 Table run_growth(const Setup& setup) {
@@ -127,7 +126,7 @@ void append_accuracy(Table& table, const std::string& name, const Accuracy& accu
 
 Table run_error(const Setup& setup) {
   const std::vector<Design> designs = setup.designs();
-  const Sampling sampling{setup.choice<Baseline>("exact_from"), setup.integer("traces", 0), setup.seed()};
+  const Sampling sampling{setup.choice<Baseline>("against"), setup.integer("traces", 0), setup.seed()};
   Table table{"Errors against the exact product: " + describe_baseline(setup), {}};
   Index part = 0;
   Accuracy accuracy;
