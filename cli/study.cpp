@@ -1,0 +1,182 @@
+// tcnum study: one subcommand for each of the library's studies.
+#include "tcnum/study.hpp"
+
+#include <algorithm>
+#include <array>
+#include <filesystem>
+#include <iterator>
+#include <sstream>
+
+#include "console.hpp"
+#include "product.hpp"
+
+namespace tcnum::cli {
+namespace {
+
+std::string flag_of(const StudyOption& option) {
+  std::string flag = "--" + option.name;
+  std::replace(flag.begin(), flag.end(), '_', '-');
+  return flag;
+}
+
+class StudyCommand final : public Command {
+ public:
+  explicit StudyCommand(const Study& study) : study_(study) {}
+
+  void declare(Arguments& arguments) override {
+    if (study_.takes_operands) declare_operands(arguments);
+    for (const StudyOption& option : study_.options) {
+      const auto take = [this, &option](const std::string& text) {
+        std::string& list = input_.options[option.name];
+        list += list.empty() ? text : "," + text;
+      };
+      const std::string usual = option.default_value.empty() ? "" : " [" + option.default_value + "]";
+      arguments.add({flag_of(option), "X", option.help + usual, {}, Need::optional, true, take});
+    }
+    arguments.option("--model", "FILE", "A model file to study", models_);
+    arguments.option("--design", "'OPTIONS'", "A design to study, as tcnum matmul's UNIT and SCHEDULE",
+                     designs_);
+    arguments.flag("--csv", "Print CSV", csv_);
+    arguments.json(json_);
+    declare_other_schedule_options(arguments);
+    declare_execution(arguments, execution_);
+  }
+
+  Status run() override {
+    if (csv_ && json_) throw Error("--csv and --json were both given; choose one");
+    input_.schedule = choose_schedule(schedule_);
+    for (const std::string& path : models_) {
+      input_.designs.push_back({select_unit({.model = path}).unit, input_.schedule,
+                                printable(std::filesystem::path(path).stem().string())});
+    }
+    for (const std::string& text : designs_) input_.designs.push_back(parse_design(text));
+
+    const std::optional<LoadedOperands> loaded = load_operands();
+    if (loaded) {
+      input_.operands = loaded->operands();
+      input_.actual = loaded->actual;
+    }
+    const Table table = [&] {
+      Progress progress(study_.name);
+      execution_.progress = progress.callback();
+      return run_study(study_.name, input_, execution_);
+    }();
+    print(csv_ ? to_csv(table) : (json_ ? to_json(table) : to_string(table)) + "\n");
+    return Status::success;
+  }
+
+ private:
+  /// Here every operand may be left out.
+  void declare_operands(Arguments& arguments) {
+    Arguments usual;
+    operands_.declare(usual);
+    if (study_.name == "error") operands_.declare_actual(usual);
+    for (Arguments::Spec spec : usual.specs()) {
+      spec.need = Need::optional;
+      spec.take = [this, name = spec.names, take = spec.take](const std::string& text) {
+        given_operands_.push_back(name);
+        take(text);
+      };
+      arguments.add(std::move(spec));
+    }
+  }
+
+  void declare_other_schedule_options(Arguments& arguments) {
+    Arguments all;
+    declare_schedule(all, schedule_);
+    for (const Arguments::Spec& spec : all.specs()) {
+      const auto same = [&](const StudyOption& option) { return flag_of(option) == spec.names; };
+      if (std::any_of(study_.options.begin(), study_.options.end(), same)) continue;
+      arguments.group(spec.group);
+      arguments.add(spec);
+    }
+    arguments.group();
+  }
+
+  static Design parse_design(const std::string& text) {
+    std::istringstream stream(text);
+    const std::vector<std::string> words(std::istream_iterator<std::string>{stream}, {});
+    const Options options = parse_options(words);
+    if (options.baseline == "exact")
+      throw Error("a design cannot be --baseline exact, which depends on K; the studies measure against it");
+    return {select_unit(options).unit, choose_schedule(options), printable(text)};
+  }
+
+  std::optional<LoadedOperands> load_operands() const {
+    if (given_operands_.empty()) return std::nullopt;
+    if (std::count(given_operands_.begin(), given_operands_.end(), "B") == 0)
+      throw Error(given_operands_.front() +
+                  " was given without B; give both A and B, or neither for random ones");
+    // Untyped bytes need a format, which is clear only if one is named.
+    Options formats = schedule_;
+    for (const std::string name : {"in", "acc"}) {
+      const auto list = input_.options.find(name);
+      if (list != input_.options.end() && split_list(list->second).size() == 1)
+        set_option(formats, "--" + name, list->second);
+    }
+    if (!formats.a && input_.designs.size() == 1 && study_.name != "multiword") {
+      formats.a = input_.designs.front().unit.model.a;
+      formats.b = input_.designs.front().unit.model.b;
+    }
+    return operands_.load_without_unit(formats);
+  }
+
+  const Study& study_;
+  StudyInput input_;
+  OperandArguments operands_;
+  std::vector<std::string> given_operands_;
+  std::vector<std::string> models_;
+  std::vector<std::string> designs_;
+  Options schedule_;
+  Execution execution_;
+  bool csv_ = false;
+  bool json_ = false;
+};
+
+struct StudyExample {
+  std::string_view path;
+  std::string_view example;
+};
+
+constexpr StudyExample study_examples[] = {
+    {"study error",
+     "tcnum study error a.npy b.npy --gpu A100,H100 --in bf16\n"
+     "tcnum study error a.npy b.npy --gpu H100 --in bf16 --out bf16 --actual d.npy"},
+    {"study stages", "tcnum study stages --gpu A100"},
+    {"study chain", "tcnum study chain --gpu H100 --in f16,bf16 --length 20"},
+    {"study growth", "tcnum study growth --gpu H100 --in e4m3 --promote-every 0,128 --csv"},
+    {"study sweep", "tcnum study sweep --gpu H100 --parameter block_size --values 4,8,16,32,64"},
+    {"study multiword", "tcnum study multiword --gpu A100 --scheme tf32x3,bf16x9,s8x36 --data f64"},
+    {"study features", "tcnum study features --gpu MI300X --in bf16"},
+    {"study faults", "tcnum study faults --gpu H100 --in bf16 --step product --out bf16"},
+    {"study worst", "tcnum study worst --gpu H100 --in f16 --k 16,256"},
+    {"study differ",
+     "tcnum study differ --gpu A100,H100 --in bf16\n"
+     "tcnum study differ --gpu H100 --in e4m3 --promote-every 64,128"}};
+
+const Study& study_at(std::string_view path) {
+  const std::string_view name = path.substr(path.find(' ') + 1);
+  return *std::find_if(studies().begin(), studies().end(),
+                       [&](const Study& each) { return each.name == name; });
+}
+
+template <std::size_t n>
+std::unique_ptr<Command> make_study_command() {
+  return std::make_unique<StudyCommand>(study_at(study_examples[n].path));
+}
+
+template <std::size_t... n>
+std::array<Registration, sizeof...(n)> register_studies(std::index_sequence<n...> /*unused*/) {
+  return {Registration(
+      {study_examples[n].path, study_at(study_examples[n].path).summary, study_examples[n].example,
+       "Where an option takes several values, join them by commas; 2..5 is a range."},
+      make_study_command<n>)...};
+}
+
+const Registration study_group(
+    {"study", "Run an experiment on rounding errors",
+     "tcnum study growth --gpu A100,H100 --in bf16\ntcnum study features --gpu V100"});
+const auto study_commands = register_studies(std::make_index_sequence<std::size(study_examples)>{});
+
+}  // namespace
+}  // namespace tcnum::cli
