@@ -1,0 +1,3 @@
+if(TARGET tcnum::analysis)
+  tcnum_add_tests(lab tcnum::analysis tcnum_test_support PkgConfig::TCNUM_MPFR)
+endif()
