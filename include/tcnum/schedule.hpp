@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "tcnum/matrix.hpp"
@@ -78,6 +79,10 @@ struct Schedule {
 
 /// Throws an Error that names the first field that is out of range or at odds with another.
 void validate(const Schedule& schedule);
+
+/// Sets a field from text, by its name or its option's. Throws for an unknown name or a malformed value, but
+/// leaves ranges to validate().
+void set_field(Schedule& schedule, std::string_view name, std::string_view value);
 
 /// The options of `tcnum matmul` that give this schedule: none for the default.
 std::vector<std::string> to_options(const Schedule& schedule);

@@ -2,7 +2,7 @@
 #include <array>
 #include <utility>
 
-#include "format/text.hpp"
+#include "model/read_value.hpp"
 #include "tcnum/unit.hpp"
 
 namespace tcnum {
@@ -10,6 +10,7 @@ namespace {
 
 using detail::concat;
 using detail::fail;
+using detail::read;
 
 constexpr std::string_view summation_names[] = {"fused",    "grouped",    "interleaved",
                                                 "staged",   "windowed",   "complemented",
@@ -39,25 +40,6 @@ Field show(const std::string& name, const std::optional<T>& value) {
   }
 }
 
-template <class T>
-void read(std::string_view text, T& value) {
-  if constexpr (std::is_same_v<T, bool>) {
-    static constexpr std::string_view names[] = {"false", "true"};
-    value = EnumNames{"truth value", names}.find(text) == 1;
-  } else if constexpr (std::is_integral_v<T>) {
-    const auto number = detail::parse_integer<T>(text);
-    if (!number)
-      fail(detail::quoted(text), " is not ", std::is_signed_v<T> ? "a 32-bit" : "an unsigned 64-bit",
-           " integer");
-    value = *number;
-  } else {
-    value = parse<T>(text);
-  }
-}
-
-void read(std::string_view text, Format& value) { value = parse_format(text); }
-void read(std::string_view text, Scaling& value) { read(text, value.format); }
-
 void read(std::string_view text, Summation& value) {
   static constexpr auto defaults = []<std::size_t... i>(std::index_sequence<i...>) {
     return std::array{Summation(std::in_place_index<i>)...};
@@ -67,12 +49,10 @@ void read(std::string_view text, Summation& value) {
   if (kind != value.index()) value = defaults[kind];
 }
 
-template <class T>
-void read(std::string_view text, std::optional<T>& value) {
-  if (const std::string word = detail::folded(text); word == "none" || word == "null") return value.reset();
-  T fresh = value.value_or(T{});
-  read(text, fresh);
-  value = fresh;
+void read(std::string_view text, std::optional<Scaling>& value) {
+  std::optional<Format> format;
+  read(text, format);
+  value = format ? std::optional(Scaling{*format, value.value_or(Scaling{}).block}) : std::nullopt;
 }
 
 // Each of these calls visit(name, field) for the fields of one part.

@@ -1,10 +1,36 @@
 #include "tcnum/schedule.hpp"
 
-#include "format/text.hpp"
+#include "model/read_value.hpp"
 
 namespace tcnum {
 
+namespace {
+
 using detail::fail;
+
+/// Calls `visit(option, member)` for every field.
+void for_each_schedule_field(auto visit) {
+  visit("--convert", &Schedule::convert);
+  visit("--convert-overflow", &Schedule::convert_overflow);
+  visit("--split-k-size", &Schedule::split_k_size);
+  visit("--split-k-count", &Schedule::split_k_count);
+  visit("--split-k-tile", &Schedule::split_k_tile);
+  visit("--split-k-interleaved", &Schedule::split_k_interleaved);
+  visit("--partial-format", &Schedule::partial_format);
+  visit("--reduction", &Schedule::reduction);
+  visit("--promote-every", &Schedule::promote_every);
+  visit("--residue-first", &Schedule::residue_first);
+  visit("--addend", &Schedule::addend);
+  visit("--alpha", &Schedule::alpha);
+  visit("--beta", &Schedule::beta);
+  visit("--epilogue", &Schedule::epilogue);
+  visit("--out", &Schedule::out);
+  visit("--out-rounding", &Schedule::out_rounding);
+  visit("--out-overflow", &Schedule::out_overflow);
+  visit("--seed", &Schedule::seed);
+}
+
+}  // namespace
 
 EnumNames enum_names(Reduction /*unused*/) {
   static constexpr std::string_view names[] = {"in-order", "reversed", "tree", "in-place"};
@@ -56,25 +82,23 @@ std::vector<std::string> to_options(const Schedule& schedule) {
       options.push_back(detail::text_of(value));
     }
   };
-  option("--convert", &Schedule::convert);
-  option("--convert-overflow", &Schedule::convert_overflow);
-  option("--split-k-size", &Schedule::split_k_size);
-  option("--split-k-count", &Schedule::split_k_count);
-  option("--split-k-tile", &Schedule::split_k_tile);
-  option("--split-k-interleaved", &Schedule::split_k_interleaved);
-  option("--partial-format", &Schedule::partial_format);
-  option("--reduction", &Schedule::reduction);
-  option("--promote-every", &Schedule::promote_every);
-  option("--residue-first", &Schedule::residue_first);
-  option("--addend", &Schedule::addend);
-  option("--alpha", &Schedule::alpha);
-  option("--beta", &Schedule::beta);
-  option("--epilogue", &Schedule::epilogue);
-  option("--out", &Schedule::out);
-  option("--out-rounding", &Schedule::out_rounding);
-  option("--out-overflow", &Schedule::out_overflow);
-  option("--seed", &Schedule::seed);
+  for_each_schedule_field(option);
   return options;
+}
+
+void set_field(Schedule& schedule, std::string_view name, std::string_view value) {
+  std::vector<std::string_view> others;
+  bool found = false;
+  for_each_schedule_field([&](std::string_view option, auto field) {
+    if (detail::folded(option) != detail::folded(name)) return others.push_back(option.substr(2));
+    found = true;
+    try {
+      detail::read(value, schedule.*field);
+    } catch (const Error& error) {
+      fail(name, ": ", error.what());
+    }
+  });
+  if (!found) fail("a schedule has no field ", detail::quoted(name), "; it has ", detail::join(others));
 }
 
 std::string to_string(const Schedule& schedule) {
