@@ -1,0 +1,3 @@
+foreach(name first custom_unit trace)
+  tcnum_add_example(${name} ${name}.cpp)
+endforeach()

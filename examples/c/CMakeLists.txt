@@ -1,0 +1,2 @@
+enable_language(C)
+tcnum_add_example(c gemm.c)

@@ -1,0 +1,6 @@
+find_package(Eigen3 CONFIG QUIET)
+if(NOT TARGET Eigen3::Eigen)
+  message(STATUS "Eigen was not found, so its example will not be built")
+  return()
+endif()
+tcnum_add_example(eigen product.cpp Eigen3::Eigen)

@@ -1,0 +1,8 @@
+include(CheckLanguage)
+check_language(Fortran)
+if(NOT CMAKE_Fortran_COMPILER)
+  message(STATUS "No Fortran compiler was found, so its example will not be built")
+  return()
+endif()
+enable_language(Fortran)
+tcnum_add_example(fortran gemm.f90)

@@ -1,0 +1,43 @@
+// What the functions of the C interface share.
+#pragma once
+
+#include <exception>
+#include <new>
+
+#include "format/text.hpp"
+#include "tcnum/matmul.hpp"
+#include "tcnum/tcnum.h"
+
+struct tcnum_context {
+  tcnum::Unit unit;
+  tcnum::Schedule schedule;
+  tcnum::Execution execution;
+};
+
+namespace tcnum::detail {
+
+/// Keeps the message for tcnum_last_error(), and returns the status.
+tcnum_status record_failure(tcnum_status status, const char* message) noexcept;
+
+/// Runs the body of a C function.
+template <class Body>
+tcnum_status with_status(Body body) noexcept {
+  try {
+    body();
+    return TCNUM_OK;
+  } catch (const Error& error) {
+    return record_failure(TCNUM_INVALID, error.what());
+  } catch (const std::bad_alloc&) {
+    return record_failure(TCNUM_OUT_OF_MEMORY, "out of memory");
+  } catch (const std::exception& error) {
+    return record_failure(TCNUM_FAILED, error.what());
+  }
+}
+
+template <class T>
+T* required(T* pointer, const char* name) {
+  if (pointer == nullptr) fail(name, " is NULL");
+  return pointer;
+}
+
+}  // namespace tcnum::detail

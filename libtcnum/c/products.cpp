@@ -1,0 +1,94 @@
+#include <algorithm>
+
+#include "c/context.hpp"
+#include "format/arithmetic.hpp"
+
+namespace tcnum::detail {
+namespace {
+
+/// A BLAS matrix, as the rows x columns that it is after `trans`.
+template <class Real>
+auto blas_view(const char* name, Real* data, int layout, int trans, int rows, int columns, int leading) {
+  if (trans < TCNUM_NO_TRANS || trans > TCNUM_CONJ_TRANS) {
+    fail("trans_", name, " is ", trans, "; it must be TCNUM_NO_TRANS, TCNUM_TRANS or TCNUM_CONJ_TRANS");
+  }
+  const bool by_rows = (layout == TCNUM_ROW_MAJOR) == (trans == TCNUM_NO_TRANS);
+  const int least = std::max(1, by_rows ? columns : rows);
+  if (leading < least) fail("ld", name, " is ", leading, "; it must be at least ", least);
+  auto matrix = view(data, rows, columns);
+  matrix.strides = by_rows ? Strides{0, leading, 1} : Strides{0, 1, leading};
+  return matrix;
+}
+
+/// Unlike a cast, this cannot be disturbed by a caller's flush-to-zero.
+template <class Real>
+double widened(const Real& x) {
+  return view(&x, 1, 1).value({});
+}
+
+template <class Real>
+tcnum_status blas_gemm(const tcnum_context* context, int layout, int trans_a, int trans_b, int m, int n,
+                       int k, Real alpha, const Real* a, int lda, const Real* b, int ldb, Real beta, Real* c,
+                       int ldc) {
+  return with_status([&] {
+    Schedule schedule = required(context, "context")->schedule;
+    if (layout != TCNUM_ROW_MAJOR && layout != TCNUM_COL_MAJOR)
+      fail("layout is ", layout, "; it must be TCNUM_ROW_MAJOR or TCNUM_COL_MAJOR");
+    if (m < 0 || n < 0 || k < 0) fail("m, n and k are ", m, ", ", n, " and ", k, "; none may be negative");
+    const MutableMatrixView result = blas_view("c", c, layout, TCNUM_NO_TRANS, m, n, ldc);
+    Operands operands{blas_view("a", a, layout, trans_a, m, k, lda),
+                      blas_view("b", b, layout, trans_b, k, n, ldb), result};
+    schedule.alpha = widened(alpha);
+    schedule.beta = widened(beta);
+    if (number_of(schedule.alpha).is_zero()) operands.a.shape.columns = operands.b.shape.rows = 0;
+    if (schedule.addend == Addend::automatic) schedule.addend = Addend::epilogue;
+    matmul_into(result, context->unit, operands, schedule, context->execution);
+  });
+}
+
+MutableMatrixView view_from_c(const tcnum_matrix& matrix) {
+  return {matrix.data,
+          parse_format(required(matrix.format, "a matrix's format")),
+          {matrix.batches, matrix.rows, matrix.columns},
+          {matrix.batch_stride, matrix.row_stride, matrix.column_stride}};
+}
+
+std::optional<MatrixView> optional_from_c(const tcnum_matrix* matrix) {
+  return matrix != nullptr ? std::optional<MatrixView>(view_from_c(*matrix)) : std::nullopt;
+}
+
+}  // namespace
+
+extern "C" {
+
+tcnum_status tcnum_sgemm(const tcnum_context* context, int layout, int trans_a, int trans_b, int m, int n,
+                         int k, float alpha, const float* a, int lda, const float* b, int ldb, float beta,
+                         float* c, int ldc) {
+  return blas_gemm(context, layout, trans_a, trans_b, m, n, k, alpha, a, lda, b, ldb, beta, c, ldc);
+}
+
+tcnum_status tcnum_dgemm(const tcnum_context* context, int layout, int trans_a, int trans_b, int m, int n,
+                         int k, double alpha, const double* a, int lda, const double* b, int ldb, double beta,
+                         double* c, int ldc) {
+  return blas_gemm(context, layout, trans_a, trans_b, m, n, k, alpha, a, lda, b, ldb, beta, c, ldc);
+}
+
+tcnum_status tcnum_matmul(const tcnum_context* context, const tcnum_operands* operands,
+                          const tcnum_matrix* d) {
+  return with_status([&] {
+    const tcnum_context& own = *required(context, "context");
+    const tcnum_operands& given = *required(operands, "operands");
+    const Operands views{view_from_c(*required(given.a, "a")),
+                         view_from_c(*required(given.b, "b")),
+                         optional_from_c(given.c),
+                         optional_from_c(given.a_index),
+                         optional_from_c(given.a_scale),
+                         optional_from_c(given.b_scale),
+                         optional_from_c(given.bias)};
+    matmul_into(view_from_c(*required(d, "d")), own.unit, views, own.schedule, own.execution);
+  });
+}
+
+}  // extern "C"
+
+}  // namespace tcnum::detail

@@ -1,0 +1,1 @@
+tcnum_add_tests(c tcnum_test_support)

@@ -1,0 +1,152 @@
+#include <gtest/gtest.h>
+
+#include <cmath>
+#include <memory>
+#include <thread>
+
+#include "support/assertions.hpp"
+#include "tcnum/tcnum.h"
+#include "tcnum/tcnum.hpp"
+
+namespace tcnum::test {
+namespace {
+
+using Context = std::unique_ptr<tcnum_context, decltype(&tcnum_destroy)>;
+
+Context context_for(const char* gpu, const char* in, const char* instruction = nullptr) {
+  tcnum_context* context = nullptr;
+  EXPECT_EQ(tcnum_create(&context, gpu, instruction, in, nullptr), TCNUM_OK) << tcnum_last_error();
+  return {context, tcnum_destroy};
+}
+
+testing::AssertionResult refused(tcnum_status status, std::string_view words) {
+  if (status == TCNUM_INVALID && std::string_view(tcnum_last_error()).find(words) != std::string_view::npos)
+    return testing::AssertionSuccess();
+  return testing::AssertionFailure() << "status " << status << ": " << tcnum_last_error();
+}
+
+template <class Real>
+std::vector<Real> wavy(std::size_t count, double phase) {
+  std::vector<Real> values(count);
+  for (std::size_t i = 0; i < count; ++i)
+    values[i] = static_cast<Real>(std::sin(phase + 1.7 * static_cast<double>(i)));
+  return values;
+}
+
+template <class Real>
+void expect_blas_semantics(auto gemm) {
+  constexpr int m = 5;
+  constexpr int n = 7;
+  constexpr int k = 37;
+  constexpr int ld = 41;
+  constexpr std::size_t size = std::size_t{ld} * ld;
+  const Context context = context_for("H100", "bf16");
+  const auto a = wavy<Real>(size, 0);
+  const auto b = wavy<Real>(size, 1);
+  for (const int layout : {TCNUM_ROW_MAJOR, TCNUM_COL_MAJOR}) {
+    for (const int trans_a : {TCNUM_NO_TRANS, TCNUM_TRANS}) {
+      for (const int trans_b : {TCNUM_NO_TRANS, TCNUM_CONJ_TRANS}) {
+        const auto corner = [&](auto* data, int trans, Index rows, Index columns) {
+          auto whole = view(data, ld, ld);
+          if (layout == TCNUM_COL_MAJOR) whole = whole.transposed();
+          if (trans != TCNUM_NO_TRANS) whole = whole.transposed();
+          return whole.slice({}, {1, rows, columns});
+        };
+        auto c = wavy<Real>(size, 2);
+        auto expected = c;
+        const MutableMatrixView d = corner(expected.data(), TCNUM_NO_TRANS, m, n);
+        matmul_into(d, find_instruction("H100", bf16),
+                    {corner(a.data(), trans_a, m, k), corner(b.data(), trans_b, k, n), d},
+                    {.alpha = 0.75, .beta = -3});
+        ASSERT_EQ(gemm(context.get(), layout, trans_a, trans_b, m, n, k, 0.75, a.data(), ld, b.data(), ld, -3,
+                       c.data(), ld),
+                  TCNUM_OK);
+        EXPECT_EQ(Matrix(view(c.data(), ld, ld)), Matrix(view(expected.data(), ld, ld)));
+      }
+    }
+  }
+}
+
+TEST(CInterface, SgemmTakesEveryLayoutAndTouchesOnlyC) { expect_blas_semantics<float>(tcnum_sgemm); }
+TEST(CInterface, DgemmTakesEveryLayoutAndTouchesOnlyC) { expect_blas_semantics<double>(tcnum_dgemm); }
+
+/// The one output of a 1 x 1 x k product.
+float scalar_gemm(const Context& context, float alpha, std::vector<float> a, std::vector<float> b, float beta,
+                  float c) {
+  const auto k = static_cast<int>(a.size());
+  EXPECT_EQ(tcnum_sgemm(context.get(), TCNUM_ROW_MAJOR, TCNUM_NO_TRANS, TCNUM_NO_TRANS, 1, 1, k, alpha,
+                        a.data(), k, b.data(), 1, beta, &c, 1),
+            TCNUM_OK)
+      << tcnum_last_error();
+  return c;
+}
+
+TEST(CInterface, ZeroFactorsHideWhatTheyMultiply) {
+  const Context context = context_for("A100", "f16");
+  EXPECT_EQ(scalar_gemm(context, 1, {2}, {3}, 0, NAN), 6);
+  EXPECT_EQ(scalar_gemm(context, 0, {NAN}, {3}, 2, 5), 10);
+}
+
+TEST(CInterface, CEntersInTheEpilogueUnlessTheScheduleSaysOtherwise) {
+  const Context context = context_for("A100", "f16");
+  const std::vector<float> a(4, 0x1p-12F);
+  const std::vector<float> b(4, 0x1p-13F);
+  EXPECT_EQ(scalar_gemm(context, 1, a, b, 1, 1), 1 + 0x1p-23F);
+  ASSERT_EQ(tcnum_set_schedule(context.get(), "addend", "chain"), TCNUM_OK);
+  EXPECT_EQ(scalar_gemm(context, 1, a, b, 1, 1), 1);
+  ASSERT_EQ(tcnum_set_unit(context.get(), "alignment_bits", "25"), TCNUM_OK);
+  EXPECT_EQ(scalar_gemm(context, 1, a, b, 1, 1), 1 + 0x1p-23F);
+}
+
+TEST(CInterface, APresetSetsTheSchedule) {
+  const Context context = context_for("H100", "tf32");
+  EXPECT_EQ(scalar_gemm(context, 1, {2051}, {1}, 0, 0), 2050);
+  ASSERT_EQ(tcnum_set_schedule(context.get(), "preset", "cublas"), TCNUM_OK);
+  ASSERT_EQ(tcnum_set_execution(context.get(), "backend", "reference"), TCNUM_OK);
+  EXPECT_EQ(scalar_gemm(context, 1, {2051}, {1}, 0, 0), 2052);
+}
+
+TEST(CInterface, MultipliesCodes) {
+  const Context context = context_for("H100", "e4m3,e5m2");
+  std::uint8_t zeros[32] = {};
+  std::uint32_t c = 0x40490FDB;
+  const tcnum_matrix a{zeros, "e4m3", 1, 1, 32, 0, 32, 1};
+  const tcnum_matrix b{zeros, "e5m2", 1, 32, 1, 0, 1, 1};
+  const tcnum_matrix d{&c, "f32", 1, 1, 1, 0, 1, 1};
+  const tcnum_operands operands{&a, &b, &d, nullptr, nullptr, nullptr, nullptr};
+  ASSERT_EQ(tcnum_matmul(context.get(), &operands, &d), TCNUM_OK);
+  EXPECT_EQ(c, 0x40490C00);
+}
+
+TEST(CInterface, FailuresNameTheirCauseAndWriteNothing) {
+  const Context context = context_for("H100", nullptr, "mma.m16n8k16.f32.f16.f16.f32");
+  tcnum_context* other = context.get();
+  EXPECT_TRUE(refused(tcnum_create(&other, "H9000", nullptr, "f16", nullptr), "unknown GPU 'H9000'"));
+  EXPECT_EQ(other, nullptr);
+  EXPECT_TRUE(refused(tcnum_create(&other, nullptr, nullptr, "f16", nullptr), "gpu is NULL"));
+  EXPECT_TRUE(refused(tcnum_set_schedule(context.get(), "split", "2"), "no field 'split'"));
+  EXPECT_TRUE(refused(tcnum_set_schedule(context.get(), "alpha", "much"), "'much' is not a number"));
+  EXPECT_TRUE(refused(tcnum_set_execution(context.get(), "cores", "2"), "threads, backend"));
+  EXPECT_TRUE(refused(tcnum_matmul(context.get(), nullptr, nullptr), "operands is NULL"));
+
+  const float x[4] = {1, 2, 3, 4};
+  float c[4] = {7, 7, 7, 7};
+  const auto gemm = [&](int layout, int trans, int m, int lda) {
+    return tcnum_sgemm(context.get(), layout, trans, TCNUM_NO_TRANS, m, 2, 2, 1, x, lda, x, 2, 0, c, 2);
+  };
+  EXPECT_TRUE(refused(gemm(0, TCNUM_TRANS, 2, 2), "layout is 0"));
+  EXPECT_TRUE(refused(gemm(TCNUM_ROW_MAJOR, 'T', 2, 2), "trans_a is 84"));
+  EXPECT_TRUE(refused(gemm(TCNUM_ROW_MAJOR, TCNUM_TRANS, -1, 2), "negative"));
+  EXPECT_TRUE(refused(gemm(TCNUM_ROW_MAJOR, TCNUM_TRANS, 2, 1), "lda is 1; it must be at least 2"));
+  ASSERT_EQ(tcnum_set_unit(context.get(), "alignment_bits", "900"), TCNUM_OK);
+  EXPECT_TRUE(refused(gemm(TCNUM_ROW_MAJOR, TCNUM_TRANS, 2, 2), "alignment_bits is 900"));
+  for (const float value : c) EXPECT_EQ(value, 7);
+}
+
+TEST(CInterface, EachThreadHasItsOwnError) {
+  ASSERT_TRUE(refused(tcnum_set_unit(nullptr, "k", "1"), "context is NULL"));
+  std::thread([] { EXPECT_STREQ(tcnum_last_error(), ""); }).join();
+}
+
+}  // namespace
+}  // namespace tcnum::test
