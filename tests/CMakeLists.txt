@@ -14,4 +14,10 @@ function(tcnum_add_tests name)
   add_test(NAME ${name} COMMAND ${name}_tests --gtest_brief=1)
 endfunction()
 
-tcnum_add_subdirectories()
+if(TCNUM_BUILD_COMPONENTS)
+  tcnum_add_subdirectories()
+else()
+  # These need nothing but Highway and GoogleTest, which suits a cross build.
+  add_subdirectory(support)
+  add_subdirectory(kernel)
+endif()

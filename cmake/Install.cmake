@@ -1,0 +1,25 @@
+# The libraries, headers, command, and the files that find_package and pkg-config read.
+include(CMakePackageConfigHelpers)
+
+set(package_dir ${CMAKE_INSTALL_LIBDIR}/cmake/tcnum)
+
+# Each part has its own export file, so that a program needs only the dependencies of the parts it asks for.
+foreach(part tcnum shared analysis io hardware)
+  if(TARGET tcnum_${part})
+    install(TARGETS tcnum_${part} EXPORT tcnum-${part})
+    install(EXPORT tcnum-${part} NAMESPACE tcnum:: FILE ${part}-targets.cmake DESTINATION ${package_dir})
+  endif()
+endforeach()
+if(TARGET tcnum_cli)
+  install(TARGETS tcnum_cli)
+endif()
+install(DIRECTORY include/tcnum TYPE INCLUDE)
+install(FILES LICENSE TYPE DOC)
+
+write_basic_package_version_file(tcnum-config-version.cmake COMPATIBILITY AnyNewerVersion)
+install(FILES cmake/tcnum-config.cmake ${tcnum_BINARY_DIR}/tcnum-config-version.cmake DESTINATION ${package_dir})
+
+# Relative to the .pc file itself, so that the installation can be moved.
+file(RELATIVE_PATH pc_to_include ${CMAKE_INSTALL_FULL_LIBDIR}/pkgconfig ${CMAKE_INSTALL_FULL_INCLUDEDIR})
+configure_file(cmake/tcnum.pc.in tcnum.pc @ONLY)
+install(FILES ${tcnum_BINARY_DIR}/tcnum.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)

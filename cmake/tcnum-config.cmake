@@ -1,0 +1,38 @@
+# tcnum::tcnum (static) and tcnum::shared are always found. The COMPONENTS are analysis, io and hardware; each brings
+# those before it.
+include(CMakeFindDependencyMacro)
+
+include(${CMAKE_CURRENT_LIST_DIR}/shared-targets.cmake)
+
+get_property(_tcnum_languages GLOBAL PROPERTY ENABLED_LANGUAGES)
+if(CXX IN_LIST _tcnum_languages)
+  find_dependency(Threads)
+  find_dependency(hwy 1.0.3 CONFIG)
+  include(${CMAKE_CURRENT_LIST_DIR}/tcnum-targets.cmake)
+else()
+  # A project in C or Fortran alone has no C++ compiler to meet this, and its header needs none.
+  set_property(TARGET tcnum::shared PROPERTY INTERFACE_COMPILE_FEATURES "")
+endif()
+
+set(_tcnum_parts analysis io hardware)
+foreach(_tcnum_wanted IN LISTS tcnum_FIND_COMPONENTS)
+  if(NOT _tcnum_wanted IN_LIST _tcnum_parts OR NOT EXISTS ${CMAKE_CURRENT_LIST_DIR}/${_tcnum_wanted}-targets.cmake)
+    if(tcnum_FIND_REQUIRED_${_tcnum_wanted})
+      set(tcnum_FOUND FALSE)
+      set(tcnum_NOT_FOUND_MESSAGE "There is no component ${_tcnum_wanted}; a full installation has ${_tcnum_parts}")
+    endif()
+    continue()
+  endif()
+  find_dependency(PkgConfig)
+  pkg_check_modules(TCNUM_MPFR REQUIRED QUIET IMPORTED_TARGET mpfr gmp)
+  if(NOT _tcnum_wanted STREQUAL analysis)
+    pkg_check_modules(TCNUM_ZIP REQUIRED QUIET IMPORTED_TARGET libzip)
+  endif()
+  foreach(_tcnum_part IN LISTS _tcnum_parts)
+    include(${CMAKE_CURRENT_LIST_DIR}/${_tcnum_part}-targets.cmake)
+    set(tcnum_${_tcnum_part}_FOUND TRUE)
+    if(_tcnum_part STREQUAL _tcnum_wanted)
+      break()
+    endif()
+  endforeach()
+endforeach()
