@@ -1,0 +1,49 @@
+#!/usr/bin/env bash
+# Installs the finished build/, and builds programs outside the checkout against it in every documented way.
+set -euo pipefail
+checkout=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
+scratch=$(mktemp -d)
+trap 'rm -rf "$scratch"' EXIT
+cd "$scratch"
+
+# An installation must survive a move.
+cmake --install "$checkout/build" --prefix "$scratch/first" >/dev/null
+mv first prefix
+libraries=$(dirname "$(find "$scratch/prefix" -name libtcnum.a)")
+export CMAKE_PREFIX_PATH=$scratch/prefix PKG_CONFIG_PATH=$libraries/pkgconfig
+
+expect() {
+  local output
+  output=$("${@:2}")
+  if [ "$output" != "$1" ]; then
+    printf '%s printed:\n%s\n' "${*:2}" "$output" >&2
+    return 1
+  fi
+  echo "ok: ${*:2}"
+}
+build() { cmake -S "$checkout/tests/consumers/$1" -B "$2" -G Ninja "${@:3}" >/dev/null && cmake --build "$2" | tail -n 20; }
+
+from_c=$'A100: 0x1p+0\nH100: 0x1.000002p+0'
+from_cpp=$("$checkout/build/examples/basics/example_first")
+
+prefix/bin/tcnum verify "$checkout/data/h100/wgmma.m64n8k16.f32.f16.f16.safetensors"
+
+build c c-package
+expect "$from_c" c-package/consumer
+
+# shellcheck disable=SC2046
+cc -std=c99 -pedantic -Werror "$checkout/examples/c/gemm.c" $(pkg-config --cflags --libs tcnum) -o c-shared
+LD_LIBRARY_PATH=$libraries expect "$from_c" ./c-shared
+
+# shellcheck disable=SC2046
+cc "$checkout/examples/c/gemm.c" $(pkg-config --cflags --libs --static tcnum | sed 's/-ltcnum/-l:libtcnum.a/') -o c-static
+expect "$from_c" ./c-static
+
+build cpp cpp-package
+expect "$from_cpp" cpp-package/consumer
+expect "" cpp-package/components
+
+# A program that only multiplies needs none of the components' dependencies.
+build cpp cpp-sources -DTCNUM_SOURCES="$checkout" -DTCNUM_CUDA=OFF -DCMAKE_UNITY_BUILD=ON \
+  -DCMAKE_DISABLE_FIND_PACKAGE_{PkgConfig,nlohmann_json,CLI11,fmt}=ON --no-warn-unused-cli
+expect "$from_cpp" cpp-sources/consumer
