@@ -47,9 +47,8 @@ std::string document_of(const Unit& unit, Json about) {
 std::string as_field_value(std::string_view given) {
   const std::string text(detail::trimmed(given));
   if (!detail::is_numeral(text) || text.find_first_of("xXbB,") != std::string::npos) return text;
-  const double value = detail::parse_double(text);
-  const bool whole = value > -1e9 && value < 1e9 && value == static_cast<int>(value);
-  return whole ? detail::concat(static_cast<int>(value)) : text;
+  const auto [number, rounded] = detail::read_numeral(text, s32);
+  return rounded == 0 ? detail::concat(static_cast<int>(number.value({}))) : text;
 }
 
 /// What a model file says, in its own order.

@@ -123,13 +123,13 @@ bool is_numeral(std::string_view word) {
   return is_code(lower) || spell_number(lower);
 }
 
-double parse_double(std::string_view word) {
+MatrixFile::Contents read_numeral(std::string_view word, const Format& format) {
   if (is_code(lower_case(word)))
     fail(detail::quoted(word), " is a code; write a number, such as 0.5 or 0x1p-1");
   Numerals one;
   one.shape = {1, 1, 1};
   one.append(word, 1);
-  return one.convert(f64, {}).matrix.value({});
+  return one.convert(format, {});
 }
 
 void Numerals::set(Index element, std::string_view word, Index line) {

@@ -14,8 +14,8 @@ namespace tcnum::detail {
 /// The decimal mark may be a comma.
 bool is_numeral(std::string_view word);
 
-/// The double that is nearest to a numeral. Throws for a code.
-double parse_double(std::string_view word);
+/// One numeral, rounded to nearest. Throws for a code.
+MatrixFile::Contents read_numeral(std::string_view word, const Format& format);
 
 class Numerals {
  public:

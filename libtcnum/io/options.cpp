@@ -44,7 +44,7 @@ void read_option(std::string_view text, Format& value) { value = parse_format(te
 void read_option(std::string_view text, double& value) {
   if (!detail::is_numeral(text) || text.find(',') != std::string::npos)
     fail(detail::quoted(text), " is not a number");
-  value = detail::parse_double(text);
+  value = detail::read_numeral(text, f64).matrix.value({});
 }
 
 template <class T>

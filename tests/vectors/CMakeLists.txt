@@ -1,0 +1,3 @@
+if(TARGET tcnum::io)
+  tcnum_add_tests(vectors tcnum::io)
+endif()

@@ -1,0 +1,164 @@
+// The catalog against results from real GPUs: those under data/, and those under the folders that the
+// variable TCNUM_CAPTURES lists between colons.
+#include <gtest/gtest.h>
+
+#include <algorithm>
+#include <cstdlib>
+#include <set>
+#include <sstream>
+
+#include "tcnum/vector_file.hpp"
+
+namespace tcnum::test {
+namespace {
+
+struct Capture {
+  std::string path;
+  VectorFile file;
+  bool is_ours;
+
+  /// Or null, for a whole product by a library.
+  const Instruction* row() const {
+    return file.metadata.contains("instruction") ? unit_of(file).row : nullptr;
+  }
+};
+
+void add_captures(std::vector<Capture>& all, const std::filesystem::path& folder, bool is_ours) {
+  const auto paths = find_vector_files({&folder, 1});
+  if (paths.empty()) throw Error("there is no vector file in " + folder.native());
+  for (const auto& path : paths) {
+    VectorFile file = read_vector_file(path);
+    const auto options = file.metadata.find("options");
+    const bool unknown = options != file.metadata.end() && options->second == "unknown";
+    const bool is_copy =
+        std::any_of(all.begin(), all.end(), [&](const Capture& each) { return each.file == file; });
+    if (!unknown && !is_copy) all.push_back({path, std::move(file), is_ours});
+  }
+}
+
+const std::vector<Capture>& captures() {
+  static const std::vector<Capture> all = [] {
+    std::vector<Capture> found;
+    add_captures(found, TCNUM_DATA_DIR, true);
+    const char* variable = std::getenv("TCNUM_CAPTURES");
+    std::istringstream folders(variable != nullptr ? variable : "");
+    for (std::string folder; std::getline(folders, folder, ':');) {
+      if (!folder.empty()) add_captures(found, folder, false);
+    }
+    return found;
+  }();
+  return all;
+}
+
+TEST(Vectors, MatchOnTheReference) {
+  for (const Capture& capture : captures()) {
+    const Verification result = verify(capture.file, {.backend = Backend::reference});
+    EXPECT_EQ(result.mismatches, 0) << capture.path << ": " << result;
+  }
+}
+
+TEST(Vectors, MatchOnEverySimdTarget) {
+  ASSERT_FALSE(simd_targets().empty());
+  for (const Capture& capture : captures()) {
+    // Only these are promised a kernel.
+    const Format operands = unit_of(capture.file).unit.model.a;
+    const Backend backend = operands.bytes() <= 2 || operands == tf32 ? Backend::simd : Backend::automatic;
+    for (const std::string& target : simd_targets()) {
+      const Verification result = verify(capture.file, {.backend = backend, .simd_target = target});
+      EXPECT_EQ(result.mismatches, 0) << capture.path << " on " << target << ": " << result;
+      EXPECT_TRUE(backend != Backend::simd || result.report.target == target)
+          << capture.path << ": " << result.report;
+    }
+  }
+}
+
+TEST(Vectors, LeaveADisputedRowUndecided) {
+  // If only one reading gave a file, the dispute would be over.
+  for (const Capture& capture : captures()) {
+    const Instruction* row = capture.row();
+    if (row == nullptr) continue;
+    const auto matches = [&](const Reading& reading) {
+      return verify(capture.file, row->reading(reading.name)).mismatches == 0;
+    };
+    EXPECT_NE(std::count_if(row->readings.begin(), row->readings.end(), matches), 1) << capture.path;
+  }
+}
+
+TEST(Evidence, AgreesWithTheFilesThatExist) {
+  std::set<const Instruction*> ours;
+  std::set<const Instruction*> theirs;
+  std::set<std::string> published;
+  for (const Capture& capture : captures()) {
+    const Instruction* row = capture.row();
+    if (row == nullptr) continue;
+    (capture.is_ours ? ours : theirs).insert(row);
+    if (capture.file.metadata.contains("licence")) published.insert(row->architecture);
+  }
+  for (const Architecture& architecture : architectures()) {
+    for (const Instruction& row : architecture.instructions) {
+      EXPECT_EQ(row.evidence == Evidence::measured, ours.contains(&row)) << row << " is " << row.evidence;
+      // Others' files are not part of the project, so they can be missed only where some are at hand.
+      if (!published.contains(architecture.name) || row.evidence == Evidence::measured ||
+          row.evidence == Evidence::disputed)
+        continue;
+      EXPECT_EQ(row.evidence == Evidence::vectors, theirs.contains(&row)) << row << " is " << row.evidence;
+    }
+  }
+}
+
+/// The mismatches of a changed Hopper on our captures of one instruction.
+Index mismatches_with(const char* instruction,
+                      const std::vector<std::pair<std::string, std::string>>& changes) {
+  const VectorFile file =
+      read_vector_file(std::string(TCNUM_DATA_DIR "/h100/") + instruction + ".safetensors");
+  Unit unit = unit_of(file).unit;
+  for (const auto& [field, value] : changes) set_field(unit, field, value);
+  return verify(file, unit).mismatches;
+}
+
+TEST(Teeth, OneStepInAnyOfHoppersParametersFailsSomeVector) {
+  const char* bf16_form = "wgmma.m64n8k16.f32.bf16.bf16";
+  ASSERT_EQ(mismatches_with(bf16_form, {{"alignment_bits", "25"},
+                                        {"exponent_floor", "-133"},
+                                        {"block_size", "16"},
+                                        {"accumulation.rounding", "rz"},
+                                        {"alignment_rounding", "rz"}}),
+            0);
+  for (const char* bits : {"24", "26"})
+    EXPECT_GT(mismatches_with(bf16_form, {{"alignment_bits", bits}}), 0) << bits;
+  for (const char* floor : {"-134", "-132"})
+    EXPECT_GT(mismatches_with(bf16_form, {{"exponent_floor", floor}}), 0) << floor;
+  for (const char* length : {"8", "15"})
+    EXPECT_GT(mismatches_with(bf16_form, {{"block_size", length}, {"k", length}}), 0) << length;
+  for (const char* field : {"accumulation.rounding", "alignment_rounding"}) {
+    for (const char* mode : {"rne", "rna", "ru", "rd", "odd"})
+      EXPECT_GT(mismatches_with(bf16_form, {{field, mode}}), 0) << field << " " << mode;
+  }
+}
+
+TEST(Teeth, ALongerBlockFailsSomeProduct) {
+  // One instruction is one block, so only a longer product can tell.
+  for (const int length : {17, 32}) {
+    Index mismatches = 0;
+    for (const Capture& capture : captures()) {
+      Unit unit = unit_of(capture.file).unit;
+      if (!capture.is_ours || unit.block_span() != 16 || capture.file.b.shape().rows <= 32 || mismatches > 0)
+        continue;
+      unit.k = unit.model.block_size = length;
+      if (const Schedule schedule = schedule_of(capture.file); schedule == Schedule{})
+        mismatches += verify(capture.file, unit).mismatches;
+    }
+    EXPECT_GT(mismatches, 0) << length;
+  }
+}
+
+TEST(Teeth, TheNarrowAccumulatorsAreHeldToo) {
+  for (const char* floor : {"-22", "-20"})
+    EXPECT_GT(mismatches_with("wgmma.m64n8k16.f16.f16.f16", {{"exponent_floor", floor}}), 0) << floor;
+  EXPECT_GT(mismatches_with("wgmma.m64n8k16.f16.f16.f16", {{"accumulation.rounding", "rna"}}), 0);
+  for (const char* bits : {"12", "14"})
+    EXPECT_GT(mismatches_with("wgmma.m64n8k32.f32.e4m3.e4m3", {{"alignment_bits", bits}}), 0) << bits;
+}
+
+}  // namespace
+}  // namespace tcnum::test
