@@ -43,20 +43,28 @@ bool has_inner_space(std::string_view text, std::string_view separators) {
                      [](auto part) { return trimmed(part).find_first_of(" \t") != std::string::npos; });
 }
 
-/// Judged by the last line, as the first may be a title. A space stands for any run of spaces and tabs.
+/// The last line with several numbers, perhaps after a label. The first may be a title, and the very last
+/// damaged.
+std::string_view typical_line(const TableLines& lines) {
+  const auto found = std::find_if(lines.rbegin(), lines.rend(), [](const TableLine& line) {
+    const auto words = split_words(line.text, any_separator);
+    return words.size() > 1 && std::all_of(words.begin() + 1, words.end(), is_numeral);
+  });
+  return trimmed((found != lines.rend() ? *found : lines.back()).text);
+}
+
+/// A space stands for any run of spaces and tabs.
 char choose_separator(const TableLines& lines) {
-  const std::string_view last = trimmed(lines.back().text);
+  const std::string_view line = typical_line(lines);
   const auto has = [](std::string_view text, auto part) { return text.find(part) != std::string::npos; };
-  if (has(trimmed(last, "; \t"), ';') ||
-      (last.ends_with(';') && !has(last, ',') && !has_inner_space(last, ";")))
+  if (has(trimmed(line, "; \t"), ';') ||
+      (line.ends_with(';') && !has(line, ',') && !has_inner_space(line, ";")))
     return ';';
-  if (has(last, '|')) return '|';
-  if (has(last, '\t') && !has(last, ",\t"))
-    return has(last, "\t\t") || has_inner_space(last, "\t") ? ' ' : '\t';
-  // In a single column, "1,5" is a row that is too long rather than a decimal comma.
-  return has_inner_space(last, ",;") && !last.starts_with('"') ? ' '
-         : has(last, "\" ") && !has(last, "\",")               ? ' '
-                                                               : ',';
+  if (has(line, '|')) return '|';
+  if (has(line, '\t') && !has(line, ",\t"))
+    return has(line, "\t\t") || has_inner_space(line, "\t") ? ' ' : '\t';
+  if (line.starts_with('"')) return has(line, "\",") || !has(line, "\" ") ? ',' : ' ';
+  return has_inner_space(line, ",;") ? ' ' : ',';
 }
 
 std::vector<std::string_view> split_cells(std::string_view text, char separator) {
@@ -103,7 +111,8 @@ bool is_heading(const TableLine& line, std::size_t width) {
   if (std::all_of(cells.begin(), cells.end(), is_name)) return true;
   const auto numbers = static_cast<std::size_t>(std::count_if(cells.begin(), cells.end(), is_numeral));
   const bool short_or_long = cells.size() != width && !starts_with_number && !cells[0].empty();
-  return short_or_long && (is_name(cells[0]) || numbers == 0) && numbers < std::max<std::size_t>(width, 2);
+  return short_or_long && (is_name(cells[0]) || numbers == 0) &&
+         (numbers < width || 2 * numbers <= cells.size());
 }
 
 /// Whether `header` leaves a corner free above a column of row labels, as pandas and R write them.
@@ -113,9 +122,8 @@ bool heads_labels(const TableLine& header, std::span<const TableLine> rows) {
   const auto names = std::span(header.cells).subspan(empty_corner ? 1 : 0);
   if (names.size() + 1 != rows[0].cells.size()) return false;
   if (!counts_from_zero(names) && !std::all_of(names.begin(), names.end(), is_name)) return false;
-  std::vector<std::string_view> labels;
-  for (const TableLine& row : rows) labels.push_back(row.cells[0]);
-  const bool printed = header.text.starts_with(' ') && counts_from_zero(labels);
+  const auto has_its_index = [&](const TableLine& row) { return row.cells[0] == concat(&row - rows.data()); };
+  const bool printed = header.text.starts_with(' ') && std::all_of(rows.begin(), rows.end(), has_its_index);
   return empty_corner || printed || (header.text.starts_with('"') && rows[0].text.starts_with('"'));
 }
 
@@ -140,6 +148,7 @@ void check_decimal_marks(std::span<const TableLine> rows, char separator) {
   bool settled = separator == ';';
   for (const TableLine& row : rows) {
     for (const std::string_view cell : row.cells) {
+      if (cell.find_first_of("xX") != std::string::npos) continue;  // No locale changes a hex float.
       if (with_point == nullptr && cell.find('.') != std::string::npos) with_point = &row;
       const std::string_view digits = trimmed(cell, "+-");
       const std::size_t comma = digits.find(',');
@@ -227,7 +236,7 @@ std::string_view without_comment(std::string_view line) {
     const std::string_view rest = line.substr(at);
     const bool after_space = at == 0 || line[at - 1] == ' ' || line[at - 1] == '\t';
     // "5 %" is a damaged number, and not 5 with a comment.
-    const bool percent = at > 0 && rest[0] == '%' && rest.find_first_of(",;\t") == 1;
+    const bool percent = at > 0 && rest[0] == '%' && rest.substr(0, 2).find_first_of(",;\t") == 1;
     const bool marker = rest[0] == '/' ? rest.starts_with("//") : !starts_with_cell_error(rest) && !percent;
     if (after_space && marker && (at == 0 || rest != "%")) return line.substr(0, at);
   }

@@ -41,7 +41,7 @@ TEST_F(MatmulCommand, TakesEveryKindOfOperand) {
   EXPECT_EQ(
       output("tcnum matmul '[1; 2]' '[3 4]' --bias '[10 20]' --a-scale '[1 2]' --b-scale 0.5 --alpha -1" +
              unit),
-      "8.5 18\n7 16\n");
+      "8.5 18\n4 12\n");
   EXPECT_EQ(output("echo 1,2 | tcnum matmul - <(echo 3; echo 4)" + unit), "11\n");
   EXPECT_EQ(output("tcnum matmul '[1 0 0 2]' '[1 2 3 4]' --sparse" + unit), "9\n");
   EXPECT_EQ(output("tcnum matmul '[1 2]' '[1 2 3 4]' --a-index '[0 3]'" + unit), "9\n");

@@ -22,7 +22,7 @@ TEST(ModelFile, EveryRowReadsBack) {
 
 TEST(ModelFile, RandomUnitsReadBack) {
   Random random(1);
-  for (const Summation& way : ways_of_summing()) {
+  for (const Summation& way : ways_of_summing) {
     for (int i = 0; i < cases(20); ++i) {
       const Unit unit = random_unit(random, way);
       ASSERT_EQ(unit_from_json(to_json(unit)), unit);

@@ -142,7 +142,8 @@ TEST_F(Text, ThatIsRaggedOrDamagedIsRefusedWithItsLine) {
   EXPECT_TRUE(refuses("[[null, 2]]", {"'null' is not a number"}));
   EXPECT_TRUE(refuses("[1,,2]", {"missing"}));
   EXPECT_TRUE(refuses("[[[[1]]]]", {"three dimensions"}));
-  EXPECT_TRUE(refuses("1 2\n3 4\nTotal\n", {"line"}));
+  EXPECT_TRUE(refuses("1 2\n3 4\nTotal\n", {"line 3", "'Total'"}));
+  EXPECT_TRUE(refuses("1 2\n3\n", {"line 2 has 1 number"}));
   EXPECT_TRUE(refuses("x,y\n", {"no numbers"}));
   EXPECT_TRUE(refuses("1 0x12345", {"line 1", "16 bits of f16"}));
   EXPECT_TRUE(refuses("1 2\n3 \x1B]0;x\x07", {"line 2", "\\x1B"}));

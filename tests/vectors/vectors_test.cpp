@@ -7,6 +7,7 @@
 #include <set>
 #include <sstream>
 
+#include "tcnum/error.hpp"
 #include "tcnum/vector_file.hpp"
 
 namespace tcnum::test {
