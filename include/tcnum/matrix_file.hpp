@@ -8,6 +8,7 @@
 #include <string>
 #include <string_view>
 
+#include "tcnum/error.hpp"
 #include "tcnum/matrix.hpp"
 
 namespace tcnum {

@@ -6,6 +6,7 @@
 #include <string_view>
 
 #include "tcnum/catalog.hpp"
+#include "tcnum/error.hpp"
 
 namespace tcnum {
 

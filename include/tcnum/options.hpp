@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "tcnum/catalog.hpp"
+#include "tcnum/error.hpp"
 #include "tcnum/schedule.hpp"
 
 namespace tcnum {

@@ -4,6 +4,8 @@
 #include <filesystem>
 #include <string_view>
 
+#include "tcnum/error.hpp"
+
 namespace tcnum {
 
 /// Collects bytes out of sight, and puts them in place of `path` on commit(). Destroyed before that, it

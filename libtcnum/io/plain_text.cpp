@@ -98,7 +98,8 @@ std::string plain_text(std::string_view bytes) {
     previous = c;
   }
   if (text.ends_with('\x1A')) text.pop_back();  // DOS's end of file.
-  return without_markup(text);
+  const bool has_markup = text.find("```") != std::string::npos || text.find('\x1B') != std::string::npos;
+  return has_markup ? without_markup(text) : text;
 }
 
 std::string lower_case(std::string_view text) {

@@ -7,7 +7,6 @@
 #include <set>
 #include <sstream>
 
-#include "tcnum/error.hpp"
 #include "tcnum/vector_file.hpp"
 
 namespace tcnum::test {
