@@ -1,9 +1,9 @@
 """Runs the code blocks of README.md and docs/ as they are printed.
 
 Each page's blocks run in order in a scratch folder that has links to data/, examples/ and scripts/. A page's
-Python blocks share their variables. A C or C++ block is compiled and run if it has a main function. A comment on
-the line before a block changes that: `<!-- not run: REASON -->`, or `<!-- status: N -->` for the exit status of
-its last command.
+Python blocks share their variables. A C or C++ block is compiled and run if it has a main function. A comment
+on the line before a block changes that: `<!-- not run: REASON -->`, or `<!-- status: N -->` for the exit
+status of its last command.
 
 Usage: check_docs.py BUILD_FOLDER [PAGE...], with a Python that has tcnum.
 """
@@ -111,9 +111,10 @@ def main() -> int:
     with ThreadPoolExecutor(os.cpu_count()) as pool:
         results = list(pool.map(lambda page: check_page(page, build), pages))
     failures = [failure for _, found in results for failure in found]
+    blocks = sum(count for count, _ in results)
     print(
         *failures,
-        f"{sum(count for count, _ in results)} blocks of {len(pages)} pages ran, with {len(failures)} failures",
+        f"{blocks} blocks of {len(pages)} pages ran, with {len(failures)} failures",
         sep="\n",
     )
     return 1 if failures else 0

@@ -1,10 +1,10 @@
 #!/usr/bin/env bash
 # Tests the Python package as users get it: a repaired wheel and `pip install git+file://...`, each in a fresh
 # environment outside the checkout. Then runs pytest on the wheel, ruff and mypy. The git install takes HEAD.
+# Any arguments are a command to run at the end, in the checkout, with the wheel's environment on PATH.
 #
 #   PYTHON              the interpreter; python3 by default
 #   CMAKE_ARGS          more options for both builds
-#   TCNUM_THEN          a command to run at the end, in the checkout, with the wheel's environment on PATH
 #   TCNUM_OPTIONAL_ENV  a virtual environment that holds PyTorch and mmasim, whose tests are otherwise skipped.
 #                       It takes some 5 GB, so it is made only if it is not there yet, and then kept.
 set -euo pipefail
@@ -96,8 +96,8 @@ fi
 step "pytest"
 pytest --quiet -p no:cacheprovider "$checkout/python/tests"
 
-if [ -n "${TCNUM_THEN:-}" ]; then
-  step "$TCNUM_THEN"
-  (cd "$checkout" && bash -c "$TCNUM_THEN")
+if [ $# -gt 0 ]; then
+  step "$*"
+  (cd "$checkout" && "$@")
 fi
 step "Done"

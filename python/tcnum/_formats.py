@@ -113,7 +113,7 @@ def formats() -> list[Format]:
 def element_format(dtype: Any, target: Format | None = None) -> Format:
     """What the elements of an array mean, if the array is meant for `target`.
 
-    Untyped bytes, and unsigned integers as wide as a floating-point target, are its codes.
+    Untyped bytes, and unsigned integers of up to 32 bits as wide as a floating-point target, are its codes.
     """
     if is_untyped(dtype):
         if target is None or target.itemsize != dtype.itemsize:
@@ -125,7 +125,7 @@ def element_format(dtype: Any, target: Format | None = None) -> Format:
     own = as_format(dtype)
     if target is None or target.is_integer:
         return own
-    is_codes = str(dtype).endswith(f"uint{8 * target.itemsize}")
+    is_codes = target.itemsize < 8 and str(dtype).endswith(f"uint{8 * target.itemsize}")
     # The hardware ignores the sign bit of a ue4m3 scale, which conversion from e4m3 would not.
     return target if is_codes or (own.name, target.name) == ("e4m3", "ue4m3") else own
 

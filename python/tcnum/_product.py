@@ -162,8 +162,9 @@ def hashable(options: Any) -> Any:
     if _VOLATILE.isdisjoint(options):
         return options
     options = dict(options)
-    for name in {"alpha", "beta"}.intersection(options):
-        options[name] = repr(float(options[name]))  # As numbers, 0.0 and -0.0 are equal.
+    for name in ("alpha", "beta"):
+        if options.get(name) is not None:
+            options[name] = repr(float(options[name]))  # As numbers, 0.0 and -0.0 are equal.
     if isinstance(options.get("in_format"), list):
         options["in_format"] = tuple(options["in_format"])
     if not isinstance(options.get("model"), Unit | None):

@@ -15,7 +15,7 @@ from tcnum._core import Error
 from tcnum._options import ExecutionOptions, choose_execution, choose_schedule
 from tcnum._product import Batch, gather
 from tcnum._reports import JsonReport, Report
-from tcnum._schedules import Schedule, errors_in_keywords
+from tcnum._schedules import SCHEDULE_KEYWORDS, Schedule, errors_in_keywords
 from tcnum._units import Instruction, Unit, setting_text
 
 
@@ -143,6 +143,7 @@ def study(
     actual: Array | None = None,
     designs: Sequence[Design | Unit] = (),
     schedule: Schedule | None = None,
+    preset: str | None = None,
     **options: Any,
 ) -> Table:
     """Run a ready-made experiment. The same arguments give the same table.
@@ -152,8 +153,8 @@ def study(
         a: With `b` and `c`, operands to study in place of random ones.
         actual: For ``"error"``: a result for those operands from elsewhere.
         designs: Units of your own, to study after those that the option `gpu` names.
-        schedule: For the units that `gpu` names.
-        **options: The study's, where any iterable makes a list, and `matmul`'s for the back end.
+        schedule: Or `preset`: for the units that `gpu` names.
+        **options: The study's, where any iterable makes a list; fields of the schedule; and the back end.
     """
     operands = result = None
     if a is not None and b is not None:
@@ -162,13 +163,15 @@ def study(
         result = None if actual is None else view_in(batch.stack_result(actual))
     elif any(x is not None for x in (a, b, c, actual)):
         raise Error("give a and b together, and c or actual only with them")
+    own_options = {option.name for each in studies() if each.name == name for option in each.options}
+    changes = {key: options.pop(key) for key in SCHEDULE_KEYWORDS.intersection(options) - own_options}
     texts = {
-        {"in_format": "in", "acc_format": "acc", "out_format": "out"}.get(key, key): _option_text(value)
+        {"in_format": "in", "acc_format": "acc"}.get(key, key): _option_text(value)
         for key, value in options.items()
         if value is not None and key not in ExecutionOptions.__annotations__
     }
     own = [_native(design) for design in designs]
-    order = choose_schedule({"schedule": schedule})._native
+    order = choose_schedule({"schedule": schedule, "preset": preset, **changes})._native
     with errors_in_keywords():
         fields = _core.run_study(name, texts, own, operands, result, order, choose_execution(options))
     fields["columns"] = {key: np.array(values) for key, values in fields["columns"].items()}

@@ -37,6 +37,8 @@ class Unit(_core.Unit):
     def __init__(
         self, base: _core.Unit | None = None, /, fields: Mapping[str, object] | None = None, **named: object
     ) -> None:
+        if not isinstance(base, _core.Unit | None):
+            raise Error(f"{base!r} is no unit to copy; find_instruction gives a GPU's")
         changes = [(name, setting_text(value)) for name, value in {**(fields or {}), **named}.items()]
         super().__init__(base, changes)
         self._fields = dict(self._list_fields())

@@ -41,7 +41,7 @@ _COMPOSITES = {
 }
 
 _HAS_PRODUCTS = re.compile(
-    r"attention|transformer|conv(olution|\dd|_)|rnn|lstm|gru|(^|_|tri)linear|matmul|mm(_|$)"
+    r"attention|transformer|conv(olution|\dd|_)|rnn|lstm|gru|linear($|_)|matmul|mm(_|$)"
 )
 
 

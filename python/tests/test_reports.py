@@ -108,6 +108,7 @@ def test_the_bounds_hold():
 
 def test_errors_are_measured_against_the_exact_product():
     assert tcnum.exact_product(A, B)[2, 3] == float(exact_dot(A[2], B[:, 3]))
+    assert tcnum.exact_product(np.uint64([3]), np.uint64([5])) == 15
     assert tcnum.measure_errors(spoiled(CHAIN, (3, 4)), A, B).worst == (3, 4)
     accuracy = tcnum.analyse(A, B, gpu="H100", traces=8)
     assert (accuracy.normwise, accuracy.traced) == (tcnum.measure_errors(CHAIN, A, B).normwise, 8)
@@ -129,6 +130,16 @@ def test_a_difference_that_is_found_is_real():
     assert tcnum.find_difference(h100, h100, trials=50) is None
     worst = tcnum.find_worst_case(h100, trials=200)
     assert 0 < abs(worst.error) <= worst.bound
+
+
+def test_a_study_takes_operands_designs_and_a_schedule():
+    own = tcnum.Design(tcnum.find_instruction("H100", "bf16"), tcnum.Schedule(out_format="bf16"), "own")
+    table = tcnum.study("error", A, B, gpu="H100", out_format=BF16, designs=[own])
+    _, named, designed = table.columns.values()
+    np.testing.assert_array_equal(named, designed)
+    assert tcnum.measure_errors(CHAIN.astype(BF16), A, B).normwise in table["own"]
+    with pytest.raises(tcnum.Error, match="growth"):
+        tcnum.study("grwoth")
 
 
 def test_fit_recovers_a_hidden_unit_from_generated_inputs():
