@@ -10,7 +10,8 @@
 
 namespace tcnum {
 
-/// |d - exact| <= relative * S + absolute, where S = |alpha| sum |a||b| + |beta||c|.
+/// |d - exact| <= relative * S + absolute, where S = |alpha| sum |a||b| + |beta||c|. With Addend::chain,
+/// alpha multiplies c too.
 struct ErrorBound {
   double relative = 0;
   double absolute = 0;  ///< Covers underflow.

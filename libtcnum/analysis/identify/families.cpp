@@ -120,6 +120,7 @@ class Lineup {
       if (model.scaling && (*scales)->format == u8) (*scales)->format = model.scaling->format;
     }
     if (!clues_.known.convert && !(a_.is_exact_in(model.a) && b_.is_exact_in(model.b))) {
+      family.needs_cast = a_.is_open() && model.a.bits() <= 16;
       const bool truncates = model.a == tf32 && operands_.a.format == f32;
       family.conversions.insert(family.conversions.end(),
                                 {truncates ? Rounding::rne : Rounding::rz, Rounding::rna});
@@ -164,8 +165,9 @@ Candidate make_candidate(const std::vector<const Suspect*>& members, Schedule sc
   if (first.row != nullptr) {
     for (const Suspect* member : members) candidate.instructions.push_back(member->row);
     candidate.reading = first.name;
-    options = {"--gpu", find_architecture(first.row->architecture).gpus.front(), "--instruction",
-               first.row->name};
+    const Architecture& architecture = find_architecture(first.row->architecture);
+    options = {"--gpu", architecture.gpus.empty() ? architecture.name : architecture.gpus.front(),
+               "--instruction", first.row->name};
     if (!first.name.empty()) options.insert(options.end(), {"--reading", first.name});
   } else {
     options = {"--baseline", first.name, "--acc", to_string(model.accumulation.format)};

@@ -20,6 +20,8 @@ struct SuspectFamily {
   Operands operands;             ///< As these units read them.
   /// The values of Schedule::convert that give them different operands.
   std::vector<std::optional<Rounding>> conversions;
+  /// They would have the kernel round wide operands to 16 bits, which the files give no sign of.
+  bool needs_cast = false;
 };
 
 /// Those whose formats suit the operands and the clues. Their shapes have not been checked.

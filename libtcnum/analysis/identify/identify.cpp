@@ -25,7 +25,10 @@ struct BoundLead {
 
 void sort_by_simplicity(std::vector<Lead>& leads) {
   std::vector<std::pair<std::size_t, std::size_t>> ranks;
-  for (const Lead& lead : leads) ranks.emplace_back(to_options(lead.schedule).size(), ranks.size());
+  for (const Lead& lead : leads) {
+    const std::size_t cast = lead.family->needs_cast ? 4 : 0;
+    ranks.emplace_back(to_options(lead.schedule).size() + cast, ranks.size());
+  }
   std::sort(ranks.begin(), ranks.end());
   std::vector<Lead> sorted;
   for (const auto& [words, place] : ranks) sorted.push_back(std::move(leads[place]));

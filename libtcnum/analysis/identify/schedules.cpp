@@ -21,16 +21,18 @@ void vary(std::vector<Schedule>& schedules, T Schedule::*field, const auto& choi
   }
 }
 
-/// Every multiple of a step that leaves at most 256 of them, and what up to 64 splits of whole tiles come to.
-std::vector<Index> split_sizes(const Unit& unit, Index k) {
+/// The powers of two, what a number of splits of whole tiles comes to, and every multiple of a step that
+/// leaves at most 128 of them.
+std::vector<Index> split_sizes(const Unit& unit, Index k, bool thorough) {
   const Index least = std::clamp(unit.block_span(), 8, 16);
-  const Index step =
-      std::max(least, static_cast<Index>(std::bit_ceil(static_cast<std::uint64_t>(divide_up(k, 256)))));
+  const auto step =
+      std::max(least, static_cast<Index>(std::bit_ceil(static_cast<std::uint64_t>(divide_up(k, 128)))));
   std::set<Index> sizes;
-  for (Index size = step; size < k; size += step) sizes.insert(size);
-  for (Index tile = least; tile <= 512; tile *= 2) {
-    for (Index count = 2; count <= 64; ++count) sizes.insert(divide_up(divide_up(k, tile), count) * tile);
-    sizes.insert(tile);
+  for (Index size = step; thorough && size < k; size += step) sizes.insert(size);
+  for (Index size = thorough ? least : 32; size < k; size *= 2) sizes.insert(size);
+  for (Index tile = thorough ? least : 32; tile <= (thorough ? 512 : 64); tile *= 2) {
+    const Index most = !thorough ? 8 : tile < 32 ? 16 : 64;
+    for (Index count = 2; count <= most; ++count) sizes.insert(divide_up(divide_up(k, tile), count) * tile);
   }
   std::erase_if(sizes, [k](Index size) { return size == 0 || size >= k; });
   return {sizes.rbegin(), sizes.rend()};
@@ -53,18 +55,20 @@ bool has_splits(const Schedule& schedule) { return schedule.split_k_size > 0 || 
 
 }  // namespace
 
-std::vector<Schedule> orders_of_k(const Schedule& known, const Unit& unit, Index k) {
+std::vector<Schedule> orders_of_k(const Schedule& known, const Unit& unit, Index k, bool thorough) {
   std::vector<Schedule> orders{known};
   // No order changes a sum of integers that wraps.
   if (unit.model.accumulation.overflow == Overflow::wrap) return orders;
   if (!has_splits(known)) {
-    vary(orders, &Schedule::split_k_size, [&](const Schedule& /*unused*/) { return split_sizes(unit, k); });
-    if (known.residue_first == 0) add_interleavings(orders, k);
+    vary(orders, &Schedule::split_k_size,
+         [&](const Schedule& /*unused*/) { return split_sizes(unit, k, thorough); });
+    if (thorough && known.residue_first == 0) add_interleavings(orders, k);
   }
   vary(orders, &Schedule::promote_every, [&](const Schedule& order) {
     std::vector<Index> intervals;
     if (!has_splits(order) || has_splits(known)) {
-      for (Index interval = 16; interval < k; interval *= 2) intervals.push_back(interval);
+      for (Index interval = 16; interval < k && interval <= 1024; interval *= 2)
+        intervals.push_back(interval);
     } else if (unit.model.a.bits() <= 8 && order.split_k_size > 128 && order.split_k_size % 128 == 0) {
       intervals.push_back(128);
     }
@@ -82,6 +86,10 @@ std::vector<Schedule> orders_of_k(const Schedule& known, const Unit& unit, Index
     }
     return tiles;
   });
+  // Promotion gives the same sums as a split, and is the likelier of the two for FP8.
+  if (unit.model.a.bits() <= 8)
+    std::stable_partition(orders.begin(), orders.end(),
+                          [](const Schedule& order) { return !has_splits(order); });
   return orders;
 }
 
@@ -103,7 +111,8 @@ std::vector<Schedule> finishes(const Problem& problem, const Schedule& schedule)
   const bool narrows = !problem.out.is_integer() && !holds(problem.out, f32);
   std::vector<Schedule> all{schedule};
   if (splits > 1 && !accumulator.is_integer()) {
-    vary(all, &Schedule::partial_format, [](const Schedule& /*unused*/) { return std::vector{f16, bf16}; });
+    if (splits <= 64)
+      vary(all, &Schedule::partial_format, [](const Schedule& /*unused*/) { return std::vector{f16, bf16}; });
     vary(all, &Schedule::reduction, [&](const Schedule& each) {
       std::vector<Reduction> others;
       if (splits > 2) others.push_back(Reduction::reversed);

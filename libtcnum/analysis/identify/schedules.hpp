@@ -8,8 +8,9 @@
 
 namespace tcnum::detail {
 
-/// `known` with each order of k, the plainest first.
-std::vector<Schedule> orders_of_k(const Schedule& known, const Unit& unit, Index k);
+/// `known` with each order of k, the plainest first. Unless `thorough`, only the commonest splits are among
+/// them.
+std::vector<Schedule> orders_of_k(const Schedule& known, const Unit& unit, Index k, bool thorough);
 
 /// The problem's own schedule, and it with C in the other place, if it has C and could.
 std::vector<Schedule> places_of_c(const Problem& problem, const Schedule& schedule);

@@ -32,7 +32,11 @@ class Screener {
 
   Screening run(const Schedule& known) {
     const bool is_baseline = family_.members.front().row == nullptr;
-    for (const Schedule& order : is_baseline ? std::vector{known} : orders_of_k(known, shortest_, plain_.k)) {
+    // Unlikely units are many: those that need a cast, and those with a narrower accumulator than the output.
+    const Format& accumulator = shortest_.model.accumulation.format;
+    const bool likely = !family_.needs_cast && accumulator.bits() >= std::min(plain_.out.bits(), 32);
+    for (const Schedule& order :
+         is_baseline ? std::vector{known} : orders_of_k(known, shortest_, plain_.k, likely)) {
       trial_.forget();
       try_order(order, order == known);
     }
