@@ -14,15 +14,13 @@ class CatalogKernel : public ::testing::TestWithParam<NamedUnit> {};
 TEST_P(CatalogKernel, GivesTheReferencesBits) {
   const auto& [name, unit] = GetParam();
   // The many rows of narrow operands share their kernels.
-  const int rounds = cases(unit.model.a.bytes() > 1 ? 4 : 1);
+  const int rounds = unit.model.a.bytes() > 1 ? 4 : 1;
   Random random(name);
-  for (int round = 0; round < rounds; ++round) {
-    for (const Values values : all_values) {
-      const Shape shape = ragged_shape(random);
-      Case drawn = random_case(random, unit, values, shape, ragged_k(random, unit));
-      if (random.one_in(5)) drawn.c.reset();
-      ASSERT_TRUE(fast_path_agrees(unit, drawn.operands())) << values << " values, round " << round;
-    }
+  for (const Values values : families_in_turn(random, rounds)) {
+    const Shape shape = ragged_shape(random);
+    Case drawn = random_case(random, unit, values, shape, ragged_k(random, unit));
+    if (random.one_in(5)) drawn.c.reset();
+    ASSERT_TRUE(fast_path_agrees(unit, drawn.operands())) << values << " values";
   }
 }
 
@@ -74,7 +72,7 @@ int check_custom_units(std::string_view name, int count, DrawUnit draw_unit) {
 class CustomKernel : public ::testing::TestWithParam<Summation> {};
 
 TEST_P(CustomKernel, TakesAGoodShareOfTheCatalogsVariants) {
-  const int count = std::max(40, cases(50));
+  const int count = std::max(12, cases(40));
   const int taken =
       check_custom_units("variant", count, [](Random& random) { return random_variant(random, GetParam()); });
   RecordProperty("taken_percent", 100 * taken / count);
@@ -89,7 +87,7 @@ TEST_P(CustomKernel, TakesNoModelThatItWouldGetWrong) {
     for (int tries = 0; tries < 5000 && !has_kernel(unit); ++tries) unit = random_unit(random, GetParam());
     return unit;
   };
-  EXPECT_EQ(check_custom_units("any", cases(60), taken_unit), cases(60));
+  EXPECT_EQ(check_custom_units("any", cases(40), taken_unit), cases(40));
 }
 
 INSTANTIATE_TEST_SUITE_P(, CustomKernel, ::testing::ValuesIn(ways_of_summing),

@@ -26,8 +26,8 @@ Shape small_shape(const Unit& unit) {
   return {1, unit.k <= 8 ? 3 : unit.k <= 16 ? 2 : 1, unit.k <= 32 ? 2 : 1};
 }
 
-void check_every_family(Random& random, const Unit& unit) {
-  for (const Values values : all_values) {
+void check_families(Random& random, const Unit& unit, std::span<const Values> families = all_values) {
+  for (const Values values : families) {
     const Case drawn = random_case(random, unit, values, small_shape(unit), short_k(random, unit));
     ASSERT_TRUE(oracle_agrees(unit, drawn)) << values << " values";
   }
@@ -38,15 +38,14 @@ class WayOfSumming : public ::testing::TestWithParam<Summation> {};
 TEST_P(WayOfSumming, MatchesTheOracleOnRandomModels) {
   for (int index = 0; index < cases(100); ++index) {
     Random random(to_string(GetParam()), index);
-    ASSERT_NO_FATAL_FAILURE(check_every_family(random, random_unit(random, GetParam()))) << "unit " << index;
+    ASSERT_NO_FATAL_FAILURE(check_families(random, random_unit(random, GetParam()))) << "unit " << index;
   }
 }
 
 TEST_P(WayOfSumming, MatchesTheOracleOnVariantsOfTheCatalog) {
   for (int index = 0; index < cases(15); ++index) {
     Random random("variant", index);
-    ASSERT_NO_FATAL_FAILURE(check_every_family(random, random_variant(random, GetParam())))
-        << "unit " << index;
+    ASSERT_NO_FATAL_FAILURE(check_families(random, random_variant(random, GetParam()))) << "unit " << index;
   }
 }
 
@@ -56,16 +55,14 @@ INSTANTIATE_TEST_SUITE_P(, WayOfSumming, ::testing::ValuesIn(ways_of_summing),
 TEST(Reference, MatchesTheOracleOnIntegerUnits) {
   for (int index = 0; index < cases(40); ++index) {
     Random random("integer", index);
-    ASSERT_NO_FATAL_FAILURE(check_every_family(random, random_integer_unit(random))) << "unit " << index;
+    ASSERT_NO_FATAL_FAILURE(check_families(random, random_integer_unit(random))) << "unit " << index;
   }
 }
 
 TEST(Reference, MatchesTheOracleOnEveryUnitOfTheCatalog) {
   for (const auto& [name, unit] : catalog_units()) {
     Random random(name);
-    for (int round = 0; round < cases(1); ++round) {
-      ASSERT_NO_FATAL_FAILURE(check_every_family(random, unit)) << name << ", round " << round;
-    }
+    ASSERT_NO_FATAL_FAILURE(check_families(random, unit, families_in_turn(random, 1))) << name;
   }
 }
 

@@ -272,6 +272,14 @@ EnumNames enum_names(Values /*unused*/) {
   return {"family of values", names};
 }
 
+std::vector<Values> families_in_turn(Random& random, int rounds) {
+  constexpr int count = std::size(all_values);
+  std::vector<Values> families(static_cast<std::size_t>(cases(rounds * count)));
+  int next = random.between(0, count - 1);
+  for (Values& family : families) family = all_values[next++ % count];
+  return families;
+}
+
 Case random_case(Random& random, const Unit& unit, Values values, const Shape& result, Index k) {
   Case drawn = draw_case(random, unit, values, result, k);
   for (int patches = values == Values::patchwork ? 3 : 0; patches > 0; --patches) {

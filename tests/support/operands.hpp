@@ -37,6 +37,9 @@ inline constexpr Values all_values[] = {
     Values::ties,         Values::cancel,      Values::subnormal, Values::underflow, Values::overflow,
     Values::signed_zeros, Values::specials,    Values::any_bits,  Values::patchwork};
 
+/// Every family `rounds` times over, from a random start; more or fewer as cases() decides.
+std::vector<Values> families_in_turn(Random& random, int rounds);
+
 /// Operands that own their memory.
 struct Case {
   Matrix a;
