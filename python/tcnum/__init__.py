@@ -106,8 +106,8 @@ __all__ = [
 ]
 
 if _TYPE_CHECKING:
-    from tcnum import plots as plots
-    from tcnum import torch as torch
+    import tcnum.plots
+    import tcnum.torch  # noqa: F401
 else:
 
     def __getattr__(name: str) -> object:
