@@ -112,7 +112,7 @@ class Arguments {
 class Command {
  public:
   virtual ~Command() = default;
-  /// Called for every command on every run, so it must be cheap.
+  /// Called before the arguments are parsed, even if another command then runs.
   virtual void declare(Arguments& arguments) = 0;
   virtual Status run() = 0;
 };

@@ -76,7 +76,7 @@ Arguments::Spec with_name_in_errors(Arguments::Spec spec) {
 
 class Program {
  public:
-  Program() : root_(std::string(program.summary), "tcnum") {
+  explicit Program(std::span<char* const> words) : root_(std::string(program.summary), "tcnum") {
     root_.footer(footer_of(program));
     root_.set_version_flag("--version", "tcnum " TCNUM_VERSION, "Print the version and exit");
     root_.get_formatter()->column_width(32);
@@ -93,7 +93,9 @@ class Program {
               ->add_subcommand(std::string(path.substr(name_start)), std::string(each->description.summary));
       app->footer(footer_of(each->description));
       groups[path] = app;
-      if (each->factory == nullptr) continue;
+      // Declaring the options of every command would take longer than a small product.
+      const bool is_named = std::find(words.begin(), words.end(), app->get_name()) != words.end();
+      if (each->factory == nullptr || !is_named) continue;
       Arguments arguments;
       (commands_[app] = each->factory())->declare(arguments);
       for (const Arguments::Spec& spec : arguments.specs()) add_argument(*app, with_name_in_errors(spec));
@@ -154,7 +156,7 @@ int main(int argc, char** argv) {
   cli::Status status = cli::Status::error;
   try {
     if (argc > 0) cli::record_command_line({argv + 1, argv + argc});
-    status = cli::Program().run(argc, argv);
+    status = cli::Program({argv, argv + argc}).run(argc, argv);
   } catch (const tcnum::Cancelled&) {
     cli::note("interrupted");
   } catch (const std::bad_alloc&) {

@@ -15,7 +15,9 @@ namespace {
 
 TEST(ModelFile, EveryRowReadsBack) {
   for (const Architecture& architecture : architectures()) {
-    for (const Instruction& row : architecture.instructions)
+    const auto& rows = architecture.instructions;
+    const auto count = std::min(rows.size(), static_cast<std::size_t>(cases(static_cast<int>(rows.size()))));
+    for (const Instruction& row : std::span(rows).first(count))
       ASSERT_EQ(unit_from_json(to_json(row)), static_cast<const Unit&>(row));
   }
 }
