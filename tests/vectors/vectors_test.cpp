@@ -145,8 +145,7 @@ TEST(Teeth, ALongerBlockFailsSomeProduct) {
     Index mismatches = 0;
     for (const Capture& capture : captures()) {
       Unit unit = unit_of(capture.file).unit;
-      if (!capture.is_ours || unit.block_span() != 16 || capture.file.b.shape().rows <= 32 || mismatches > 0)
-        continue;
+      if (unit.block_span() != 16 || capture.file.b.shape().rows <= 32 || mismatches > 0) continue;
       unit.k = unit.model.block_size = length;
       if (const Schedule schedule = schedule_of(capture.file); schedule == Schedule{})
         mismatches += verify(capture.file, unit).mismatches;
