@@ -1,0 +1,3 @@
+if(TARGET tcnum::io)
+  tcnum_add_tests(check tcnum::io tcnum_test_support PkgConfig::TCNUM_MPFR)
+endif()
