@@ -17,6 +17,8 @@ struct Freedom {
   /// Each is a value for set_field(), an inclusive range such as "16..128" or "..-131", or "any". The ends of
   /// a range are tested, and the values between them are assumed.
   std::vector<std::string> values;
+  /// If not empty, the values fit only as this other field changes with them.
+  std::string along_with = {};
 
   friend bool operator==(const Freedom&, const Freedom&) = default;
 };

@@ -10,8 +10,11 @@ std::string to_json(const Fit& fit) {
   json["fits"] = fit.unit.has_value();
   json["outputs"] = fit.outputs;
   json["model"] = fit.unit ? Json::parse(to_json(*fit.unit)) : Json();
-  json["open"] = Json::object();
-  for (const Freedom& freedom : fit.open) json["open"][freedom.field] = freedom.values;
+  json["open"] = Json::array();
+  for (const Freedom& freedom : fit.open) {
+    json["open"].push_back({{"field", freedom.field}, {"values", freedom.values}});
+    if (!freedom.along_with.empty()) json["open"].back()["along_with"] = freedom.along_with;
+  }
   json["nearest"] = nullptr;
   if (fit.nearest) {
     const Position first = fit.first_mismatch.value_or(Position{});

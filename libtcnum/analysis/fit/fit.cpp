@@ -29,6 +29,10 @@ void record_miss(const Observations& data, const Unit& unit, Fit& result) {
   result.first_mismatch = first;
 }
 
+std::string values_text(const Freedom& freedom) {
+  return concat(join(freedom.values), freedom.along_with.empty() ? "" : " along with ", freedom.along_with);
+}
+
 /// A line for each parameter that a fit determines, with the other values that fit.
 std::string parameter_table(const Unit& unit, const std::vector<Freedom>& open) {
   const auto padded = [](std::string text, std::size_t width) {
@@ -37,19 +41,20 @@ std::string parameter_table(const Unit& unit, const std::vector<Freedom>& open) 
   std::string text;
   for (const Field& field : fields(unit)) {
     const auto is_field = [&](Knob knob) { return Knobs::field(knob) == field.name; };
-    const auto freedom =
-        std::find_if(open.begin(), open.end(), [&](const Freedom& f) { return f.field == field.name; });
+    std::vector<std::string> remarks;
+    for (const Freedom& freedom : open) {
+      if (freedom.field == field.name) remarks.push_back(values_text(freedom));
+      if (freedom.along_with == field.name) remarks.push_back("moves with " + freedom.field);
+    }
     const bool idle = (is_field(extra_blocks) && unit.k == unit.block_span()) ||
                       (is_field(nan_operand) && unit.model.nans.rule != NanRule::keep_addend);
-    if (std::none_of(all_knobs.begin(), all_knobs.end(), is_field) || (idle && freedom == open.end()))
-      continue;
+    if (std::none_of(all_knobs.begin(), all_knobs.end(), is_field) || (idle && remarks.empty())) continue;
     const Format& accumulator = unit.model.accumulation.format;
     const bool usual_nan =
         field.name.starts_with("nans.") && field.type == Field::Type::none && accumulator.has_nan();
     const std::string value = usual_nan ? to_hex(accumulator, default_nan(accumulator)) : field.value;
-    text +=
-        concat("\n  ", padded(field.name, 35),
-               freedom == open.end() ? value : concat(padded(value, 12), "open: ", join(freedom->values)));
+    text += concat("\n  ", padded(field.name, 35),
+                   remarks.empty() ? value : concat(padded(value, 12), "open: ", join(remarks, "; ")));
   }
   return text;
 }
@@ -69,7 +74,7 @@ Fit fit(const Operands& operands, const MatrixView& d) {
     std::vector<fitting::Probe> probes = cores.sample();
     const std::size_t sampled = probes.size();
     if (refine(data, knobs, handful, *guess, probes)) {
-      std::vector<Freedom> open = find_freedoms(data, knobs, *guess);
+      std::vector<Freedom> open = find_freedoms(data, knobs, *guess, probes);
       return {.unit = knobs.unit(*guess), .open = std::move(open), .outputs = data.size()};
     }
     for (const fitting::Probe& counterexample : std::span(probes).subspan(sampled)) cores.add(counterexample);
@@ -79,7 +84,7 @@ Fit fit(const Operands& operands, const MatrixView& d) {
 }
 
 std::string to_string(const Freedom& freedom) {
-  return detail::concat(freedom.field, ": ", detail::join(freedom.values));
+  return detail::concat(freedom.field, ": ", detail::fitting::values_text(freedom));
 }
 
 std::string to_string(const Fit& fit) {

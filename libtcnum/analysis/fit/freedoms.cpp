@@ -1,23 +1,43 @@
+#include <algorithm>
+
 #include "analysis/fit/search.hpp"
 #include "format/text.hpp"
 
 namespace tcnum::detail::fitting {
 namespace {
 
-/// Asks which other values of one knob reproduce every output too.
+/// The last value that fits on the way from `good` to `end`, by bisection.
+template <class Fits>
+int farthest(int good, int end, Fits fits) {
+  if (good == end || !fits(good + (end > good ? 1 : -1))) return good;
+  if (fits(end)) return end;
+  for (int bad = end; std::abs(bad - good) > 1;) {
+    const int middle = (good + bad) / 2;
+    (fits(middle) ? good : bad) = middle;
+  }
+  return good;
+}
+
+/// Asks which other guesses, near one that fits, reproduce every output too.
 class Survey {
  public:
-  Survey(const Observations& data, const Knobs& knobs, const Guess& guess)
-      : data_(data), knobs_(knobs), guess_(guess) {}
+  Survey(const Observations& data, const Knobs& knobs, const Guess& guess, const std::vector<Probe>& probes)
+      : data_(data), knobs_(knobs), guess_(guess), probes_(probes) {}
 
-  bool fits(Knob knob, int value) {
-    if (value == guess_[knob]) return true;
-    const Unit unit = knobs_.unit(with(guess_, knob, value));
+  bool fits(const Guess& other) {
+    std::vector<Knob> turned;
+    std::copy_if(all_knobs.begin(), all_knobs.end(), std::back_inserter(turned),
+                 [&](Knob knob) { return other[knob] != guess_[knob]; });
+    if (turned.empty()) return true;
+    const Unit unit = knobs_.unit(other);
     const auto refutes = [&](const Probe& probe) { return !data_.reproduces(unit, probe); };
     if (std::any_of(witnesses_.rbegin(), witnesses_.rend(), refutes)) return false;
     Probe probe;
     for (Index n = 0; n < data_.size(); ++n) {
-      if (!knobs_.matters(guess_, knob, value, data_.traits(n))) continue;
+      const auto matters = [&](Knob knob) {
+        return knobs_.matters(guess_, knob, other[knob], data_.traits(n));
+      };
+      if (std::none_of(turned.begin(), turned.end(), matters)) continue;
       data_.load(n, probe);
       if (!refutes(probe)) continue;
       witnesses_.push_back(probe);
@@ -28,21 +48,77 @@ class Survey {
 
   /// Empty if there is only one.
   std::vector<std::string> values(Knob knob) {
-    if (is_size(knob) && knob != extra_blocks) return range(knob);
+    if (is_size(knob) && knob != extra_blocks) {
+      const auto fits_at = [&](int value) { return fits(with(guess_, knob, value)); };
+      const int least = farthest(guess_[knob], 0, fits_at);
+      return range(knob, least, farthest(guess_[knob], knobs_.most(knob), fits_at));
+    }
     std::vector<std::string> found;
     for (int value = 0; value <= knobs_.most(knob); ++value) {
-      if (knob == extra_blocks && !knobs_.pads_alike(guess_, with(guess_, knob, value))) continue;
-      if (fits(knob, value)) found.push_back(spelling(knob, value));
+      const Guess other = with(guess_, knob, value);
+      if (knobs_.pads_alike(guess_, other) && fits(other)) found.push_back(spelling(knob, value));
     }
     if (found.size() == 1) return {};
     // A NaN is either shown by some output or not at all.
     return knob == nan_invalid || knob == nan_operand ? std::vector<std::string>{"any"} : found;
   }
 
+  /// Tiny sums show only the floor less the alignment bits. Unless larger sums show the bits, the two can
+  /// move together where neither can alone.
+  std::optional<Freedom> joint_freedom() {
+    const int bits = guess_[alignment_bits];
+    const int floor = guess_[exponent_floor];
+    if (floor == 0) return std::nullopt;
+    const auto fits_at = [&](int shift) {
+      return fits(with(with(guess_, alignment_bits, bits + shift), exponent_floor, floor + shift));
+    };
+    const int down = farthest(0, -std::min(bits, floor - 1), fits_at);
+    const int up = farthest(
+        0, std::min(knobs_.most(alignment_bits) - bits, knobs_.most(exponent_floor) - floor), fits_at);
+    if (down == up) return std::nullopt;
+    return Freedom{std::string(Knobs::field(alignment_bits)), range(alignment_bits, bits + down, bits + up),
+                   std::string(Knobs::field(exponent_floor))};
+  }
+
+  /// A guess that fits with this value of one of the alignment's knobs, where the others must adapt.
+  std::optional<Guess> rival(Knob knob, int value) const {
+    const Guess other = with(guess_, knob, value);
+    // Only a start that nearly fits is worth a search. Rounding to nearest hides up to a few bits.
+    const int reach = knob == alignment_bits ? 0 : 4;
+    for (int shift = reach; shift >= -reach; --shift) {
+      Guess start = with(other, alignment_bits,
+                         std::clamp(other[alignment_bits] + shift, 0, knobs_.most(alignment_bits)));
+      int& floor = start[exponent_floor];
+      if (floor > 0) floor = std::clamp(floor + shift, 0, knobs_.most(exponent_floor));
+      if (!suits_ordinary_probes(start)) continue;
+      return refit(data_, knobs_, knob, start, probes_) ? std::optional(start) : std::nullopt;
+    }
+    return std::nullopt;
+  }
+
+  /// The alignment's roundings that fit, if some do only with other bits.
+  std::optional<Freedom> rival_roundings() {
+    Freedom found{
+        std::string(Knobs::field(alignment_rounding)), {}, std::string(Knobs::field(alignment_bits))};
+    bool has_rival = false;
+    for (int value = 0; value <= knobs_.most(alignment_rounding); ++value) {
+      const bool alone = fits(with(guess_, alignment_rounding, value));
+      if (!alone && !rival(alignment_rounding, value)) continue;
+      has_rival |= !alone;
+      found.values.push_back(spelling(alignment_rounding, value));
+    }
+    return has_rival ? std::optional(found) : std::nullopt;
+  }
+
  private:
-  std::vector<std::string> range(Knob knob) {
-    int least = farthest(knob, 0);
-    const int most = farthest(knob, knobs_.most(knob));
+  bool suits_ordinary_probes(const Guess& other) const {
+    const Unit unit = knobs_.unit(other);
+    return std::all_of(probes_.begin(), probes_.end(), [&](const Probe& probe) {
+      return !probe.traits.is_ordinary || data_.reproduces(unit, probe);
+    });
+  }
+
+  std::vector<std::string> range(Knob knob, int least, int most) const {
     if (least == most) return {};
     std::vector<std::string> found;
     const bool with_none = least == 0 && (knob == exponent_floor || knob == dropped_bits);
@@ -54,27 +130,16 @@ class Survey {
     return found;
   }
 
-  /// The last value that fits on the way to `end`, by bisection.
-  int farthest(Knob knob, int end) {
-    int good = guess_[knob];
-    if (good == end || !fits(knob, good + (end > good ? 1 : -1))) return good;
-    if (fits(knob, end)) return end;
-    for (int bad = end; std::abs(bad - good) > 1;) {
-      const int middle = (good + bad) / 2;
-      (fits(knob, middle) ? good : bad) = middle;
-    }
-    return good;
-  }
-
   std::string spelling(Knob knob, int value) const {
     const std::vector<Field> all = fields(knobs_.unit(with(guess_, knob, value)));
-    return std::find_if(all.begin(), all.end(), [&](const Field& f) { return f.name == Knobs::field(knob); })
-        ->value;
+    const auto is_knob = [&](const Field& field) { return field.name == Knobs::field(knob); };
+    return std::find_if(all.begin(), all.end(), is_knob)->value;
   }
 
   const Observations& data_;
   const Knobs& knobs_;
   const Guess& guess_;
+  const std::vector<Probe>& probes_;
   std::vector<Probe> witnesses_;  // An output that refutes one value tends to refute its neighbours.
 };
 
@@ -90,11 +155,18 @@ bool applies(Knob knob, const Model& model) {
 
 }  // namespace
 
-std::vector<Freedom> find_freedoms(const Observations& data, const Knobs& knobs, Guess& guess) {
-  Survey survey(data, knobs, guess);
+std::vector<Freedom> find_freedoms(const Observations& data, const Knobs& knobs, Guess& guess,
+                                   const std::vector<Probe>& probes) {
+  Survey survey(data, knobs, guess, probes);
+  if (guess[alignment_rounding] != 0) guess = survey.rival(alignment_rounding, 0).value_or(guess);
   for (const Knob knob : all_knobs) {
-    if (survey.fits(knob, 0)) guess[knob] = 0;
+    if (survey.fits(with(guess, knob, 0))) guess[knob] = 0;
   }
+  // If more bits fit only under a floor, take those: no floor is then just the end of joint_freedom().
+  const int more_bits = std::min(guess[alignment_bits] + 1, knobs.most(alignment_bits));
+  if (guess[exponent_floor] == 0 && !survey.fits(with(guess, alignment_bits, more_bits)))
+    guess = survey.rival(alignment_bits, more_bits).value_or(guess);
+
   const Unit unit = knobs.unit(guess);
   std::vector<Freedom> open;
   for (const Field& field : fields(unit)) {
@@ -103,6 +175,8 @@ std::vector<Freedom> find_freedoms(const Observations& data, const Knobs& knobs,
       if (auto values = survey.values(knob); !values.empty()) open.push_back({field.name, std::move(values)});
     }
   }
+  if (auto joint = survey.joint_freedom()) open.push_back(std::move(*joint));
+  if (auto rivals = survey.rival_roundings()) open.push_back(std::move(*rivals));
   return open;
 }
 

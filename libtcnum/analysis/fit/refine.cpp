@@ -11,13 +11,20 @@ class Descent {
   Descent(const Observations& data, const Knobs& knobs, Guess& guess, const std::vector<Probe>& probes)
       : data_(data), knobs_(knobs), guess_(guess), probes_(probes) {}
 
-  /// Whether it reaches zero.
-  bool run() {
+  /// Whether it reaches zero. Each escape is taken from `escapes`.
+  bool run(int& escapes) {
     sort_probes();
     for (descend(); !failing_.empty(); descend()) {
-      if (!escape()) return false;
+      if (escapes-- == 0 || !escape()) return false;
     }
     return true;
+  }
+
+  /// Whether it reaches zero with one knob held, and no escape.
+  bool run_holding(Knob held) {
+    sort_probes();
+    descend(held);
+    return failing_.empty();
   }
 
  private:
@@ -120,11 +127,20 @@ bool add_counterexamples(const Observations& data, const Unit& unit, std::size_t
 bool refine(const Observations& data, const Knobs& knobs, std::size_t handful, Guess& guess,
             std::vector<Probe>& probes) {
   Index cursor = 0;
+  int escapes = 4;  // A unit that is not fused would invite one after another.
   // Counterexamples come first: they keep the descent from bending the core to suit a stray failure.
   while (add_counterexamples(data, knobs.unit(guess), handful, cursor, probes)) {
-    if (!Descent(data, knobs, guess, probes).run()) return false;
+    if (!Descent(data, knobs, guess, probes).run(escapes)) return false;
   }
   return true;
+}
+
+bool refit(const Observations& data, const Knobs& knobs, Knob held, Guess& guess, std::vector<Probe> probes) {
+  Index cursor = 0;
+  while (Descent(data, knobs, guess, probes).run_holding(held)) {
+    if (!add_counterexamples(data, knobs.unit(guess), 8, cursor, probes)) return true;
+  }
+  return false;
 }
 
 }  // namespace tcnum::detail::fitting

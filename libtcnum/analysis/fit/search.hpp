@@ -41,7 +41,12 @@ class CoreSearch {
 bool refine(const Observations& data, const Knobs& knobs, std::size_t handful, Guess& guess,
             std::vector<Probe>& probes);
 
-/// Step 3. Returns the other values that fit, after setting each knob to its plainest one if that does.
-std::vector<Freedom> find_freedoms(const Observations& data, const Knobs& knobs, Guess& guess);
+/// A brief refine() that leaves one knob alone.
+bool refit(const Observations& data, const Knobs& knobs, Knob held, Guess& guess, std::vector<Probe> probes);
+
+/// Step 3. Returns the other values that fit, after moving `guess` to the plainest ones. `probes` are those
+/// that led to it.
+std::vector<Freedom> find_freedoms(const Observations& data, const Knobs& knobs, Guess& guess,
+                                   const std::vector<Probe>& probes);
 
 }  // namespace tcnum::detail::fitting

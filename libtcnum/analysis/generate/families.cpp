@@ -63,7 +63,19 @@ void write_drawn(Draft& d, Code (Palette::*draw)() const) {
   d.fill_c([&](Index, Index) { return (d.c.*draw)(); });
 }
 
+/// Normal terms with a subnormal sum: the only kind that operands of a narrow range can give.
+void write_near_cancellation(Draft& d, bool at_end) {
+  const Index slot = at_end ? d.slots - 1 : 0;
+  const Split low = aim(d, std::max(d.c.least_normal + 2, d.a.least_normal + d.b.least_normal), 0);
+  fill_below(d, {slot}, low, 1);
+  d.fill_c([&](Index i, Index j) {
+    const Code nudge = static_cast<Code>(d.random.between(1, 3)) << d.c.format.padding_bits;
+    return d.c.negated(pack(d.c.format, d.product(i, slot, j), {Rounding::rz}) ^ nudge);
+  });
+}
+
 void write_underflow(Draft& d) {
+  if (d.variant % 8 == 5) return write_near_cancellation(d, d.variant < 8);
   // Rows and columns each rise by up to half of the span, so one case sweeps the subnormal range.
   const int span = d.c.format.fraction_bits + 12;
   const int base = d.c.lowest - 6 + (d.variant % 4 == 3 ? span / 2 : 0);
@@ -144,7 +156,9 @@ void write_cancel(Draft& d) {
     fill_below(d, {slots[2 * p]}, top, d.variant / 8);
     d.oppose(slots[2 * p], slots[2 * p + 1]);
   }
-  if (!by_addend) return fill_addends(d, top.level - 40, top.level - 4);
+  // The addend's low bits measure the alignment, so it is subnormal only in some variants.
+  const int least = d.variant % 4 == 3 ? std::max(top.level - 40, d.c.least_normal) : top.level - 40;
+  if (!by_addend) return fill_addends(d, least, d.variant == 3 ? least + 3 : top.level - 4);
   fill_below(d, {slots.back()}, top, 1);
   d.fill_c([&](Index i, Index j) {
     const Code exact = pack(d.c.format, d.product(i, slots.back(), j), {Rounding::rz});
