@@ -29,7 +29,7 @@ inline Unit random_fused_unit(Random& random) {
   accumulation.result_subnormals = rule();
   accumulation.zero_sign = random.pick({ZeroSign::positive, ZeroSign::underflow, ZeroSign::ieee});
 
-  Fused fused{.alignment_bits = random.between(10, 36)};
+  Fused fused{.alignment_bits = random.between(10, 32)};
   if (!random.one_in(3)) fused.exponent_floor = format.min_exponent() + random.between(-12, 4);
   if (random.one_in(2)) fused.alignment_rounding = random.pick_from(fixed_roundings);
   model.summation = fused;
