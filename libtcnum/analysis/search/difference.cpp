@@ -48,13 +48,15 @@ auto complexity(const Dot& dot) {
   };
   count(dot.c);
   Index scaled_factors = 0;
+  Index places = 0;
   for (const FactorPair& term : dot.terms) {
+    places += is_blank(term) ? 0 : &term - dot.terms.data();
     terms += is_blank(term) ? 0 : 1;
     scaled_factors += term.b != 1 && term.b != 0 ? 1 : 0;
     count(term.a);
     count(term.b);
   }
-  return std::tuple(terms, dot.terms.size(), bits, distance, signs, scaled_factors);
+  return std::tuple(terms, dot.terms.size(), places, bits, distance, signs, scaled_factors);
 }
 
 const Format& narrower(const Format& x, const Format& y) { return holds(x, y) ? y : x; }
@@ -156,6 +158,14 @@ class Contest {
     }
   }
 
+  void move_terms_forward(Dot& dot) const {
+    for (std::size_t j = 1; j < dot.terms.size(); ++j) {
+      for (std::size_t to = 0; to < j && !is_blank(dot.terms[j]); ++to) {
+        if (is_blank(dot.terms[to])) attempt(dot, [&](Dot& d) { std::swap(d.terms[to], d.terms[j]); });
+      }
+    }
+  }
+
   void simplify_value(Dot& dot, auto value_in) const {
     for (int bits = 1; bits < significant_bits(value_in(dot)); ++bits) {
       attempt(dot, [&](Dot& d) { value_in(d) = leading_bits(value_in(d), bits); });
@@ -190,6 +200,7 @@ class Contest {
   void shrink(Dot& dot) const {
     for (auto before = complexity(dot);; before = complexity(dot)) {
       drop_terms(dot);
+      move_terms_forward(dot);
       simplify_values(dot);
       if (complexity(dot) == before) return;
     }

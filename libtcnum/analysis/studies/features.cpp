@@ -124,11 +124,12 @@ class Prober {
   void exact_products() {
     const auto just_above_one = [](const Format& format) { return 1 + std::ldexp(1, -format.fraction_bits); };
     const FactorPair term{just_above_one(space_.a), just_above_one(space_.b)};
-    // Taking away the product's leading bits leaves its last, which the accumulator could not hold beside
-    // them.
-    const Dot dot{-(term.a + term.b - 1), {term}};
+    // If the accumulator cannot hold the whole product, c takes its leading bits away.
+    const bool fits = space_.a.fraction_bits + space_.b.fraction_bits <= space_.c.fraction_bits;
+    const Dot dot{fits ? 0 : 1 - term.a - term.b, {term}};
     if (space_.contains(dot))
-      report("products", result(dot) == (term.a - 1) * (term.b - 1) ? "exact" : "lose their last bit", dot);
+      report("products", result(dot) == std::fma(term.a, term.b, dot.c) ? "exact" : "lose their last bit",
+             dot);
   }
 
   /// How far below two large terms that cancel a small one still counts; nothing if it always does.
@@ -188,7 +189,7 @@ class Prober {
   /// A small product is lost beside c for as long as they share a block.
   void block_length(int kept) {
     for (Index place = 1; place <= terms_; ++place) {
-      const auto fitted = fit({1.5, placed({{0, -1.5}, {place, std::ldexp(1, -kept - 1)}})});
+      const auto fitted = fit({1.5, placed({{0, -1.5}, {place, std::ldexp(1, -kept - 2)}})});
       if (!fitted) return;
       if (!matters(fitted->dot, place)) continue;
       return report("block length", concat(place), fitted->dot);
@@ -293,7 +294,7 @@ class Prober {
 
 Table run_features(const Setup& setup) {
   const std::vector<Design> designs = setup.designs();
-  Table table{"Properties, each with a small input that shows it; p[k] is a[k]*b[k]", {}};
+  Table table{"Properties found by probing with small inputs", {}};
   Index part = 0;
   for (const Design& design : designs) {
     setup.begin_part(part++, std::ssize(designs));
