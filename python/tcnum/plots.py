@@ -115,7 +115,7 @@ def _rows_of_labels(figure: Figure, axes: Axes, labels: Sequence[str]) -> None:
 
 def _error_panels(figure: Figure, table: Table, x: Any, x_label: str) -> list[Axes]:
     panels = _panels(
-        figure, ["Normwise error", "Bias in magnitude (below 0: toward zero)", "Largest componentwise error"]
+        figure, ["Normwise error", "Bias (negative: toward zero)", "Largest componentwise error"]
     )
     for number, design, rows in _groups(table, "design"):
         look = _look(number)
@@ -162,7 +162,7 @@ def _stages(figure: Figure, table: Table) -> None:
     stages = ["multiplication", "addition", "accumulation"]
     panels = _panels(figure, ["Operands drawn in the low format", "Operands drawn in f32"], sharey=True)
     sizes = _positive([table[stage] for stage in stages])
-    floor, top = (np.nanmin(sizes) / 10, np.nanmax(sizes) * 30) if np.isfinite(sizes).any() else (1e-12, 1)
+    floor, top = (np.nanmin(sizes) / 10, np.nanmax(sizes) * 1000) if np.isfinite(sizes).any() else (1e-12, 1)
     for axes, (_, _, drawn) in zip(panels, _groups(table, "drawn"), strict=True):
         width = 0.84 / drawn.sum()
         for number, design, rows in _groups(table, "design"):
@@ -171,7 +171,8 @@ def _stages(figure: Figure, table: Table) -> None:
             axes.bar(places, heights, 0.92 * width, color=_look(number)["color"], label=design)
             for place, height in zip(places, heights, strict=True):
                 text = f"{height:.1e}".replace("e-0", "e-") if height else "0"
-                axes.text(place, 1.3 * max(floor, height), text, ha="center", va="bottom", fontsize=7)
+                above = 1.5 * max(floor, height)
+                axes.text(place, above, text, ha="center", va="bottom", size=8, rotation=90 if height else 0)
         axes.set(yscale="log", ylim=(floor, top))
         axes.set_xticks(range(len(stages)), stages)
         axes.grid(visible=False, axis="x")
@@ -180,8 +181,8 @@ def _stages(figure: Figure, table: Table) -> None:
 
 def _chain(figure: Figure, table: Table) -> None:
     titles = [
-        "Error, operands drawn in the low format",
-        "Error, operands drawn in f32",
+        "Operands drawn in the low format",
+        "Operands drawn in f32",
         "Chains that have overflowed (%)",
     ]
     panels = _panels(figure, titles)
@@ -198,6 +199,10 @@ def _chain(figure: Figure, table: Table) -> None:
         panels[2].plot(table["length"][rows & drawn], 100 * table["overflowed"][rows & drawn], **look)
     panels[1].sharey(panels[0])
     _log_y(panels[0], table["error"])
+    # A first product of low operands is almost exact, and would flatten the rest.
+    later = _positive(table["error"][table["length"] > 1])
+    if np.isfinite(later).any():
+        panels[0].set_ylim(np.nanmin(later) / 3, np.nanmax(later) * 2)
     panels[2].set_ylim(-4, 104)
     for axes in panels:
         axes.set_xlabel("products in the chain")
@@ -308,6 +313,7 @@ def _faults(figure: Figure, table: Table) -> None:
                     axes.text(bit, place, role[0], ha="center", va="center", fontsize=6.5, color=ink)
             axes.set_title(f"{design}: {meaning}")
             axes.set_yticks(range(len(steps)), steps)
+            axes.set_facecolor("#dddddd")
             axes.grid(visible=False)
         axes.set_xlabel("bit, from the least (e: exponent, s: sign)")
         figure.colorbar(image, ax=grid[:, side], location="bottom", shrink=0.6, aspect=30, extend=extend)
