@@ -52,7 +52,10 @@ const std::vector<Capture>& captures() {
 }
 
 TEST(Vectors, MatchOnTheReference) {
-  for (const Capture& capture : captures()) {
+  // Every file, unless TCNUM_TEST_EFFORT is below 1.
+  const auto stride = static_cast<std::size_t>(std::max(1, 100 / cases(100)));
+  for (std::size_t i = 0; i < captures().size(); i += stride) {
+    const Capture& capture = captures()[i];
     const Verification result = verify(capture.file, {.backend = Backend::reference});
     EXPECT_EQ(result.mismatches, 0) << capture.path << ": " << result;
   }
