@@ -227,10 +227,23 @@ def _library_schedule(call: Call, options: dict[str, Any]) -> Schedule:
     is_fp8 = call.a.dtype.is_floating_point and call.a.dtype.itemsize == 1
     if is_fp8 and not call.fast_accumulation and _has_narrow_fp8_sums(options.get("gpu")):
         return _preset("cublas-fp8")
+    if (
+        call.c is not None
+        and call.beta == 1
+        and call.a.dtype.itemsize == 2
+        and _is_hopper(options.get("gpu"))
+    ):
+        # These kernels add their stored result to C in memory.
+        return _preset("cublas").replace(epilogue="late-c")
     return _preset("cublas")
 
 
 _preset = functools.cache(Schedule.preset)
+
+
+@functools.cache
+def _is_hopper(gpu: str | None) -> bool:
+    return gpu is not None and find_architecture(gpu).name == "Hopper"
 
 
 @functools.cache

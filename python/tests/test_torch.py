@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from helpers import BF16, assert_same_bits, bits, differ, normal
+from helpers import BF16, ROOT, assert_same_bits, bits, differ, normal
 
 import tcnum
 
@@ -148,6 +148,34 @@ def test_scaled_mm_promotes_unless_it_is_fast(fast, scale_shapes):
         d = torch._scaled_mm(a, b, a_scale, b_scale, out_dtype=torch.float32, use_fast_accum=fast)
     preset = "cublas-fp8-fast" if fast else "cublas-fp8"
     assert_same_bits(d, tcnum.matmul(a, b, gpu="H100", a_scale=a_scale, b_scale=b_scale, preset=preset))
+
+
+CAPTURED_CALLS = [
+    path
+    for pattern in ("linear.*", "addmm.alpha*.bf16-*x256.*", "addmm.c.*", "scaled_mm.*x512.*")
+    for path in sorted((ROOT / "data/libraries").glob(pattern))
+]
+
+
+@pytest.mark.parametrize("path", CAPTURED_CALLS, ids=lambda path: path.stem)
+def test_gives_what_the_same_call_gave_on_an_h100(path):
+    file = tcnum.VectorFile.load(path)
+    a, b, c, bias, a_scale, b_scale, d = (
+        None
+        if x is None
+        else torch.from_numpy(x[0].view(f"i{x.itemsize}")).view(getattr(torch, x.dtype.name))
+        for x in (file.a, file.b, file.c, file.bias, file.a_scale, file.b_scale, file.d)
+    )
+    bias = None if bias is None else bias[0]
+    with emulate(gpu="H100", in_format="tf32" if a.dtype == torch.float32 else None):
+        if path.name.startswith("linear"):
+            emulated = linear(a, b.T, bias)
+        elif path.name.startswith("scaled_mm"):
+            emulated = torch._scaled_mm(a, b, a_scale, b_scale, bias, None, d.dtype, "fast" in path.name)
+        else:
+            factors = {"alpha": file.schedule.alpha, "beta": 0 if c is None else file.schedule.beta}
+            emulated = torch.addmm(d if c is None else c, a, b, out_dtype=d.dtype, **factors)
+    assert_same_bits(emulated, d)
 
 
 def swizzled(scales):
