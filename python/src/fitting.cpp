@@ -52,11 +52,8 @@ void bind_fitting(nb::module_& module) {
   });
   module.def("fit", [](const Operands& operands, const MatrixView& d) {
     const Fit found = unlocked([&] { return fit(operands, d); });
-    nb::dict open;
-    for (const Freedom& each : found.open) open[each.field.c_str()] = each.values;
     nb::dict fields = report(found);
     fields["unit"] = std::optional(found.unit);
-    fields["open"] = open;
     fields["outputs"] = found.outputs;
     fields["nearest"] = std::optional(found.nearest);
     fields["mismatches"] = found.mismatches;

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+import json
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from tcnum import _core
 from tcnum._arrays import Array, values_of, view_in
@@ -40,19 +41,32 @@ class Verification(JsonReport):
     first_mismatch: tuple[int, int, int] | None
 
 
+class Freedom(NamedTuple):
+    """A field that the data leaves open.
+
+    Attributes:
+        values: Those that fit as well. Each is a value, a range such as ``"16..128"``, or ``"any"``.
+        along_with: If not empty, they fit only as this other field changes too.
+    """
+
+    field: str
+    values: list[str]
+    along_with: str = ""
+
+
 @dataclass(frozen=True, kw_only=True, repr=False)
 class Fit(JsonReport):
     """The outcome of `fit`.
 
     Attributes:
         unit: A unit that gives every output, bit for bit, or None if the search found none.
-        open: The fields that the data leaves open, each with the values or ranges that fit as well.
+        open: What the data leaves open.
         nearest: Without `unit`, the nearest miss, if any came near.
         mismatches: Of `nearest`. The first is at `first_mismatch`: (case, row, column).
     """
 
     unit: Unit | None
-    open: dict[str, list[str]]
+    open: list[Freedom]
     outputs: int
     nearest: Unit | None
     mismatches: int
@@ -197,4 +211,5 @@ def _fit(operands: Operands, d: View) -> Fit:
     fields = _core.fit(operands, d)
     for name in ("unit", "nearest"):
         fields[name] = fields[name] and Unit(fields[name])
+    fields["open"] = [Freedom(**each) for each in json.loads(fields["json"]).get("open", [])]
     return Fit(**fields)

@@ -149,6 +149,7 @@ def test_fit_recovers_a_hidden_unit_from_generated_inputs():
     fitted = vectors.fit(actual)
     assert (fitted.unit.fields["summation.alignment_bits"], fitted.unit.block_size) == (21, 8)
     assert tcnum.fit(actual, vectors.a, vectors.b, vectors.c) == fitted
+    assert "summation.exponent_floor" in [each.field for each in tcnum.fit(CHAIN, A, B).open]
 
 
 @pytest.mark.parametrize(
