@@ -22,7 +22,7 @@ class CheckCommand final : public Command {
     if (sample_size_ && *sample_size_ < 1)
       throw Error("--sample must be at least 1; leave it out to check every output");
     const Product product = operands_.load(options_);
-    const CheckResult result = judge(product);
+    const CheckResult result = judge(product, product.schedule);
     print_line(json_ ? to_json(result) : to_string(result));
     if (!json_) advise(product, result);
     return result.verdict <= (allow_rounding_ ? Verdict::rounding : Verdict::exact) ? Status::success
@@ -30,14 +30,14 @@ class CheckCommand final : public Command {
   }
 
  private:
-  CheckResult judge(const Product& product) {
+  CheckResult judge(const Product& product, const Schedule& schedule) {
     Progress progress("check");
     execution_.progress = progress.callback();
-    return check(*product.actual, product.unit(), product.operands(), product.schedule,
-                 {sample_size_.value_or(0), product.schedule.seed}, execution_);
+    return check(*product.actual, product.unit(), product.operands(), schedule,
+                 {sample_size_.value_or(0), schedule.seed}, execution_);
   }
 
-  static void advise(const Product& product, const CheckResult& result) {
+  void advise(const Product& product, const CheckResult& result) {
     if (result.verdict == Verdict::rounding)
       note("`tcnum identify` looks for the order that gives these very bits");
     if (result.verdict != Verdict::wrong) return;
@@ -48,7 +48,10 @@ class CheckCommand final : public Command {
     for (const Format& narrow : {bf16, f16}) {
       if (product.schedule.out || holds(narrow, result.format) || count_changed(*product.actual, narrow) > 0)
         continue;
-      note("every value of D is one of " + to_string(narrow) + "; if the kernel stored that, give --out " +
+      Schedule stored = product.schedule;
+      stored.out = narrow;
+      if (judge(product, stored).verdict == Verdict::wrong) continue;
+      note("D would not be wrong as a result stored in " + to_string(narrow) + "; if it is one, give --out " +
            to_string(narrow));
       break;
     }

@@ -21,7 +21,8 @@ class ExplainCommand final : public Command {
   }
 
   Status run() override {
-    const Product product = operands_.load(options_);
+    Product product = operands_.load(options_);
+    operands_.restore_decimals(product);
     const Position at = position(result_shape(product.unit(), product.operands()));
     const Explanation explanation = explain(product.unit(), product.operands(), at, product.schedule);
     if (all_) {

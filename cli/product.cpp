@@ -239,6 +239,25 @@ Product OperandArguments::load(const Options& options) const {
   return product;
 }
 
+void OperandArguments::restore_decimals(Product& product) const {
+  const Conversion how{product.schedule.convert.value_or(Rounding::rne), product.schedule.convert_overflow};
+  const auto restore = [&](const MatrixFile& file, Matrix& rounded) {
+    if (file.element_bytes() != 0 || file.format() || how.rounding == Rounding::stochastic) return;
+    const Matrix typed = file.read(f64).matrix;
+    Matrix restored = convert(rounded, f64);
+    for (Index n = 0; n < typed.shape().size(); ++n) {
+      // A hexadecimal code of a narrower format reads as a subnormal of f64.
+      const Code code = typed.code(typed.shape().position(n));
+      const Position at = rounded.shape().position(n);
+      if (code >> f64.fraction_bits == 0) continue;
+      if (convert(f64, code, rounded.format(), how) == rounded.code(at)) restored.set_code(at, code);
+    }
+    if (convert(restored, rounded.format(), how) == rounded) rounded = std::move(restored);
+  };
+  restore(MatrixFile(a_, "a"), product.a);
+  restore(MatrixFile(b_, "b"), product.b);
+}
+
 LoadedOperands OperandArguments::load_without_unit(const Options& options) const {
   const Schedule schedule = choose_schedule(options);
   const Format accumulator = options.accumulator.value_or(options.a == f64                       ? f64

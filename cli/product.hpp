@@ -56,6 +56,10 @@ class OperandArguments {
   /// change as they are rounded to its formats.
   Product load(const Options& options) const;
 
+  /// load() rounds the decimals of a text as it reads them. This gives A and B those values back, in f64, so
+  /// that the rounding is seen to be the product's. No bit of the result changes.
+  void restore_decimals(Product& product) const;
+
   /// Reads the files for a command that has no unit. Text and untyped bytes take the formats of --in, --acc
   /// and --out as far as `options` has them.
   LoadedOperands load_without_unit(const Options& options) const;

@@ -46,6 +46,8 @@ TEST(ExplainCommand, TakesTypedOperands) {
   EXPECT_TRUE(
       mentions(shell.output("tcnum explain '[1; 2049]' 1 --gpu H100 --in tf32 --convert rna --at 1,0 --json"),
                {R"("value": 2050.0)", R"("conversion")"}));
+  EXPECT_TRUE(mentions(shell.output("tcnum explain '[2049 0x3C00]' '[1 2]' --gpu H100 --in f16"),
+                       {"2050 (f32", "2051 (0x", "operand conversion  -1 "}));
   EXPECT_TRUE(shell.refuses("tcnum explain '[1; 2]' 1 --gpu H100 --in f16", {"2x1", "--at I,J"}));
   EXPECT_TRUE(shell.refuses("tcnum explain 1 1 --gpu H100 --in f16 --block 1", {"no block 1"}));
 }

@@ -26,8 +26,8 @@ bool has_bits(const Number& x) { return x.is_finite() && !x.is_zero(); }
 int last_place(const Model& model, const Event& event) {
   if (event.step == Step::align)
     return event.after.is_zero() ? std::max(event.exponent, lead(event.before) + 1) : event.exponent;
-  if (event.before == event.after || !has_bits(event.before)) return no_exponent;
-  if (!has_bits(event.after)) return lead(event.before) + 1;
+  if (event.before == event.after || !has_bits(event.before) || !event.after.is_finite()) return no_exponent;
+  if (event.after.is_zero()) return lead(event.before) + 1;
   const std::optional<Format> format = format_of_step(model, event.step);
   return format && !format->is_integer() ? tag(event.before, *format) - format->fraction_bits : no_exponent;
 }
