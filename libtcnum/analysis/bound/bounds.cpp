@@ -178,7 +178,8 @@ Enclosure Bounds::of_any_order(const Survey& survey) const {
   error += grown({epilogue_.relative, epilogue_.absolute + underflow_ * survey.amplitude},
                  mass_of(survey.outer) + error);
   const bool overflows = may_overflow(survey, inner, peak_of(survey.outer) + error);
-  const bool clamped = overflows && (inner_range_.clamps || outer_range_.clamps);
+  const bool clamped = (overflows && (inner_range_.clamps || outer_range_.clamps)) ||
+                       (!std::isfinite(survey.outer.sum) && inner_range_.loses_infinities);
   return {survey.outer.sum, clamped ? unbounded : rounded_up(error + survey.uncertainty), overflows};
 }
 

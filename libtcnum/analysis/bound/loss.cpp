@@ -118,6 +118,7 @@ double least_magnitude(const Model& model, const Format& operand) {
 
 void Range::include(const Format& format, const Conversion& how) {
   limit = std::min(limit, format.is_signed ? to_double(format, format.max_code()) : 0);
+  loses_infinities = loses_infinities || !format.has_infinity();
   for (const bool negative : {false, true})
     clamps = clamps || unpack(format, pack(format, finite(negative, 1, 4096), how)).is_finite();
 }

@@ -41,6 +41,8 @@ struct Range {
   double limit;
   bool clamps = false;  ///< Passing the limit may leave a finite value.
 
+  bool loses_infinities = false;  ///< They become numbers or NaNs, so their order matters.
+
   void include(const Format& format, const Conversion& how = {});
 };
 

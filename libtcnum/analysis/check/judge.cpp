@@ -65,13 +65,10 @@ Judgement Judge::judge(const Position& at, Code expected_code, Code actual_code)
     for (const double special : {HUGE_VAL, -HUGE_VAL, std::nan("")})
       possible = possible || alike(actual, stored(special, Rounding::rne));
   }
-  // A unit without infinities turns them into numbers, and which depends on the order.
-  const bool lost_infinity = !std::isfinite(any.centre) && std::isfinite(expected) && out.has_infinity() &&
-                             problem_.schedule.out_overflow != Overflow::saturate;
   const bool wraps = out.is_integer() && problem_.schedule.out_overflow == Overflow::wrap &&
                      !(any.centre - any.radius >= to_double(out, out.sign_mask()) &&
                        any.centre + any.radius <= to_double(out, out.max_code()));
-  if (std::isinf(any.radius) || lost_infinity || wraps) {
+  if (std::isinf(any.radius) || wraps) {
     found.least = -HUGE_VAL;
     found.most = HUGE_VAL;
     possible = true;
