@@ -49,7 +49,11 @@ TEST(Recovery, EveryDenseUnscaledFusedRowOfTheCatalog) {
       units.push_back(row);
   }
   ASSERT_GT(units.size(), 80U);
-  expect_recovery_of_each(units);
+  // At a lower effort, an even sample of them.
+  const std::size_t wanted = std::min<std::size_t>(units.size(), cases(static_cast<int>(units.size())));
+  std::vector<NamedUnit> sample;
+  for (std::size_t i = 0; i < wanted; ++i) sample.push_back(units[i * units.size() / wanted]);
+  expect_recovery_of_each(sample);
 }
 
 TEST(Recovery, RandomModels) {
