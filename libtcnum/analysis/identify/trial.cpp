@@ -18,14 +18,12 @@ Trial::Trial(const Inputs& inputs, const GivenResult& actual, const Shape& large
       engine_(is_fast(inputs.unit, execution)
                   ? simd::make_engine(simd::choose_target(execution.simd_target), inputs, largest, meter_)
                   : make_reference_engine(inputs, meter_)),
-      reference_(make_reference_engine(inputs, meter_)),
       outputs_(actual.format(), largest),
       // Large windows serve to confirm one candidate, and would only fill the memory.
       remembers_(largest.size() <= 1024) {}
 
 void Trial::run(const Tile& tile, const Segment& segment, double* accumulators) {
-  Engine& engine = tile.rows * tile.columns == 1 ? *reference_ : *engine_;
-  if (!remembers_) return engine.run(tile, segment, accumulators);
+  if (!remembers_) return engine_->run(tile, segment, accumulators);
   const auto size = static_cast<std::size_t>(tile.size);
   std::vector<Chain>& known = chains_[{tile.origin.batch, tile.origin.row, tile.origin.column, tile.rows,
                                        tile.columns, segment.begin, segment.length, segment.padded}];
@@ -35,7 +33,7 @@ void Trial::run(const Tile& tile, const Segment& segment, double* accumulators) 
     return;
   }
   std::vector<double> before(accumulators, accumulators + size);
-  engine.run(tile, segment, accumulators);
+  engine_->run(tile, segment, accumulators);
   known.push_back({std::move(before), {accumulators, accumulators + size}});
 }
 

@@ -48,7 +48,6 @@ class Trial final : private Engine {
   const GivenResult& actual_;
   Meter meter_;
   std::unique_ptr<Engine> engine_;
-  std::unique_ptr<Engine> reference_;  ///< Quicker for one output, which would leave the other lanes idle.
   Matrix outputs_;
   bool remembers_ = true;
   std::map<std::array<Index, 8>, std::vector<Chain>> chains_;
