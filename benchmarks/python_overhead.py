@@ -2,6 +2,7 @@
 
 import argparse
 import statistics
+import time
 import timeit
 from collections.abc import Callable
 
@@ -11,9 +12,16 @@ import tcnum
 from tcnum import _core
 
 
-def alternate(calls: list[Callable[[], object]], number: int, rounds: int) -> list[list[float]]:
+def alternate(
+    calls: list[Callable[[], object]],
+    number: int,
+    rounds: int,
+    timer: Callable[[], float] = time.perf_counter,
+) -> list[list[float]]:
     """Each call's seconds in every round. Taking turns spreads a machine's moods over all of them."""
-    turns = [[timeit.timeit(call, number=number) / number for call in calls] for _ in range(rounds)]
+    turns = [
+        [timeit.timeit(call, number=number, timer=timer) / number for call in calls] for _ in range(rounds)
+    ]
     return [list(times) for times in zip(*turns, strict=True)]
 
 
@@ -51,11 +59,13 @@ def measure_tile() -> None:
 def measure_large(size: int, rounds: int) -> None:
     a, b = operands(size, size, size)
     calls = [lambda: tcnum.matmul(a, b, gpu="H100"), library_alone(a, b)]
-    python, library = alternate(calls, number=1, rounds=rounds)
-    added = statistics.median(x / y for x, y in zip(python, library, strict=True)) - 1
     print(f"{size}x{size}x{size}, median of {rounds} rounds")
-    print(f"  tcnum.matmul       {statistics.median(python) * 1e3:7.1f} ms")
-    print(f"  the library alone  {statistics.median(library) * 1e3:7.1f} ms   Python adds {added:+.1%}")
+    # Other work on the machine disturbs the processors' time less than the clock's.
+    for name, timer in (("elapsed", time.perf_counter), ("processor", time.process_time)):
+        python, library = alternate(calls, number=1, rounds=rounds, timer=timer)
+        added = statistics.median(x / y for x, y in zip(python, library, strict=True)) - 1
+        ours, alone = statistics.median(python) * 1e3, statistics.median(library) * 1e3
+        print(f"  {name:9} time: {ours:7.1f} ms, the library alone {alone:7.1f} ms: Python adds {added:+.1%}")
 
 
 if __name__ == "__main__":

@@ -9,7 +9,10 @@ namespace {
 
 using DesignTuple = std::tuple<Unit, Schedule, std::string>;
 
-Design design_of(const DesignTuple& design) { return std::make_from_tuple<Design>(design); }
+Design design_of(const DesignTuple& design) {
+  const auto& [unit, schedule, name] = design;
+  return {unit, schedule, name};
+}
 
 nb::dict fields_of(const Errors& errors) {
   nb::dict fields;

@@ -96,7 +96,9 @@ def test_differs_only_as_documented(gpu, name):
     theirs = run_theirs(gpu, name, unit, vectors)
     allowed = documented_differences(unit, vectors.d, theirs)
     if gpu == "CDNA3" and unit.a_format.bits == 8:
-        allowed |= ~np.isfinite(vectors.c) & np.isfinite(theirs)
+        # The first block's result is the c of the second.
+        first = tcnum.matmul(vectors.a[..., :16], vectors.b[:, :16], vectors.c, unit=unit)
+        allowed |= ~np.isfinite(first) & np.isfinite(theirs)
     assert np.argwhere((bits(theirs) != bits(vectors.d)) & ~allowed).tolist() == []
 
 
