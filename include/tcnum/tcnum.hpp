@@ -4,4 +4,5 @@
 #include "tcnum/catalog.hpp"
 #include "tcnum/matmul.hpp"
 #include "tcnum/presets.hpp"
+#include "tcnum/quantize.hpp"
 #include "tcnum/trace.hpp"

@@ -1,15 +1,5 @@
 // A job's accumulators: loading them, the last step of each block, and storing them.
 
-/// Adds ahead of a rounding. That needs a sticky bit, unless it is to nearest even and neither term is more
-/// precise than the result: a term too small for the double is then too small to matter.
-inline void add_cells(Cells& sums, const Cells& terms, int count, bool sticky) {
-  if (sticky) {
-    for (int i = 0; i < count; ++i) sums.set(i, sticky_add(sums[i], terms[i]));
-  } else {
-    for (int i = 0; i < count; ++i) sums.set(i, sums[i] + terms[i]);
-  }
-}
-
 /// Gives the address of a cell's accumulators in the tile.
 inline auto places_of(const Job& job) {
   return [first = job.accumulators, stride = job.stride](const Cell& cell) {
@@ -111,8 +101,10 @@ class Accumulator {
 
   /// Ends a block by adding c to its sums, which have at most `fraction_bits`.
   void add_and_take(Cells& sums, int fraction_bits, const Rounder& rounder) {
-    add_cells(sums, c, count_,
-              how_.rounding != Rounding::rne || how_.rounded_to || fraction_bits > how_.format.fraction_bits);
+    if (how_.zero_sign == ZeroSign::ieee && how_.rounding == Rounding::rne && !how_.rounded_to) {
+      return rounder.add_and_round(c.data, sums.data, count_, fraction_bits > how_.format.fraction_bits);
+    }
+    for (int i = 0; i < count_; ++i) sums.set(i, sticky_add(sums[i], c[i]));
     sign_zeros(sums);
     round_into(c, sums, rounder);
   }

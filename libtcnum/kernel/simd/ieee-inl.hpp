@@ -38,31 +38,35 @@ class StepwiseAdder {
   }
 
   void add(Cells& sums, const Cells& terms) const {
-    add_cells(sums, terms, count_, sticky_);
-    adder_.round(sums.data, sums.data, count_);
+    adder_.add_and_round(sums.data, terms.data, count_, sticky_);
   }
 
   /// Adds the term at packed k.
   void add(Cells& sums, int k, Cells& spare) const {
-    if (sticky_ || rounds_products_) {
-      term(k, spare);
-      return add(sums, spare);
-    }
-    add_products(job_, k, 1, sums);
-    adder_.round(sums.data, sums.data, count_);
+    if (is_plain()) return add_plain(k, 1, &sums, sums);
+    term(k, spare);
+    add(sums, spare);
   }
 
   /// The sum of the two terms from packed k.
   void add_pair(int k, Cells& sums, Cells& spare) const {
-    if (sticky_ || rounds_products_) {
-      term(k, sums);
-      return add(sums, k + 1, spare);
-    }
-    sum_products(job_, k, 2, sums);
-    adder_.round(sums.data, sums.data, count_);
+    if (is_plain()) return add_plain(k, 2, nullptr, sums);
+    term(k, sums);
+    add(sums, k + 1, spare);
   }
 
  private:
+  /// Whether an addition is just a multiply-add and the quickest rounding to nearest.
+  bool is_plain() const { return !sticky_ && !rounds_products_ && adder_.rounds_normals_to_nearest(); }
+
+  HWY_NOINLINE void add_plain(int k, int count, const Cells* start, Cells& sums) const {
+    const auto round = adder_.normals_to_nearest();
+    add_products(
+        job_, k, count,
+        [&](const Cell& cell) TCNUM_LANES { return start != nullptr ? (*start)[cell.index] : splat(-0.0); },
+        [&](const Cell& cell, Doubles sum) TCNUM_LANES { sums.set(cell.index, round(sum)); });
+  }
+
   const Job& job_;
   int count_;
   const Multiplication& multiplication_;
@@ -102,9 +106,8 @@ HWY_NOINLINE inline void sum_pairwise(const Job& job, Accumulator& accumulator) 
     for (int k = first; k < first + span; k += run) {
       sum_tree(adder, k, run, stack);
       if (!tree.run) return accumulator.add_and_take(stack[0], tree_bits, rounder);
-      add_cells(c, stack[0], accumulator.count(),
-                tree.rounding != Rounding::rne || widest > tree.format.fraction_bits);
-      run_rounder.round(c.data, c.data, accumulator.count());
+      run_rounder.add_and_round(c.data, stack[0].data, accumulator.count(),
+                                tree.rounding != Rounding::rne || widest > tree.format.fraction_bits);
     }
     accumulator.sign_zeros(c);
     accumulator.round_into(c, c, rounder);

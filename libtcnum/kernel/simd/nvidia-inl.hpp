@@ -130,7 +130,16 @@ inline void fuse_runs(const Job& job, Accumulator& accumulator, const Fused& fus
           cell.index, over(bits, hn::Abs(top_power<false>(survey.in_top_binade(0, cell), c, least_normal))));
       steps.set(cell.index, round_to_integer(c * steps_per_unit[cell.index], rounding) + hn::Zero(df));
     });
-    for (int k = first; k < first + job.recipe.span; k += run) {
+    const int end = first + job.recipe.span;
+    if (run == 1) {
+      for_each_cell(job, [&](const Cell& cell) TCNUM_LANES {
+        const Doubles scale = steps_per_unit[cell.index];
+        Doubles sum = steps[cell.index];
+        for (int k = first; k < end; ++k) sum += round_to_integer(product(job, cell, k) * scale, rounding);
+        steps.set(cell.index, sum);
+      });
+    }
+    for (int k = first; run > 1 && k < end; k += run) {
       sum_products(job, k, run, terms);
       for (int i = 0; i < count; ++i)
         steps.set(i, steps[i] + round_to_integer(terms[i] * steps_per_unit[i], rounding));

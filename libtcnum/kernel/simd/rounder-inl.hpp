@@ -73,6 +73,21 @@ class Rounder {
     });
   }
 
+  /// Rounds the sums of `count` pairs of vectors. That needs a sticky bit, unless it is to nearest even and
+  /// neither term is more precise than the result: a term too small for the double is then too small to
+  /// matter.
+  HWY_NOINLINE void add_and_round(double* sums, const double* terms, int count, bool sticky) const {
+    if (is_quick() && !sticky) {
+      return with_quick([=](auto round, auto /*normal*/) HWY_ATTR {
+        for (int i = 0; i < count * lanes; i += lanes)
+          store(round(load(sums + i) + load(terms + i)), sums + i);
+      });
+    }
+    for (int i = 0; i < count * lanes; i += lanes)
+      store(sticky_add(load(sums + i), load(terms + i)), sums + i);
+    round(sums, sums, count);
+  }
+
  private:
   enum class Path : std::uint8_t { general, nearest, nearest_normal, chop };
 
