@@ -5,8 +5,9 @@ function(tcnum_configure_target target)
   set_target_properties(${target} PROPERTIES CXX_EXTENSIONS OFF POSITION_INDEPENDENT_CODE ON)
   # A parent project's -ffast-math, or the compiler's own contraction, would change bits.
   set(options -fno-fast-math -ffp-contract=off -fno-semantic-interposition -Wall -Wextra -Wshadow)
-  if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND CMAKE_CXX_COMPILER_VERSION VERSION_LESS 13)
-    list(APPEND options -Wno-restrict)  # GCC 12 raises it falsely inside std::string.
+  if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
+    # GCC raises these falsely inside std::string and std::optional.
+    list(APPEND options -Wno-restrict -Wno-maybe-uninitialized)
   endif()
   if(TCNUM_WARNINGS_AS_ERRORS)
     list(APPEND options -Werror)
