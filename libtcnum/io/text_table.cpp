@@ -82,7 +82,6 @@ std::vector<std::string_view> split_cells(std::string_view text, char separator)
     cells.push_back(trimmed(text.substr(start, i - start), " \t\"'"));
     start = i + 1;
   }
-  while (!cells.empty() && cells.back().empty()) cells.pop_back();
   return cells;
 }
 
@@ -193,7 +192,10 @@ Numerals read_rows(std::span<const TableLine> rows, char separator) {
 
 Numerals parse_table(TableLines lines) {
   const char separator = choose_separator(lines);
-  for (TableLine& line : lines) line.cells = split_cells(line.text, separator);
+  for (TableLine& line : lines) {
+    line.cells = split_cells(line.text, separator);
+    while (!line.cells.empty() && line.cells.back().empty()) line.cells.pop_back();
+  }
   std::erase_if(lines, [](const TableLine& line) { return line.cells.empty(); });
   if (lines.empty()) fail("it holds no numbers");
   drop_margin(lines);

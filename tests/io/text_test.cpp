@@ -145,6 +145,7 @@ TEST_F(Text, ThatIsRaggedOrDamagedIsRefusedWithItsLine) {
   EXPECT_TRUE(refuses("1 2\n3 4\nTotal\n", {"line 3", "'Total'"}));
   EXPECT_TRUE(refuses("1 2\n3\n", {"line 2 has 1 number"}));
   EXPECT_TRUE(refuses("x,y\n", {"no numbers"}));
+  EXPECT_TRUE(refuses("'\n' '\n' x\n", {"no numbers"}));
   EXPECT_TRUE(refuses("1 0x12345", {"line 1", "16 bits of f16"}));
   EXPECT_TRUE(refuses("1 2\n3 \x1B]0;x\x07", {"line 2", "\\x1B"}));
   EXPECT_TRUE(
