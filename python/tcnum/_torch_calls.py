@@ -108,7 +108,7 @@ def _scaled_mm(
     a_scale: Tensor,
     b_scale: Tensor,
     bias: Tensor | None = None,
-    scale_result: Tensor | None = None,  # noqa: ARG001 (the H100 ignores it)
+    scale_result: Tensor | None = None,  # noqa: ARG001 (PyTorch 2.11 ignores it on CUDA)
     out_dtype: torch.dtype | None = None,
     use_fast_accum: bool = False,
 ) -> Call | str:

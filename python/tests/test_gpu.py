@@ -12,7 +12,7 @@ if not (torch.cuda.is_available() and tcnum.cuda_devices()):
     pytest.skip("needs a GPU and the CUDA back end", allow_module_level=True)
 
 on_hopper = pytest.mark.skipif(
-    torch.cuda.get_device_capability() != (9, 0), reason="cuBLAS's orders are an H100's"
+    torch.cuda.get_device_capability() != (9, 0), reason="cuBLAS's orders are Hopper's"
 )
 SHAPES = [(2048, 2048, 2048), (4096, 3072, 768), (8192, 4096, 4096)]
 
