@@ -29,9 +29,9 @@ Shape choose_slab(const Shape& result, Index side) {
           columns};
 }
 
-int a_panels(const Shape& slab) { return static_cast<int>(divide_up(slab.rows, tile_rows)) * warps_down; }
+int a_panels(const Shape& slab) { return static_cast<int>(divide_up(slab.rows, tile_rows)) * panels_down; }
 int b_panels(const Shape& slab) {
-  return static_cast<int>(divide_up(slab.columns, tile_columns)) * warps_across;
+  return static_cast<int>(divide_up(slab.columns, tile_columns)) * panels_across;
 }
 
 }  // namespace
@@ -76,7 +76,7 @@ void DeviceEngine::run_fast(const Slab& slab, const Pass& pass, double* accumula
     session_.for_each(job.threads(), job);
   }
   const Index tiles =
-      slab.shape.batches * (a.panels_per_chunk / warps_down) * (b.panels_per_chunk / warps_across);
+      slab.shape.batches * (a.panels_per_chunk / panels_down) * (b.panels_per_chunk / panels_across);
   session_.launch(rule_->truncates ? FastJob::truncating : FastJob::rounding, tiles, tile_threads,
                   FastJob{*rule_, slab.shape, pass.blocks, a, b, accumulators, marks_});
 }

@@ -3,11 +3,11 @@
 // The sum starts from a base whose last place is the block's quantum, 2^(E - F). A multiply-add rounded down
 // then adds exactly floor(a b), in quanta. The unit wants a b cut toward zero. So every a, and c, is nudged a
 // hair away from zero: that changes no positive term's floor, and puts every negative term's floor exactly
-// one quantum below its cut. The negative terms are counted from masks of signs, and the count is taken off
-// the base before the base is taken off the sum.
+// one quantum below its cut. The sum starts one quantum higher for each negative term.
 //
-// While the FP64 units sum one block, the integer units find the next one's largest tag, two products at a
-// time. Infinities and NaNs run through the doubles as they run through the unit.
+// While the FP64 units sum one block, the integer units look ahead: they find the next one's largest tag, two
+// products at a time, and count its negative products from masks of signs. Infinities and NaNs run through
+// the doubles as they run through the unit.
 #include "kernel/cuda/fast.hpp"
 #include "kernel/cuda/operands.cuh"
 #include "kernel/cuda/staging.cuh"
@@ -15,20 +15,6 @@
 
 namespace tcnum::detail::cuda {
 namespace {
-
-// The high word of a double.
-constexpr unsigned sign_bit = 0x80000000;
-constexpr unsigned exponent_field = 0x7FF00000;
-constexpr unsigned exponent_unit = 0x00100000;
-constexpr int double_bias = 1023;
-constexpr int double_fraction_bits = 52;
-
-constexpr unsigned high_word_of_power(int exponent) {
-  return static_cast<unsigned>(exponent + double_bias) * exponent_unit;
-}
-
-/// Tags are kept one too small: the same step takes the exponent field of a zero c below every tag.
-constexpr unsigned tag_word(int tag) { return high_word_of_power(tag - 1); }
 
 /// An operand's half of a product's tag. That of a zero makes the sum negative.
 constexpr unsigned half_tag(int tag) { return (tag_word(tag) - tag_word(0) / 2) >> 16; }
@@ -111,57 +97,62 @@ __device__ void pack_chunk(const PackJob& job, Index batch, int chunk, int line)
     if (i % 2 == 1) ahead.tags[i / 2][lane] = tags;
     if (is_term) signs |= 1U << (element.value.negative == job.is_a ? i : chunk_k + i);
   }
-  panel.signs[lane] = signs;
+  ahead.signs[lane] = signs;
 }
 
 // Multiplying.
 
-/// The exponent field of the shift that rounds a sum of this exponent.
-__device__ int shift_field(const FastRule& rule, int exponent) {
-  return static_cast<int>(high_word_of_power(exponent + double_fraction_bits - rule.fraction_bits));
-}
+[[maybe_unused]] constexpr int tiles_per_multiprocessor = 2;
 
-/// One output's chain.
+/// One output's chain. Between blocks its sum is the accumulator.
 class Chain {
  public:
   __device__ void start(const FastRule& rule, double c) {
     sum_ = __dadd_rn(c, 0.0);  // -0 would count as a negative term.
-    base_low_ = ~0U;           // It only counts down from here, and no pass is long enough to bring it to 0.
-    forget_tags(rule);
+    tag_addend(rule);
+    forget_block(rule);
   }
 
   __device__ void meet_tags(unsigned a, unsigned b) { tags_ = __viaddmax_s16x2(a, b, tags_); }
+  __device__ void meet_signs(unsigned a, unsigned b) { negatives_ += __popc(a & b); }
   __device__ void meet_values(double a, double b) { sum_ = __fma_rd(a, b, sum_); }
-  __device__ void meet_signs(unsigned a, unsigned b) { base_low_ -= __popc(a & b); }
 
-  /// Between blocks the sum is the accumulator. This makes it the first term of the block whose tags were
-  /// met.
+  /// Makes the accumulator the first term of the block whose tags and signs were met.
   __device__ void open_block(const FastRule& rule) {
-    const unsigned c = high_word(sum_);
-    const unsigned c_tag =
-        __viaddmax_u32(c & exponent_field, 0 - exponent_unit, tag_word(rule.least_addend_tag));
     const int top =
-        __vimax3_s32(static_cast<int>(tags_), static_cast<int>(tags_ << 16), static_cast<int>(c_tag));
-    // Anywhere near the middle of its binade will do for the base, so the low half of `top` may stay.
-    base_high_ = static_cast<unsigned>(top) +
-                 (double_fraction_bits + 1 - rule.alignment_bits) * exponent_unit + exponent_unit / 2;
-    sum_ = __fma_rd(sum_, 1 + 0x1p-52, from_words(base_high_, base_low_));
-    base_low_ -= c >> 31;
-    forget_tags(rule);
+        __vimax3_s32(static_cast<int>(tags_), static_cast<int>(tags_ << 16), static_cast<int>(addend_tag_));
+    const unsigned base = (static_cast<unsigned>(top) & exponent_field) + rule.base_offset;
+    sum_ = __fma_rd(sum_, 1 + 0x1p-52, from_words(base, negatives_ + (high_word(sum_) >> 31)));
+    forget_block(rule);
   }
 
-  /// Rounds the sum by adding and taking off a shift whose last place is the result's, and returns that
-  /// shift's exponent field. Too large a result is left for overflow().
+  /// Leaves the block's exact sum, and returns its exponent as a tag's word.
+  __device__ unsigned take_off_base() {
+    // The sum is still in the base's binade, which saves keeping the base. Any finite one suits an infinity.
+    const unsigned base =
+        __viaddmin_u32(high_word(sum_) & exponent_field, exponent_unit / 2, high_word_of_power(f64.bias));
+    sum_ = __dsub_rn(sum_, from_words(base, 0));
+    addend_tag_ = (high_word(sum_) & exponent_field) - exponent_unit;
+    return addend_tag_;
+  }
+
+  /// Rounds a zero, or a sum in the normal range, toward zero.
+  __device__ void cut(const FastRule& rule) {
+    sum_ = std::bit_cast<double>(std::bit_cast<Code>(sum_) & ~Code{0}
+                                                                 << (f64.fraction_bits - rule.fraction_bits));
+  }
+
+  /// Rounds any sum, by adding and taking off a power of two whose last place is the result's. Too large a
+  /// result is left for overflow().
   template <bool truncates>
-  __device__ int close_block(const FastRule& rule) {
-    const double sum = __dsub_rn(sum_, from_words(base_high_, base_low_));
-    const int power = __viaddmax_s32(static_cast<int>(high_word(sum) & exponent_field),
-                                     shift_field(rule, -double_bias), shift_field(rule, rule.least_exponent));
-    // Only a tie can tell what the low word is, and keeping the base's saves an instruction.
-    const double shift =
-        from_words(static_cast<unsigned>(power) | (high_word(sum) & sign_bit), truncates ? base_low_ : 0);
-    sum_ = __dsub_rn(truncates ? __dadd_rz(sum, shift) : __dadd_rn(sum, shift), shift);
-    return power;
+  __device__ void round(const FastRule& rule) {
+    const int lift = f64.fraction_bits - rule.fraction_bits;
+    const int power = __viaddmax_s32(static_cast<int>(high_word(sum_) & exponent_field),
+                                     lift * static_cast<int>(exponent_unit),
+                                     static_cast<int>(high_word_of_power(rule.least_exponent + lift)));
+    const double shift = from_words(static_cast<unsigned>(power) | (high_word(sum_) & sign_bit), 0);
+    sum_ = __dsub_rn(truncates ? __dadd_rz(sum_, shift) : __dadd_rn(sum_, shift), shift);
+    tag_addend(rule);
   }
 
   __device__ void overflow(const FastRule& rule) {
@@ -178,108 +169,149 @@ class Chain {
  private:
   __device__ bool is_too_large(const FastRule& rule) const { return fabs(sum_) > rule.largest; }
 
-  __device__ void forget_tags(const FastRule& rule) {
+  __device__ void tag_addend(const FastRule& rule) {
+    addend_tag_ =
+        __viaddmax_u32(high_word(sum_) & exponent_field, 0 - exponent_unit, tag_word(rule.least_addend_tag));
+  }
+
+  __device__ void forget_block(const FastRule& rule) {
     tags_ = tag_word(rule.exponent_floor) | tag_word(rule.exponent_floor) >> 16;
+    negatives_ = 0;
   }
 
   double sum_;
-  unsigned base_high_;
-  unsigned base_low_;
-  unsigned tags_;  ///< The largest so far of the next block's, for even and for odd k.
+  // Of the next block.
+  unsigned addend_tag_;
+  unsigned tags_;  ///< The largest so far, for even and for odd k.
+  unsigned negatives_;
 };
 
 /// One thread's outputs.
 class Patch {
  public:
-  static constexpr int rows = 8;
-  static constexpr int columns = 4;
+  /// A warp is 4 threads down and 8 across. Neighbouring lanes share a row or a column, which halves the cost
+  /// of their loads from shared memory.
+  __device__ explicit Patch(unsigned thread) {
+    const unsigned lane = thread % 32;
+    const unsigned warp_row = thread / 32 / panels_across * 4 * patch_rows;
+    a_panel_ = warp_row / panel_lines;
+    b_panel_ = thread / 32 % panels_across;
+    first_row_ = warp_row % panel_lines + 4 * ((lane & 1) | (lane >> 1 & 2));
+    first_column_ = patch_columns * ((lane >> 1 & 1) | (lane >> 2 & 6));
+  }
 
-  /// Neighbouring lanes share a row or a column, which halves the cost of their loads from shared memory.
-  __device__ explicit Patch(unsigned lane)
-      : first_row_(4 * static_cast<int>((lane & 1) | (lane >> 1 & 2))),
-        first_column_(4 * static_cast<int>((lane >> 1 & 1) | (lane >> 2 & 6))) {}
-
-  /// Calls `action(chain, row, column)`, with the places in the warp's panels.
+  /// Calls `action(chain, row, column)`, with the places in the tile.
   template <class Action>
-  __device__ void for_each(Action action) {
-#pragma unroll
-    for (int i = 0; i < rows; ++i) {
-#pragma unroll
-      for (int j = 0; j < columns; ++j)
-        action(chains_[i][j], first_row_ + i % 4 + i / 4 * (panel_lines / 2), first_column_ + j);
-    }
+  __device__ void for_each_output(Action action) {
+    for_each_in_panels([&](Chain& chain, unsigned i, unsigned j) {
+      action(chain, a_panel_ * panel_lines + i, b_panel_ * panel_lines + j);
+    });
   }
 
-  __device__ void meet_tags(const Panel& a, const Panel& b, int pair) {
-    for_each([&](Chain& chain, int i, int j) { chain.meet_tags(a.tags[pair][i], b.tags[pair][j]); });
-  }
-
-  __device__ void meet_chunk(const Panel& a, const Panel& b) {
-    for_each([&](Chain& chain, int i, int j) { chain.meet_signs(a.signs[i], b.signs[j]); });
+  /// Meets a chunk's tags and signs, and if asked its values.
+  template <bool with_values>
+  __device__ void meet(const Stage& stage) {
+    const Panel& a = stage.a[a_panel_];
+    const Panel& b = stage.b[b_panel_];
+    for_each_in_panels(
+        [&](Chain& chain, unsigned i, unsigned j) { chain.meet_signs(a.signs[i], b.signs[j]); });
 #pragma unroll
     for (int k = 0; k < chunk_k; ++k) {
-      for_each([&](Chain& chain, int i, int j) { chain.meet_values(a.values[k][i], b.values[k][j]); });
-      if (k % 2 == 0) meet_tags(a, b, k / 2);
+      for_each_in_panels([&](Chain& chain, unsigned i, unsigned j) {
+        if (with_values) chain.meet_values(a.values[k][i], b.values[k][j]);
+        if (k % 2 == 0) chain.meet_tags(a.tags[k / 2][i], b.tags[k / 2][j]);
+      });
     }
+  }
+
+  __device__ void open_block(const FastRule& rule) {
+    for_each([&](Chain& chain) { chain.open_block(rule); });
   }
 
   template <bool truncates>
   __device__ void close_block(const FastRule& rule) {
-    int largest_shift = 0;
-    for_each([&](Chain& chain, int /*i*/, int /*j*/) {
-      largest_shift = std::max(largest_shift, chain.close_block<truncates>(rule));
+    // A zero's word counts for neither: it is large if unsigned, and negative if signed.
+    unsigned least = ~0U;
+    int greatest = 0;
+    for_each([&](Chain& chain) {
+      const unsigned word = chain.take_off_base();
+      least = std::min(least, word);
+      greatest = std::max(greatest, static_cast<int>(word));
     });
-    if (largest_shift < shift_field(rule, rule.greatest_exponent)) return;
-    for_each([&](Chain& chain, int /*i*/, int /*j*/) { chain.overflow(rule); });
+    const bool may_overflow = greatest >= static_cast<int>(tag_word(rule.greatest_exponent));
+    if (truncates && !may_overflow &&
+        least >= tag_word(std::max(rule.least_exponent, rule.least_addend_tag))) {
+      for_each([&](Chain& chain) { chain.cut(rule); });
+      return;
+    }
+    for_each([&](Chain& chain) { chain.round<truncates>(rule); });
+    if (may_overflow) for_each([&](Chain& chain) { chain.overflow(rule); });
   }
 
  private:
-  int first_row_;
-  int first_column_;
-  Chain chains_[rows][columns];
+  /// A thread's rows come in fours, so that a warp's loads meet no bank twice.
+  template <class Action>
+  __device__ void for_each_in_panels(Action action) {
+#pragma unroll
+    for (unsigned i = 0; i < patch_rows; ++i) {
+#pragma unroll
+      for (unsigned j = 0; j < patch_columns; ++j)
+        action(chains_[i][j], first_row_ + i % 4 + i / 4 * 16, first_column_ + j);
+    }
+  }
+
+  template <class Action>
+  __device__ void for_each(Action action) {
+    for_each_in_panels([&](Chain& chain, unsigned /*i*/, unsigned /*j*/) { action(chain); });
+  }
+
+  unsigned a_panel_;
+  unsigned b_panel_;
+  unsigned first_row_;
+  unsigned first_column_;
+  Chain chains_[patch_rows][patch_columns];
 };
 
 template <bool truncates>
 __device__ void run_tile(const FastJob& job) {
   const FastRule& rule = job.rule;
-  const unsigned tiles_across = job.b.panels_per_chunk / warps_across;
-  const unsigned tiles_down = job.a.panels_per_chunk / warps_down;
+  const unsigned tiles_across = job.b.panels_per_chunk / panels_across;
+  const unsigned tiles_down = job.a.panels_per_chunk / panels_down;
   const Index batch = blockIdx.x / tiles_across / tiles_down;
-  const Index a_panel = blockIdx.x / tiles_across % tiles_down * Index{warps_down};
-  const Index b_panel = blockIdx.x % tiles_across * Index{warps_across};
-  const unsigned warp_row = threadIdx.x / 32 / warps_across;
-  const unsigned warp_column = threadIdx.x / 32 % warps_across;
+  const Index down = blockIdx.x / tiles_across % tiles_down;
+  const Index across = blockIdx.x % tiles_across;
 
   __shared__ Stage stages[stage_count];
-  Conveyor conveyor(stages, job, job.a.at(batch, 0, a_panel), job.b.at(batch, 0, b_panel));
-  Patch patch(threadIdx.x % 32);
-  /// Calls `action(chain, index in the slab)`, with -1 for an index beyond its edges.
-  const auto for_each_output = [&](auto action) {
-    patch.for_each([&](Chain& chain, int i, int j) {
-      const Index row = (a_panel + warp_row) * panel_lines + i;
-      const Index column = (b_panel + warp_column) * panel_lines + j;
-      const bool inside = row < job.shape.rows && column < job.shape.columns;
-      action(chain, inside ? (batch * job.shape.rows + row) * job.shape.columns + column : -1);
-    });
+  Conveyor conveyor(stages, job, job.a.at(batch, 0, down * panels_down),
+                    job.b.at(batch, 0, across * panels_across));
+  Patch patch(threadIdx.x);
+  // In the slab, or -1 beyond its edges.
+  const auto index_of = [&](unsigned i, unsigned j) {
+    const Index row = down * tile_rows + i;
+    const Index column = across * tile_columns + j;
+    return row < job.shape.rows && column < job.shape.columns
+               ? (batch * job.shape.rows + row) * job.shape.columns + column
+               : -1;
   };
 
-  for_each_output([&](Chain& chain, Index n) { chain.start(rule, n >= 0 ? job.values[n] : 0); });
-  for (int chunk = 0; chunk < rule.chunks_per_block; ++chunk) {
-    const Stage& stage = conveyor.next();
-    for (int pair = 0; pair < chunk_k / 2; ++pair)
-      patch.meet_tags(stage.a[warp_row], stage.b[warp_column], pair);
-  }
-  for (int block = 0; block < job.blocks; ++block) {
-    patch.for_each([&](Chain& chain, int /*i*/, int /*j*/) { chain.open_block(rule); });
-    int chunk = 0;
+  patch.for_each_output([&](Chain& chain, unsigned i, unsigned j) {
+    const Index n = index_of(i, j);
+    chain.start(rule, n >= 0 ? job.values[n] : 0);
+  });
 #pragma unroll 1
-    do {
-      const Stage& stage = conveyor.next();
-      patch.meet_chunk(stage.a[warp_row], stage.b[warp_column]);
-    } while (++chunk < rule.chunks_per_block);
+  for (int chunk = 0; chunk < rule.chunks_per_block; ++chunk) patch.meet<false>(conveyor.next());
+  for (int block = 0; block < job.blocks; ++block) {
+    // The first chunk stands apart so that its tags and counts start from constants, and not from registers
+    // to reset.
+    const Stage& first = conveyor.next();
+    patch.open_block(rule);
+    patch.meet<true>(first);
+#pragma unroll 1
+    for (int chunk = 1; chunk < rule.chunks_per_block; ++chunk) patch.meet<true>(conveyor.next());
     patch.close_block<truncates>(rule);
   }
-  for_each_output([&](Chain& chain, Index n) {
+  patch.for_each_output([&](Chain& chain, unsigned i, unsigned j) {
+    const Index n = index_of(i, j);
     if (n >= 0) chain.finish(rule, job.values[n], job.marks[n]);
   });
 }
@@ -295,12 +327,12 @@ extern "C" __global__ void __launch_bounds__(threads_per_block)
   pack_chunk(job, n / lines / chunks, static_cast<int>(n / lines % chunks), static_cast<int>(n % lines));
 }
 
-extern "C" __global__ void __launch_bounds__(tile_threads)
+extern "C" __global__ void __launch_bounds__(tile_threads, tiles_per_multiprocessor)
     tcnum_fast_truncating(const __grid_constant__ FastJob job) {
   run_tile<true>(job);
 }
 
-extern "C" __global__ void __launch_bounds__(tile_threads)
+extern "C" __global__ void __launch_bounds__(tile_threads, tiles_per_multiprocessor)
     tcnum_fast_rounding(const __grid_constant__ FastJob job) {
   run_tile<false>(job);
 }

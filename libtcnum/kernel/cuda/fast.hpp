@@ -6,10 +6,27 @@
 
 namespace tcnum::detail::cuda {
 
+// The high word of a double.
+inline constexpr unsigned sign_bit = 0x80000000;
+inline constexpr unsigned exponent_field = 0x7FF00000;
+inline constexpr unsigned exponent_unit = 0x00100000;
+
+constexpr unsigned high_word_of_power(int exponent) {
+  return static_cast<unsigned>(exponent + f64.bias) * exponent_unit;
+}
+
+/// Tags are kept one too small: the same step takes the exponent field of a zero c below every tag.
+constexpr unsigned tag_word(int tag) { return high_word_of_power(tag - 1); }
+
+/// The base lies in the middle of the binade whose last place is the quantum.
+constexpr unsigned base_offset(int alignment_bits) {
+  return high_word_of_power(f64.fraction_bits - alignment_bits) - tag_word(0) + exponent_unit / 2;
+}
+
 /// A unit that the fast kernel takes, as that kernel sees it.
 struct FastRule {
   int chunks_per_block;  ///< A sparse A is packed dense.
-  int alignment_bits;
+  unsigned base_offset;  ///< From the largest tag's word to the base's high word.
   int exponent_floor;
   int least_addend_tag;
 
@@ -32,18 +49,21 @@ std::optional<FastRule> fast_rule(const Unit& unit);
 
 /// A block is cut into chunks of this many k, the last padded with zeros.
 inline constexpr int chunk_k = 8;
-/// A line is a row of A or a column of B. A warp multiplies one panel of lines by another.
+/// A line is a row of A or a column of B.
 inline constexpr int panel_lines = 32;
-inline constexpr int warps_down = 4;
-inline constexpr int warps_across = 2;
+inline constexpr int panels_down = 2;
+inline constexpr int panels_across = 2;
 /// The outputs of one thread block.
-inline constexpr int tile_rows = warps_down * panel_lines;
-inline constexpr int tile_columns = warps_across * panel_lines;
-inline constexpr int tile_threads = warps_down * warps_across * 32;
+inline constexpr int tile_rows = panels_down * panel_lines;
+inline constexpr int tile_columns = panels_across * panel_lines;
+/// The outputs of one thread.
+inline constexpr int patch_rows = 8;
+inline constexpr int patch_columns = 4;
+inline constexpr int tile_threads = tile_rows / patch_rows * tile_columns / patch_columns;
 
 /// One chunk of some lines. Panels lie in the order batch, chunk, line.
 ///
-/// Tags run one block ahead of values and signs, so a pass takes one block's chunks more than it has.
+/// Tags and signs run one block ahead of values, so a pass takes one block's chunks more than it has.
 struct alignas(16) Panel {
   double values[chunk_k][panel_lines];
   /// Two k to a word. The sum of A's tag and B's is the top 16 bits of the double 2^(product's tag - 1).

@@ -46,7 +46,7 @@ std::optional<FastRule> fast_rule(const Unit& unit) {
 
   const Format rounded = how.rounded_to.value_or(how.format);
   return FastRule{.chunks_per_block = static_cast<int>(divide_up(unit.block_span(), chunk_k)),
-                  .alignment_bits = fused.alignment_bits,
+                  .base_offset = base_offset(fused.alignment_bits),
                   .exponent_floor = std::max(fused.exponent_floor.value_or(-widest_floor), -widest_floor),
                   .least_addend_tag = how.format.min_exponent(),
                   .truncates = how.rounding == Rounding::rz,

@@ -11,8 +11,8 @@ namespace tcnum::detail::cuda {
 
 /// One chunk of a tile.
 struct Stage {
-  Panel a[warps_down];
-  Panel b[warps_across];
+  Panel a[panels_down];
+  Panel b[panels_across];
 };
 
 inline constexpr int stage_count = 3;
@@ -21,7 +21,7 @@ inline constexpr int stage_count = 3;
 class Conveyor {
  public:
   __device__ Conveyor(Stage* stages, const FastJob& job, const Panel* a, const Panel* b)
-      : stages_(stages), job_(job), a_(a), b_(b), unfetched_(job.a.chunks) {
+      : stages_(stages), job_(job), a_(own_part(a)), b_(own_part(b)), unfetched_(job.a.chunks) {
     for (int stage = 0; stage < stage_count - 1; ++stage) fetch(stages_[stage]);
   }
 
@@ -35,20 +35,25 @@ class Conveyor {
   }
 
  private:
+  /// Each thread copies every tile_threads-th piece.
+  static constexpr unsigned piece = 16;
+
+  __device__ static const char* own_part(const Panel* panels) {
+    return reinterpret_cast<const char*>(panels) + threadIdx.x * piece;
+  }
+
   template <int count>
-  __device__ static void start_copy(Panel (&to)[count], const Panel* from) {
+  __device__ static void start_copy(Panel (&to)[count], const char* from) {
+    const unsigned first = threadIdx.x * piece;
 #ifdef __CUDACC__
-    constexpr int piece = 16;
-    const int first = static_cast<int>(threadIdx.x) * piece;
 #pragma unroll
-    for (int offset = 0; offset < sizeof to; offset += tile_threads * piece) {
+    for (unsigned offset = 0; offset < sizeof to; offset += tile_threads * piece) {
       if (offset + tile_threads * piece > sizeof to && offset + first >= sizeof to) break;
-      __pipeline_memcpy_async(reinterpret_cast<char*>(to) + first + offset,
-                              reinterpret_cast<const char*>(from) + first + offset, piece);
+      __pipeline_memcpy_async(reinterpret_cast<char*>(to) + first + offset, from + offset, piece);
     }
 #else
     // The tests run a block's threads on the host, one after another, so each fetches everything.
-    std::copy_n(from, count, to);
+    std::memcpy(to, from - first, sizeof to);
 #endif
   }
 
@@ -56,16 +61,16 @@ class Conveyor {
     if (unfetched_-- > 0) {
       start_copy(stage.a, a_);
       start_copy(stage.b, b_);
-      a_ += job_.a.panels_per_chunk;
-      b_ += job_.b.panels_per_chunk;
+      a_ += job_.a.panels_per_chunk * unsigned{sizeof(Panel)};
+      b_ += job_.b.panels_per_chunk * unsigned{sizeof(Panel)};
     }
     __pipeline_commit();
   }
 
   Stage* stages_;
   const FastJob& job_;
-  const Panel* a_;
-  const Panel* b_;
+  const char* a_;
+  const char* b_;
   int unfetched_;
   int current_ = stage_count - 1;
 };

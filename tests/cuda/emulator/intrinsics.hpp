@@ -13,7 +13,7 @@
 #define __device__
 #define __noinline__
 #define __grid_constant__
-#define __launch_bounds__(threads)
+#define __launch_bounds__(...)
 #define __shared__ static
 
 struct EmulatedIndex {
@@ -31,6 +31,8 @@ inline void atomicAdd(unsigned long long* total, unsigned long long part) { *tot
 inline int __popc(unsigned x) { return std::popcount(x); }
 inline int __vimax3_s32(int x, int y, int z) { return std::max({x, y, z}); }
 inline unsigned __viaddmax_u32(unsigned x, unsigned y, unsigned z) { return std::max(x + y, z); }
+
+inline unsigned __viaddmin_u32(unsigned x, unsigned y, unsigned z) { return std::min(x + y, z); }
 
 inline int __viaddmax_s32(int x, int y, int z) {
   return std::max(static_cast<int>(static_cast<unsigned>(x) + static_cast<unsigned>(y)), z);
