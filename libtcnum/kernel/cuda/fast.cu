@@ -102,7 +102,7 @@ __device__ void pack_chunk(const PackJob& job, Index batch, int chunk, int line)
 
 // Multiplying.
 
-[[maybe_unused]] constexpr int tiles_per_multiprocessor = 2;
+[[maybe_unused]] constexpr int tiles_per_multiprocessor = 4;
 
 /// One output's chain. Between blocks its sum is the accumulator.
 class Chain {

@@ -52,12 +52,12 @@ inline constexpr int chunk_k = 8;
 /// A line is a row of A or a column of B.
 inline constexpr int panel_lines = 32;
 inline constexpr int panels_down = 2;
-inline constexpr int panels_across = 2;
+inline constexpr int panels_across = 1;
 /// The outputs of one thread block.
 inline constexpr int tile_rows = panels_down * panel_lines;
 inline constexpr int tile_columns = panels_across * panel_lines;
 /// The outputs of one thread.
-inline constexpr int patch_rows = 8;
+inline constexpr int patch_rows = 4;
 inline constexpr int patch_columns = 4;
 inline constexpr int tile_threads = tile_rows / patch_rows * tile_columns / patch_columns;
 
