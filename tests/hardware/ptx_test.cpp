@@ -8,6 +8,7 @@
 
 #include "hardware/stand_in.hpp"
 #include "support/assertions.hpp"
+#include "support/random.hpp"
 
 namespace tcnum::test {
 namespace {
@@ -74,9 +75,11 @@ class Assembly {
 
 TEST(Ptx, EveryFormAssemblesForItsOwnArchitecture) {
   Assembly assembly;
+  int forms = 0;
   for (const Architecture& architecture : architectures()) {
     for (const Instruction& row : architecture.instructions) {
-      if (!has_ptx(row)) continue;
+      // A test effort below 1 takes that share of them.
+      if (!has_ptx(row) || forms++ % 10 >= cases(10)) continue;
       const detail::Form form(row);
       assembly.add(header_of(form), run_kernel(form, assembly.next_name()));
     }
