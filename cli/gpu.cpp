@@ -117,13 +117,14 @@ class GpuCapture final : public Command {
     arguments.option("-o,--output", "PATH", "A folder, or FILE.safetensors for one instruction", output_,
                      Need::required);
     card_.declare(arguments);
-    arguments.option("--families", "LIST", "The kinds of input (default: all)", recipe_.families);
+    arguments.option("--families", "NAME,...", "The kinds of input (default: all)", recipe_.families);
     arguments.option("--cases", "N", "Cases of each family (default 16)", recipe_.cases);
-    arguments.option("--m", "N", "Rows of each case (default 8)", recipe_.m);
-    arguments.option("--n", "N", "Columns of each case (default 8)", recipe_.n);
-    arguments.option("--k", "N", "K, rounded up to whole instructions (default: as long as `fit` needs)",
+    arguments.option("-m,--m", "M", "Rows of each case (default 8)", recipe_.m);
+    arguments.option("-n,--n", "N", "Columns of each case (default 8)", recipe_.n);
+    arguments.option("-k,--k", "K",
+                     "Length of each sum, rounded up to whole instructions (default: as long as `fit` needs)",
                      recipe_.k);
-    arguments.option("--seed", "N", "Decides the inputs (default 0)", recipe_.seed);
+    arguments.option("--seed", "SEED", "Decides the inputs (default 0)", recipe_.seed);
     arguments.flag("--force", "Replace files that exist", force_);
     arguments.json(json_);
   }
@@ -177,8 +178,8 @@ class GpuFuzz final : public Command {
     arguments.option("-o,--output", "FOLDER", "Where mismatches are saved (default: mismatches)", output_);
     card_.declare(arguments);
     declare_options(arguments, card_.options(), {"--model", "--set"});
-    arguments.option("--families", "LIST", "The kinds of input (default: all)", options_.families);
-    arguments.option("--seed", "N", "Decides the inputs (default 0)", options_.seed);
+    arguments.option("--families", "NAME,...", "The kinds of input (default: all)", options_.families);
+    arguments.option("--seed", "SEED", "Decides the inputs (default 0)", options_.seed);
     arguments.option("--limit", "N", "Drop an instruction after saving this many mismatches (default 3)",
                      options_.limit);
     arguments.json(json_);
