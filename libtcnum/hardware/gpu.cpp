@@ -13,15 +13,6 @@ namespace {
 
 using detail::concat;
 
-struct LoadedForm {
-  LoadedForm(const detail::cuda::Device& device, const Instruction& row)
-      : form(row), module(device, to_ptx(row)), kernel(module.kernel("run")) {}
-
-  detail::Form form;
-  detail::cuda::Module module;
-  detail::cuda::Kernel kernel;
-};
-
 Card describe_card(const detail::cuda::Device& device) {
   const std::string cuda = concat("CUDA ", device.cuda_version());
   const std::string driver = device.driver_version();
@@ -33,6 +24,15 @@ Card describe_card(const detail::cuda::Device& device) {
 
 // Every Device of one ordinal makes the same context current, so each thread opens its own to use these.
 struct Gpu::State {
+  struct LoadedForm {
+    LoadedForm(const detail::cuda::Device& device, const Instruction& row)
+        : form(row), module(device, to_ptx(row)), kernel(module.kernel("run")) {}
+
+    detail::Form form;
+    detail::cuda::Module module;
+    detail::cuda::Kernel kernel;
+  };
+
   explicit State(int which) : ordinal(which), card(describe_card(detail::cuda::Device(which))) {}
 
   const LoadedForm& load(const detail::cuda::Device& device, const Instruction& row) {
@@ -88,7 +88,7 @@ Card Gpu::card() const { return state_->card; }
 Matrix Gpu::run(const Instruction& instruction, const Operands& operands) const {
   try {
     const detail::cuda::Device device(state_->ordinal);
-    const LoadedForm& loaded = state_->load(device, instruction);
+    const State::LoadedForm& loaded = state_->load(device, instruction);
     detail::Staging staging(loaded.form, operands);
     if (!staging.bytes().empty()) state_->launch(device, loaded, staging);
     return staging.result();
