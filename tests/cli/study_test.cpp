@@ -8,7 +8,8 @@ namespace {
 TEST(StudyCommand, OffersEveryStudyWithItsOptions) {
   const Shell shell;
   for (const Study& study : studies())
-    EXPECT_TRUE(mentions(shell.output("tcnum study " + study.name + " --help"), {study.summary, "--gpu", "--csv"}));
+    EXPECT_TRUE(
+        mentions(shell.output("tcnum study " + study.name + " --help"), {study.summary, "--gpu", "--csv"}));
 }
 
 TEST(StudyCommand, PrintsTheLibrarysTableInThreeForms) {
