@@ -42,7 +42,8 @@ HWY_NOINLINE void chain_staged(const Job& job, const Staged& staged, Accumulator
   const Doubles sum_factor = splat(anchor(staged.sum_bits));
   const Doubles refining_factor = sum_factor - addend_factor;
   const Doubles normalised_factor = splat(anchor(*staged.normalised_bits));
-  Survey survey(job, accumulator.grain());
+  // A sum of products may be finer than c's own grid, and then a phantom tag would cut it.
+  Survey survey(job, staged.addend_bits >= staged.product_bits ? accumulator.grain() : no_exponent);
   Cells powers;
   Cells addends;
   survey_and_chain(

@@ -51,6 +51,14 @@ const char* way_obstacle(const Interleaved& interleaved, const Unit& unit) {
   }
   if (unit.sparsity == Sparsity::two_of_four && interleaved.run % 2 != 0)
     return "its runs split a sparse group";
+  // Then an operand is subnormal in it only where it is so in its own format, and no tag falls below the
+  // lanes' range.
+  const Model& model = unit.model;
+  const int least = interleaved.widened.min_exponent();
+  if (least > std::min(model.a.min_exponent(), model.b.min_exponent()) ||
+      (model.scaling && least + model.scaling->format.min_exponent() < -max_operand_tag)) {
+    return "its widened format moves the operands' tags too far";
+  }
   return fits_lanes(interleaved.widened) ? way_obstacle(interleaved.fused, unit) : wide_format;
 }
 

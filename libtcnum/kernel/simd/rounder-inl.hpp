@@ -74,14 +74,13 @@ class Rounder {
   }
 
   /// Rounds the sums of `count` pairs of vectors. That needs a sticky bit, unless it is to nearest even and
-  /// neither term is more precise than the result: a term too small for the double is then too small to
+  /// both terms are normal numbers of the format: a term too small for the double is then too small to
   /// matter.
   HWY_NOINLINE void add_and_round(double* sums, const double* terms, int count, bool sticky) const {
-    if (is_quick() && !sticky) {
-      return with_quick([=](auto round, auto /*normal*/) HWY_ATTR {
-        for (int i = 0; i < count * lanes; i += lanes)
-          store(round(load(sums + i) + load(terms + i)), sums + i);
-      });
+    if (rounds_normals_to_nearest() && !sticky) {
+      const auto round = normals_to_nearest();
+      for (int i = 0; i < count * lanes; i += lanes) store(round(load(sums + i) + load(terms + i)), sums + i);
+      return;
     }
     for (int i = 0; i < count * lanes; i += lanes)
       store(sticky_add(load(sums + i), load(terms + i)), sums + i);
