@@ -17,5 +17,5 @@ configure build-lint -DCMAKE_UNITY_BUILD_BATCH_SIZE=0 -DCMAKE_EXPORT_COMPILE_COM
   sed -n 's/^ *"file": "\(.*\.\(c\|cpp\|cxx\)\)",\?$/\1/p' build-lint/compile_commands.json | grep -vE 'nanobind|_image\.cpp$'
   # These belong to other builds, and borrow the flags of their neighbours.
   git ls-files 'tests/consumers/*.cpp' 'tests/fuzz/libfuzzer/*.cpp'
-} | xargs -d '\n' -n 1 -P "$(cores)" clang-tidy -p build-lint --quiet --config-file=.clang-tidy --extra-arg=-w 2>&1 |
+} | xargs -d '\n' -n 1 -P "$(cores)" clang-tidy -p build-lint --quiet --config-file=.clang-tidy --extra-arg=-w --extra-arg=-I"$PWD/tests" --extra-arg=-I"$PWD/libtcnum" 2>&1 |
   { grep -v 'warnings\? generated' || true; }

@@ -34,7 +34,9 @@ StoredOperands::StoredOperands(const Unit& unit, const Operands& given, const Sc
   validate(unit);
   check_shapes(unit, given);
   const Source a = make_source(given.a, unit.model.a, schedule, 0);
-  const auto [batches, rows, k] = given.a.shape;
+  const Index batches = given.a.shape.batches;
+  const Index rows = given.a.shape.rows;
+  const Index k = given.a.shape.columns;
   const int group = unit.sparse_group();
   // The elements are stored as given, so that a trace still shows their conversion; unless that is drawn by
   // position.
