@@ -28,6 +28,7 @@ class FitCommand final : public Command {
   Status run() override {
     if (!output_.empty()) {
       refuse_to_overwrite(output_, {path_, actual_});
+      refuse_other_extension(output_, ".json");
       check_writable(output_);
     }
     VectorFile file = read_vector_file(path_);

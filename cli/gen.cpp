@@ -1,6 +1,7 @@
 #include <fmt/core.h>
 
 #include "json.hpp"
+#include "overwrite.hpp"
 #include "product.hpp"
 #include "tcnum/generate.hpp"
 #include "tcnum/matmul.hpp"
@@ -31,6 +32,8 @@ class GenCommand final : public Command {
 
   Status run() override {
     const ChosenUnit chosen = select_unit(options_);
+    refuse_to_overwrite(output_, {options_.model});
+    refuse_other_extension(output_, ".safetensors");
     check_writable(output_);
     Cases cases = generate(chosen.unit, recipe_);
     const std::string summary = to_string(cases);

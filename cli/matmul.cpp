@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "json.hpp"
+#include "overwrite.hpp"
 #include "product.hpp"
 #include "tcnum/matrix_file.hpp"
 
@@ -40,7 +41,8 @@ class MatmulCommand final : public Command {
     const Product product = operands_.load(options_);
     const Shape shape = result_shape(product.unit(), product.operands());
     if (!output_.empty()) {
-      operands_.protect_archives(output_);
+      operands_.protect_inputs(output_);
+      refuse_to_overwrite(output_, {options_.model});
       check_matrix_output(output_, shape);
     }
 

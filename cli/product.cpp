@@ -6,6 +6,7 @@
 #include <filesystem>
 
 #include "console.hpp"
+#include "overwrite.hpp"
 #include "tcnum/matmul.hpp"
 #include "tcnum/matrix_file.hpp"
 
@@ -75,6 +76,18 @@ Matrix read_operand(const char* name, const MatrixFile& file, const std::optiona
   return std::move(contents.matrix);
 }
 
+/// Codes in text select no block-scaled unit, and would pass for tiny floats.
+Matrix read_scales(const char* name, const MatrixFile& file, const Format& format) {
+  if (file.element_bytes() == 0 && !file.format() && format.bytes() > 1) {
+    try {
+      file.read();
+    } catch (const Error&) {
+      throw Error(fmt::format("{} are codes, so they need a format: add @ue8m0, @ue4m3 or @f32", name));
+    }
+  }
+  return read_operand(name, file, format);
+}
+
 Matrix read_indices(const MatrixFile& file) {
   MatrixFile::Contents contents = file.read(s32);
   if (contents.rounded > 0) throw Error("--a-index must hold whole numbers");
@@ -122,8 +135,8 @@ struct OperandArguments::Files {
     const bool integers = targets.accumulator && targets.accumulator->is_integer();
     if (c) loaded.c = read_operand("C", *c, targets.for_file(*c, targets.accumulator));
     if (a_index) loaded.a_index = read_indices(*a_index);
-    if (a_scale) loaded.a_scale = read_operand("A's scales", *a_scale, scale);
-    if (b_scale) loaded.b_scale = read_operand("B's scales", *b_scale, scale);
+    if (a_scale) loaded.a_scale = read_scales("A's scales", *a_scale, scale);
+    if (b_scale) loaded.b_scale = read_scales("B's scales", *b_scale, scale);
     if (bias)
       loaded.bias =
           read_operand("the bias", *bias, targets.for_file(*bias, integers ? f64 : targets.registers()));
@@ -267,17 +280,10 @@ LoadedOperands OperandArguments::load_without_unit(const Options& options) const
       {options.a, options.b ? options.b : options.a, accumulator, schedule.out.value_or(accumulator)});
 }
 
-void OperandArguments::protect_archives(const std::string& output) const {
+void OperandArguments::protect_inputs(const std::string& output) const {
   const std::string extension = std::filesystem::path(output).extension();
-  if (extension != ".npz" && extension != ".safetensors") return;
-  for (const std::string& spec : {a_, b_, c_, a_index_, a_scale_, b_scale_, bias_, actual_}) {
-    const std::size_t end = spec.rfind(extension);
-    std::error_code missing;
-    if (end != std::string::npos &&
-        std::filesystem::equivalent(spec.substr(0, end + extension.size()), output, missing))
-      throw Error("'" + printable(output) +
-                  "' holds an operand, which would be lost; write the result to another file");
-  }
+  const bool is_archive = extension == ".npz" || extension == ".safetensors";
+  refuse_to_overwrite(output, {a_, b_, is_archive ? c_ : "", a_index_, a_scale_, b_scale_, bias_, actual_});
 }
 
 }  // namespace tcnum::cli

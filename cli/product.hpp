@@ -64,8 +64,8 @@ class OperandArguments {
   /// and --out as far as `options` has them.
   LoadedOperands load_without_unit(const Options& options) const;
 
-  /// Throws if `output` is an archive that an operand comes from, whose other arrays would be lost.
-  void protect_archives(const std::string& output) const;
+  /// Throws if `output` is the file of an operand. A file that holds only C may be updated, as in BLAS.
+  void protect_inputs(const std::string& output) const;
 
  private:
   struct Files;

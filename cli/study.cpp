@@ -61,6 +61,7 @@ class StudyCommand final : public Command {
       execution_.progress = progress.callback();
       return run_study(study_.name, input_, execution_);
     }();
+    for (const Instruction* row : table.instructions) note_evidence(*row);
     print(csv_ ? to_csv(table) : (json_ ? to_json(table) : to_string(table)) + "\n");
     return Status::success;
   }

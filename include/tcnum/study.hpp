@@ -11,6 +11,7 @@
 #include <variant>
 #include <vector>
 
+#include "tcnum/catalog.hpp"
 #include "tcnum/execution.hpp"
 #include "tcnum/search.hpp"
 
@@ -32,6 +33,8 @@ struct Column {
 struct Table {
   std::string title;
   std::vector<Column> columns;
+  /// The rows of the catalog that the study's options selected, whose evidence the figures rest on.
+  std::vector<const Instruction*> instructions = {};
 
   Index rows() const;
   /// These throw an Error if no column of that type has the name.

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <bit>
+#include <optional>
 #include <vector>
 
 #include "io/input.hpp"
@@ -15,6 +16,8 @@ struct Array {
   Matrix matrix;  ///< Untyped bytes are held as unsigned integers.
   int dimensions = 2;
   bool typed = true;
+  /// What ml_dtypes saves with these untyped bytes' dtype, if only one of its types has it.
+  std::optional<Format> likely = {};
 };
 
 /// NumPy's and PyTorch's truth values, as a format that cannot be taken for a container of codes.

@@ -195,7 +195,12 @@ MatrixFile::Contents MatrixFile::read(const std::optional<Format>& target, const
     const Array& array = std::get<Array>(state_->stored);
     if (!array.typed && !target) {
       fail("the file does not say what its ", 8 * element_bytes(),
-           "-bit elements are; give --in, or add @FORMAT to the operand, as in x.npy@bf16");
+           "-bit elements are; add @FORMAT to the operand, as in x.npy@bf16, or give their format as --in");
+    }
+    // NumPy has a dtype of its own for f16, and no other type is saved as e5m2 is.
+    if (array.likely && target != array.likely && (target == f16 || array.likely == e5m2)) {
+      fail("its dtype is the one that np.save gives ", *array.likely, ", not ", *target, "; add @",
+           *array.likely, " to the operand to convert its values, or @", *target, " if it holds such codes");
     }
     if (!array.typed || (target && !declared && holds_codes(array.matrix, *target)))
       return {as_codes(array.matrix, *target)};

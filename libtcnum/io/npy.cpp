@@ -90,6 +90,7 @@ struct NpyType {
   Format format;
   bool typed = true;
   bool big_endian = false;
+  std::optional<Format> likely = {};
 };
 
 NpyType parse_descr(std::string_view descr) {
@@ -99,7 +100,9 @@ NpyType parse_descr(std::string_view descr) {
   const int bytes = code.size() == 2 ? code[1] - '0' : 0;
   if (bytes == 1 || bytes == 2 || bytes == 4 || bytes == 8) {
     // np.save writes ml_dtypes' types as void, but for e5m2, which becomes "f1".
-    if (code[0] == 'V' || code == "f1") return {unsigned_format(bytes), false, big_endian};
+    if (code == "f1") return {u8, false, big_endian, e5m2};
+    if (code[0] == 'V')
+      return {unsigned_format(bytes), false, big_endian, bytes == 2 ? std::optional(bf16) : std::nullopt};
     if (code[0] == 'f') return {bytes == 2 ? f16 : bytes == 4 ? f32 : f64, true, big_endian};
     if (code[0] == 'i' || code[0] == 'u')
       return {Format::integer(8 * bytes, code[0] == 'i'), true, big_endian};
@@ -145,7 +148,7 @@ Array read_npy(const Input& input) {
     stored.strides = {1, shape.batches, shape.batches * shape.rows};
     matrix = Matrix(stored);
   }
-  return {std::move(matrix), std::min(static_cast<int>(header.extents.size()), 3), type.typed};
+  return {std::move(matrix), std::min(static_cast<int>(header.extents.size()), 3), type.typed, type.likely};
 }
 
 void write_npy(const Sink& sink, const MatrixView& matrix, bool batched) {

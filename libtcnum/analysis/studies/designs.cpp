@@ -15,14 +15,16 @@ std::vector<std::optional<T>> or_unset(const std::vector<T>& items) {
                        : std::vector<std::optional<T>>(items.begin(), items.end());
 }
 
-Design find_design(const std::string& gpu, const Query& query) {
+Design find_design(const std::string& gpu, const Query& query, std::vector<const Instruction*>& rows) {
   Design design;
   if (folded(gpu) == "fma") {
     if (!query.a || !query.name.empty()) fail("fma takes an operand format, and no instruction");
     const Format& usual = query.a->is_integer() ? s32 : holds(f32, *query.a) ? f32 : f64;
     design.unit = fma_chain(*query.a, query.accumulator.value_or(usual));
   } else {
-    design.unit = static_cast<const Unit&>(find_instruction(gpu, query));
+    const Instruction& row = find_instruction(gpu, query);
+    if (std::count(rows.begin(), rows.end(), &row) == 0) rows.push_back(&row);
+    design.unit = static_cast<const Unit&>(row);
   }
   const Model& model = design.unit.model;
   design.name = concat(gpu, " ", query.name.empty() ? to_string(model.a) : query.name);
@@ -55,40 +57,18 @@ void make_names_unique(std::vector<Design>& designs) {
   }
 }
 
-bool set_schedule_field(Schedule& schedule, std::string_view name, std::string_view value) {
-  const auto is = [wanted = folded(name)](std::string_view field) { return folded(field) == wanted; };
-  constexpr std::pair<std::string_view, Index Schedule::*> lengths[] = {
-      {"promote_every", &Schedule::promote_every},
-      {"split_k_size", &Schedule::split_k_size},
-      {"split_k_count", &Schedule::split_k_count},
-      {"residue_first", &Schedule::residue_first}};
-  for (const auto& [field, member] : lengths) {
-    if (!is(field)) continue;
-    const auto length = parse_integer<Index>(value);
-    if (!length) fail(field, ": ", detail::quoted(value), " is not an integer");
-    schedule.*member = *length;
-    return true;
-  }
-  if (is("reduction")) {
-    schedule.reduction = parse<Reduction>(value);
-  } else if (is("partial_format")) {
-    schedule.partial_format = parse_format(value);
-  } else if (is("convert")) {
-    schedule.convert = parse<Rounding>(value);
-  } else if (is("out")) {
-    schedule.out = parse_format(value);
-  } else if (is("out_rounding")) {
-    schedule.out_rounding = parse<Rounding>(value);
-  } else {
-    return false;
-  }
-  return true;
+bool is_schedule_parameter(std::string_view name) {
+  constexpr std::string_view names[] = {"promote_every", "split_k_size", "split_k_count",
+                                        "residue_first", "reduction",    "partial_format",
+                                        "convert",       "out",          "out_rounding"};
+  return std::any_of(std::begin(names), std::end(names),
+                     [&](std::string_view each) { return folded(each) == folded(name); });
 }
 
 }  // namespace
 
 void set_parameter(Design& design, std::string_view name, std::string_view value) {
-  if (set_schedule_field(design.schedule, name, value)) return;
+  if (is_schedule_parameter(name)) return set_field(design.schedule, name, value);
   Unit& unit = design.unit;
   set_field(unit, name, value);
   const bool sized = unit.model.block_size > 0 && unit.model.block_size <= max_block_size && unit.k > 0;
@@ -123,7 +103,7 @@ std::vector<Design> Setup::designs(const std::vector<Format>& formats) const {
             if (!is_given("in") && format == operands.a.format && operands.b.format.bits() == format->bits())
               query.b = operands.b.format;
           }
-          Design& design = all.emplace_back(find_design(item.substr(0, colon), query));
+          Design& design = all.emplace_back(find_design(item.substr(0, colon), query, instructions_));
           design.schedule = input_.schedule;
         }
       }

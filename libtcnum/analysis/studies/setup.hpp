@@ -87,6 +87,9 @@ class Setup {
   /// For a title.
   std::string describe_data() const;
 
+  /// The rows of the catalog that designs() has selected so far.
+  const std::vector<const Instruction*>& instructions() const { return instructions_; }
+
   /// Reports that a study has begun this part, and gives the execution to run it with.
   Execution begin_part(Index part, Index parts) const;
 
@@ -101,6 +104,7 @@ class Setup {
   const StudyInput& input_;
   const Execution& execution_;
   std::map<std::string, std::string, std::less<>> given_;
+  mutable std::vector<const Instruction*> instructions_;
 };
 
 /// Sets a field of the unit, or one of the schedule's, from text. The instruction grows to fit a longer

@@ -30,7 +30,12 @@ Table run_study(std::string_view name, const StudyInput& input, const Execution&
   const detail::FloatEnvironment environment;
   std::vector<std::string> names;
   for (const auto& entry : detail::lab::study_entries()) {
-    if (detail::folded(name) == entry.about.name) return entry.run({entry.about, input, execution});
+    if (detail::folded(name) == entry.about.name) {
+      const detail::lab::Setup setup(entry.about, input, execution);
+      Table table = entry.run(setup);
+      table.instructions = setup.instructions();
+      return table;
+    }
     names.push_back(entry.about.name);
   }
   detail::fail("unknown study ", detail::quoted(name), "; use ", detail::join(names));
