@@ -83,6 +83,17 @@ HWY_INLINE Doubles with_sign_of(Doubles magnitude, Vector sign) {
   return hn::OrAnd(magnitude, sign, splat(-0.0));
 }
 
+/// A number in the binade of the larger of `x` and the positive `y`, with the sign of `x`.
+HWY_INLINE Doubles in_larger_binade(Doubles x, Doubles y) {
+#if HWY_TARGET <= HWY_AVX3
+  constexpr int larger_magnitude_with_first_sign = 3;
+  return Doubles{_mm512_range_pd(x.raw, y.raw, larger_magnitude_with_first_sign)};
+#else
+  // With equal signs, the top halves of two doubles are ordered as their magnitudes are.
+  return hn::BitCast(df, hn::Max(hn::BitCast(du32, with_sign_of(y, x)), hn::BitCast(du32, x)));
+#endif
+}
+
 /// 2^exponent / power, for a power of two.
 HWY_INLINE Doubles over(int exponent, Doubles power) {
   return from_bits(hn::Set(du64, static_cast<std::uint64_t>(2 * f64.bias + exponent) << exponent_shift) -
@@ -97,6 +108,19 @@ constexpr double anchor(int bits) { return 1.5 * power_of_two(f64.fraction_bits 
 /// Cuts `x` toward -infinity, to the grid of `power * anchor_factor`.
 HWY_INLINE Doubles floor_to(Doubles x, Doubles power, Doubles anchor_factor) {
   return hn::NegMulAdd(power, anchor_factor, hn::MulAdd(power, anchor_factor, x));
+}
+
+/// Rounds `x` to nearest even, to `bits` below `power`. A zero comes out as +0.
+HWY_INLINE Doubles nearest_to(Doubles x, Doubles power, int bits) {
+#if HWY_TARGET <= HWY_AVX3
+  // Here one instruction can override the rounding mode, so an anchor serves.
+  const Doubles factor = splat(anchor(bits));
+  const Doubles anchored{
+      _mm512_fmadd_round_pd(power.raw, factor.raw, x.raw, _MM_FROUND_TO_NEAREST_INT | _MM_FROUND_NO_EXC)};
+  return hn::NegMulAdd(power, factor, anchored);
+#else
+  return hn::MulAdd(hn::Round(x * over(bits, power)), power * splat(power_of_two(-bits)), hn::Zero(df));
+#endif
 }
 
 /// Whether `sum`, the rounded x + y, lost anything. Subtracting the larger of the two is always exact.

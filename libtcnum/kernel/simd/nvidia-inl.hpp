@@ -6,9 +6,7 @@ template <bool normal>
 HWY_INLINE Doubles top_power(Doubles in_top_binade, Doubles c, Doubles least_normal) {
   if (!normal)
     in_top_binade = hn::IfThenElse(c == hn::Zero(df), in_top_binade, hn::Max(in_top_binade, least_normal));
-  // With equal signs, the top halves of two doubles are ordered as their magnitudes are.
-  const auto larger = hn::Max(hn::BitCast(du32, with_sign_of(in_top_binade, c)), hn::BitCast(du32, c));
-  return hn::And(hn::BitCast(df, larger), splat_bits(0xFFF0000000000000));
+  return hn::And(in_larger_binade(c, in_top_binade), splat_bits(0xFFF0000000000000));
 }
 
 /// Adds a group of products to c, each cut toward zero, with one multiply-add for each.

@@ -54,14 +54,11 @@ class Rounder {
       action(normals_to_nearest(), std::true_type{});
     } else {
       const Doubles least_normal = splat(power_of_two(format_.min_exponent()));
-      const Doubles ulp = splat(power_of_two(-format_.fraction_bits));
-      const Doubles zero = splat(zero_);
-      action(
-          [=, bits = format_.fraction_bits](Doubles x) TCNUM_LANES {
-            const Doubles power = hn::Max(binade(x), least_normal);
-            return hn::MulAdd(hn::Round(x * over(bits, power)), power * ulp, zero);
-          },
-          std::false_type{});
+      const int bits = format_.fraction_bits;
+      const auto round = [=](Doubles x)
+                             TCNUM_LANES { return nearest_to(x, hn::Max(binade(x), least_normal), bits); };
+      if (!std::signbit(zero_)) return action(round, std::false_type{});
+      action([=](Doubles x) TCNUM_LANES { return with_sign_of(round(x), x); }, std::false_type{});
     }
   }
 
