@@ -44,13 +44,19 @@ def blocks_of(text: str) -> list[Block]:
 
 
 def with_python_joined(blocks: list[Block]) -> list[Block]:
-    """Makes one script of the Python blocks, with the page's line numbers, where the last one stood."""
-    python = [block for block in blocks if block.language == "python"]
+    """Makes each run of Python blocks one script, which repeats the page's earlier ones for their variables."""
+    joined: list[Block] = []
     script = ""
-    for block in python:
+    for block in blocks:
+        if block.language != "python":
+            joined.append(block)
+            continue
+        # Blank lines keep the page's line numbers.
         script += "\n" * (block.line - script.count("\n")) + block.code
-    joined = [Block(python[-1].line, "python", script, 0)] if python else []
-    return sorted([block for block in blocks if block.language != "python"] + joined, key=lambda b: b.line)
+        if joined and joined[-1].language == "python":
+            joined.pop()
+        joined.append(Block(block.line, "python", script, 0))
+    return joined
 
 
 def command_for(block: Block, folder: Path, build: Path) -> list[str]:

@@ -250,7 +250,7 @@ void add_catalog() {
       if (kind.model.a.bytes() == 1) kind.model.a = kind.model.b = tcnum::u8;
       kind.k = 0;
       if (seen.insert(to_string(kind)).second)
-        add("catalog/" + architecture.name + "/" + row.name, 3, against_sgemm, cube(row, 1024));
+        add("catalog/" + architecture.name + "/" + row.name, 5, against_sgemm, cube(row, 1024));
     }
   }
 }
