@@ -44,7 +44,7 @@ def blocks_of(text: str) -> list[Block]:
 
 
 def with_python_joined(blocks: list[Block]) -> list[Block]:
-    """Makes each run of Python blocks one script, which repeats the page's earlier ones for their variables."""
+    """Makes each run of Python blocks one script, which repeats the earlier ones for their variables."""
     joined: list[Block] = []
     script = ""
     for block in blocks:
