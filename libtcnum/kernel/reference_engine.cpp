@@ -11,12 +11,18 @@ class ReferenceEngine final : public Engine {
 
   void run(const Tile& tile, const Segment& segment, double* accumulators) override {
     const Format& format = inputs_.unit.model.accumulation.format;
+    // A long chain runs in stretches, so that it can be watched and stopped.
+    const Index stretch = round_up(Index{1} << 16, inputs_.unit.k);
     for (Index i = 0; i < tile.rows; ++i) {
       for (Index j = 0; j < tile.columns; ++j) {
         double& c = accumulators[i * tile.stride + j];
-        c = to_double(format,
-                      run_chain(inputs_, tile.position(i, j), segment, from_double(format, c), observer_));
-        meter_.add(segment.length);
+        Code code = from_double(format, c);
+        for (Index offset = 0; offset < segment.padded; offset += stretch) {
+          const Segment part = segment.part(offset, stretch);
+          code = run_chain(inputs_, tile.position(i, j), part, code, observer_);
+          meter_.add(part.length);
+        }
+        c = to_double(format, code);
       }
     }
   }

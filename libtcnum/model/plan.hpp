@@ -1,6 +1,7 @@
 // A schedule's order of k, spelled out for one K.
 #pragma once
 
+#include <algorithm>
 #include <span>
 #include <vector>
 
@@ -19,6 +20,12 @@ struct Segment {
   Index padded = 0;
   bool ends_chain = true;  ///< The accumulator is promoted after it, and the next segment starts from zero.
   bool ends_split = true;
+
+  /// Up to `most` places from `offset` on; both are whole instructions.
+  constexpr Segment part(Index offset, Index most) const {
+    const Index places = std::min(most, padded - offset);
+    return {begin + offset, std::clamp<Index>(length - offset, 0, places), places};
+  }
 };
 
 /// The segments in the order of their execution. There is at least one, which is empty if K is 0.

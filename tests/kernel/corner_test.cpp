@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "kernel/agreement.hpp"
+#include "tcnum/catalog.hpp"
 
 namespace tcnum::test {
 namespace {
@@ -45,6 +46,16 @@ TEST(KernelCorner, AnOperandThatIsSubnormalOnceWidenedCanStillBeFlushed) {
                           .summation = Interleaved{},
                           .accumulation = {.format = f16, .result_subnormals = Subnormals::flush}};
   EXPECT_EQ(bits_on_both_paths(interleaved, {0x1p-24}, {64}), 0);
+}
+
+TEST(KernelCorner, ALongChainIsTheSameInStretches) {
+  const Unit unit = find_instruction("A100", f16);
+  const std::vector<Code> codes(70'001, from_double(f16, 0.3));
+  const Code one = codes.front();
+  const MatrixView row{&one, f16, {1, 1, std::ssize(codes)}, {0, 0, 0}};
+  for (const Backend backend : {Backend::reference, Backend::automatic}) {
+    EXPECT_EQ(matmul(unit, {row, row.transposed()}, {}, {backend}).code({}), dot(unit, codes, codes));
+  }
 }
 
 }  // namespace

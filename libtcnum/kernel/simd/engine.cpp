@@ -17,7 +17,7 @@ namespace {
 
 const Kernels& find_kernels(std::string_view target) {
   for (const Kernels& kernels : supported_kernels()) {
-    if (kernels.target == target) return kernels;
+    if (folded(kernels.target) == folded(target)) return kernels;
   }
   fail("this processor has no SIMD target ", quoted(target), "; it has ",
        supported_kernels().empty() ? "none" : join(simd_targets()));
@@ -46,9 +46,7 @@ class SimdEngine final
     reserve(std::min<Index>(segment.padded, recipe_.depth));
     const FloatEnvironment environment(FE_TOWARDZERO);
     for (Index offset = 0; offset < segment.padded; offset += recipe_.depth) {
-      const Index padded = std::min<Index>(recipe_.depth, segment.padded - offset);
-      const Segment chunk{segment.begin + offset, std::clamp<Index>(segment.length - offset, 0, padded),
-                          padded};
+      const Segment chunk = segment.part(offset, recipe_.depth);
       for (Index first = 0; first < tile.columns; first += band_columns)
         run_band(tile, first, chunk, accumulators);
     }
