@@ -10,7 +10,7 @@ target_compile_definitions(tcnum_cli PRIVATE TCNUM_VERSION="${tcnum_VERSION}")
 # The time is spent in the library, so optimising the command would only lengthen the build.
 target_compile_options(tcnum_cli PRIVATE -O0)
 target_link_libraries(tcnum_cli PRIVATE
-  tcnum::io tcnum::analysis $<TARGET_NAME_IF_EXISTS:tcnum::hardware> CLI11::CLI11 fmt::fmt nlohmann_json::nlohmann_json)
+  tcnum::io tcnum::analysis tcnum::hardware CLI11::CLI11 fmt::fmt nlohmann_json::nlohmann_json)
 
 add_custom_target(catalog_page
   COMMAND ${CMAKE_COMMAND} -DTCNUM=$<TARGET_FILE:tcnum_cli> -DPAGE=${tcnum_SOURCE_DIR}/docs/catalog.md -DUPDATE=ON

@@ -1,3 +1,1 @@
-if(TARGET tcnum::io)
-  tcnum_add_tests(check tcnum::io tcnum_test_support PkgConfig::TCNUM_MPFR)
-endif()
+tcnum_add_tests(check tcnum::io tcnum_test_support PkgConfig::TCNUM_MPFR)

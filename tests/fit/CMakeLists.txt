@@ -1,6 +1,3 @@
-if(NOT TARGET tcnum::io)
-  return()
-endif()
 find_package(Threads REQUIRED)
 
 tcnum_add_tests(fit tcnum::io tcnum_test_support Threads::Threads)

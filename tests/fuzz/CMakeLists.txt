@@ -1,7 +1,3 @@
-if(NOT TARGET tcnum::io)
-  return()
-endif()
-
 tcnum_add_tests(fuzz_corpus tcnum::io tcnum_test_support)
 target_compile_definitions(fuzz_corpus_tests PRIVATE TCNUM_CORPUS_DIR="${CMAKE_CURRENT_SOURCE_DIR}/corpus")
 

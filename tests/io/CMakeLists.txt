@@ -1,4 +1,2 @@
-if(TARGET tcnum::io)
-  tcnum_add_tests(io tcnum::io tcnum_test_support)
-  target_compile_definitions(io_tests PRIVATE TCNUM_CORPUS_DIR="${tcnum_SOURCE_DIR}/tests/fuzz/corpus")
-endif()
+tcnum_add_tests(io tcnum::io tcnum_test_support)
+target_compile_definitions(io_tests PRIVATE TCNUM_CORPUS_DIR="${tcnum_SOURCE_DIR}/tests/fuzz/corpus")

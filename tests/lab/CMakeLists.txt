@@ -1,3 +1,1 @@
-if(TARGET tcnum::analysis)
-  tcnum_add_tests(lab tcnum::analysis tcnum_test_support PkgConfig::TCNUM_MPFR)
-endif()
+tcnum_add_tests(lab tcnum::analysis tcnum_test_support PkgConfig::TCNUM_MPFR)

@@ -1,3 +1,1 @@
-if(TARGET tcnum::io)
-  tcnum_add_tests(vectors tcnum::io tcnum_test_support)
-endif()
+tcnum_add_tests(vectors tcnum::io tcnum_test_support)
