@@ -11,59 +11,48 @@ class GroupAdder {
     const bool nudged = job_.recipe.nudged;
     survey_.advance(1);
     const Doubles factor = splat(anchor(bits_));
-    const Doubles step = splat(power_of_two(-bits_));
     add_products(
         job_, first, job_.recipe.group,
         [&](const Cell& cell) TCNUM_LANES {
           const Doubles power = binade(survey_.in_top_binade(0, cell));
           powers.set(cell.index, power);
-          return power * factor;
+          return power * (nudged ? survey_.plus_negatives(factor, 0, cell) : factor);
         },
-        [&](const Cell& cell, Doubles sum) TCNUM_LANES {
-          const Doubles negatives = nudged ? survey_.negatives(0, cell) : hn::Zero(df);
-          sums.set(cell.index, hn::MulAdd(powers[cell.index], hn::MulSub(negatives, step, factor), sum));
-        });
+        [&](const Cell& cell, Doubles sum)
+            TCNUM_LANES { sums.set(cell.index, hn::NegMulAdd(powers[cell.index], factor, sum)); });
   }
 
  private:
   const Job& job_;
   int bits_;
-
   Survey survey_;
 };
 
 /// The staged block of one group that truncates its products, as CDNA3 has for 16 bits and more, on the hot
 /// loop. No value is subnormal.
-template <class Round>
-HWY_NOINLINE void chain_staged(const Job& job, const Staged& staged, Accumulator& accumulator, Round round) {
-  const Doubles step = splat(power_of_two(-staged.product_bits));
+HWY_NOINLINE inline void chain_staged(const Job& job, const Staged& staged, Accumulator& accumulator,
+                                      int fraction_bits) {
   const Doubles product_factor = splat(anchor(staged.product_bits));
-  const Doubles addend_factor = splat(anchor(staged.addend_bits));
   const Doubles sum_factor = splat(anchor(staged.sum_bits));
-  const Doubles refining_factor = sum_factor - addend_factor;
-  const Doubles normalised_factor = splat(anchor(*staged.normalised_bits));
+  const Doubles addend_mask = splat_bits(~low_bits(staged.sum_bits - staged.addend_bits));
+  const int normalised_bits = *staged.normalised_bits;
   // A sum of products may be finer than c's own grid, and then a phantom tag would cut it.
   Survey survey(job, staged.addend_bits >= staged.product_bits ? accumulator.grain() : no_exponent);
-  Cells powers;
-  Cells addends;
   survey_and_chain(
       job, survey, accumulator.c,
       [&](int block, const Cell& cell, Doubles c) TCNUM_LANES {
         const Doubles power = binade(survey.in_top_binade(block, cell));
-        powers.set(cell.index, power);
-        addends.set(cell.index, c);
-        return power * product_factor;
+        return OpenBlock{power * survey.plus_negatives(product_factor, block, cell), power, c};
       },
-      [&](int block, const Cell& cell, Doubles sum) TCNUM_LANES {
-        const Doubles products = hn::MulAdd(
-            powers[cell.index], hn::MulSub(survey.negatives(block, cell), step, product_factor), sum);
-        const Doubles c = addends[cell.index];
-        const Doubles power = hn::Max(powers[cell.index], binade(c));
-        // c is cut on its own anchor, and moves exactly to the finer one that cuts the products' sum.
-        const Doubles anchored = hn::MulAdd(power, refining_factor, hn::MulAdd(power, addend_factor, c));
-        const Doubles total = hn::NegMulAdd(power, sum_factor, anchored + products);
-        return round(floor_to(total, binade(total), normalised_factor));
-      });
+      [&](int /*block*/, const Cell& /*cell*/, const OpenBlock& open) TCNUM_LANES {
+        const Doubles products = hn::NegMulAdd(open.power, product_factor, open.sum);
+        const Doubles power = hn::Max(open.power, binade(open.c));
+        // One anchor cuts the products' sum, and with its last bits cleared, c.
+        const Doubles anchored = hn::And(hn::MulAdd(power, sum_factor, open.c), addend_mask);
+        return hn::NegMulAdd(power, sum_factor, anchored + products);
+      },
+      [&](Doubles total)
+          TCNUM_LANES { return floor_then_nearest(total, binade(total), normalised_bits, fraction_bits); });
 }
 
 HWY_NOINLINE inline void sum_staged(const Job& job, Accumulator& accumulator) {
@@ -79,7 +68,7 @@ HWY_NOINLINE inline void sum_staged(const Job& job, Accumulator& accumulator) {
                      staged.sum_bits >= staged.addend_bits && !staged.addend_cutoff && staged.normalised_bits;
   if (plain && can_chain_blocks(job) && rounder.rounds_normals_to_nearest() &&
       accumulator.rounds_in_one_step()) {
-    return chain_staged(job, staged, accumulator, rounder.normals_to_nearest());
+    return chain_staged(job, staged, accumulator, rounder.fraction_bits());
   }
 
   const Doubles least_normal = splat(power_of_two(model.accumulation.format.min_exponent()));

@@ -51,7 +51,7 @@ struct ColumnPanel {
   double* values;            ///< [k][vectors x lanes]
   std::uint16_t* tags;       ///< [k][lanes][panel_vectors]: the top 16 bits of the double 2^tag.
   std::uint16_t* tag_pairs;  ///< [k / 2][lanes][panel_vectors]
-  std::uint16_t* signs;      ///< [word][panel_vectors x lanes]
+  std::uint16_t* signs;      ///< [word][lanes][panel_vectors]
   TagRange range;
   int vectors;
 };

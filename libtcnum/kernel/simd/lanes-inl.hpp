@@ -123,6 +123,21 @@ HWY_INLINE Doubles nearest_to(Doubles x, Doubles power, int bits) {
 #endif
 }
 
+/// floor_to() `first_bits` below `power`, and then nearest_to() `bits` below it.
+HWY_INLINE Doubles floor_then_nearest(Doubles x, Doubles power, int first_bits, int bits) {
+#if HWY_TARGET <= HWY_AVX3
+  // The value passes straight from one anchor to the other.
+  const Doubles first = splat(anchor(first_bits));
+  const Doubles second = splat(anchor(bits));
+  const Doubles anchored{_mm512_fmadd_round_pd(power.raw, (second - first).raw,
+                                               hn::MulAdd(power, first, x).raw,
+                                               _MM_FROUND_TO_NEAREST_INT | _MM_FROUND_NO_EXC)};
+  return hn::NegMulAdd(power, second, anchored);
+#else
+  return nearest_to(floor_to(x, power, splat(anchor(first_bits))), power, bits);
+#endif
+}
+
 /// Whether `sum`, the rounded x + y, lost anything. Subtracting the larger of the two is always exact.
 HWY_INLINE auto lost_bits(Doubles sum, Doubles x, Doubles y) {
   return hn::Not(hn::And(sum - x == y, sum - y == x));

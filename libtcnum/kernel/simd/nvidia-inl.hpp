@@ -15,60 +15,64 @@ HWY_INLINE Doubles top_power(Doubles in_top_binade, Doubles c, Doubles least_nor
 /// sign. A product of the other sign is cut away from zero, and always by a whole step, as it is nudged.
 /// Counting those products puts it right.
 class Truncator {
+  /// A step above anchor() for each product, so that the counts can be taken off it.
+  double raised_anchor() const { return anchor(bits_) + job_.recipe.group * power_of_two(-bits_); }
+
   template <bool normal>
-  HWY_INLINE auto starter() {
-    const Doubles factor = splat(anchor(bits_) + 0.5 * job_.recipe.group * power_of_two(-bits_));
+  HWY_INLINE auto starter() const {
+    const Doubles factor = splat(raised_anchor());
     const Doubles least_normal = splat(power_of_two(job_.recipe.model.accumulation.format.min_exponent()));
     return [=, this](int group, const Cell& cell, Doubles c) TCNUM_LANES {
       const Doubles power = top_power<normal>(survey_.in_top_binade(group, cell), c, least_normal);
-      powers_.set(cell.index, power);
-      return hn::MulAdd(power, factor, c);
+      return OpenBlock{hn::MulAdd(power, factor, c), power, c};
     };
   }
 
+  /// Takes the anchor off again, less a step for each product that opposed c: the negative ones, or the rest.
   HWY_INLINE auto finisher() const {
-    const Doubles step = splat(power_of_two(-bits_));
-    const Doubles factor = splat(anchor(bits_));
-    return [=, this](int group, const Cell& cell, Doubles sum) TCNUM_LANES {
-      const Doubles power = powers_[cell.index];
-      return hn::MulAdd(power, hn::MulSub(survey_.negatives(group, cell), with_sign_of(step, power), factor),
-                        sum);
+    const Doubles base = splat(anchor(bits_));
+    const Doubles mirror = splat(anchor(bits_) + raised_anchor());  // Exact, as the group is even.
+    return [=, this](int group, const Cell& cell, const OpenBlock& open) TCNUM_LANES {
+      const Doubles for_negative_c = survey_.plus_negatives(base, group, cell);
+      const Doubles factor =
+          hn::IfThenElse(open.power > hn::Zero(df), mirror - for_negative_c, for_negative_c);
+      return hn::NegMulAdd(open.power, factor, open.sum);
     };
   }
 
  public:
   /// Every c that the sums start from is a multiple of 2^grain.
-  ///
-  /// Of n negative products, n oppose a positive c and group - n a negative one. Counting from half the group
-  /// makes the correction the same for both, but for a constant that the anchor takes.
   Truncator(const Job& job, int alignment_bits, int grain)
-      : job_(job), bits_(alignment_bits), survey_(job, grain, job.recipe.group / 2) {}
+      : job_(job), bits_(alignment_bits), survey_(job, grain) {}
 
   /// Replaces each c by its sum with the chunk's next group, which starts at packed k `first`.
   HWY_NOINLINE void add_group(int first, Cells& c) {
     survey_.advance(1);
     const auto start = starter<false>();
     const auto finish = finisher();
+    Cells powers;
     add_products(
         job_, first, job_.recipe.group,
-        [&](const Cell& cell) TCNUM_LANES { return start(0, cell, c[cell.index]); },
-        [&](const Cell& cell, Doubles sum) TCNUM_LANES { c.set(cell.index, finish(0, cell, sum)); });
+        [&](const Cell& cell) TCNUM_LANES {
+          const OpenBlock open = start(0, cell, c[cell.index]);
+          powers.set(cell.index, open.power);
+          return open.sum;
+        },
+        [&](const Cell& cell, Doubles sum) TCNUM_LANES {
+          c.set(cell.index, finish(0, cell, {sum, powers[cell.index], c[cell.index]}));
+        });
   }
 
   /// Takes `c` through a whole job that can_chain_blocks().
   template <bool normal, class Round>
   HWY_NOINLINE void add_blocks(Cells& c, Round round) {
-    const auto finish = finisher();
-    survey_and_chain(job_, survey_, c, starter<normal>(),
-                     [=](int block, const Cell& cell, Doubles sum)
-                         TCNUM_LANES { return round(finish(block, cell, sum)); });
+    survey_and_chain(job_, survey_, c, starter<normal>(), finisher(), round);
   }
 
  private:
   const Job& job_;
   int bits_;
   Survey survey_;
-  Cells powers_;
 };
 
 HWY_NOINLINE inline void sum_truncating(const Job& job, Accumulator& accumulator) {

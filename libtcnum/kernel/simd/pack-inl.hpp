@@ -165,19 +165,18 @@ inline void pack_rows(const Recipe& recipe, const Inputs& inputs, const Position
 }
 
 inline void pack_column_signs(const Recipe& recipe, int depth, const ColumnPanel& panel) {
-  const hn::Rebind<std::uint16_t, decltype(df)> words;
   const int width = panel.vectors * lanes;
   for_each_sign_word(recipe, depth, [&](int word, int first, int count) HWY_ATTR {
-    std::uint16_t* to = panel.signs + word * panel_columns;
-    hn::Store(hn::Zero(du16), du16, to);
-    for (int column = 0; column < width; column += lanes) {
+    Bits words = hn::Zero(du64);
+    for (int column = width - lanes; column >= 0; column -= lanes) {
       Bits bits = hn::Zero(du64);
       for (int k = first; k < first + count; ++k) {
         bits = hn::OrAnd(hn::ShiftRight<1>(bits), bits_of(load(panel.values + k * width + column)),
                          hn::Set(du64, f64.sign_mask()));
       }
-      hn::StoreU(hn::TruncateTo(words, hn::ShiftRightSame(bits, 64 - count)), words, to + column);
+      words = hn::Or(hn::ShiftLeft<16>(words), hn::ShiftRightSame(bits, 64 - count));
     }
+    hn::Store(hn::BitCast(du16, words), du16, panel.signs + word * panel_columns);
   });
 }
 

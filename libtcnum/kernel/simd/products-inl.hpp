@@ -127,10 +127,18 @@ inline bool can_chain_blocks(const Job& job) {
          recipe.model.accumulation.addend_subnormals == Subnormals::keep;
 }
 
-/// The hot loop: takes `c` through several blocks from packed k `first`, without leaving the registers. A
-/// block's sum begins as `start(block, cell, c)`, and the next c is `finish(block, cell, sum)`.
-template <class Start, class Finish>
-HWY_INLINE void chain_blocks(const Job& job, int first, int blocks, Cells& c, Start start, Finish finish) {
+/// A block whose products are still to be added.
+struct OpenBlock {
+  Doubles sum;
+  Doubles power;  ///< 2^tag of the grid that they are cut to.
+  Doubles c;
+};
+
+/// The hot loop: takes `c` through several blocks from packed k `first`, with the sums in registers.
+/// A block begins as `start(block, cell, c)`, and the next c is `round(finish(block, cell, open))`.
+template <class Start, class Finish, class Round>
+HWY_INLINE void chain_blocks(const Job& job, int first, int blocks, Cells& c, Start start, Finish finish,
+                             Round round) {
   constexpr int cells = register_rows * panel_vectors;
   const int span = job.recipe.span;
   for (int row = 0; row < panel_rows; row += register_rows) {
@@ -139,10 +147,21 @@ HWY_INLINE void chain_blocks(const Job& job, int first, int blocks, Cells& c, St
     };
     const double* a = job.a.values[row] + first;
     const double* b = job.b.values + first * panel_columns;
+    OpenBlock open[cells];
     Doubles sums[cells];
+    // Each step is taken for all cells before the next, so that the processor has independent work in sight.
+    const auto open_all = [&](int block) TCNUM_LANES {
+      unrolled<cells>([&](int i) TCNUM_LANES { sums[i] = (open[i] = start(block, cell(i), sums[i])).sum; });
+    };
+    const auto close_all = [&](int block) TCNUM_LANES {
+      unrolled<cells>([&](int i) TCNUM_LANES {
+        sums[i] = finish(block, cell(i), {sums[i], open[i].power, open[i].c});
+      });
+      unrolled<cells>([&](int i) TCNUM_LANES { sums[i] = round(sums[i]); });
+    };
     unrolled<cells>([&](int i) TCNUM_LANES { sums[i] = c[cell(i).index]; });
-    for (int block = 0; block < blocks; ++block) {
-      unrolled<cells>([&](int i) TCNUM_LANES { sums[i] = start(block, cell(i), sums[i]); });
+    open_all(0);
+    for (int block = 0;; ++block) {
       const double* const end = a + span;
       do {
         unrolled<4>([&](int k) TCNUM_LANES {
@@ -151,8 +170,12 @@ HWY_INLINE void chain_blocks(const Job& job, int first, int blocks, Cells& c, St
         a += 4;
         b += 4 * panel_columns;
       } while (a != end);
-      unrolled<cells>([&](int i) TCNUM_LANES { sums[i] = finish(block, cell(i), sums[i]); });
+      // Leaving after close_all() would make GCC copy every sum to the stack.
+      if (block + 1 == blocks) break;
+      close_all(block);
+      open_all(block + 1);
     }
+    close_all(blocks - 1);
     unrolled<cells>([&](int i) TCNUM_LANES { c.set(cell(i).index, sums[i]); });
   }
 }

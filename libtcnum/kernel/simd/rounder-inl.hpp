@@ -28,6 +28,7 @@ class Rounder {
   /// Whether no value is subnormal or overflows, so that one of at most the format's precision passes
   /// unchanged.
   bool sees_only_normals() const { return path_ == Path::chop || path_ == Path::nearest_normal; }
+  int fraction_bits() const { return format_.fraction_bits; }
   bool is_quick() const { return path_ != Path::general; }
 
   bool rounds_normals_to_nearest() const { return path_ == Path::nearest_normal; }

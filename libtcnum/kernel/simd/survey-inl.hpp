@@ -7,10 +7,9 @@ class Survey {
   static constexpr int capacity = 8;
   static_assert(capacity >= max_groups);
 
-  /// Every c that the sums start from is a multiple of 2^grain. Counts are given less `count_offset`.
-  Survey(const Job& job, int grain = no_exponent, int count_offset = 0)
+  /// Every c that the sums start from is a multiple of 2^grain.
+  Survey(const Job& job, int grain = no_exponent)
       : job_(job),
-        count_offset_(count_offset),
         // A phantom tag is below every real one, so it does no harm if it cuts nothing from those c.
         paired_(job.recipe.pairs_tags() && job.a.range.fits_bytes() && job.b.range.fits_bytes() &&
                 phantom_tag() <= grain) {}
@@ -30,17 +29,18 @@ class Survey {
   /// for each of its cells, and loading from the right offset puts the cell's own on top, for nothing; the
   /// others fill the fraction.
   HWY_INLINE Doubles in_top_binade(int group, const Cell& cell) const {
-    return hn::BitCast(df, hn::LoadU(di16, tags_ + tags_at(group, cell.row) + cell.vector - 3));
+    return hn::BitCast(df, hn::LoadU(di16, tags_ + row_at(group, cell.row) + cell.vector - 3));
   }
 
-  /// Needs a recipe that counts them.
-  HWY_INLINE Doubles negatives(int group, const Cell& cell) const {
-    return hn::PromoteTo(df, hn::Load(hn::Rebind<std::int32_t, decltype(df)>(),
-                                      negatives_[group][cell.row] + cell.vector * lanes));
+  /// An anchor(), raised by one of its steps for each negative product. Needs a recipe that counts them. They
+  /// lie as the tags do, and are loaded into the anchor's last bits.
+  HWY_INLINE Doubles plus_negatives(Doubles factor, int group, const Cell& cell) const {
+    const Words counts = hn::LoadU(di16, negatives_ + row_at(group, cell.row) + cell.vector);
+    return hn::OrAnd(factor, hn::BitCast(df, counts), splat_bits(0xFFFF));
   }
 
  private:
-  static constexpr Index tags_at(Index group, Index row) {
+  static constexpr Index row_at(Index group, Index row) {
     return (group * panel_rows + row + 1) * panel_columns;
   }
 
@@ -89,55 +89,50 @@ class Survey {
         unrolled<rows>([&](int i) TCNUM_LANES { largest[i] = hn::Max(largest[i], sum(i)); });
       }
       unrolled<rows>(
-          [&](int i) TCNUM_LANES { hn::Store(to_words(largest[i]), di16, tags_ + tags_at(group, row + i)); });
+          [&](int i) TCNUM_LANES { hn::Store(to_words(largest[i]), di16, tags_ + row_at(group, row + i)); });
     }
   }
 
   template <int rows>
   HWY_INLINE void count_negatives(int row, int groups) {
-    const hn::Half<decltype(di16)> half;
     const int words = job_.recipe.sign_words();
     const std::uint16_t* b = job_.b.signs + groups_done_ * words * panel_columns;
     const auto* a = job_.a.signs + groups_done_ * words;
-    const Words start = hn::Set(di16, static_cast<std::int16_t>(-count_offset_));
+    const auto count = [&](int i) TCNUM_LANES {
+      const auto differing = hn::Xor(hn::Load(du16, b), hn::BitCast(du16, hn::Set(du32, (*a)[row + i])));
+      return hn::BitCast(di16, hn::PopulationCount(differing));
+    };
     for (int group = 0; group < groups; ++group) {
-      Words counts[rows];
-      unrolled<rows>([&](int i) TCNUM_LANES { counts[i] = start; });
       const auto* const end = a + words;
-      do {
-        unrolled<rows>([&](int i) TCNUM_LANES {
-          counts[i] +=
-              hn::BitCast(di16, hn::PopulationCount(hn::Xor(
-                                    hn::Load(du16, b), hn::BitCast(du16, hn::Set(du32, (*a)[row + i])))));
-        });
-        b += panel_columns;
-      } while (++a < end);
-      unrolled<rows>([&](int i) TCNUM_LANES {
-        std::int32_t* to = negatives_[group][row + i];
-        hn::Store(hn::PromoteTo(di32, hn::LowerHalf(half, counts[i])), di32, to);
-        hn::Store(hn::PromoteTo(di32, hn::UpperHalf(half, counts[i])), di32, to + panel_columns / 2);
-      });
+      Words counts[rows];
+      unrolled<rows>([&](int i) TCNUM_LANES { counts[i] = count(i); });
+      while (b += panel_columns, ++a < end) {
+        unrolled<rows>([&](int i) TCNUM_LANES { counts[i] += count(i); });
+      }
+      unrolled<rows>([&](int i)
+                         TCNUM_LANES { hn::Store(counts[i], di16, negatives_ + row_at(group, row + i)); });
     }
   }
 
   const Job& job_;
-  int count_offset_;
   bool paired_;
   int groups_done_ = 0;
-  alignas(64) std::int16_t tags_[(capacity * panel_rows + 1) * panel_columns];
-  alignas(64) std::int32_t negatives_[capacity][panel_rows][panel_columns];
+  // With a spare row at each end, for the loads that reach past their own.
+  alignas(64) std::int16_t tags_[(capacity * panel_rows + 2) * panel_columns];
+  alignas(64) std::int16_t negatives_[(capacity * panel_rows + 2) * panel_columns];
 };
 
 /// Surveys the whole job and takes `c` through it with chain_blocks(), a stretch at a time, so that B's
 /// values and the survey stay in the first-level cache.
-template <class Start, class Finish>
-HWY_INLINE void survey_and_chain(const Job& job, Survey& survey, Cells& c, Start start, Finish finish) {
+template <class Start, class Finish, class Round>
+HWY_INLINE void survey_and_chain(const Job& job, Survey& survey, Cells& c, Start start, Finish finish,
+                                 Round round) {
   const int span = job.recipe.span;
   const int stretch = std::clamp(64 / span, 1, Survey::capacity);
   for (int first = 0, left = job.depth / span; left > 0; first += stretch * span, left -= stretch) {
     const int blocks = std::min(stretch, left);
     survey.advance(blocks);
     prefetch_ahead(job, first, first + blocks * span);
-    chain_blocks(job, first, blocks, c, start, finish);
+    chain_blocks(job, first, blocks, c, start, finish, round);
   }
 }
