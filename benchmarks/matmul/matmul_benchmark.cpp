@@ -1,7 +1,7 @@
 // Times the emulation beside OpenBLAS SGEMM, on the same shapes and threads. Each iteration runs both, and
 // the counter `x_sgemm` is the ratio of their best times, which a busy machine disturbs least.
 //
-//   matmul_benchmark --benchmark_filter='^(units|data|shapes|threads)/'
+//   scripts/benchmark.sh --benchmark_filter='^(units|data|shapes|threads)/'
 //
 // TCNUM_SIMD_TARGET names a target other than the best, and TCNUM_THREADS a number other than one for each
 // core.
@@ -236,7 +236,7 @@ void add_units() {
   };
   for (const auto& [gpu, query] : units) {
     const Instruction& row = find_instruction(gpu, query);
-    add(std::string("units/") + gpu + "/" + row.name, 5, against_sgemm, cube(row, 2048));
+    add(std::string("units/") + gpu + "/" + row.name, 10, against_sgemm, cube(row, 2048));
   }
 }
 
@@ -261,7 +261,7 @@ void add_variations() {
   const auto vary = [&](const std::string& name, auto change) {
     Work work = plain;
     change(work);
-    add(name, 5, against_other, work, plain);
+    add(name, 10, against_other, work, plain);
   };
   vary("data/half_of_A_zero", [](Work& work) { work.data = Data::half_zero; });
   vary("data/exponents_spread", [](Work& work) { work.data = Data::spread; });
