@@ -147,7 +147,7 @@ HWY_INLINE void chain_blocks(const Job& job, int first, int blocks, Cells& c, St
     };
     const double* a = job.a.values[row] + first;
     const double* b = job.b.values + first * panel_columns;
-    OpenBlock open[cells];
+    OpenBlock open[cells] = {};  // The implicit constructor would not be compiled for NEON.
     Doubles sums[cells];
     // Each step is taken for all cells before the next, so that the processor has independent work in sight.
     const auto open_all = [&](int block) TCNUM_LANES {
