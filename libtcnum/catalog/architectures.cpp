@@ -40,6 +40,11 @@ bool names_product(std::string_view product, std::string_view given) {
          std::count(std::begin(suffixes), std::end(suffixes), given) > 0;
 }
 
+bool lists_product(const Architecture& architecture, const std::string& given) {
+  return std::any_of(architecture.gpus.begin(), architecture.gpus.end(),
+                     [&](const std::string& product) { return detail::folded(product) == given; });
+}
+
 bool is_named(const Architecture& architecture, const std::string& given) {
   const auto as_target = [&](const std::string& target) {
     const std::string plain = detail::folded(target);
@@ -74,8 +79,11 @@ std::span<const Architecture> architectures() {
 const Architecture& find_architecture(std::string_view gpu) {
   // Longer runs come first, so that "RTX PRO 6000 Blackwell" is not taken for "Blackwell".
   for (const std::string& run : word_runs(gpu)) {
-    for (const Architecture& architecture : architectures()) {
-      if (is_named(architecture, run)) return architecture;
+    // A product that is listed by name may belong elsewhere than its series, as the RTX 2050 does.
+    for (const auto names : {lists_product, is_named}) {
+      for (const Architecture& architecture : architectures()) {
+        if (names(architecture, run)) return architecture;
+      }
     }
   }
   std::vector<std::string> choices;

@@ -62,7 +62,7 @@ std::vector<NvidiaGeneration> nvidia_generations() {
        {"mma.m16n8k8.f*"}},
       {"Ampere",
        {"sm_80", "sm_86", "sm_87"},
-       {"A100", "A800", "A2", "A10", "A10G", "A16", "A30", "A40", "RTX 30xx", "RTX Axx00"},
+       {"A100", "A800", "A2", "A10", "A10G", "A16", "A30", "A40", "RTX 30xx", "RTX 2050", "RTX Axx00"},
        ampere_core,
        ampere_forms,
        Evidence::vectors,

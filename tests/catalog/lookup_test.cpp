@@ -37,6 +37,7 @@ TEST(GpuNames, IncludeTheDriversNamesForCards) {
                         {"NVIDIA GeForce RTX 2080 Ti", "Turing"},
                         {"NVIDIA A100-SXM4-80GB", "Ampere"},
                         {"NVIDIA A10G", "Ampere"},
+                        {"NVIDIA GeForce RTX 2050", "Ampere"},
                         {"NVIDIA RTX A6000", "Ampere"},
                         {"NVIDIA GeForce RTX 3080 Laptop GPU", "Ampere"},
                         {"NVIDIA GeForce RTX 4070 Ti SUPER", "Ada"},
