@@ -36,6 +36,13 @@ StudyWords small_options(const Study& study) {
   return options;
 }
 
+TEST(Studies, LeaveOutTheDefaultFormatsThatAGpuLacks) {
+  EXPECT_EQ(study_with("stages", {{"gpu", "V100"}, {"samples", "20"}}).texts("design"),
+            (Column::Texts{"V100 f16", "V100 f16"}));
+  EXPECT_EQ(study_with("faults", {{"gpu", "T4"}, {"samples", "20"}}).texts("design").at(0), "T4 f16");
+  EXPECT_TRUE(fails_with([] { study_with("stages", {{"gpu", "V100"}, {"in", "bf16"}}); }, {"bf16"}));
+}
+
 TEST(Studies, GiveTheSameTableWhateverTheExecution) {
   for (const Study& study : studies()) {
     const StudyInput input{small_options(study)};

@@ -15,6 +15,17 @@ std::vector<std::optional<T>> or_unset(const std::vector<T>& items) {
                        : std::vector<std::optional<T>>(items.begin(), items.end());
 }
 
+/// Those of a study's default formats that the GPU takes; or, if it takes none, f16, as every GPU does.
+std::vector<Format> usable_defaults(const std::string& gpu, std::vector<Format> formats) {
+  if (folded(gpu) == "fma") return formats;
+  const std::vector<Instruction>& rows = find_architecture(gpu).instructions;
+  std::erase_if(formats, [&](const Format& format) {
+    return std::none_of(rows.begin(), rows.end(),
+                        [&](const Instruction& row) { return row.model.a == format; });
+  });
+  return formats.empty() ? std::vector{f16} : formats;
+}
+
 Design find_design(const std::string& gpu, const Query& query, std::vector<const Instruction*>& rows) {
   Design design;
   if (folded(gpu) == "fma") {
@@ -87,10 +98,14 @@ std::vector<Design> Setup::designs(const std::vector<Format>& formats) const {
   std::vector<Design> all;
   const std::vector<std::string> gpus =
       input_.designs.empty() || is_given("gpu") ? list("gpu") : std::vector<std::string>{};
+  const bool are_defaults =
+      !text("in").empty() && !is_given("in") && !is_given("instruction") && !input_.operands;
   for (const std::string& item : gpus) {
     const std::size_t colon = item.find(':');
-    const std::vector<Format> own =
-        colon == std::string::npos ? formats : std::vector{parse_format(item.substr(colon + 1))};
+    const std::vector<Format> own = colon != std::string::npos
+                                        ? std::vector{parse_format(item.substr(colon + 1))}
+                                    : are_defaults ? usable_defaults(item, formats)
+                                                   : formats;
     if (own.empty() && !is_given("instruction"))
       fail("the operands are wider than a matrix unit's; name its format with the option in, such as bf16");
     for (const auto& format : or_unset(own)) {
