@@ -31,7 +31,8 @@ bool is_meant_as_number(std::string_view cell) {
   const bool is_bare_hex =
       cell.size() >= 4 && cell.find_first_not_of("0123456789abcdefABCDEF") == std::string::npos;
   return is_numeral(cell) || is_bare_hex || (!unsigned_part.empty() && is_decimal_digit(unsigned_part[0])) ||
-         word == "na" || word == "null" || word == "none" || starts_with_cell_error(cell);
+         word == "na" || word == "null" || word == "none" || word == "true" || word == "false" ||
+         starts_with_cell_error(cell);
 }
 
 bool is_name(std::string_view cell) { return !is_meant_as_number(cell); }
@@ -53,8 +54,29 @@ std::string_view typical_line(const TableLines& lines) {
   return trimmed((found != lines.rend() ? *found : lines.back()).text);
 }
 
+/// Whether the lines are one column with decimal commas. Only a fraction that starts with 0, as in "1,05",
+/// tells that from two columns of integers.
+bool is_decimal_column(const TableLines& lines) {
+  const auto is_integer = [](std::string_view word) {
+    word = trimmed(word, "+-");
+    return !word.empty() && std::all_of(word.begin(), word.end(), is_decimal_digit) &&
+           (word[0] != '0' || word.size() == 1);
+  };
+  bool settled = false;
+  for (const TableLine& line : lines) {
+    const std::string_view text = trimmed(line.text);
+    const std::size_t comma = text.find(',');
+    if (comma == std::string::npos) continue;
+    if (!is_numeral(text) || !is_integer(text.substr(0, comma))) return false;
+    const std::string_view fraction = text.substr(comma + 1);
+    settled |= fraction.size() > 1 && fraction[0] == '0' && is_decimal_digit(fraction[1]);
+  }
+  return settled;
+}
+
 /// A space stands for any run of spaces and tabs.
 char choose_separator(const TableLines& lines) {
+  if (is_decimal_column(lines)) return ';';
   const std::string_view line = typical_line(lines);
   const auto has = [](std::string_view text, auto part) { return text.find(part) != std::string::npos; };
   if (has(trimmed(line, "; \t"), ';') ||

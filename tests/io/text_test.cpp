@@ -131,6 +131,12 @@ TEST_F(Text, HasTheShapeOfItsBrackets) {
   EXPECT_EQ(MatrixFile("[1 2]").dimensions(), 1);
 }
 
+TEST_F(Text, IsOneColumnWithDecimalCommasOnlyWhereAFractionShowsIt) {
+  EXPECT_TRUE(same_bits(matrix_of(f16, {{1.5}, {-2.0625}, {3}}), read("weight\r\n1,5\r\n-2,0625\r\n3\r\n")));
+  for (const char* text : {"1,5\n2,0\n", "1,5\n02,05\n", "1,-5\n2,05\n", "x,y\n1,5\n2,05\n", "1,5\n2,0e1\n"})
+    EXPECT_EQ(read(text).shape(), (Shape{1, 2, 2})) << text;
+}
+
 TEST_F(Text, ThatIsRaggedOrDamagedIsRefusedWithItsLine) {
   EXPECT_TRUE(refuses("1 2 3\n\n4 5\n", {"line 3 has 2 numbers", "line 1 has 3"}));
   EXPECT_TRUE(refuses("1,2\n3\n", {"line 2 has 1 number"}));
@@ -157,7 +163,7 @@ TEST_F(Text, ThatIsRaggedOrDamagedIsRefusedWithItsLine) {
 
 TEST_F(Text, NeverLosesARowAsATitle) {
   for (const char* text : {"1O,2\n3,4\n", "x,2\n3,4\n", "NA,NA\n3,4\n", "#N/A,2\n3,4\n", "1;2\n3,4\n",
-                           "1 2\n3,4\n", ",2\n3,4\n", "BC00 4000\nC000 4400\n"})
+                           "1 2\n3,4\n", ",2\n3,4\n", "BC00 4000\nC000 4400\n", "True,False\n3,4\n"})
     EXPECT_TRUE(refuses(text, {"line 1"})) << text;
 }
 
