@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <cmath>
 #include <filesystem>
 
 #include "console.hpp"
@@ -59,17 +60,38 @@ struct Targets {
   }
 };
 
-void note_changes(const char* name, Index changed, const Matrix& matrix, const Format& format) {
-  if (changed == 0) return;
-  note(fmt::format("{} of the {} values of {} changed in rounding to {}", changed, matrix.shape().size(),
-                   name, to_string(format)));
+double largest_value(const Format& format) { return to_double(format, format.max_code()); }
+
+Index count_too_large(const MatrixView& matrix, const Format& format) {
+  const double largest = largest_value(format);
+  Index count = 0;
+  for_each_position(matrix.shape, [&](const Position& at) {
+    const double value = to_double(matrix.format, matrix.code(at));
+    if (std::isfinite(value) && std::fabs(value) > largest) ++count;
+  });
+  return count;
+}
+
+void note_changes(const char* name, Index changed, Index too_large, const Shape& shape,
+                  const Format& format) {
+  std::string text = fmt::format("{} of the {} values of {} changed in rounding to {}", changed, shape.size(),
+                                 name, to_string(format));
+  if (too_large > 0)
+    text += fmt::format(", {} of them beyond its largest, {}", too_large, largest_value(format));
+  note(text);
+}
+
+void note_conversion(const char* name, const Matrix& matrix, const Format& format, const Schedule& how = {}) {
+  if (const Index changed = count_changed(matrix, format, how); changed > 0)
+    note_changes(name, changed, count_too_large(matrix, format), matrix.shape(), format);
 }
 
 Matrix read_operand(const char* name, const MatrixFile& file, const std::optional<Format>& target,
                     const Conversion& how = {}) {
   MatrixFile::Contents contents = file.read(target, how);
   const Format format = contents.matrix.format();
-  if (target || file.format()) note_changes(name, contents.rounded, contents.matrix, format);
+  if (contents.rounded > 0 && (target || file.format()))
+    note_changes(name, contents.rounded, contents.too_large, contents.matrix.shape(), format);
   if (file.format() && file.format()->is_integer() && file.format() != format)
     note(fmt::format("the {} elements of {} are taken as codes of {}", to_string(*file.format()), name,
                      to_string(format)));
@@ -235,20 +257,16 @@ Product OperandArguments::load(const Options& options) const {
       chosen, schedule};
   result_shape(chosen.unit, product.operands());
 
-  const auto note_conversion = [](const char* name, const Matrix& matrix, const Format& format,
-                                  const Schedule& how) {
-    note_changes(name, count_changed(matrix, format, how), matrix, format);
-  };
   note_conversion("A", product.a, model.a, schedule);
   note_conversion("B", product.b, model.b, schedule);
   const bool c_is_accumulated =
       schedule.addend == Addend::chain || (schedule.addend == Addend::automatic && holds(accumulator, f32));
   if (product.c && (c_is_accumulated || schedule == Schedule{}))
-    note_conversion("C", *product.c, accumulator, {});
+    note_conversion("C", *product.c, accumulator);
   if (model.scaling && product.a_scale)
-    note_conversion("A's scales", *product.a_scale, model.scaling->format, {});
+    note_conversion("A's scales", *product.a_scale, model.scaling->format);
   if (model.scaling && product.b_scale)
-    note_conversion("B's scales", *product.b_scale, model.scaling->format, {});
+    note_conversion("B's scales", *product.b_scale, model.scaling->format);
   return product;
 }
 

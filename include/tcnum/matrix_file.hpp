@@ -32,7 +32,8 @@ class MatrixFile {
 
   struct Contents {
     Matrix matrix;
-    Index rounded = 0;  ///< How many numbers of a text changed in value.
+    Index rounded = 0;    ///< How many numbers of a text changed in value.
+    Index too_large = 0;  ///< How many of those lie beyond the format's largest finite number.
   };
 
   /// The elements of an operand that is meant for `target`. Text is rounded once, straight to it. Untyped

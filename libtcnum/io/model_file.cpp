@@ -47,8 +47,8 @@ std::string document_of(const Unit& unit, Json about) {
 std::string as_field_value(std::string_view given) {
   const std::string text(detail::trimmed(given));
   if (!detail::is_numeral(text) || text.find_first_of("xXbB,") != std::string::npos) return text;
-  const auto [number, rounded] = detail::read_numeral(text, s32);
-  return rounded == 0 ? detail::concat(static_cast<int>(number.value({}))) : text;
+  const MatrixFile::Contents number = detail::read_numeral(text, s32);
+  return number.rounded == 0 ? detail::concat(static_cast<int>(number.matrix.value({}))) : text;
 }
 
 /// What a model file says, in its own order.

@@ -3,6 +3,7 @@
 #include <mpfr.h>
 
 #include <array>
+#include <cmath>
 
 #include "format/arithmetic.hpp"
 #include "io/input.hpp"
@@ -162,7 +163,9 @@ MatrixFile::Contents Numerals::convert(const std::optional<Format>& format, cons
     const Number given = special ? unpack(f32, as_f32) : reader.read(spelled);
     const Code code = special ? tcnum::convert(f32, as_f32, to, here) : pack(to, given, here);
     const Number kept = unpack(to, code);
-    if (kept != given && !(kept.is_zero() && given.is_zero())) ++contents.rounded;
+    if (kept == given || (kept.is_zero() && given.is_zero())) return code;
+    ++contents.rounded;
+    if (given.is_finite() && std::fabs(to_double(given)) > to_double(to, to.max_code())) ++contents.too_large;
     return code;
   };
   for (const Entry& entry : entries_) {

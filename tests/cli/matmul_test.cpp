@@ -23,6 +23,15 @@ TEST_F(MatmulCommand, PrintsValuesCodesOrJson) {
   EXPECT_TRUE(mentions(run(line + " -v").err, {"wgmma.m64n8k16.f32.f16.f16", "simd"}));
 }
 
+TEST_F(MatmulCommand, SaysWhenAnOperandIsOutOfRange) {
+  for (const std::string format : {"", "@f32"}) {
+    EXPECT_EQ(
+        run("tcnum matmul '[448 0.1 -1000]" + format + "' '[1; 1; 1]' --gpu H100 --in e4m3 2>&1 | grep e4m3")
+            .out,
+        "tcnum: 2 of the 3 values of A changed in rounding to e4m3, 1 of them beyond its largest, 448\n");
+  }
+}
+
 TEST_F(MatmulCommand, GivesTheBitsOfTheGpu) {
   for (const std::string form :
        {"wgmma.m64n8k16.f32.bf16.bf16", "wgmma.m64n8k8.f32.tf32.tf32", "wgmma.sp.m64n8k64.f32.e4m3.e5m2"}) {
