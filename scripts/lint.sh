@@ -7,14 +7,16 @@ source scripts/packages.sh
 need_packages "${build_packages[@]}" "${test_packages[@]}" "${benchmark_packages[@]}" clang-format clang-tidy python3-dev python3-venv
 git ls-files -z '*.c' '*.h' '*.cpp' '*.hpp' '*.cu' '*.cuh' | xargs -0 clang-format --dry-run --Werror
 
-# Most of clang-tidy's time goes into the same headers, so it reads each target as one unity source.
+# Most of clang-tidy's time goes into the same headers, so it reads each target as one unity source, and all
+# the tests as the one target tcnum_lint.
 python3 -m venv build-lint/venv
 build-lint/venv/bin/pip install --quiet --disable-pip-version-check nanobind
 configure build-lint -DCMAKE_UNITY_BUILD_BATCH_SIZE=0 -DCMAKE_EXPORT_COMPILE_COMMANDS=ON \
   -DTCNUM_BUILD_{TESTS,BENCHMARKS,PYTHON}=ON -DPython_EXECUTABLE="$PWD/build-lint/venv/bin/python"
 
 {
-  sed -n 's/^ *"file": "\(.*\.\(c\|cpp\|cxx\)\)",\?$/\1/p' build-lint/compile_commands.json | grep -vE 'nanobind|_image\.cpp$'
+  sed -n 's/^ *"file": "\(.*\.\(c\|cpp\|cxx\)\)",\?$/\1/p' build-lint/compile_commands.json |
+    grep -vE 'nanobind|_image\.cpp$|_tests\.dir/'
   # These belong to other builds, and borrow the flags of their neighbours.
   git ls-files 'tests/consumers/*.cpp' 'tests/fuzz/libfuzzer/*.cpp'
 } | xargs -d '\n' -n 1 -P "$(cores)" clang-tidy -p build-lint --quiet --config-file=.clang-tidy --extra-arg=-w --extra-arg=-I"$PWD/tests" --extra-arg=-I"$PWD/libtcnum" 2>&1 |

@@ -1,5 +1,9 @@
 find_package(GTest REQUIRED)
 
+# Never built: it lets clang-tidy read every test in one pass, and so GoogleTest's headers only once.
+add_library(tcnum_lint OBJECT EXCLUDE_FROM_ALL)
+tcnum_configure_target(tcnum_lint)
+
 # One program for the tests in the current folder, linked to the libraries that follow its name. CTest runs it whole,
 # which is far quicker than a process for each test.
 function(tcnum_add_tests name)
@@ -12,6 +16,10 @@ function(tcnum_add_tests name)
   target_compile_options(${name}_tests PRIVATE -O0)
   target_link_libraries(${name}_tests PRIVATE tcnum::tcnum GTest::gtest_main ${ARGN})
   add_test(NAME ${name} COMMAND ${name}_tests --gtest_brief=1)
+
+  target_sources(tcnum_lint PRIVATE ${sources})
+  target_include_directories(tcnum_lint PRIVATE $<TARGET_PROPERTY:${name}_tests,INCLUDE_DIRECTORIES>)
+  target_compile_definitions(tcnum_lint PRIVATE $<TARGET_PROPERTY:${name}_tests,COMPILE_DEFINITIONS>)
 endfunction()
 
 if(TCNUM_BUILD_COMPONENTS)
