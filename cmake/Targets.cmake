@@ -18,8 +18,11 @@ function(tcnum_configure_target target)
     cmake_path(IS_PREFIX tests ${CMAKE_CURRENT_SOURCE_DIR} is_test)
     if(NOT is_test)
       list(APPEND options -O1 -g1 -fsanitize=${TCNUM_SANITIZE} -fno-sanitize-recover=all)
-      # These take a quarter of GCC's time, for faults that ASan mostly reports once the pointer is used.
-      list(APPEND options "$<$<CXX_COMPILER_ID:GNU>:-fno-sanitize=null$<COMMA>vptr$<COMMA>object-size$<COMMA>pointer-overflow>")
+      if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
+        # These checks more than double GCC's time to compile. A build with Clang keeps them.
+        list(APPEND options -fno-sanitize=null,vptr,object-size,pointer-overflow,alignment
+                            -fno-sanitize-address-use-after-scope)
+      endif()
     endif()
     target_link_options(${target} PUBLIC -fsanitize=${TCNUM_SANITIZE})
   endif()
