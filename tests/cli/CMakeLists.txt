@@ -3,9 +3,7 @@ if(NOT TARGET tcnum_cli)
 endif()
 find_package(nlohmann_json 3.10 REQUIRED)
 
-tcnum_add_tests(cli tcnum::io tcnum_test_support nlohmann_json::nlohmann_json)
-add_dependencies(cli_tests tcnum_cli)
-target_compile_definitions(cli_tests PRIVATE TCNUM_COMMAND_DIR="$<TARGET_FILE_DIR:tcnum_cli>")
+tcnum_add_tests(cli tcnum::io tcnum_test_shell nlohmann_json::nlohmann_json)
 
 add_test(NAME catalog_page
   COMMAND ${CMAKE_COMMAND} -DTCNUM=$<TARGET_FILE:tcnum_cli> -DPAGE=${tcnum_SOURCE_DIR}/docs/catalog.md

@@ -1,5 +1,5 @@
 // check, identify and explain, as commands.
-#include "cli/shell.hpp"
+#include "shell/shell.hpp"
 
 namespace tcnum::test {
 namespace {

@@ -1,7 +1,7 @@
 // The commands gen, fit and quantize.
 #include <nlohmann/json.hpp>
 
-#include "cli/shell.hpp"
+#include "shell/shell.hpp"
 #include "support/assertions.hpp"
 #include "tcnum/matrix_file.hpp"
 #include "tcnum/model_file.hpp"

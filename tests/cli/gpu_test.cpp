@@ -1,4 +1,4 @@
-#include "cli/shell.hpp"
+#include "shell/shell.hpp"
 
 namespace tcnum::test {
 namespace {

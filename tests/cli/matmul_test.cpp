@@ -1,6 +1,6 @@
 #include <nlohmann/json.hpp>
 
-#include "cli/shell.hpp"
+#include "shell/shell.hpp"
 #include "support/assertions.hpp"
 #include "tcnum/matrix_file.hpp"
 #include "tcnum/vector_file.hpp"

@@ -1,7 +1,7 @@
 // Slips that would lose a file, or give a wrong result without a word.
 #include <gtest/gtest.h>
 
-#include "cli/shell.hpp"
+#include "shell/shell.hpp"
 
 namespace tcnum::test {
 namespace {

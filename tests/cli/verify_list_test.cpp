@@ -1,7 +1,7 @@
 #include <nlohmann/json.hpp>
 #include <sstream>
 
-#include "cli/shell.hpp"
+#include "shell/shell.hpp"
 #include "tcnum/model_file.hpp"
 #include "tcnum/vector_file.hpp"
 
