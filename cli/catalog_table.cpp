@@ -5,6 +5,8 @@
 #include <algorithm>
 #include <array>
 
+#include "tcnum/study.hpp"
+
 namespace tcnum::cli {
 namespace {
 
@@ -91,22 +93,23 @@ std::string evidence_text(const Instruction& row) {
 }
 
 std::string plain_table(const CatalogSection& section) {
-  std::vector<std::array<std::string, 6>> lines{{"instruction", "A", "B", "acc", "arithmetic", "evidence"}};
+  Table table;
+  // The column with no name indents the others.
+  for (const char* name : {"", "instruction", "A", "B", "acc", "arithmetic", "evidence"})
+    table.columns.push_back({name, Column::Texts{}});
   for (const Instruction* row : section.rows) {
     const Model& model = row->model;
-    lines.push_back({row->name, to_string(model.a), to_string(model.b), to_string(model.accumulation.format),
-                     arithmetic_text(*row), evidence_text(*row)});
+    const Column::Texts cells{"",
+                              row->name,
+                              to_string(model.a),
+                              to_string(model.b),
+                              to_string(model.accumulation.format),
+                              arithmetic_text(*row),
+                              evidence_text(*row)};
+    for (std::size_t i = 0; i < cells.size(); ++i)
+      std::get<Column::Texts>(table.columns[i].values).push_back(cells[i]);
   }
-  std::array<std::size_t, 5> widths{};
-  for (const auto& line : lines) {
-    for (std::size_t i = 0; i < widths.size(); ++i) widths[i] = std::max(widths[i], line[i].size());
-  }
-  std::string text = to_string(*section.architecture) + "\n";
-  for (const auto& line : lines) {
-    for (std::size_t i = 0; i < widths.size(); ++i) text += fmt::format("  {:<{}}", line[i], widths[i]);
-    text += "  " + line.back() + "\n";
-  }
-  return text;
+  return to_string(*section.architecture) + "\n" + to_string(table) + "\n";
 }
 
 std::string markdown_table(const CatalogSection& section) {

@@ -10,6 +10,7 @@
 #include <csignal>
 #include <cstdio>
 #include <cstring>
+#include <locale>
 #include <set>
 #include <system_error>
 
@@ -27,19 +28,14 @@ std::string recorded_command_line = "tcnum";
 std::size_t printable_length(std::string_view text) {
   const auto first = static_cast<unsigned char>(text[0]);
   if (first < 0x80) return first >= 0x20 && first != 0x7F ? 1 : 0;
-  const std::size_t length = first >= 0xF5   ? 0
-                             : first >= 0xF0 ? 4
-                             : first >= 0xE0 ? 3
-                             : first >= 0xC2 ? 2
-                                             : 0;
-  if (length > text.size()) return 0;
-  char32_t c = first & (0x7FU >> length);
-  for (std::size_t i = 1; i < length; ++i) {
-    if ((text[i] & 0xC0) != 0x80) return 0;
-    c = c << 6 | static_cast<char32_t>(text[i] & 0x3F);
-  }
+  const auto& utf8 = std::use_facet<std::codecvt<char32_t, char, std::mbstate_t>>(std::locale::classic());
+  std::mbstate_t state{};
+  const char* end = nullptr;
+  char32_t c = 0;
+  char32_t* written = nullptr;
+  utf8.in(state, text.data(), text.data() + text.size(), end, &c, &c + 1, written);
   const bool reorders_text = (c >= 0x2028 && c <= 0x202E) || (c >= 0x2066 && c <= 0x2069);
-  return c < 0xA0 || reorders_text ? 0 : length;
+  return c < 0xA0 || reorders_text ? 0 : static_cast<std::size_t>(end - text.data());
 }
 
 std::string escaped(std::string_view text, std::string_view allowed) {

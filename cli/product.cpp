@@ -14,15 +14,20 @@
 namespace tcnum::cli {
 namespace {
 
+void declare_option(Arguments& arguments, const OptionSpec& spec,
+                    std::function<void(const std::string&)> set) {
+  arguments.add({std::string(spec.name),
+                 std::string(spec.placeholder),
+                 std::string(spec.help),
+                 {},
+                 Need::optional,
+                 spec.name == "--set",
+                 std::move(set)});
+}
+
 void declare_option(Arguments& arguments, Options& options, const OptionSpec& spec) {
-  arguments.add(
-      {std::string(spec.name),
-       std::string(spec.placeholder),
-       std::string(spec.help),
-       {},
-       Need::optional,
-       spec.name == "--set",
-       [&options, name = spec.name](const std::string& value) { set_option(options, name, value); }});
+  declare_option(arguments, spec,
+                 [&options, &spec](const std::string& value) { set_option(options, spec.name, value); });
 }
 
 void declare_group(Arguments& arguments, Options& options, const char* heading,
@@ -207,10 +212,9 @@ void declare_options(Arguments& arguments, Options& options, std::initializer_li
 
 void declare_execution(Arguments& arguments, Execution& execution) {
   arguments.group("Execution (never changes a bit)");
-  arguments.option("--backend", "NAME", "auto, reference, simd or cuda", execution.backend);
-  arguments.option("--threads", "N", "At most this many; by default one for each core", execution.threads);
-  arguments.option("--simd-target", "NAME", "An instruction set, such as AVX2; by default the best",
-                   execution.simd_target);
+  for (const OptionSpec& spec : execution_options())
+    declare_option(arguments, spec,
+                   [&execution, &spec](const std::string& value) { set_field(execution, spec.name, value); });
   arguments.group();
 }
 

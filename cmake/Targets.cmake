@@ -18,11 +18,6 @@ function(tcnum_configure_target target)
     cmake_path(IS_PREFIX tests ${CMAKE_CURRENT_SOURCE_DIR} is_test)
     if(NOT is_test)
       list(APPEND options -O1 -g1 -fsanitize=${TCNUM_SANITIZE} -fno-sanitize-recover=all)
-      if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
-        # These checks more than double GCC's time to compile. A build with Clang keeps them.
-        list(APPEND options -fno-sanitize=null,vptr,object-size,pointer-overflow,alignment
-                            -fno-sanitize-address-use-after-scope)
-      endif()
     endif()
     target_link_options(${target} PUBLIC -fsanitize=${TCNUM_SANITIZE})
   endif()
@@ -34,7 +29,8 @@ function(tcnum_add_component name)
   set(target tcnum_${name})
   add_library(${target} ${ARGN})
   add_library(tcnum::${name} ALIAS ${target})
-  set_target_properties(${target} PROPERTIES EXPORT_NAME ${name})
+  set_target_properties(${target} PROPERTIES
+    EXPORT_NAME ${name} CXX_VISIBILITY_PRESET hidden VISIBILITY_INLINES_HIDDEN ON)
   tcnum_configure_target(${target})
   target_include_directories(${target}
     PUBLIC $<BUILD_INTERFACE:${tcnum_SOURCE_DIR}/include> $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>

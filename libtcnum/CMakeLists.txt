@@ -1,26 +1,44 @@
 find_package(Threads REQUIRED)
 find_package(hwy 1.0.3 CONFIG REQUIRED)
 
-file(GLOB sources CONFIGURE_DEPENDS
-  format/*.cpp model/*.cpp reference/*.cpp catalog/*.cpp kernel/*.cpp kernel/simd/*.cpp gemm/*.cpp c/*.cpp)
-tcnum_add_component(tcnum STATIC ${sources})
+# The library tcnum::<name>, made of the sources in the folders that follow.
+function(add_folders name)
+  list(TRANSFORM ARGN APPEND /*.cpp)
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${ARGN})
+  tcnum_add_component(${name} STATIC ${sources})
+endfunction()
+
+add_folders(tcnum support format model reference catalog plan engine ops profile c)
 set_target_properties(tcnum_tcnum PROPERTIES OUTPUT_NAME tcnum)
-target_link_libraries(tcnum_tcnum PRIVATE hwy::hwy Threads::Threads)
+target_link_libraries(tcnum_tcnum PRIVATE hwy::hwy Threads::Threads ${CMAKE_DL_LIBS})
 # Highway includes this file in itself, once for each instruction set.
-set_source_files_properties(kernel/simd/kernels.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+set_source_files_properties(engine/simd/kernels.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 set_source_files_properties(c/context.cpp PROPERTIES COMPILE_DEFINITIONS TCNUM_VERSION="${tcnum_VERSION}")
-include(kernel/cuda/Cuda.cmake)
+include(engine/cuda/Cuda.cmake)
 
 # The same objects again, as libtcnum.so. Its SOVERSION is that of the C interface.
 if(PROJECT_IS_TOP_LEVEL)
   tcnum_add_component(shared SHARED $<TARGET_OBJECTS:tcnum_tcnum>)
   set_target_properties(tcnum_shared PROPERTIES OUTPUT_NAME tcnum VERSION ${tcnum_VERSION} SOVERSION 0)
   target_link_libraries(tcnum_shared PRIVATE hwy::hwy Threads::Threads ${CMAKE_DL_LIBS})
+  # Idle threads wait in its code, so dlclose() must not unmap it.
+  target_link_options(tcnum_shared PRIVATE $<$<PLATFORM_ID:Linux>:LINKER:-z,nodelete>)
   add_dependencies(tcnum_shared tcnum_tcnum)
 endif()
 
 if(TCNUM_BUILD_COMPONENTS)
-  add_subdirectory(analysis)
-  add_subdirectory(io)
-  add_subdirectory(hardware)
+  find_package(nlohmann_json 3.10 REQUIRED)
+  find_package(PkgConfig REQUIRED)
+  pkg_check_modules(TCNUM_MPFR REQUIRED IMPORTED_TARGET GLOBAL mpfr gmp)
+  pkg_check_modules(TCNUM_ZIP REQUIRED IMPORTED_TARGET GLOBAL libzip)
+  set(json $<BUILD_INTERFACE:nlohmann_json::nlohmann_json>)
+
+  add_folders(analysis check probe lab)
+  target_link_libraries(tcnum_analysis PUBLIC tcnum::tcnum PRIVATE ${json} PkgConfig::TCNUM_MPFR)
+  # io uses the core alone, but its users have always been given tcnum::analysis too.
+  add_folders(io io)
+  target_link_libraries(tcnum_io
+    PUBLIC tcnum::tcnum INTERFACE tcnum::analysis PRIVATE ${json} PkgConfig::TCNUM_MPFR PkgConfig::TCNUM_ZIP)
+  add_folders(hardware hardware)
+  target_link_libraries(tcnum_hardware PUBLIC tcnum::io PRIVATE ${json})
 endif()

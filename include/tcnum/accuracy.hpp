@@ -14,7 +14,7 @@
 #include "tcnum/schedule.hpp"
 #include "tcnum/unit.hpp"
 
-namespace tcnum {
+namespace TCNUM_EXPORT tcnum {
 
 /// Which operands the exact product is made of.
 enum class Baseline : std::uint8_t {

@@ -8,7 +8,7 @@
 #include "tcnum/schedule.hpp"
 #include "tcnum/unit.hpp"
 
-namespace tcnum {
+namespace TCNUM_EXPORT tcnum {
 
 /// |d - exact| <= relative * S + absolute, where S = |alpha| sum |a||b| + |beta||c|. With Addend::chain,
 /// alpha multiplies c too.

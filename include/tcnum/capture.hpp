@@ -5,7 +5,7 @@
 #include "tcnum/generate.hpp"
 #include "tcnum/vector_file.hpp"
 
-namespace tcnum {
+namespace TCNUM_EXPORT tcnum {
 
 /// Runs the instruction on generate()'s inputs. The recipe's K is rounded up to whole instructions, and each
 /// one's result is the next one's c. The metadata names the card, its driver, the instruction and the seed.

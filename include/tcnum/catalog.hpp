@@ -10,7 +10,7 @@
 
 #include "tcnum/unit.hpp"
 
-namespace tcnum {
+namespace TCNUM_EXPORT tcnum {
 
 enum class Evidence : std::uint8_t {
   measured,  ///< Matches this project's captures of this instruction.

@@ -8,7 +8,7 @@
 
 #include "tcnum/matmul.hpp"
 
-namespace tcnum {
+namespace TCNUM_EXPORT tcnum {
 
 /// From best to worst.
 enum class Verdict : std::uint8_t {

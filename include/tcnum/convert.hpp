@@ -5,7 +5,7 @@
 
 #include "tcnum/format.hpp"
 
-namespace tcnum {
+namespace TCNUM_EXPORT tcnum {
 
 enum class Rounding : std::uint8_t {
   rne,         ///< To nearest, ties to even.

@@ -8,7 +8,7 @@
 #include "tcnum/catalog.hpp"
 #include "tcnum/operands.hpp"
 
-namespace tcnum {
+namespace TCNUM_EXPORT tcnum {
 
 struct Card {
   std::string name;

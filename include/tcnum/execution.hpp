@@ -6,9 +6,10 @@
 #include <string>
 #include <vector>
 
+#include "tcnum/field.hpp"
 #include "tcnum/matrix.hpp"
 
-namespace tcnum {
+namespace TCNUM_EXPORT tcnum {
 
 enum class Backend : std::uint8_t {
   automatic,  ///< SIMD where a kernel takes the unit, otherwise the reference. Spelled "auto".
@@ -41,6 +42,10 @@ struct Execution {
   std::function<bool(double)> progress = {};
   CudaPlacement cuda = {};
 };
+
+/// The options for `backend`, `threads` and `simd_target`, and the means of setting them from text.
+std::span<const OptionSpec> execution_options();
+void set_field(Execution& execution, std::string_view name, std::string_view value);
 
 /// The path that a product took.
 struct Report {

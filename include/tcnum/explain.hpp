@@ -9,7 +9,7 @@
 
 #include "tcnum/trace.hpp"
 
-namespace tcnum {
+namespace TCNUM_EXPORT tcnum {
 
 /// A number that may be too long for any format.
 struct Amount {

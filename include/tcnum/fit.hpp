@@ -9,7 +9,7 @@
 #include "tcnum/operands.hpp"
 #include "tcnum/unit.hpp"
 
-namespace tcnum {
+namespace TCNUM_EXPORT tcnum {
 
 /// A parameter that the data leaves open: with the others as fitted, several values give every output.
 struct Freedom {

@@ -8,7 +8,7 @@
 
 #include "tcnum/names.hpp"
 
-namespace tcnum {
+namespace TCNUM_EXPORT tcnum {
 
 /// A value's bit pattern, in the low bits. Bits above the format's width are ignored.
 using Code = std::uint64_t;

@@ -12,7 +12,7 @@
 #include "tcnum/generate.hpp"
 #include "tcnum/vector_file.hpp"
 
-namespace tcnum {
+namespace TCNUM_EXPORT tcnum {
 
 /// That the device's `instruction` computes as `unit` does.
 struct Claim {

@@ -9,7 +9,7 @@
 #include "tcnum/operands.hpp"
 #include "tcnum/unit.hpp"
 
-namespace tcnum {
+namespace TCNUM_EXPORT tcnum {
 
 enum class InputFamily : std::uint8_t {
   narrow,       ///< Terms of like size.

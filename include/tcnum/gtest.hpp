@@ -7,7 +7,7 @@
 
 #include "tcnum/check.hpp"
 
-namespace tcnum {
+namespace TCNUM_EXPORT tcnum {
 
 /// Succeeds unless the verdict is worse than `allowed`. Either way, the message is the whole report.
 inline ::testing::AssertionResult passes(const CheckResult& result, Verdict allowed = Verdict::exact) {

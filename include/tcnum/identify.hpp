@@ -8,7 +8,7 @@
 #include "tcnum/catalog.hpp"
 #include "tcnum/matmul.hpp"
 
-namespace tcnum {
+namespace TCNUM_EXPORT tcnum {
 
 /// What is known already.
 struct Clues {

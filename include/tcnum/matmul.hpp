@@ -12,15 +12,15 @@
 #include "tcnum/schedule.hpp"
 #include "tcnum/unit.hpp"
 
-namespace tcnum {
+namespace TCNUM_EXPORT tcnum {
 
 /// c + a . b as one chain, on codes in the formats of a dense, unscaled unit. Allocates nothing for blocks of
 /// up to max_block_size, and starts no thread.
 Code dot(const Unit& unit, std::span<const Code> a, std::span<const Code> b, Code c = 0);
 
 /// One instruction: K is the unit's k, while M, N and the batch are free. `d` is in the accumulator's format.
-/// A sparse unit needs `a_index`; there is no epilogue. Allocates nothing, as dot() does, and starts no
-/// thread.
+/// A sparse unit needs `a_index`; there is no epilogue. Allocates nothing, as dot() does, but takes
+/// about 160 KB of the stack. Starts no thread.
 void mma(const Unit& unit, const Operands& operands, const MutableMatrixView& d);
 
 /// A whole product of any shape. With K = 0 the sum is empty, so the default schedule gives C.

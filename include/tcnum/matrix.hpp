@@ -10,7 +10,7 @@
 
 #include "tcnum/convert.hpp"
 
-namespace tcnum {
+namespace TCNUM_EXPORT tcnum {
 
 using Index = std::int64_t;
 

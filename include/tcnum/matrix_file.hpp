@@ -11,7 +11,7 @@
 #include "tcnum/error.hpp"
 #include "tcnum/matrix.hpp"
 
-namespace tcnum {
+namespace TCNUM_EXPORT tcnum {
 
 /// An operand as its file holds it. Text and untyped bytes have no values until a format is chosen, so
 /// reading takes two steps. Copies share the data.

@@ -12,7 +12,7 @@
 
 #include "tcnum/convert.hpp"
 
-namespace tcnum {
+namespace TCNUM_EXPORT tcnum {
 
 /// A result is flushed if it lies below the least normal number after rounding with an unbounded exponent.
 enum class Subnormals : std::uint8_t {

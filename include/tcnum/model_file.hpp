@@ -8,7 +8,7 @@
 #include "tcnum/catalog.hpp"
 #include "tcnum/error.hpp"
 
-namespace tcnum {
+namespace TCNUM_EXPORT tcnum {
 
 /// Every field of fields(), nested by its path, with the file format's version. Indented, with no final
 /// newline, as is every to_json.

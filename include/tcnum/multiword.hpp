@@ -9,7 +9,7 @@
 #include "tcnum/operands.hpp"
 #include "tcnum/unit.hpp"
 
-namespace tcnum {
+namespace TCNUM_EXPORT tcnum {
 
 /// Where the words' products are added. Additions outside the unit are IEEE, in the result's format.
 enum class Accumulate : std::uint8_t {

@@ -8,7 +8,9 @@
 #include <string_view>
 #include <type_traits>
 
-namespace tcnum {
+#include "tcnum/export.h"
+
+namespace TCNUM_EXPORT tcnum {
 
 /// An enumeration's spellings, in the order of its enumerators.
 struct EnumNames {

@@ -5,7 +5,7 @@
 
 #include "tcnum/format.hpp"
 
-namespace tcnum {
+namespace TCNUM_EXPORT tcnum {
 
 __extension__ using Uint128 = unsigned __int128;
 

@@ -4,7 +4,12 @@
 
 #include "tcnum/matrix.hpp"
 
-namespace tcnum {
+namespace TCNUM_EXPORT tcnum {
+
+/// Which operand a matrix is. k runs along the rows of A, and down the columns of B.
+enum class Side : std::uint8_t { a, b };
+
+EnumNames enum_names(Side);
 
 /// The inputs of a product, in any formats. A matrix with one batch serves every batch.
 struct Operands {
@@ -19,10 +24,8 @@ struct Operands {
 
   /// For a block-scaled unit, its scales: M x ceil(K/block) and ceil(K/block) x N.
   ///
-  /// For any other unit, the kernel's. They cover their operand in equal blocks: 1 x 1 is per tensor, M x 1
-  /// per row of A, 1 x N per column of B. A block's side is the power of two that gives that many blocks, or
-  /// failing that the exact quotient. Scales that vary along k are applied to each block's chain as it is
-  /// promoted.
+  /// For any other unit, the kernel's, in the schedule's ScaleLayout. Without one they cover their operand in
+  /// equal blocks, whose side is the power of two that gives that many, or failing that the exact quotient.
   std::optional<MatrixView> a_scale = {};
   std::optional<MatrixView> b_scale = {};
 

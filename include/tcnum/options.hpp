@@ -12,20 +12,12 @@
 #include "tcnum/error.hpp"
 #include "tcnum/schedule.hpp"
 
-namespace tcnum {
-
-struct OptionSpec {
-  std::string_view name;         ///< Such as "--split-k-size".
-  std::string_view placeholder;  ///< Empty for a flag.
-  std::string_view help;
-
-  friend bool operator==(const OptionSpec&, const OptionSpec&) = default;
-};
+namespace TCNUM_EXPORT tcnum {
 
 std::span<const OptionSpec> unit_options();
 std::span<const OptionSpec> schedule_options();
 
-/// What the options say. An empty string means that one was not given.
+/// What a user gave, as opposed to the defaults. An empty string means that one was not given.
 struct Options {
   std::string gpu = {};
   std::string instruction = {};
@@ -45,7 +37,7 @@ struct Options {
   friend bool operator==(const Options&, const Options&) = default;
 };
 
-/// Records one of unit_options() or schedule_options(). A flag takes no value.
+/// Records one of unit_options() or schedule_options(), by its name or its keyword. A flag takes no value.
 void set_option(Options& options, std::string_view name, std::string_view value = {});
 
 /// Reads words such as {"--gpu", "H100", "--in=bf16"}.

@@ -6,7 +6,7 @@
 
 #include "tcnum/error.hpp"
 
-namespace tcnum {
+namespace TCNUM_EXPORT tcnum {
 
 /// Collects bytes out of sight, and puts them in place of `path` on commit(). Destroyed before that, it
 /// leaves nothing behind. A symbolic link is followed, a file that is replaced keeps its permissions, and a

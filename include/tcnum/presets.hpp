@@ -8,7 +8,7 @@
 
 #include "tcnum/schedule.hpp"
 
-namespace tcnum {
+namespace TCNUM_EXPORT tcnum {
 
 struct Preset {
   std::string name;

@@ -9,10 +9,7 @@
 #include "tcnum/model.hpp"
 #include "tcnum/operands.hpp"
 
-namespace tcnum {
-
-/// Which operand a matrix is. Blocks run along k: along the rows of A, and down the columns of B.
-enum class Side : std::uint8_t { a, b };
+namespace TCNUM_EXPORT tcnum {
 
 /// How a block's scale follows from its largest magnitude.
 enum class ScaleRule : std::uint8_t {
@@ -22,7 +19,6 @@ enum class ScaleRule : std::uint8_t {
   no_clipping,  ///< The least scale under which that value is in range.
 };
 
-EnumNames enum_names(Side);
 EnumNames enum_names(ScaleRule);
 
 struct Quantization {

@@ -6,7 +6,7 @@
 
 #include "tcnum/quantize.hpp"
 
-namespace tcnum {
+namespace TCNUM_EXPORT tcnum {
 
 /// Writes a safetensors file with `a`, `a_scale` and `a_tensor_scale` for side a, and likewise for b. There
 /// are two dimensions, or three if there is not one batch. An existing file is replaced only by a complete

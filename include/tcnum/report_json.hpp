@@ -9,7 +9,7 @@
 #include "tcnum/explain.hpp"
 #include "tcnum/identify.hpp"
 
-namespace tcnum {
+namespace TCNUM_EXPORT tcnum {
 
 std::string to_json(const CheckResult& result);
 std::string to_json(const Identification& identification);

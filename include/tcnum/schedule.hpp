@@ -8,9 +8,10 @@
 #include <string_view>
 #include <vector>
 
+#include "tcnum/field.hpp"
 #include "tcnum/matrix.hpp"
 
-namespace tcnum {
+namespace TCNUM_EXPORT tcnum {
 
 /// How the partial sums of split-K are added.
 enum class Reduction : std::uint8_t {
@@ -39,6 +40,20 @@ enum class EpilogueOrder : std::uint8_t {
 EnumNames enum_names(Reduction);
 EnumNames enum_names(Addend);
 EnumNames enum_names(EpilogueOrder);
+
+/// What each of a kernel's scales covers. A length of 0 means the whole side.
+struct ScaleLayout {
+  Index lines = 0;  ///< Rows of A, or columns of B.
+  Index k = 0;
+
+  constexpr ScaleLayout(Index line_count = 0, Index length = 0) : lines(line_count), k(length) {}
+  /// From "tensor"; "row", "column" or "vector"; or lines by k, such as "1x128".
+  explicit ScaleLayout(std::string_view name);
+
+  friend bool operator==(const ScaleLayout&, const ScaleLayout&) = default;
+};
+
+std::string to_string(const ScaleLayout& layout);
 
 /// The default is one chain through ascending k, from C, stored in the accumulator's format.
 ///
@@ -74,11 +89,19 @@ struct Schedule {
 
   std::uint64_t seed = 0;  ///< With an element's position, keys its stochastic conversion.
 
+  /// Unset means that it is inferred from the scales' shape, as Operands describes.
+  std::optional<ScaleLayout> a_scale_layout = {};
+  std::optional<ScaleLayout> b_scale_layout = {};
+
   friend bool operator==(const Schedule&, const Schedule&) = default;
 };
 
 /// Throws an Error that names the first field that is out of range or at odds with another.
 void validate(const Schedule& schedule);
+
+/// Every field, and in the same order the option that sets it.
+std::vector<Field> fields(const Schedule& schedule);
+std::span<const OptionSpec> schedule_field_options();
 
 /// Sets a field from text, by its name or its option's. Throws for an unknown name or a malformed value, but
 /// leaves ranges to validate().

@@ -9,7 +9,7 @@
 #include "tcnum/schedule.hpp"
 #include "tcnum/unit.hpp"
 
-namespace tcnum {
+namespace TCNUM_EXPORT tcnum {
 
 /// A unit, and what a kernel does around it.
 struct Design {

@@ -15,7 +15,7 @@
 #include "tcnum/execution.hpp"
 #include "tcnum/search.hpp"
 
-namespace tcnum {
+namespace TCNUM_EXPORT tcnum {
 
 struct Column {
   using Integers = std::vector<std::int64_t>;

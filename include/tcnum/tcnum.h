@@ -7,6 +7,8 @@
 
 #include <stdint.h>
 
+#include "tcnum/export.h"
+
 #ifdef __cplusplus
 extern "C" {
 #endif
@@ -19,36 +21,35 @@ typedef enum tcnum_status {
 } tcnum_status;
 
 /* Why this thread's latest failing call failed. Valid until its next failure. */
-const char* tcnum_last_error(void);
+TCNUM_EXPORT const char* tcnum_last_error(void);
 
 /* Such as "0.1.0". */
-const char* tcnum_version(void);
+TCNUM_EXPORT const char* tcnum_version(void);
 
 /* A unit, a schedule and a way of running them. */
 typedef struct tcnum_context tcnum_context;
 
 /* Selects a row of the catalog, as the options --gpu, --instruction, --in and --acc of the command do: for
- * instance
- * ("H100", NULL, "bf16", NULL). `in` may be a pair, "e4m3,e5m2". All but `gpu` may be NULL or empty. On
- * failure
- * `*context` is NULL. */
-tcnum_status tcnum_create(tcnum_context** context, const char* gpu, const char* instruction, const char* in,
-                          const char* acc);
+ * instance ("H100", NULL, "bf16", NULL). `in` may be a pair, "e4m3,e5m2". All but `gpu` may be NULL or empty.
+ * On failure `*context` is NULL. */
+TCNUM_EXPORT tcnum_status tcnum_create(tcnum_context** context, const char* gpu, const char* instruction,
+                                       const char* in, const char* acc);
 
 /* Takes NULL too. */
-void tcnum_destroy(tcnum_context* context);
+TCNUM_EXPORT void tcnum_destroy(tcnum_context* context);
 
 /* These three set a field from text. As several may have to change together, ranges are checked by the next
  * product. */
 
 /* Any field that `tcnum list --json` prints, such as ("alignment_bits", "29"). */
-tcnum_status tcnum_set_unit(tcnum_context* context, const char* field, const char* value);
+TCNUM_EXPORT tcnum_status tcnum_set_unit(tcnum_context* context, const char* field, const char* value);
 
 /* A schedule's option, such as ("split_k_size", "2048"). ("preset", NAME) replaces the whole schedule. */
-tcnum_status tcnum_set_schedule(tcnum_context* context, const char* field, const char* value);
+TCNUM_EXPORT tcnum_status tcnum_set_schedule(tcnum_context* context, const char* field, const char* value);
 
-/* "threads", with 0 for one on each core, or "backend": "auto", "reference", "simd" or "cuda". */
-tcnum_status tcnum_set_execution(tcnum_context* context, const char* field, const char* value);
+/* "threads", with 0 for one on each core; "backend": "auto", "reference", "simd" or "cuda"; or "simd_target".
+ */
+TCNUM_EXPORT tcnum_status tcnum_set_execution(tcnum_context* context, const char* field, const char* value);
 
 /* The values of CBLAS's constants, which may be passed in their place. */
 enum {
@@ -63,15 +64,15 @@ enum {
  *
  * A and B are rounded to the unit's formats. Unless the schedule says otherwise, C enters in the epilogue, as
  * it does in cuBLAS. With beta = 0, C is not read; with alpha = 0, A and B are not. */
-tcnum_status tcnum_sgemm(const tcnum_context* context, int layout, int trans_a, int trans_b, int m, int n,
-                         int k, float alpha, const float* a, int lda, const float* b, int ldb, float beta,
-                         float* c, int ldc);
+TCNUM_EXPORT tcnum_status tcnum_sgemm(const tcnum_context* context, int layout, int trans_a, int trans_b,
+                                      int m, int n, int k, float alpha, const float* a, int lda,
+                                      const float* b, int ldb, float beta, float* c, int ldc);
 
 /* The same over doubles. The epilogue is still the GPU's: unless the accumulator is f64 it works in f32, so
  * alpha, beta and C are rounded to that. To keep a double C exact, take beta = 0 and add it yourself. */
-tcnum_status tcnum_dgemm(const tcnum_context* context, int layout, int trans_a, int trans_b, int m, int n,
-                         int k, double alpha, const double* a, int lda, const double* b, int ldb, double beta,
-                         double* c, int ldc);
+TCNUM_EXPORT tcnum_status tcnum_dgemm(const tcnum_context* context, int layout, int trans_a, int trans_b,
+                                      int m, int n, int k, double alpha, const double* a, int lda,
+                                      const double* b, int ldb, double beta, double* c, int ldc);
 
 /* A batch of matrices of codes. An element takes 1, 2, 4 or 8 bytes, the fewest that hold its format. */
 typedef struct tcnum_matrix {
@@ -87,8 +88,8 @@ typedef struct tcnum_operands {
 } tcnum_operands;
 
 /* The whole of tcnum::matmul, into `d` in its own format. `d` may be the same matrix as `c`. */
-tcnum_status tcnum_matmul(const tcnum_context* context, const tcnum_operands* operands,
-                          const tcnum_matrix* d);
+TCNUM_EXPORT tcnum_status tcnum_matmul(const tcnum_context* context, const tcnum_operands* operands,
+                                       const tcnum_matrix* d);
 
 #ifdef __cplusplus
 }

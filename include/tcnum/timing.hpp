@@ -8,7 +8,7 @@
 
 #include "tcnum/device.hpp"
 
-namespace tcnum {
+namespace TCNUM_EXPORT tcnum {
 
 /// Every pair of `warps` and `in_flight` is tried, but for those that need more registers than there are, or
 /// that give wgmma a part of a warpgroup.

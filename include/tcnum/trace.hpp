@@ -10,7 +10,7 @@
 #include "tcnum/schedule.hpp"
 #include "tcnum/unit.hpp"
 
-namespace tcnum {
+namespace TCNUM_EXPORT tcnum {
 
 enum class Step : std::uint8_t {
   block,      ///< A block starts at `k`. Its c, before and after any flush.

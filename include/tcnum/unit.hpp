@@ -6,10 +6,11 @@
 #include <string_view>
 #include <vector>
 
+#include "tcnum/field.hpp"
 #include "tcnum/matrix.hpp"
 #include "tcnum/model.hpp"
 
-namespace tcnum {
+namespace TCNUM_EXPORT tcnum {
 
 /// How much of A is stored. Only the stored elements are multiplied.
 enum class Sparsity : std::uint8_t { dense, two_of_four, one_of_two };
@@ -45,17 +46,6 @@ Unit fma_chain(const Format& operands, const Format& accumulator = f32);
 
 /// A baseline: the exact sum of c and up to `k` products, rounded once to nearest even.
 Unit correctly_rounded(const Format& operands, Index k, const Format& accumulator = f32);
-
-/// One parameter of a unit, named by its path, such as "summation.alignment_bits".
-struct Field {
-  enum class Type : std::uint8_t { text, integer, boolean, none };
-
-  std::string name;
-  std::string value;  ///< "none" for an optional field that is not set.
-  Type type = Type::text;
-
-  friend bool operator==(const Field&, const Field&) = default;
-};
 
 /// Every parameter. Setting them in this order on any unit reproduces this one.
 std::vector<Field> fields(const Unit& unit);

@@ -14,7 +14,7 @@
 #include "tcnum/operands.hpp"
 #include "tcnum/options.hpp"
 
-namespace tcnum {
+namespace TCNUM_EXPORT tcnum {
 
 /// Each batch is one case.
 struct VectorFile {

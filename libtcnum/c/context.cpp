@@ -3,8 +3,7 @@
 #include <array>
 #include <cstdio>
 
-#include "model/read_value.hpp"
-#include "tcnum/catalog.hpp"
+#include "catalog/choose_unit.hpp"
 #include "tcnum/presets.hpp"
 
 namespace tcnum::detail {
@@ -12,16 +11,6 @@ namespace {
 
 // Of a fixed size, so that recording a failure cannot itself fail.
 thread_local std::array<char, 2048> last_error{};
-
-Query query_from_c(const char* instruction, const char* in, const char* acc) {
-  const auto text = [](const char* given) { return std::string_view(given != nullptr ? given : ""); };
-  Query query{.name = std::string(text(instruction))};
-  const std::size_t comma = text(in).find(',');
-  if (!text(in).empty()) query.a = parse_format(text(in).substr(0, comma));
-  if (comma != std::string_view::npos) query.b = parse_format(text(in).substr(comma + 1));
-  if (!text(acc).empty()) query.accumulator = parse_format(acc);
-  return query;
-}
 
 template <class Set>
 tcnum_status set_from_c(tcnum_context* context, const char* field, const char* value, Set set) {
@@ -46,8 +35,12 @@ tcnum_status tcnum_create(tcnum_context** context, const char* gpu, const char* 
                           const char* acc) {
   return with_status([&] {
     *required(context, "context") = nullptr;
-    *context =
-        new tcnum_context{find_instruction(required(gpu, "gpu"), query_from_c(instruction, in, acc)), {}, {}};
+    Options options{.gpu = required(gpu, "gpu")};
+    for (const auto& [name, text] : {std::pair{"instruction", instruction}, {"in", in}, {"acc", acc}}) {
+      if (text != nullptr && *text != '\0')
+        set_by_table(unit_option_table(), "a context", options, name, text);
+    }
+    *context = new tcnum_context{choose_unit(options, {}, nullptr).unit, {}, {}};
   });
 }
 
@@ -68,9 +61,7 @@ tcnum_status tcnum_set_schedule(tcnum_context* context, const char* field, const
 
 tcnum_status tcnum_set_execution(tcnum_context* context, const char* field, const char* value) {
   return set_from_c(context, field, value, [](tcnum_context& own, const char* name, const char* text) {
-    static constexpr std::string_view names[] = {"threads", "backend"};
-    if (EnumNames{"field", names}.find(name) == 0) return read(text, own.execution.threads);
-    read(text, own.execution.backend);
+    set_field(own.execution, name, text);
   });
 }
 

@@ -4,7 +4,7 @@
 #include <exception>
 #include <new>
 
-#include "format/text.hpp"
+#include "support/text.hpp"
 #include "tcnum/matmul.hpp"
 #include "tcnum/tcnum.h"
 
@@ -25,6 +25,8 @@ tcnum_status with_status(Body body) noexcept {
   try {
     body();
     return TCNUM_OK;
+  } catch (const OptionError& error) {
+    return record_failure(TCNUM_INVALID, error.in_keywords.c_str());
   } catch (const Error& error) {
     return record_failure(TCNUM_INVALID, error.what());
   } catch (const std::bad_alloc&) {

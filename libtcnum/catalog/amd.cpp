@@ -1,7 +1,7 @@
 #include <algorithm>
 
 #include "catalog/rows.hpp"
-#include "format/text.hpp"
+#include "support/text.hpp"
 
 namespace tcnum::detail {
 namespace {

@@ -1,7 +1,7 @@
 #include <algorithm>
 #include <tuple>
 
-#include "format/text.hpp"
+#include "support/text.hpp"
 #include "tcnum/catalog.hpp"
 
 namespace tcnum {

@@ -1,26 +1,29 @@
 #include <algorithm>
 
 #include "catalog/rows.hpp"
-#include "format/text.hpp"
+#include "support/text.hpp"
 
 namespace tcnum::detail {
 namespace {
 
 /// A generation's fused block.
-struct Core {
+struct FusedBlock {
   int alignment_bits;
   int block_size;  ///< For 16-bit operands. It halves for tf32 and doubles for 8 bits or fewer.
   int f32_floor;
   int f16_floor;
 };
 
-constexpr Core volta_core{23, 4, -131, -19};
-constexpr Core ampere_core{24, 8, -132, -20};
-constexpr Core hopper_core{25, 16, -133, -21};
+constexpr FusedBlock volta_block{.alignment_bits = 23, .block_size = 4, .f32_floor = -131, .f16_floor = -19};
+constexpr FusedBlock ampere_block{.alignment_bits = 24, .block_size = 8, .f32_floor = -132, .f16_floor = -20};
+constexpr FusedBlock hopper_block{
+    .alignment_bits = 25, .block_size = 16, .f32_floor = -133, .f16_floor = -21};
 
 /// Ada's FP8 path, and that of Hopper's wgmma, keep 13 bits.
 constexpr int narrow_bits = 13;
-constexpr Core narrowed(Core core) { return {narrow_bits, core.block_size, core.f32_floor, core.f16_floor}; }
+constexpr FusedBlock narrowed(FusedBlock core) {
+  return {narrow_bits, core.block_size, core.f32_floor, core.f16_floor};
+}
 
 /// What an architecture has beyond dense f16, as a set of bits.
 enum Feature : std::uint16_t {
@@ -38,7 +41,7 @@ struct NvidiaGeneration {
   const char* name;
   std::vector<std::string> targets;
   std::vector<std::string> gpus;
-  Core core;
+  FusedBlock core;
   int features;
   Evidence evidence;
   std::vector<std::string_view> proven;
@@ -49,21 +52,21 @@ std::vector<NvidiaGeneration> nvidia_generations() {
       {"Volta",
        {"sm_70", "sm_72"},
        {"V100", "V100S", "Titan V", "GV100"},
-       volta_core,
+       volta_block,
        0,
        Evidence::vectors,
        {"mma.m8n8k4.f*"}},
       {"Turing",
        {"sm_75"},
        {"T4", "RTX 20xx", "Titan RTX", "Quadro RTX x000"},
-       ampere_core,
+       ampere_block,
        0,
        Evidence::vectors,
        {"mma.m16n8k8.f*"}},
       {"Ampere",
        {"sm_80", "sm_86", "sm_87"},
        {"A100", "A800", "A2", "A10", "A10G", "A16", "A30", "A40", "RTX 30xx", "RTX 2050", "RTX Axx00"},
-       ampere_core,
+       ampere_block,
        ampere_forms,
        Evidence::vectors,
        {"mma.m16n8k16.f32.f16.f16.f32", "mma.m16n8k4.f32.tf32*", "mma.m16n8k8.f16*", "mma.m16n8k8.f32.bf16*",
@@ -71,7 +74,7 @@ std::vector<NvidiaGeneration> nvidia_generations() {
       {"Ada",
        {"sm_89"},
        {"L40S", "L4", "L20", "L40", "RTX 40xx", "RTX x000 Ada"},
-       ampere_core,
+       ampere_block,
        ampere_forms | narrow_fp8,
        Evidence::vectors,
        {"mma.m16n8k4.f32.tf32*", "mma.m16n8k8.f16*", "mma.m16n8k8.f32.bf16*", "mma.m16n8k8.f32.f16*",
@@ -80,14 +83,14 @@ std::vector<NvidiaGeneration> nvidia_generations() {
       {"Hopper",
        {"sm_90"},
        {"H100", "H200", "H800", "H20", "GH200"},
-       hopper_core,
+       hopper_block,
        ampere_forms | long_f64 | compiled_fp8 | wgmma,
        Evidence::measured,
        {"*"}},
       {"Blackwell",
        {"sm_100", "sm_103"},
        {"B200", "B100", "GB200", "B300", "GB300"},
-       hopper_core,
+       hopper_block,
        ampere_forms | long_f64 | compiled_fp8 | tcgen05,
        Evidence::vectors,
        {"mma.m16n8k4.f32.tf32*", "mma.m16n8k16.f16.f16*", "mma.m16n8k16.f32.bf16*", "mma.m16n8k16.f32.f16*",
@@ -96,7 +99,7 @@ std::vector<NvidiaGeneration> nvidia_generations() {
       {"RTX Blackwell",
        {"sm_120"},
        {"RTX 50xx", "RTX PRO xx00", "RTX PRO 500"},
-       hopper_core,
+       hopper_block,
        ampere_forms | long_f64 | native_fp8 | mma_kinds,
        Evidence::vectors,
        {"mma.m16n8k16.f32.f16*", "mma.m16n8k32.kind::f8f6f4.f32.e3m2.e2m3.f32",
@@ -106,7 +109,7 @@ std::vector<NvidiaGeneration> nvidia_generations() {
 }
 
 /// `products` is the number that one instruction multiplies.
-Model fused_model(const Core& core, const Format& a, const Format& b, const Format& accumulator,
+Model fused_model(const FusedBlock& core, const Format& a, const Format& b, const Format& accumulator,
                   int products) {
   const bool to_f32 = accumulator == f32;
   const bool narrow = to_f32 && core.alignment_bits == narrow_bits;
@@ -121,7 +124,7 @@ Model fused_model(const Core& core, const Format& a, const Format& b, const Form
                            .zero_sign = ZeroSign::positive}};
 }
 
-Model compiled_fp8_model(const Core& core, const Format& a, const Format& b, const Format& accumulator,
+Model compiled_fp8_model(const FusedBlock& core, const Format& a, const Format& b, const Format& accumulator,
                          int products) {
   Model model = fused_model(core, a, b, accumulator, products);
   model.summation = Interleaved{f16, 2, std::get<Fused>(model.summation), model.accumulation.rounding};
@@ -156,18 +159,18 @@ class Family {
                m_, 8, unit);
   }
 
-  void add_f16(const Core& core, int k, bool sparse) const {
+  void add_f16(const FusedBlock& core, int k, bool sparse) const {
     for (const Format& accumulator : {f32, f16}) add(k, sparse, fused_model(core, f16, f16, accumulator, k));
   }
 
   /// `k` is that of the 16-bit forms.
-  void add_f16_bf16_tf32(const Core& core, int k, bool sparse) const {
+  void add_f16_bf16_tf32(const FusedBlock& core, int k, bool sparse) const {
     add_f16(core, k, sparse);
     add(k, sparse, fused_model(core, bf16, bf16, f32, k));
     add(k / 2, sparse, fused_model(core, tf32, tf32, f32, k / 2));
   }
 
-  void add_narrow(const Core& core, std::initializer_list<Format> formats, bool sparse,
+  void add_narrow(const FusedBlock& core, std::initializer_list<Format> formats, bool sparse,
                   std::string_view kind = "") const {
     for (const auto& [a, b] : pairs_of(formats)) {
       for (const Format& accumulator : {f32, f16})
@@ -190,7 +193,7 @@ class Family {
 
   void add_f64(int k) const { add(k, false, fma_model(f64, {NanRule::propagate, 0xFFF8000000000000})); }
 
-  void add_block_scaled(const Core& core) const {
+  void add_block_scaled(const FusedBlock& core) const {
     for (const auto& [a, b] : pairs_of({e4m3, e5m2, e3m2, e2m3, e2m1})) {
       Model model = fused_model(core, a, b, f32, 32);
       model.scaling = Scaling{ue8m0, 32};
@@ -213,7 +216,8 @@ class Family {
 };
 
 void add_fp8_mma(const Family& mma, const NvidiaGeneration& generation) {
-  const Core core = (generation.features & narrow_fp8) != 0 ? narrowed(generation.core) : generation.core;
+  const FusedBlock core =
+      (generation.features & narrow_fp8) != 0 ? narrowed(generation.core) : generation.core;
   const auto make_model = (generation.features & compiled_fp8) != 0 ? compiled_fp8_model : fused_model;
   for (const auto& [a, b] : pairs_of({e4m3, e5m2})) {
     for (const Format& accumulator : {f32, f16}) {
@@ -228,8 +232,8 @@ void add_mma(Table& table, const NvidiaGeneration& generation) {
   const Family mma(table, "mma", 16);
   const auto has = [&](int features) { return (generation.features & features) != 0; };
   if (!has(ampere_forms)) {
-    small.add_f16(volta_core, 4, false);
-    if (generation.core.block_size == volta_core.block_size) return;
+    small.add_f16(volta_block, 4, false);
+    if (generation.core.block_size == volta_block.block_size) return;
     mma.add_f16(generation.core, 8, false);
     small.add_integers(16, false);
     return;
@@ -251,11 +255,11 @@ void add_mma(Table& table, const NvidiaGeneration& generation) {
 }
 
 /// wgmma and tcgen05, which read their operands from shared memory.
-void add_asynchronous(const Family& family, const Core& core, const Core& narrow_core,
+void add_asynchronous(const Family& family, const FusedBlock& core, const FusedBlock& narrow_block,
                       std::initializer_list<Format> narrow) {
   for (const bool sparse : {false, true}) {
     family.add_f16_bf16_tf32(core, 16, sparse);
-    family.add_narrow(narrow_core, narrow, sparse);
+    family.add_narrow(narrow_block, narrow, sparse);
     family.add_integers(32, sparse);
   }
 }
@@ -267,7 +271,7 @@ std::vector<Architecture> nvidia_architectures() {
   for (const NvidiaGeneration& generation : nvidia_generations()) {
     Table table({generation.name, Vendor::nvidia, generation.targets, generation.gpus, {}},
                 generation.evidence, generation.proven);
-    const Core& core = generation.core;
+    const FusedBlock& core = generation.core;
     // The family that the vendor's libraries use comes first.
     if ((generation.features & wgmma) != 0)
       add_asynchronous(Family(table, "wgmma", 64), core, narrowed(core), {e4m3, e5m2});

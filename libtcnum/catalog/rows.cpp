@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "format/text.hpp"
+#include "support/text.hpp"
 
 namespace tcnum::detail {
 

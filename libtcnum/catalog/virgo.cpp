@@ -1,6 +1,6 @@
 // The open GPU of Kim et al., ASPLOS 2025.
 #include "catalog/rows.hpp"
-#include "format/text.hpp"
+#include "support/text.hpp"
 
 namespace tcnum::detail {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <utility>
 
-#include "format/text.hpp"
+#include "support/text.hpp"
 
 namespace tcnum {
 namespace {

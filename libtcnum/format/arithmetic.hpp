@@ -4,8 +4,8 @@
 #include <algorithm>
 #include <bit>
 
-#include "format/dice.hpp"
-#include "format/portable.hpp"
+#include "format/random.hpp"
+#include "support/portable.hpp"
 #include "tcnum/convert.hpp"
 #include "tcnum/number.hpp"
 

@@ -12,6 +12,7 @@ namespace tcnum::detail {
 /// zeros.
 class Carrier {
  public:
+  Carrier() = default;
   explicit Carrier(const Format& format) : format_(format) {
     if (format.encoding == Encoding::power_of_two || format.is_integer() || !format.is_signed ||
         format.bias > f64.bias)

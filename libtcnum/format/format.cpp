@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <array>
 
-#include "format/text.hpp"
+#include "support/text.hpp"
 #include "tcnum/convert.hpp"
 
 namespace tcnum {

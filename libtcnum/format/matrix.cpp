@@ -1,7 +1,7 @@
 #include "tcnum/matrix.hpp"
 
-#include "format/dice.hpp"
-#include "format/text.hpp"
+#include "format/random.hpp"
+#include "support/text.hpp"
 
 namespace tcnum {
 namespace {

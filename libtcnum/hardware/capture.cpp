@@ -1,5 +1,5 @@
-#include "format/text.hpp"
 #include "hardware/record.hpp"
+#include "support/text.hpp"
 
 namespace tcnum {
 namespace {

@@ -1,6 +1,6 @@
 #include "hardware/form.hpp"
 
-#include "format/text.hpp"
+#include "support/text.hpp"
 #include "tcnum/device.hpp"
 
 namespace tcnum {

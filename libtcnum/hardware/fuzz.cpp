@@ -5,16 +5,16 @@
 #include <cmath>
 #include <mutex>
 
-#include "format/dice.hpp"
-#include "format/text.hpp"
-#include "gemm/workers.hpp"
+#include "format/random.hpp"
 #include "hardware/shrink.hpp"
+#include "support/text.hpp"
+#include "support/workers.hpp"
 
 namespace tcnum {
 namespace {
 
 /// One family of inputs for one claim. Their costs differ a hundredfold, so they are given time, not outputs.
-struct Strand {
+struct InputStream {
   std::size_t claim;
   InputFamily family;
   double weight;  ///< The number of families that share the claim's time.
@@ -55,9 +55,9 @@ void check_fuzz_options(const FuzzOptions& options) {
                  "; it must be from 1 to 1024, or 0 for every core");
 }
 
-std::vector<Strand> make_strands(std::span<const Claim> claims, const std::vector<InputFamily>& wanted) {
+std::vector<InputStream> make_streams(std::span<const Claim> claims, const std::vector<InputFamily>& wanted) {
   if (claims.empty()) detail::fail("there is no instruction to fuzz");
-  std::vector<Strand> strands;
+  std::vector<InputStream> streams;
   for (std::size_t i = 0; i < claims.size(); ++i) {
     check_claim(claims[i]);
     const std::vector<InputFamily> suited = input_families(claims[i].instruction);
@@ -70,9 +70,9 @@ std::vector<Strand> make_strands(std::span<const Claim> claims, const std::vecto
                    to_string(suited));
     }
     for (const InputFamily family : families)
-      strands.push_back({i, family, static_cast<double>(families.size())});
+      streams.push_back({i, family, static_cast<double>(families.size())});
   }
-  return strands;
+  return streams;
 }
 
 class Fuzzer {
@@ -81,16 +81,15 @@ class Fuzzer {
       : device_(device),
         claims_(claims),
         options_(options),
-        strands_(make_strands(claims, options.families)),
-        standings_(claims.size()),
-        report_{device.card(), options.seed,
-                options.execution.threads > 0 ? options.execution.threads : detail::available_cores()} {
+        streams_(make_streams(claims, options.families)),
+        counts_(claims.size()),
+        report_{device.card(), options.seed, detail::thread_count(options.execution.threads)} {
     for (const Claim& claim : claims) report_.tallies.push_back({claim.instruction.name});
   }
 
   FuzzReport run() {
     const auto work = [this] {
-      while (const std::optional<Round> round = next_round()) play(*round);
+      while (const std::optional<Round> round = next_round()) run_round(*round);
     };
     const auto watch = [this](double /*unused*/) {
       const auto& progress = options_.execution.progress;
@@ -105,11 +104,11 @@ class Fuzzer {
 
  private:
   struct Round {
-    Strand* strand;
+    InputStream* stream;
     Recipe recipe;
   };
 
-  struct Standing {
+  struct ClaimCounts {
     std::uint64_t rounds = 0;
     int refutations = 0;
   };
@@ -118,25 +117,25 @@ class Fuzzer {
     return std::chrono::duration<double>(std::chrono::steady_clock::now() - start_).count();
   }
 
-  /// The strand that is furthest behind; but first, one of each claim.
+  /// The stream that is furthest behind; but first, one of each claim.
   std::optional<Round> next_round() {
     meter_.add(0);  // Throws if another thread has failed.
     const std::scoped_lock lock(mutex_);
     const bool late = elapsed() >= options_.seconds;
-    const auto lead = [&](const Strand& strand) {
-      return std::pair(strand.seconds * strand.weight, standings_[strand.claim].rounds);
+    const auto lead = [&](const InputStream& stream) {
+      return std::pair(stream.seconds * stream.weight, counts_[stream.claim].rounds);
     };
-    Strand* next = nullptr;
-    for (Strand& strand : strands_) {
-      const Standing& standing = standings_[strand.claim];
-      if (standing.refutations >= options_.limit || (late && standing.rounds > 0)) continue;
-      if (next == nullptr || lead(strand) < lead(*next)) next = &strand;
+    InputStream* next = nullptr;
+    for (InputStream& stream : streams_) {
+      const ClaimCounts& counts = counts_[stream.claim];
+      if (counts.refutations >= options_.limit || (late && counts.rounds > 0)) continue;
+      if (next == nullptr || lead(stream) < lead(*next)) next = &stream;
     }
     if (next == nullptr || interrupted_) return std::nullopt;
 
     // Charged in advance, so that other threads look elsewhere.
     next->seconds += round_seconds;
-    ++standings_[next->claim].rounds;
+    ++counts_[next->claim].rounds;
     const std::uint64_t seed = detail::mix(detail::mix(options_.seed, next->claim), next->rounds++);
     return Round{next,
                  {{next->family},
@@ -147,8 +146,8 @@ class Fuzzer {
                   seed}};
   }
 
-  void play(const Round& round) {
-    const std::size_t claim = round.strand->claim;
+  void run_round(const Round& round) {
+    const std::size_t claim = round.stream->claim;
     const detail::Trial trial{
         device_, claims_[claim], {options_.execution.backend, 1, options_.execution.simd_target}};
     const double began = elapsed();
@@ -179,16 +178,16 @@ class Fuzzer {
   /// Books a round, and says whether it is to give a counterexample.
   bool settle(const Round& round, const detail::Outcome& outcome, Index differing, double seconds) {
     const std::scoped_lock lock(mutex_);
-    Strand& strand = *round.strand;
-    strand.seconds += seconds - round_seconds;
-    strand.cases = seconds < round_seconds ? std::min(2 * round.recipe.cases, most_cases)
+    InputStream& stream = *round.stream;
+    stream.seconds += seconds - round_seconds;
+    stream.cases = seconds < round_seconds ? std::min(2 * round.recipe.cases, most_cases)
                                            : std::max(round.recipe.cases / 2, Index{1});
-    Tally& tally = report_.tallies[strand.claim];
+    Tally& tally = report_.tallies[stream.claim];
     tally.outputs += outcome.device.shape().size();
     tally.differing += differing;
     tally.path = {outcome.path.backend, outcome.path.target, 1,
                   tally.path.reference_blocks + outcome.path.reference_blocks};
-    return differing > 0 && standings_[strand.claim].refutations++ < options_.limit;
+    return differing > 0 && counts_[stream.claim].refutations++ < options_.limit;
   }
 
   const Device& device_;
@@ -199,8 +198,8 @@ class Fuzzer {
   std::atomic<bool> interrupted_ = false;
 
   std::mutex mutex_;  ///< Guards the rest.
-  std::vector<Strand> strands_;
-  std::vector<Standing> standings_;
+  std::vector<InputStream> streams_;
+  std::vector<ClaimCounts> counts_;
   FuzzReport report_;
 };
 

@@ -3,9 +3,9 @@
 #include <map>
 #include <mutex>
 
-#include "format/text.hpp"
+#include "engine/cuda/driver.hpp"
 #include "hardware/staging.hpp"
-#include "kernel/cuda/driver.hpp"
+#include "support/text.hpp"
 #include "tcnum/device.hpp"
 
 namespace tcnum {

@@ -1,6 +1,6 @@
 #include "hardware/ptx.hpp"
 
-#include "format/text.hpp"
+#include "support/text.hpp"
 #include "tcnum/device.hpp"
 
 namespace tcnum {
@@ -14,7 +14,7 @@ constexpr std::array<std::string_view, role_count> role_names = {"a", "metadata"
 constexpr int core_matrix_bytes = 128;
 
 /// A run of registers, "%a0" to "%a3".
-struct Registers {
+struct RegisterArray {
   std::string name;
   int count = 0;
   int bytes = 4;
@@ -28,7 +28,7 @@ struct Registers {
   }
 };
 
-Registers registers_of(const Form& form, Role role) {
+RegisterArray registers_of(const Form& form, Role role) {
   return {std::string(role_names[role]), form.fragments[role].registers, form.fragments[role].register_bytes};
 }
 
@@ -48,16 +48,16 @@ class Listing {
   }
   void label(std::string_view name) { text_ += concat(name, ":\n"); }
 
-  void declare(const Registers& registers) {
+  void declare(const RegisterArray& registers) {
     line(".reg ", registers.type(), " %", registers.name, "<", registers.count, ">");
   }
   /// Register i lies `first + i * stride` bytes from `address`.
-  void load(const Registers& registers, std::string_view address, int stride, int first = 0) {
+  void load(const RegisterArray& registers, std::string_view address, int stride, int first = 0) {
     declare(registers);
     for (int i = 0; i < registers.count; ++i)
       line("ld.global", registers.type(), " ", registers[i], ", [", address, "+", first + i * stride, "]");
   }
-  void store(const Registers& registers, std::string_view address, int stride, int first = 0) {
+  void store(const RegisterArray& registers, std::string_view address, int stride, int first = 0) {
     for (int i = 0; i < registers.count; ++i)
       line("st.global", registers.type(), " [", address, "+", first + i * stride, "], ", registers[i]);
   }
@@ -80,7 +80,7 @@ class Listing {
 };
 
 /// Copies every warp's registers of B to each 8 columns in shared memory, and makes %descriptor point there.
-void stage_b(Listing& out, const Registers& b, int n) {
+void stage_b(Listing& out, const RegisterArray& b, int n) {
   const int column_bytes = b.count * core_matrix_bytes;
   out.shared_memory(column_bytes * n / 8);
   out.line("mad.lo.u32 %slot, %lane, 4, %staged");
@@ -102,7 +102,7 @@ void declare_lane(Listing& out) {
 }
 
 /// d += a * b. Every selector is 0.
-void issue(Listing& out, const Form& form, const Registers& d, int n) {
+void issue(Listing& out, const Form& form, const RegisterArray& d, int n) {
   const Model& model = form.row.model;
   const std::string start =
       concat(form.opcode(n), " ", d.vector(), ", ", registers_of(form, role_a).vector());
@@ -144,7 +144,7 @@ Listing start_timing(std::string_view name) {
 }
 
 /// The timed loop. `results` are stored, or the compiler would drop their work.
-std::string finish_timing(Listing& out, const std::vector<Registers>& results, auto step) {
+std::string finish_timing(Listing& out, const std::vector<RegisterArray>& results, auto step) {
   out.line(".reg .b32 %rounds");
   out.line(".reg .b64 %before, %after");
   out.line(".reg .pred %more");
@@ -161,7 +161,7 @@ std::string finish_timing(Listing& out, const std::vector<Registers>& results, a
   out.line("mad.wide.u32 %clocks, %thread, 16, %clocks");
   out.line("st.global.v2.u64 [%clocks], {%before, %after}");
   int first = 0;
-  for (const Registers& each : results) {
+  for (const RegisterArray& each : results) {
     out.store(each, "%zeros", timing_stride, first);
     first += each.count * timing_stride;
   }
@@ -216,7 +216,7 @@ std::string run_kernel(const Form& form, std::string_view name) {
     out.load(registers_of(form, role), address, fragment.threads * fragment.register_bytes);
   }
 
-  const Registers c = registers_of(form, role_c);
+  const RegisterArray c = registers_of(form, role_c);
   if (form.is_wgmma) stage_b(out, registers_of(form, role_b), form.row.n);
   complete(out, form, [&] { issue(out, form, c, form.row.n); });
   out.store(c, "%c_at", form.threads() * c.bytes);
@@ -226,11 +226,11 @@ std::string run_kernel(const Form& form, std::string_view name) {
 std::string timing_kernel(const Form& form, std::string_view name, int in_flight, int n) {
   Listing out = start_timing(name);
   int first = 0;
-  const auto load_zeros = [&](const Registers& registers) {
+  const auto load_zeros = [&](const RegisterArray& registers) {
     out.load(registers, "%zeros", timing_stride, first);
     first += registers.count * timing_stride;
   };
-  std::vector<Registers> results(in_flight, registers_of(form, role_c));
+  std::vector<RegisterArray> results(in_flight, registers_of(form, role_c));
   for (int i = 0; i < in_flight; ++i) {
     results[i].name = concat("d", i, "_");
     results[i].count *= n / form.row.n;
@@ -245,13 +245,13 @@ std::string timing_kernel(const Form& form, std::string_view name, int in_flight
 
   // Adding a zero that the compiler cannot see keeps it from lifting most of the work out of the loop.
   const auto renew_operands = [&] {
-    for (const Registers& operand : {registers_of(form, role_a), registers_of(form, role_b)}) {
+    for (const RegisterArray& operand : {registers_of(form, role_a), registers_of(form, role_b)}) {
       for (int i = 0; i < operand.count; ++i) out.line("add.u32 ", operand[i], ", ", operand[i], ", %zero0");
     }
   };
   return finish_timing(out, results, [&] {
     complete(out, form, [&] {
-      for (const Registers& d : results) {
+      for (const RegisterArray& d : results) {
         if (is_compiled(form)) renew_operands();
         issue(out, form, d, n);
       }
@@ -267,16 +267,16 @@ std::string ldmatrix_kernel(int matrices, std::string_view name, int in_flight) 
   out.line("mad.lo.u32 %slot, %lane, 4, %staged");
   // Each lane names a row, and receives the word at its own place in the first matrix. That word holds the
   // address of the lane's row, so that each load gives the next one its address.
-  std::vector<Registers> results;
+  std::vector<RegisterArray> results;
   for (int i = 0; i < in_flight; ++i) {
-    const Registers& d = results.emplace_back(Registers{concat("d", i, "_"), matrices});
+    const RegisterArray& d = results.emplace_back(RegisterArray{concat("d", i, "_"), matrices});
     out.declare(d);
     out.line("mad.lo.u32 ", d[0], ", %lane, ", row_bytes, ", %staged");
     out.line("add.u32 ", d[0], ", ", d[0], ", ", i * chain_bytes);
     out.line("st.shared.b32 [%slot+", i * chain_bytes, "], ", d[0]);
   }
   return finish_timing(out, results, [&] {
-    for (const Registers& d : results)
+    for (const RegisterArray& d : results)
       out.line("ldmatrix.sync.aligned.m8n8.x", matrices, ".shared.b16 ", d.vector(), ", [", d[0], "]");
   });
 }

@@ -4,8 +4,8 @@
 #include <map>
 #include <set>
 
-#include "format/text.hpp"
 #include "io/json.hpp"
+#include "support/text.hpp"
 #include "tcnum/fuzz.hpp"
 #include "tcnum/timing.hpp"
 
@@ -25,22 +25,6 @@ std::string with_commas(Index count) {
   std::string text = std::to_string(count);
   for (Index i = std::ssize(text) - 3; i > 0; i -= 3) text.insert(i, ",");
   return text;
-}
-
-/// The first column is set to the left, and the others to the right.
-std::string lay_out_columns(const std::vector<std::vector<std::string>>& lines) {
-  std::vector<std::size_t> widths(lines.front().size());
-  for (const auto& cells : lines) {
-    for (std::size_t i = 0; i < cells.size(); ++i) widths[i] = std::max(widths[i], cells[i].size());
-  }
-  std::vector<std::string> texts;
-  for (const auto& cells : lines) {
-    std::string& text = texts.emplace_back(cells[0]);
-    text.resize(widths[0], ' ');
-    for (std::size_t i = 1; i < cells.size(); ++i)
-      text += std::string(2 + widths[i] - cells[i].size(), ' ') + cells[i];
-  }
-  return detail::join(texts, "\n");
 }
 
 std::string emulator_of(const Tally& tally) {
@@ -85,7 +69,7 @@ std::string to_string(const FuzzReport& report) {
                      tally.outputs > 0 ? emulator_of(tally) : "-"});
     if (tally.outputs > 0) outputs_by_emulator[emulator_of(tally)] += tally.outputs;
   }
-  std::string text = concat(report.card, "\n", lay_out_columns(lines), "\n");
+  std::string text = concat(report.card, "\n", detail::lay_out_columns(lines, "<>"), "\n");
   for (const auto& [emulator, outputs] : outputs_by_emulator)
     text += concat(emulator, ": ", with_commas(outputs), " outputs\n");
   const std::size_t forms = report.tallies.size();
@@ -140,7 +124,7 @@ std::string to_table(std::span<const Timing> timings) {
     }
     lines.push_back(std::move(cells));
   }
-  return lay_out_columns(lines);
+  return detail::lay_out_columns(lines, "<>");
 }
 
 std::string to_string(const Rate& rate) {

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <numeric>
 
-#include "format/text.hpp"
 #include "hardware/record.hpp"
+#include "support/text.hpp"
 #include "tcnum/matmul.hpp"
 
 namespace tcnum::detail {

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "format/text.hpp"
-#include "gemm/bind.hpp"
+#include "plan/bind.hpp"
+#include "support/text.hpp"
 
 namespace tcnum::detail {
 namespace {
@@ -21,7 +21,7 @@ Shape check_operands(const Instruction& row, const Operands& operands) {
   if (operands.bias || (!row.model.scaling && (operands.a_scale || operands.b_scale)))
     fail(row.name, " has no epilogue, so it takes neither a bias nor a kernel's scales");
   bind_inputs(row, operands, {});
-  if (operands.c) bind_chain_c(row, *operands.c, shape, {});
+  if (operands.c) bind_chain_c(row, *operands.c, shape);
   check_own_format("A", operands.a, row.model.a);
   check_own_format("B", operands.b, row.model.b);
   check_own_format("C", operands.c, row.model.accumulation.format);

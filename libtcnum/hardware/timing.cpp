@@ -4,9 +4,9 @@
 #include <limits>
 #include <set>
 
-#include "format/text.hpp"
+#include "engine/cuda/driver.hpp"
 #include "hardware/ptx.hpp"
-#include "kernel/cuda/driver.hpp"
+#include "support/text.hpp"
 
 namespace tcnum {
 namespace {

@@ -7,7 +7,7 @@
 #include <span>
 #include <string>
 
-#include "format/text.hpp"
+#include "support/text.hpp"
 
 namespace tcnum::detail {
 
@@ -59,6 +59,11 @@ auto in_context(const std::string& context, Action action) {
     return action();
   } catch (const Cancelled&) {
     throw;
+  } catch (const OptionError& error) {
+    OptionError placed(concat(context, ": ", error.what()));
+    placed.field = error.field;
+    placed.in_keywords = concat(context, ": ", error.in_keywords);
+    throw OptionError(placed);
   } catch (const Error& error) {
     fail(context, ": ", error.what());
   }

@@ -92,8 +92,6 @@ std::size_t string_length(std::string_view text) {
 
 }  // namespace
 
-std::string dump(const Json& json) { return json.dump(2, ' ', true, Json::error_handler_t::replace); }
-
 std::string json_string(std::string_view text) { return dump(Json(text)); }
 
 void read_json(std::string_view text, const std::function<void(const JsonLeaf&)>& visit) {

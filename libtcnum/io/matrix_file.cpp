@@ -195,7 +195,8 @@ MatrixFile::Contents MatrixFile::read(const std::optional<Format>& target, const
     const Array& array = std::get<Array>(state_->stored);
     if (!array.typed && !target) {
       fail("the file does not say what its ", 8 * element_bytes(),
-           "-bit elements are; add @FORMAT to the operand, as in x.npy@bf16, or give their format as --in");
+           "-bit elements are; add @FORMAT to the operand, as in x.npy@bf16, or give their format as ",
+           detail::OptionName{"--in"});
     }
     // NumPy has a dtype of its own for f16, and no other type is saved as e5m2 is.
     if (array.likely && target != array.likely && (target == f16 || array.likely == e5m2)) {

@@ -19,30 +19,6 @@ using detail::folded;
 using detail::Json;
 using detail::JsonLeaf;
 
-Json value_of(const Field& field) {
-  switch (field.type) {
-    case Field::Type::none: return nullptr;
-    case Field::Type::boolean: return field.value == "true";
-    case Field::Type::integer:
-      if (const auto count = detail::parse_integer<std::uint64_t>(field.value)) return *count;
-      return *detail::parse_integer<std::int64_t>(field.value);
-    default: return field.value;
-  }
-}
-
-std::string document_of(const Unit& unit, Json about) {
-  Json json;
-  json[detail::version_key] = detail::file_version;
-  if (!about.is_null()) json["about"] = std::move(about);
-  for (const Field& field : fields(unit)) {
-    Json* place = &json;
-    for (const std::string_view word : detail::split_words(field.name, "."))
-      place = &(*place)[std::string(word)];
-    *place = value_of(field);
-  }
-  return detail::dump(json);
-}
-
 /// 25.0 and 1e1 are integers too.
 std::string as_field_value(std::string_view given) {
   const std::string text(detail::trimmed(given));
@@ -134,7 +110,7 @@ class ModelDocument {
 
 }  // namespace
 
-std::string to_json(const Unit& unit) { return document_of(unit, nullptr); }
+std::string to_json(const Unit& unit) { return detail::dump(detail::model_document(unit)); }
 
 std::string to_json(const Instruction& instruction) {
   Json about;
@@ -144,7 +120,7 @@ std::string to_json(const Instruction& instruction) {
   about["n"] = instruction.n;
   about["evidence"] = to_string(instruction.evidence);
   for (const Reading& reading : instruction.readings) about["readings"].push_back(reading.name);
-  return document_of(instruction, std::move(about));
+  return detail::dump(detail::model_document(instruction, std::move(about)));
 }
 
 Unit unit_from_json(std::string_view text) {

@@ -154,7 +154,8 @@ MatrixFile::Contents Numerals::convert(const std::optional<Format>& format, cons
     const std::string_view word = spelled;
     if (is_code(word)) {
       if (!format)
-        fail("the code ", detail::quoted(word), " needs a format; give --in, or add @FORMAT to the operand");
+        fail("the code ", detail::quoted(word), " needs a format; give ", OptionName{"--in"},
+             ", or add @FORMAT to the operand");
       return parse_code(word, to);
     }
     const bool special = word.ends_with("inf") || word.ends_with("nan");

@@ -1,9 +1,7 @@
 // Text as editors, spreadsheets and web pages hand it over.
 #pragma once
 
-#include <string>
-#include <string_view>
-#include <vector>
+#include "support/text.hpp"
 
 namespace tcnum::detail {
 
@@ -14,10 +12,6 @@ std::string plain_text(std::string_view bytes);
 constexpr bool is_decimal_digit(char c) { return c >= '0' && c <= '9'; }
 
 std::string lower_case(std::string_view text);
-std::string_view trimmed(std::string_view text, std::string_view padding = " \t\n");
-
-/// The non-empty stretches between any of `separators`.
-std::vector<std::string_view> split_words(std::string_view text, std::string_view separators = " \t\n");
 
 /// Removes the first line from `text`, and returns it without its newline.
 std::string_view take_line(std::string_view& text);

@@ -2,9 +2,9 @@
 
 #include <array>
 
-#include "format/text.hpp"
 #include "io/safetensors.hpp"
 #include "io/version.hpp"
+#include "support/text.hpp"
 #include "tcnum/output_file.hpp"
 
 namespace tcnum {

@@ -1,9 +1,9 @@
 // Matrices pasted from NumPy, PyTorch, MATLAB, Julia, JSON or C.
 #include <algorithm>
 
-#include "format/text.hpp"
 #include "io/numerals.hpp"
 #include "io/plain_text.hpp"
+#include "support/text.hpp"
 
 namespace tcnum::detail {
 namespace {

@@ -2,9 +2,9 @@
 #include <algorithm>
 #include <tuple>
 
-#include "format/text.hpp"
 #include "io/numerals.hpp"
 #include "io/plain_text.hpp"
+#include "support/text.hpp"
 
 namespace tcnum::detail {
 namespace {

@@ -1,7 +1,7 @@
 // The version that vector files and model files carry. A file without one has version 1.
 #pragma once
 
-#include "format/text.hpp"
+#include "support/text.hpp"
 
 namespace tcnum::detail {
 

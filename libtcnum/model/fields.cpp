@@ -2,7 +2,7 @@
 #include <array>
 #include <utility>
 
-#include "model/read_value.hpp"
+#include "model/field_table.hpp"
 #include "tcnum/unit.hpp"
 
 namespace tcnum {
@@ -11,33 +11,20 @@ namespace {
 using detail::concat;
 using detail::fail;
 using detail::read;
+using detail::show;
 
 constexpr std::string_view summation_names[] = {"fused",    "grouped",    "interleaved",
                                                 "staged",   "windowed",   "complemented",
                                                 "pairwise", "sequential", "exact"};
 static_assert(std::size(summation_names) == std::variant_size_v<Summation>);
 
-// A field's value as text, and back.
-
-Field show(const std::string& name, bool value) {
-  return {name, value ? "true" : "false", Field::Type::boolean};
+Field show(const std::string& name, const std::optional<Code>& nan) {
+  if (!nan) return detail::show(name, nan);
+  return {name, to_hex(*nan >> 32 != 0 ? f64 : *nan >> 16 != 0 ? f32 : f16, *nan)};
 }
-Field show(const std::string& name, int value) { return {name, concat(value), Field::Type::integer}; }
-Field show(const std::string& name, std::uint64_t value) {
-  return {name, concat(value), Field::Type::integer};
-}
-Field show(const std::string& name, const auto& value) { return {name, to_string(value)}; }
 
-template <class T>
-Field show(const std::string& name, const std::optional<T>& value) {
-  if (!value) return {name, "none", Field::Type::none};
-  if constexpr (std::is_same_v<T, Code>) {
-    return {name, to_hex(*value >> 32 != 0 ? f64 : *value >> 16 != 0 ? f32 : f16, *value)};
-  } else if constexpr (std::is_same_v<T, Scaling>) {
-    return show(name, value->format);
-  } else {
-    return show(name, *value);
-  }
+Field show(const std::string& name, const std::optional<Scaling>& scaling) {
+  return detail::show(name, scaling ? std::optional(scaling->format) : std::nullopt);
 }
 
 void read(std::string_view text, Summation& value) {

@@ -1,33 +1,44 @@
 #include "tcnum/schedule.hpp"
 
-#include "model/read_value.hpp"
+#include "model/field_table.hpp"
 
 namespace tcnum {
-
 namespace {
 
 using detail::fail;
+using detail::OptionName;
 
-/// Calls `visit(option, member)` for every field.
-void for_each_schedule_field(auto visit) {
-  visit("--convert", &Schedule::convert);
-  visit("--convert-overflow", &Schedule::convert_overflow);
-  visit("--split-k-size", &Schedule::split_k_size);
-  visit("--split-k-count", &Schedule::split_k_count);
-  visit("--split-k-tile", &Schedule::split_k_tile);
-  visit("--split-k-interleaved", &Schedule::split_k_interleaved);
-  visit("--partial-format", &Schedule::partial_format);
-  visit("--reduction", &Schedule::reduction);
-  visit("--promote-every", &Schedule::promote_every);
-  visit("--residue-first", &Schedule::residue_first);
-  visit("--addend", &Schedule::addend);
-  visit("--alpha", &Schedule::alpha);
-  visit("--beta", &Schedule::beta);
-  visit("--epilogue", &Schedule::epilogue);
-  visit("--out", &Schedule::out);
-  visit("--out-rounding", &Schedule::out_rounding);
-  visit("--out-overflow", &Schedule::out_overflow);
-  visit("--seed", &Schedule::seed);
+const detail::FieldTable<Schedule>& schedule_table() {
+  using S = Schedule;
+  static const detail::FieldTable<S> table = {
+      {"--convert", "MODE", "How operands are rounded: rne by default, but f32 into tf32 is truncated",
+       &S::convert},
+      {"--convert-overflow", "RULE", "What an operand that is too large becomes", &S::convert_overflow},
+      {"--split-k-size", "S", "Sum each run of this many k from zero", &S::split_k_size},
+      {"--split-k-count", "N", "Or: split K into this many runs of whole tiles", &S::split_k_count},
+      {"--split-k-tile", "T", "The length of those tiles; the instruction's k by default", &S::split_k_tile},
+      {"--split-k-interleaved", "", "Deal the tiles to the splits in turn", &S::split_k_interleaved},
+      {"--partial-format", "FORMAT", "The format in which the splits' sums are stored", &S::partial_format},
+      {"--reduction", "ORDER", "How the splits are added", &S::reduction},
+      {"--promote-every", "S",
+       "Restart the chain after this many k, and add the chains' sums outside the unit", &S::promote_every},
+      {"--residue-first", "T", "Take first the products left over from tiles of this size",
+       &S::residue_first},
+      {"--addend", "WHERE", "Where C enters", &S::addend},
+      {"--alpha", "X", "The factor of the product", &S::alpha},
+      {"--beta", "X", "The factor of C; with 0, C is not read", &S::beta},
+      {"--epilogue", "ORDER", "How alpha, beta and the bias meet the sum", &S::epilogue},
+      {"--out", "FORMAT", "The result's format; the accumulator's by default", &S::out},
+      {"--out-rounding", "MODE", "How the result is rounded to it", &S::out_rounding},
+      {"--out-overflow", "RULE", "What a result that is too large becomes", &S::out_overflow},
+      {"--seed", "N", "Keys the stochastic roundings of operands and results", &S::seed},
+      {"--a-scale-layout", "LAYOUT",
+       "What each of the kernel's scales of A covers: tensor, row, or a block such as 1x128",
+       &S::a_scale_layout},
+      {"--b-scale-layout", "LAYOUT", "The same for B: tensor, column, or columns by k, such as 128x128",
+       &S::b_scale_layout},
+  };
+  return table;
 }
 
 }  // namespace
@@ -47,58 +58,75 @@ EnumNames enum_names(EpilogueOrder /*unused*/) {
   return {"epilogue", names};
 }
 
+ScaleLayout::ScaleLayout(std::string_view name) {
+  const std::string word = detail::folded(name);
+  if (word == "tensor") return;
+  const bool is_vector = word == "row" || word == "column" || word == "vector";
+  const std::string sides = is_vector ? "1xall" : word;
+  const auto side = [&](const std::string& text) {
+    const Index length = text == "all" ? 0 : detail::parse_integer<Index>(text).value_or(-1);
+    if (length > 0 || text == "all") return length;
+    fail(detail::quoted(name), " is no layout of scales; use tensor, row, column, or a block such as 1x128");
+  };
+  lines = side(sides.substr(0, sides.find('x')));
+  k = side(sides.substr(std::min(sides.find('x'), sides.size() - 1) + 1));
+}
+
+std::string to_string(const ScaleLayout& layout) {
+  if (layout.k == 0 && layout.lines <= 1) return layout.lines == 0 ? "tensor" : "vector";
+  const auto side = [](Index length) { return length == 0 ? "all" : std::to_string(length); };
+  return side(layout.lines) + "x" + side(layout.k);
+}
+
 void validate(const Schedule& schedule) {
-  constexpr Index longest = Index{1} << 40;
-  for (const auto& [name, length] :
-       {std::pair{"split_k_size", schedule.split_k_size}, std::pair{"split_k_count", schedule.split_k_count},
-        std::pair{"split_k_tile", schedule.split_k_tile},
-        std::pair{"promote_every", schedule.promote_every}}) {
-    if (length < 0 || length > longest) fail(name, " is ", length, "; it must be 1 to 2^40, or 0 for none");
+  const auto check_length = [](const char* name, Index length) {
+    if (length < 0 || length > Index{1} << 40)
+      fail(OptionName{name}, " is ", length, "; it must be 1 to 2^40, or 0 for none");
+  };
+  check_length("split_k_size", schedule.split_k_size);
+  check_length("split_k_count", schedule.split_k_count);
+  check_length("split_k_tile", schedule.split_k_tile);
+  check_length("promote_every", schedule.promote_every);
+  for (const auto& layout : {schedule.a_scale_layout, schedule.b_scale_layout}) {
+    if (layout && (layout->lines < 0 || layout->k < 0)) fail("a layout of scales cannot be ", *layout);
   }
-  if (schedule.residue_first < 0 || schedule.residue_first > 65536) {
-    fail("residue_first is ", schedule.residue_first, "; it must be 1 to 65536, or 0 for none");
-  }
+  if (schedule.residue_first < 0 || schedule.residue_first > 65536)
+    fail(OptionName{"residue_first"}, " is ", schedule.residue_first,
+         "; it must be 1 to 65536, or 0 for none");
   if (schedule.split_k_size > 0 && schedule.split_k_count > 0)
-    fail("give split_k_size or split_k_count, not both");
-  if (schedule.split_k_count == 0 && (schedule.split_k_tile > 0 || schedule.split_k_interleaved)) {
-    fail("split_k_tile and split_k_interleaved need split_k_count");
-  }
-  if (schedule.split_k_interleaved && schedule.residue_first > 0) {
-    fail("give split_k_interleaved or residue_first, not both");
-  }
+    fail("give ", OptionName{"split_k_size"}, " or split_k_count, not both");
+  if (schedule.split_k_count == 0 && (schedule.split_k_tile > 0 || schedule.split_k_interleaved))
+    fail("split_k_tile and split_k_interleaved need ", OptionName{"split_k_count"});
+  if (schedule.split_k_interleaved && schedule.residue_first > 0)
+    fail("give ", OptionName{"split_k_interleaved"}, " or residue_first, not both");
   if (schedule.partial_format) validate(*schedule.partial_format);
   if (schedule.out) validate(*schedule.out);
 }
 
-std::vector<std::string> to_options(const Schedule& schedule) {
-  std::vector<std::string> options;
-  const auto option = [&]<class T>(const char* name, T Schedule::*field) {
-    const T& value = schedule.*field;
-    if (value == Schedule{}.*field) return;
-    options.emplace_back(name);
-    if constexpr (requires { value.has_value(); }) {
-      options.push_back(to_string(*value));
-    } else if constexpr (!std::is_same_v<T, bool>) {
-      options.push_back(detail::text_of(value));
-    }
-  };
-  for_each_schedule_field(option);
-  return options;
+std::span<const OptionSpec> schedule_field_options() {
+  static const std::vector<OptionSpec> specs = detail::options_of(schedule_table());
+  return specs;
+}
+
+std::vector<Field> fields(const Schedule& schedule) {
+  std::vector<Field> all;
+  for (const auto& row : schedule_table()) all.push_back(row.get(schedule));
+  return all;
 }
 
 void set_field(Schedule& schedule, std::string_view name, std::string_view value) {
-  std::vector<std::string_view> others;
-  bool found = false;
-  for_each_schedule_field([&](std::string_view option, auto field) {
-    if (detail::folded(option) != detail::folded(name)) return others.push_back(option.substr(2));
-    found = true;
-    try {
-      detail::read(value, schedule.*field);
-    } catch (const Error& error) {
-      fail(name, ": ", error.what());
-    }
-  });
-  if (!found) fail("a schedule has no field ", detail::quoted(name), "; it has ", detail::join(others));
+  detail::set_by_table(schedule_table(), "a schedule", schedule, name, value);
+}
+
+std::vector<std::string> to_options(const Schedule& schedule) {
+  std::vector<std::string> options;
+  for (const auto& row : schedule_table()) {
+    const Field field = row.get(schedule);
+    if (field == row.get({})) continue;
+    options.emplace_back(row.name);
+    if (field.type != Field::Type::boolean) options.push_back(field.value);
+  }
+  return options;
 }
 
 std::string to_string(const Schedule& schedule) {

@@ -1,7 +1,7 @@
 #include "tcnum/unit.hpp"
 
-#include "format/text.hpp"
 #include "model/limits.hpp"
+#include "support/text.hpp"
 
 namespace tcnum {
 

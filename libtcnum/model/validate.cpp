@@ -1,6 +1,6 @@
 #include "format/arithmetic.hpp"
-#include "format/text.hpp"
 #include "model/limits.hpp"
+#include "support/text.hpp"
 #include "tcnum/unit.hpp"
 
 namespace tcnum {

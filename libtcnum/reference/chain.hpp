@@ -1,6 +1,5 @@
 #pragma once
 
-#include "model/plan.hpp"
 #include "reference/inputs.hpp"
 #include "reference/observer.hpp"
 

@@ -1,4 +1,4 @@
-#include "format/text.hpp"
+#include "support/text.hpp"
 #include "tcnum/trace.hpp"
 
 namespace tcnum {

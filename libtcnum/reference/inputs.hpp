@@ -4,10 +4,25 @@
 #include <optional>
 
 #include "format/arithmetic.hpp"
-#include "tcnum/schedule.hpp"
+#include "support/integers.hpp"
 #include "tcnum/unit.hpp"
 
 namespace tcnum::detail {
+
+/// `length` consecutive k from `begin`, then +0 products up to `padded`, a whole number of instructions.
+struct Segment {
+  Index begin = 0;
+  Index length = 0;
+  Index padded = 0;
+
+  /// Up to `most` places from `offset` on; both are whole instructions.
+  constexpr Segment part(Index offset, Index most) const {
+    const Index places = std::min(most, padded - offset);
+    return {begin + offset, std::clamp<Index>(length - offset, 0, places), places};
+  }
+
+  friend bool operator==(const Segment&, const Segment&) = default;
+};
 
 /// A matrix whose elements are converted as they are read.
 struct Source {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "format/portable.hpp"
+#include "support/portable.hpp"
 #include "tcnum/trace.hpp"
 
 namespace tcnum::detail {

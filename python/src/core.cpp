@@ -2,12 +2,14 @@
 #include "binding.hpp"
 #include "tcnum/options.hpp"
 #include "tcnum/presets.hpp"
+#include "tcnum/profile.hpp"
 #include "tcnum/trace.hpp"
 
 namespace tcnum::python {
 namespace {
 
 using Words = std::vector<std::string>;
+using Settings = std::vector<std::pair<std::string, std::string>>;
 using MaybeFormat = std::optional<Format>;
 
 void bind_formats(nb::module_& module) {
@@ -45,17 +47,24 @@ nb::object value_of(const Field& field) {
   const nb::str text(field.value.c_str());
   switch (field.type) {
     case Field::Type::integer: return nb::int_(text);
+    case Field::Type::real: return nb::float_(text);
     case Field::Type::boolean: return nb::bool_(field.value == "true");
     case Field::Type::none: return nb::none();
     default: return text;
   }
 }
 
+nb::dict fields_of(const auto& record) {
+  nb::dict values;
+  for (const Field& field : fields(record)) values[field.name.c_str()] = value_of(field);
+  return values;
+}
+
 void bind_units(nb::module_& module) {
   nb::class_<Unit>(module, "Unit")
       .def(
           "__init__",
-          [](Unit* self, const Unit* base, const std::vector<std::pair<std::string, std::string>>& changes) {
+          [](Unit* self, const Unit* base, const Settings& changes) {
             Unit unit = base != nullptr ? *base : Unit();
             for (const auto& [name, value] : changes) set_field(unit, name, value);
             validate(unit);
@@ -65,16 +74,14 @@ void bind_units(nb::module_& module) {
       .def_ro("k", &Unit::k)
       .def_prop_ro("block_size", [](const Unit& self) { return self.model.block_size; })
       .def_prop_ro("is_sparse", &Unit::is_sparse)
-      .def("_list_fields", [](const Unit& self) {
-        nb::list pairs;
-        for (const Field& field : fields(self)) pairs.append(nb::make_tuple(field.name, value_of(field)));
-        return pairs;
-      });
+      .def("_list_fields", &fields_of<Unit>);
 
   using Traits = std::tuple<MaybeFormat, MaybeFormat, Index, bool, MaybeFormat, Index>;
-  module.def("choose_unit", [](const Words& words, const Traits& traits) {
+  module.def("choose_unit", [](const Settings& given, const Traits& traits) {
+    Options options;
+    for (const auto& [keyword, value] : given) set_option(options, keyword, value);
     const auto& [a, b, k, has_index, scale, scale_columns] = traits;
-    return choose_unit(parse_options(words), {a, b, k, has_index, scale, scale_columns}).unit;
+    return choose_unit(options, {a, b, k, has_index, scale, scale_columns}).unit;
   });
 }
 
@@ -100,10 +107,32 @@ void bind_catalog(nb::module_& module) {
 
 void bind_schedules(nb::module_& module) {
   nb::class_<Schedule>(module, "Schedule")
-      .def("__init__", [](Schedule* self,
-                          const Words& words) { new (self) Schedule(choose_schedule(parse_options(words))); })
+      .def("__init__",
+           [](Schedule* self, const Settings& changes) {
+             Schedule schedule;
+             for (const auto& [keyword, value] : changes) set_field(schedule, keyword, value);
+             validate(schedule);
+             new (self) Schedule(schedule);
+           })
+      .def_static("parse", [](const Words& words) { return choose_schedule(parse_options(words)); })
+      .def_static("preset", [](std::string_view name) { return find_preset(name).schedule; })
+      .def_static("describe",
+                  [] {
+                    Words about;
+                    for (const OptionSpec& spec : schedule_field_options()) about.emplace_back(spec.help);
+                    return about;
+                  })
+      .def("fields", &fields_of<Schedule>)
       .def("options", [](const Schedule& self) { return to_options(self); });
 
+  module.def("library_format", [](std::string_view gpu, const Format& stored, bool allows_tf32) {
+    const MaybeFormat format = library_format(gpu, stored, allows_tf32);
+    return format ? std::optional(to_string(*format)) : std::nullopt;
+  });
+  module.def("library_schedule",
+             [](std::string_view gpu, const Format& operands, bool has_c, double beta, bool fast) {
+               return library_schedule(gpu, {operands, has_c, beta, fast});
+             });
   module.def("presets", [] {
     nb::list all;
     for (const Preset& each : presets())

@@ -1,5 +1,3 @@
-#include <cstring>
-
 #include "binding.hpp"
 
 namespace tcnum::python {
@@ -11,10 +9,13 @@ void translate_error(const std::exception_ptr& thrown, void* error_type) {
   } catch (const Error& error) {
     // Work is cancelled only by a signal's handler, whose exception is already set.
     if (PyErr_Occurred() != nullptr) return;
+    const auto* about_option = dynamic_cast<const OptionError*>(&error);
+    const std::string text = about_option != nullptr ? about_option->in_keywords : error.what();
     // A message may quote bytes from a file.
-    const auto length = static_cast<Py_ssize_t>(std::strlen(error.what()));
-    const nb::object message = nb::steal(PyUnicode_DecodeUTF8(error.what(), length, "backslashreplace"));
-    if (message.is_valid()) PyErr_SetObject(static_cast<PyObject*>(error_type), message.ptr());
+    const nb::object raised = nb::handle(static_cast<PyObject*>(error_type))(
+        nb::bytes(text.c_str()).attr("decode")("utf-8", "backslashreplace"));
+    if (about_option != nullptr) raised.attr("field") = about_option->field;
+    PyErr_SetObject(static_cast<PyObject*>(error_type), raised.ptr());
   }
 }
 
@@ -23,6 +24,7 @@ void bind_error(nb::module_& module) {
       "tcnum.Error", "Bad input or a missing facility. The message says what was given and what would work.",
       PyExc_ValueError, nullptr);
   if (!type.is_valid()) throw nb::python_error();
+  type.attr("field") = nb::none();
   module.attr("Error") = type;
   nb::register_exception_translator(translate_error, type.ptr());
 }

@@ -21,7 +21,7 @@ from tcnum._options import (
 )
 from tcnum._product import Batch, Product, gather
 from tcnum._reports import JsonReport
-from tcnum._schedules import Schedule, errors_in_keywords, schedule_of
+from tcnum._schedules import Schedule, schedule_of
 from tcnum._units import Unit, format_pair
 
 if TYPE_CHECKING:
@@ -173,10 +173,9 @@ def identify(
     view = (result, element_format(result.dtype, known.out_format))
     operands = batch.operands_for(a_format, b_format or a_format, accumulator)
     gpus = [gpu] if isinstance(gpu, str) else list(gpu or ())
-    with errors_in_keywords():
-        fields = _core.identify(
-            view, operands, gpus, a_format, b_format, accumulator, known._native, choose_execution(options)
-        )
+    fields = _core.identify(
+        view, operands, gpus, a_format, b_format, accumulator, known._native, choose_execution(options)
+    )
 
     schedules = functools.cache(schedule_of)
     for name in ("matches", "nearest"):

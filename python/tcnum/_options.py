@@ -13,16 +13,8 @@ from typing import Any, Literal, TypeAlias, TypedDict
 from tcnum import _core
 from tcnum._arrays import Array
 from tcnum._core import Error
-from tcnum._formats import Format, FormatLike, Overflow, Rounding, as_format, element_format, is_untyped
-from tcnum._schedules import (
-    SCHEDULE_KEYWORDS,
-    Addend,
-    Epilogue,
-    Reduction,
-    Schedule,
-    errors_in_keywords,
-    option_of,
-)
+from tcnum._formats import Format, FormatLike, as_format, element_format, is_untyped
+from tcnum._schedules import SCHEDULE_KEYWORDS, Schedule, ScheduleFields
 from tcnum._units import Unit, format_pair
 
 Backend: TypeAlias = Literal["auto", "reference", "simd", "cuda"]
@@ -40,27 +32,9 @@ class UnitOptions(TypedDict, total=False):
     model: Unit | str | os.PathLike[str] | None
 
 
-class ScheduleOptions(TypedDict, total=False):
+class ScheduleOptions(ScheduleFields, total=False):
     schedule: Schedule | None
     preset: str | None
-    convert: Rounding | None
-    convert_overflow: Overflow
-    split_k_size: int
-    split_k_count: int
-    split_k_tile: int
-    split_k_interleaved: bool
-    partial_format: FormatLike | None
-    reduction: Reduction
-    promote_every: int
-    residue_first: int
-    addend: Addend
-    alpha: float
-    beta: float
-    epilogue: Epilogue
-    out_format: FormatLike | None
-    out_rounding: Rounding
-    out_overflow: Overflow
-    seed: int
 
 
 class ExecutionOptions(TypedDict, total=False):
@@ -132,14 +106,10 @@ def choose_unit(options: Mapping[str, Any], traits: _core.Traits | None = None) 
     if not {"gpu", "baseline"}.intersection(given):
         raise Error("no unit was chosen; give a gpu such as gpu='H100', a unit or a baseline")
 
-    words = []
-    for name in given:
-        value = options[name]
-        if name.endswith("_format"):
-            value = ",".join(str(format) for format in format_pair(value) if format is not None)
-        words.append(option_of(name) if name == "sparse" else f"{option_of(name)}={value}")
-    with errors_in_keywords():
-        return Unit(_core.choose_unit(words, traits or (None, None, 0, False, None, 0)))
+    texts = {name: "" if name == "sparse" else str(options[name]) for name in given}
+    for name in {"in_format", "acc_format"}.intersection(given):
+        texts[name] = ",".join(str(format) for format in format_pair(options[name]) if format is not None)
+    return Unit(_core.choose_unit(list(texts.items()), traits or (None, None, 0, False, None, 0)))
 
 
 def choose_design(options: Mapping[str, Any], k: int) -> tuple[Unit, Schedule]:

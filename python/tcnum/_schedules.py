@@ -2,44 +2,67 @@
 
 from __future__ import annotations
 
-import dataclasses
-import re
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, Literal, TypeAlias
+from typing import TYPE_CHECKING, Any, Literal, TypeAlias, TypedDict, TypeVar
 
 from tcnum import _core
-from tcnum._core import Error
 from tcnum._formats import FormatLike, Overflow, Rounding, as_format
 
 Reduction: TypeAlias = Literal["in-order", "reversed", "tree", "in-place"]
 Addend: TypeAlias = Literal["auto", "chain", "epilogue"]
 Epilogue: TypeAlias = Literal["fused-alpha", "fused-beta", "late-c", "late-bias"]
 
-# The other options of the command are the keywords, with hyphens for underscores.
-_KEYWORDS = {"--in": "in_format", "--acc": "acc_format", "--out": "out_format"}
-_OPTIONS = {keyword: option for option, keyword in _KEYWORDS.items()}
+_Class = TypeVar("_Class", bound=type)
 
 
-def option_of(keyword: str) -> str:
-    return _OPTIONS.get(keyword, "--" + keyword.replace("_", "-"))
+class ScheduleFields(TypedDict, total=False):
+    """Type hints for the library's table of fields."""
+
+    convert: Rounding | None
+    convert_overflow: Overflow
+    split_k_size: int
+    split_k_count: int
+    split_k_tile: int
+    split_k_interleaved: bool
+    partial_format: FormatLike | None
+    reduction: Reduction
+    promote_every: int
+    residue_first: int
+    addend: Addend
+    alpha: float
+    beta: float
+    epilogue: Epilogue
+    out_format: FormatLike | None
+    out_rounding: Rounding
+    out_overflow: Overflow
+    seed: int
+    a_scale_layout: str | None
+    b_scale_layout: str | None
 
 
-def keyword_of(option: str) -> str:
-    return _KEYWORDS.get(option, option.removeprefix("--").replace("-", "_"))
+_DEFAULTS = _core.Schedule([]).fields()
+SCHEDULE_KEYWORDS = frozenset(_DEFAULTS)
 
 
-@contextmanager
-def errors_in_keywords() -> Iterator[None]:
-    """Reword the library's advice about the command's options for a caller in Python."""
-    try:
-        yield
-    except Error as error:
-        raise Error(re.sub(r"(?<![\w'\"-])--[a-z][a-z-]*", lambda m: keyword_of(m[0]), str(error))) from None
+def _with_fields(cls: _Class) -> _Class:
+    """Make a frozen dataclass of the library's fields, and describe them."""
+    cls.__annotations__ = {name: ScheduleFields.__annotations__[name] for name in _DEFAULTS}
+    for (name, default), about in zip(_DEFAULTS.items(), _core.Schedule.describe(), strict=True):
+        setattr(cls, name, default)
+        cls.__doc__ = f"{(cls.__doc__ or '').rstrip()}\n        {name}: {about}."
+    dataclass(frozen=True, kw_only=True, eq=False, repr=False)(cls)
+    return cls
 
 
-@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+def _typed(name: str, value: Any) -> Any:
+    """A value in the one type that its field has."""
+    if name.endswith("_format") and value is not None:
+        return as_format(value)
+    return type(_DEFAULTS[name])(value) if isinstance(_DEFAULTS[name], bool | float) else value
+
+
+@_with_fields
 class Schedule:
     """The conversion, the order of k and the epilogue. A schedule changes bits. Immutable.
 
@@ -47,60 +70,20 @@ class Schedule:
     turns its feature off. Each field is also a keyword of `matmul`.
 
     Attributes:
-        convert: Rounds operands into the unit's formats. None means to nearest even, except that f32 is
-            truncated to tf32, as the hardware does.
-        convert_overflow: What that conversion makes of a value out of range.
-        split_k_size: Each run of this many k is summed from zero.
-        split_k_count: Or: this many runs, each of a whole number of tiles.
-        split_k_tile: The tile for `split_k_count`; 0 means the instruction's k.
-        split_k_interleaved: Deal the tiles to the splits in turn, not in runs.
-        partial_format: Each split's sum is rounded to this.
-        reduction: How the splits' sums are added.
-        promote_every: Within a split, the chain restarts from zero after this many k.
-        residue_first: The products left over from tiles of this size come first.
-        addend: Whether C starts the ``"chain"`` or joins in the ``"epilogue"``.
-        alpha: Multiplies the product.
-        beta: Multiplies C. With 0, C is not read.
-        epilogue: Where the roundings fall as alpha, beta and the bias meet the sum.
-        out_format: None means the accumulator's.
-        out_rounding: Into `out_format`.
-        out_overflow: Into `out_format`.
-        seed: With an element's position, decides its stochastic conversion.
     """
 
-    convert: Rounding | None = None
-    convert_overflow: Overflow = "ieee"
-    split_k_size: int = 0
-    split_k_count: int = 0
-    split_k_tile: int = 0
-    split_k_interleaved: bool = False
-    partial_format: FormatLike | None = None
-    reduction: Reduction = "in-order"
-    promote_every: int = 0
-    residue_first: int = 0
-    addend: Addend = "auto"
-    alpha: float = 1.0
-    beta: float = 1.0
-    epilogue: Epilogue = "fused-alpha"
-    out_format: FormatLike | None = None
-    out_rounding: Rounding = "rne"
-    out_overflow: Overflow = "ieee"
-    seed: int = 0
+    _native: _core.Schedule
 
-    _native: _core.Schedule = dataclasses.field(init=False)
+    if TYPE_CHECKING:
+
+        def __init__(self, **fields: Any) -> None: ...
+        def __getattr__(self, name: str) -> Any: ...
 
     def __post_init__(self) -> None:
-        words = []
-        for name, default in _DEFAULTS.items():
-            value = getattr(self, name)
-            if value is None or (default is not None and value == default):
-                continue
-            text = _TEXT_OF.get(name, str)(value)
-            words.append(option_of(name) if default is False else f"{option_of(name)}={text}")
-        with errors_in_keywords():
-            native = _core.Schedule(words)
+        given = {name: value for name, value in vars(self).items() if value not in (None, _DEFAULTS[name])}
+        native = _core.Schedule([(name, str(_typed(name, value))) for name, value in given.items()])
         # Reading the fields back gives each its one spelling.
-        vars(self).update(_DEFAULTS, _native=native, **_fields_of(native.options()))
+        vars(self).update({name: _typed(name, x) for name, x in native.fields().items()}, _native=native)
 
     @property
     def options(self) -> list[str]:
@@ -109,12 +92,12 @@ class Schedule:
 
     def replace(self, **fields: Any) -> Schedule:
         """A copy with some fields changed."""
-        return dataclasses.replace(self, **fields)
+        return type(self)(**{name: getattr(self, name) for name in _DEFAULTS} | fields)
 
     @staticmethod
     def preset(name: str) -> Schedule:
         """The order that a library was seen to use, such as ``"cublas"``. `presets` lists them."""
-        return schedule_of(_core.Schedule([f"--preset={name}"]).options())
+        return Schedule(**_core.Schedule.preset(name).fields())
 
     def __eq__(self, other: object) -> bool:
         return self.options == other.options if isinstance(other, Schedule) else NotImplemented
@@ -126,36 +109,13 @@ class Schedule:
         return schedule_of, (self.options,)
 
     def __repr__(self) -> str:
-        fields = _fields_of(self.options).items()
-        shown = (f"{name}={(str(value) if name.endswith('_format') else value)!r}" for name, value in fields)
+        shown = (f"{name}={x!r}" for name, x in self._native.fields().items() if x != _DEFAULTS[name])
         return f"tcnum.Schedule({', '.join(shown)})"
-
-
-_DEFAULTS = {field.name: field.default for field in dataclasses.fields(Schedule) if field.init}
-_TEXT_OF: dict[str, Any] = {
-    "alpha": float,
-    "beta": float,
-    "partial_format": as_format,
-    "out_format": as_format,
-}
-
-SCHEDULE_KEYWORDS = frozenset(_DEFAULTS)
-
-
-def _fields_of(options: Sequence[str]) -> dict[str, Any]:
-    fields: dict[str, Any] = {}
-    words = iter(options)
-    for option in words:
-        name = keyword_of(option)
-        default = _DEFAULTS[name]
-        read = _TEXT_OF.get(name, int if isinstance(default, int) else str)
-        fields[name] = True if default is False else read(next(words))
-    return fields
 
 
 def schedule_of(options: Sequence[str]) -> Schedule:
     """The inverse of `Schedule.options`."""
-    return Schedule(**_fields_of(options))
+    return Schedule(**_core.Schedule.parse(options).fields())
 
 
 @dataclass(frozen=True)

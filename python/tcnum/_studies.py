@@ -15,7 +15,7 @@ from tcnum._core import Error
 from tcnum._options import ExecutionOptions, choose_execution, choose_schedule
 from tcnum._product import Batch, gather
 from tcnum._reports import JsonReport, Report
-from tcnum._schedules import SCHEDULE_KEYWORDS, Schedule, errors_in_keywords
+from tcnum._schedules import SCHEDULE_KEYWORDS, Schedule
 from tcnum._units import Instruction, Unit, setting_text
 
 
@@ -172,8 +172,7 @@ def study(
     }
     own = [_native(design) for design in designs]
     order = choose_schedule({"schedule": schedule, "preset": preset, **changes})._native
-    with errors_in_keywords():
-        fields = _core.run_study(name, texts, own, operands, result, order, choose_execution(options))
+    fields = _core.run_study(name, texts, own, operands, result, order, choose_execution(options))
     fields["columns"] = {key: np.array(values) for key, values in fields["columns"].items()}
     return Table(study=name, **fields)
 

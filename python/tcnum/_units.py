@@ -41,7 +41,7 @@ class Unit(_core.Unit):
             raise Error(f"{base!r} is no unit to copy; find_instruction gives a GPU's")
         changes = [(name, setting_text(value)) for name, value in {**(fields or {}), **named}.items()]
         super().__init__(base, changes)
-        self._fields = dict(self._list_fields())
+        self._fields = self._list_fields()
         self._hash = hash(tuple(self._fields.items()))
 
     @property

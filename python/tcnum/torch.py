@@ -15,14 +15,13 @@ import torch
 from torch import Tensor
 from torch.utils._python_dispatch import TorchDispatchMode
 
-from tcnum import _html
-from tcnum._core import Error
-from tcnum._formats import Format, as_format
+from tcnum import _core, _html
+from tcnum._formats import as_format
 from tcnum._matmul import multiply
 from tcnum._options import DesignOptions, ExecutionOptions, check_keywords, choose_schedule, choose_unit
 from tcnum._schedules import Schedule
 from tcnum._torch_calls import READERS, Call
-from tcnum._units import find_architecture, find_instruction
+from tcnum._units import find_architecture
 
 __all__ = ["Call", "Coverage", "NativeProductWarning", "emulate"]
 
@@ -168,18 +167,19 @@ class _Emulation(TorchDispatchMode):
     def _run(self, call: Call) -> Tensor | str:
         """The result, or why the emulated GPU would not use its matrix units."""
         options = dict(self.options)
+        gpu = options.get("gpu", "")
         is_open = {"in_format", "instruction", "unit", "model"}.isdisjoint(options)
         if not is_open and call.a.dtype == torch.int8:
             return "the unit chosen is for floating-point tensors"
         if is_open and call.a.dtype in (torch.float32, torch.float64):
-            options["in_format"] = _wide_format(options.get("gpu"), call.a.dtype, _allows_tf32())
+            options["in_format"] = _core.library_format(gpu, as_format(call.a.dtype), _allows_tf32())
             if options["in_format"] is None:
                 advice = "; allow TF32, or pass in_format" if call.a.dtype == torch.float32 else ""
-                return (
-                    f"the {options['gpu']} multiplies {as_format(call.a.dtype)} on its ordinary cores{advice}"
-                )
+                return f"the {gpu} multiplies {as_format(call.a.dtype)} on its ordinary cores{advice}"
 
-        call.schedule = _library_schedule(call, options)
+        call.schedule = _library_schedule(
+            gpu, call.a.dtype, call.c is not None, call.beta, call.fast_accumulation
+        )
         chosen = self.schedule(call) if callable(self.schedule) else self.schedule
         options["schedule"] = call.schedule if chosen is None else chosen
         options |= {"alpha": call.alpha, "beta": call.beta, "out_format": call.out_dtype}
@@ -213,43 +213,6 @@ def _allows_tf32() -> bool:
 
 
 @functools.cache
-def _wide_format(gpu: str | None, dtype: torch.dtype, allows_tf32: bool) -> Format | None:
-    """The format in which the GPU's matrix units take f32 or f64 tensors, if they do."""
-    own = as_format(dtype)
-    if gpu is None:
-        return own
-    available = {row.a_format for row in find_architecture(gpu).instructions}
-    wanted = [as_format("tf32"), own] if allows_tf32 and dtype == torch.float32 else [own]
-    return next((format for format in wanted if format in available), None)
-
-
-def _library_schedule(call: Call, options: dict[str, Any]) -> Schedule:
-    is_fp8 = call.a.dtype.is_floating_point and call.a.dtype.itemsize == 1
-    if is_fp8 and not call.fast_accumulation and _has_narrow_fp8_sums(options.get("gpu")):
-        return _preset("cublas-fp8")
-    if (
-        call.c is not None
-        and call.beta == 1
-        and call.a.dtype.itemsize == 2
-        and _is_hopper(options.get("gpu"))
-    ):
-        # These kernels add their stored result to C in memory.
-        return _preset("cublas").replace(epilogue="late-c")
-    return _preset("cublas")
-
-
-_preset = functools.cache(Schedule.preset)
-
-
-@functools.cache
-def _is_hopper(gpu: str | None) -> bool:
-    return gpu is not None and find_architecture(gpu).name == "Hopper"
-
-
-@functools.cache
-def _has_narrow_fp8_sums(gpu: str | None) -> bool:
-    """Whether the FP8 unit keeps fewer bits than f32 does, which is why libraries promote its sums."""
-    try:
-        return gpu is None or find_instruction(gpu, "e4m3").fields["accumulation.rounded_to"] is not None
-    except Error:
-        return False
+def _library_schedule(gpu: str, dtype: torch.dtype, has_c: bool, beta: float, fast: bool) -> Schedule:
+    format = as_format("e2m1" if "float4" in str(dtype) else dtype)
+    return Schedule(**_core.library_schedule(gpu, format, has_c, beta, fast).fields())

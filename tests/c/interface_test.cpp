@@ -126,7 +126,7 @@ TEST(CInterface, FailuresNameTheirCauseAndWriteNothing) {
   EXPECT_TRUE(refused(tcnum_create(&other, nullptr, nullptr, "f16", nullptr), "gpu is NULL"));
   EXPECT_TRUE(refused(tcnum_set_schedule(context.get(), "split", "2"), "no field 'split'"));
   EXPECT_TRUE(refused(tcnum_set_schedule(context.get(), "alpha", "much"), "'much' is not a number"));
-  EXPECT_TRUE(refused(tcnum_set_execution(context.get(), "cores", "2"), "threads, backend"));
+  EXPECT_TRUE(refused(tcnum_set_execution(context.get(), "cores", "2"), "backend, threads"));
   EXPECT_TRUE(refused(tcnum_matmul(context.get(), nullptr, nullptr), "operands is NULL"));
 
   const float x[4] = {1, 2, 3, 4};

@@ -2,8 +2,8 @@
 
 #include <cmath>
 
-#include "analysis/real.hpp"
 #include "check/inputs.hpp"
+#include "check/real.hpp"
 #include "support/assertions.hpp"
 #include "tcnum/bound.hpp"
 

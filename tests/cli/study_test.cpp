@@ -1,6 +1,6 @@
 #include "tcnum/study.hpp"
 
-#include "shell.hpp"
+#include "shell/shell.hpp"
 
 namespace tcnum::test {
 namespace {

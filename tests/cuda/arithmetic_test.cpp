@@ -2,7 +2,7 @@
 #include <algorithm>
 
 #include "cuda/fixture.hpp"
-#include "kernel/cuda/fast.hpp"
+#include "engine/cuda/fast.hpp"
 
 namespace tcnum::test {
 namespace {

@@ -2,7 +2,7 @@
 #include <future>
 
 #include "cuda/fixture.hpp"
-#include "kernel/cuda/session.hpp"
+#include "engine/cuda/session.hpp"
 
 namespace tcnum::test {
 namespace {

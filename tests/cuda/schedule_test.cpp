@@ -1,7 +1,7 @@
 // The GPU follows every schedule, however the work is cut.
 #include "cuda/fixture.hpp"
-#include "gemm/bind.hpp"
-#include "gemm/cuda/backend.hpp"
+#include "ops/gemm/cuda/backend.hpp"
+#include "plan/bind.hpp"
 
 namespace tcnum::test {
 namespace {

@@ -4,7 +4,7 @@
 
 #include <cmath>
 
-#include "analysis/fit/observations.hpp"
+#include "probe/fit/observations.hpp"
 #include "support/assertions.hpp"
 #include "support/units.hpp"
 #include "tcnum/generate.hpp"

@@ -2,7 +2,7 @@
 
 #include <gtest/gtest.h>
 
-#include "format/dice.hpp"
+#include "format/random.hpp"
 #include "support/assertions.hpp"
 #include "support/units.hpp"
 #include "tcnum/tcnum.hpp"

@@ -1,6 +1,6 @@
 // The tests that need a card are skipped without one.
+#include "engine/cuda/driver.hpp"
 #include "hardware/stand_in.hpp"
-#include "kernel/cuda/driver.hpp"
 #include "support/assertions.hpp"
 #include "tcnum/capture.hpp"
 #include "tcnum/timing.hpp"

@@ -3,7 +3,7 @@
 
 #include <cmath>
 
-#include "analysis/errors/exact_product.hpp"
+#include "check/exact/exact_product.hpp"
 #include "support/assertions.hpp"
 #include "support/operands.hpp"
 #include "support/units.hpp"
@@ -33,7 +33,7 @@ Index expect_within_bounds(const Unit& unit, const Case& given, const Schedule& 
   }
 
   Index bounded = 0;
-  const detail::lab::BoundProduct product(unit, operands, schedule);
+  const detail::BoundProduct product(unit, operands, schedule);
   const auto check = [&](const Position& at, const Real& exact, double magnitude) {
     if (std::isinf(bounds.value(at))) return;
     ++bounded;
@@ -47,8 +47,8 @@ Index expect_within_bounds(const Unit& unit, const Case& given, const Schedule& 
     EXPECT_TRUE(error <= limit) << "at " << at << " the error " << error.to_double() << " exceeds "
                                 << coefficient << " with S = " << magnitude;
   };
-  detail::lab::for_each_exact_output(product.problem(), Baseline::given, detail::lab::Magnitudes::sum,
-                                     {.threads = 1}, check);
+  detail::for_each_exact_output(product.problem, Baseline::given, detail::WithMagnitudes::yes, {.threads = 1},
+                                check);
   return bounded;
 }
 

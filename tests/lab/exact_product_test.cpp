@@ -1,5 +1,5 @@
 // The fast exact product against GMP's rationals, which share no code with it.
-#include "analysis/errors/exact_product.hpp"
+#include "check/exact/exact_product.hpp"
 
 #include <cmath>
 
@@ -47,7 +47,7 @@ class RationalSum {
 
 /// Compares every bit of every output. Operands have the result's batches; scales cover `scale_block` k.
 void expect_exact(const Unit& unit, const Case& given, const Schedule& schedule = {}, Index scale_block = 1) {
-  const detail::lab::BoundProduct product(unit, given.operands(), schedule);
+  const detail::BoundProduct product(unit, given.operands(), schedule);
   Index outputs = 0;
   const auto check = [&](const Position& at, const detail::Real& value, double /*magnitude*/) {
     RationalSum sum;
@@ -66,9 +66,9 @@ void expect_exact(const Unit& unit, const Case& given, const Schedule& schedule 
     EXPECT_TRUE(sum.equals(value)) << "at " << at << " it gave " << to_string(value);
     ++outputs;
   };
-  detail::lab::for_each_exact_output(product.problem(), Baseline::given, detail::lab::Magnitudes::sum,
-                                     {.threads = 1}, check);
-  EXPECT_EQ(outputs, product.problem().shape.size());
+  detail::for_each_exact_output(product.problem, Baseline::given, detail::WithMagnitudes::yes, {.threads = 1},
+                                check);
+  EXPECT_EQ(outputs, product.problem.shape.size());
 }
 
 TEST(ExactProduct, MatchesGmpOnEveryUnitAndFamily) {
@@ -86,7 +86,7 @@ TEST(ExactProduct, MatchesGmpOnEveryUnitAndFamily) {
 
 TEST(ExactProduct, MatchesGmpAcrossTilesAndChunks) {
   Random random("tiles");
-  const Unit& unit = detail::lab::neutral_unit();
+  const Unit& unit = detail::neutral_unit();
   expect_exact(unit,
                {random_matrix(random, bf16, {1, 131, 2}, -30, 30), random_matrix(random, f32, {1, 2, 130})});
   expect_exact(unit,
@@ -99,7 +99,7 @@ TEST(ExactProduct, MatchesGmpWhereEveryDigitIsFull) {
     given.a.set_code({0, 0, k}, from_double(f64, 0x1p53 - 1));
     given.b.set_code({0, k, 0}, from_double(f64, 1 - 0x1p53));
   }
-  expect_exact(detail::lab::neutral_unit(), given);
+  expect_exact(detail::neutral_unit(), given);
 }
 
 TEST(ExactProduct, MatchesGmpWithTheKernelsScalesOverTheWholeRange) {
@@ -108,7 +108,7 @@ TEST(ExactProduct, MatchesGmpWithTheKernelsScalesOverTheWholeRange) {
     return random_matrix(random, f64, {1, rows, columns}, -1074, 1023);
   };
   const Case given{any(3, 8), any(8, 2), any(3, 2), {}, any(3, 2), any(2, 2), any(3, 2)};
-  expect_exact(detail::lab::neutral_unit(), given, {.alpha = 0.3, .beta = -1e-300}, 4);
+  expect_exact(detail::neutral_unit(), given, {.alpha = 0.3, .beta = -1e-300}, 4);
 }
 
 TEST(ExactProduct, RoundsOnce) {

@@ -1,4 +1,4 @@
-#include "model/plan.hpp"
+#include "plan/order.hpp"
 #include "support/assertions.hpp"
 #include "support/units.hpp"
 
@@ -6,9 +6,9 @@ namespace tcnum::test {
 namespace {
 
 /// Each segment as "begin+length/padded", then ',' if it ends a chain or ';' if it ends a split.
-std::string plan_text(const Schedule& schedule, Index k, const Unit& unit = {}) {
+std::string order_text(const Schedule& schedule, Index k, const Unit& unit = {}) {
   std::string text;
-  for (const detail::Segment& each : detail::make_plan(unit, schedule, k)) {
+  for (const detail::OrderedSegment& each : detail::order_of_k(unit, schedule, k)) {
     text += std::to_string(each.begin) + "+" + std::to_string(each.length) + "/" +
             std::to_string(each.padded) +
             (each.ends_split   ? ";"
@@ -18,44 +18,44 @@ std::string plan_text(const Schedule& schedule, Index k, const Unit& unit = {}) 
   return text;
 }
 
-TEST(Plans, SpellOutTheOrderOfK) {
-  EXPECT_EQ(plan_text({}, 0), "0+0/0;");
-  EXPECT_EQ(plan_text({}, 70), "0+70/80;");
-  EXPECT_EQ(plan_text({.split_k_size = 32}, 70), "0+32/32;32+32/32;64+6/16;");
-  EXPECT_EQ(plan_text({.split_k_count = 2}, 70), "0+48/48;48+22/32;");
-  EXPECT_EQ(plan_text({.split_k_count = 3, .split_k_tile = 64}, 70), "0+64/64;64+6/16;");
-  EXPECT_EQ(plan_text({.split_k_count = 2, .split_k_interleaved = true}, 40), "0+16/16 32+8/16;16+16/16;");
-  EXPECT_EQ(plan_text({.promote_every = 32}, 70), "0+32/32,32+32/32,64+6/16;");
-  EXPECT_EQ(plan_text({.residue_first = 32}, 70), "0+6/32 6+64/64;");
-  EXPECT_EQ(plan_text({.promote_every = 64, .residue_first = 32}, 70), "0+6/32 6+32/32,38+32/32;");
-  EXPECT_EQ(plan_text({.split_k_size = 64, .residue_first = 32}, 104), "0+64/64;64+8/32 72+32/32;");
+TEST(Orders, SpellOutTheOrderOfK) {
+  EXPECT_EQ(order_text({}, 0), "0+0/0;");
+  EXPECT_EQ(order_text({}, 70), "0+70/80;");
+  EXPECT_EQ(order_text({.split_k_size = 32}, 70), "0+32/32;32+32/32;64+6/16;");
+  EXPECT_EQ(order_text({.split_k_count = 2}, 70), "0+48/48;48+22/32;");
+  EXPECT_EQ(order_text({.split_k_count = 3, .split_k_tile = 64}, 70), "0+64/64;64+6/16;");
+  EXPECT_EQ(order_text({.split_k_count = 2, .split_k_interleaved = true}, 40), "0+16/16 32+8/16;16+16/16;");
+  EXPECT_EQ(order_text({.promote_every = 32}, 70), "0+32/32,32+32/32,64+6/16;");
+  EXPECT_EQ(order_text({.residue_first = 32}, 70), "0+6/32 6+64/64;");
+  EXPECT_EQ(order_text({.promote_every = 64, .residue_first = 32}, 70), "0+6/32 6+32/32,38+32/32;");
+  EXPECT_EQ(order_text({.split_k_size = 64, .residue_first = 32}, 104), "0+64/64;64+8/32 72+32/32;");
 }
 
-TEST(Plans, TakeEveryKOnceInWholeInstructions) {
+TEST(Orders, TakeEveryKOnceInWholeInstructions) {
   for (int index = 0; index < cases(2000); ++index) {
     Random random("plans", index);
     const Unit& unit = random.pick_from(catalog_units()).unit;
     const int k = random.between(0, 300);
     const Schedule schedule = random_schedule(random, unit, k);
-    const detail::Plan plan = detail::make_plan(unit, schedule, k);
+    const detail::Order order = detail::order_of_k(unit, schedule, k);
     std::vector<int> uses(k);
-    for (const detail::Segment& segment : plan) {
+    for (const detail::OrderedSegment& segment : order) {
       ASSERT_TRUE(segment.padded >= segment.length && segment.padded % unit.k == 0) << schedule;
       ASSERT_TRUE(segment.ends_chain || !segment.ends_split) << schedule;
       for (Index i = 0; i < segment.length; ++i) ++uses.at(segment.begin + i);
     }
-    ASSERT_TRUE(plan.back().ends_split) << schedule;
+    ASSERT_TRUE(order.back().ends_split) << schedule;
     ASSERT_EQ(uses, std::vector<int>(k, 1)) << schedule;
   }
 }
 
-TEST(Plans, DoNotCutASparseGroupOrAScalesBlock) {
+TEST(Orders, DoNotCutASparseGroupOrAScalesBlock) {
   const Unit sparse(Model{}, 32, Sparsity::two_of_four);
   const Unit scaled = Model{.block_size = 32, .scaling = Scaling{}};
-  EXPECT_TRUE(fails_with([&] { plan_text({.split_k_size = 6}, 64, sparse); },
+  EXPECT_TRUE(fails_with([&] { order_text({.split_k_size = 6}, 64, sparse); },
                          {"k = 6", "sparse group", "multiples of 4"}));
   EXPECT_TRUE(
-      fails_with([&] { plan_text({.promote_every = 16}, 64, scaled); }, {"k = 16", "multiples of 32"}));
+      fails_with([&] { order_text({.promote_every = 16}, 64, scaled); }, {"k = 16", "multiples of 32"}));
 }
 
 TEST(ScheduleFields, AreValidated) {

@@ -57,17 +57,17 @@ TEST(Stochastic, AResultIsOneOfTheSumsTwoNeighbours) {
 TEST(Stochastic, EveryStepOfABlockIsUnbiased) {
   // In each model, the one rounding that meets 1 + 2^-4 keeps two fraction bits.
   const Format short_format = Format::ieee(5, 2);
-  constexpr Rounding dice = Rounding::stochastic;
+  constexpr Rounding stochastic = Rounding::stochastic;
   const Model models[] = {
-      {.multiplication = {.format = short_format, .rounding = dice}, .summation = Exact{}},
-      {.summation = Fused{2, {}, dice}},
-      {.summation = Interleaved{.fused = {2, {}, dice}}},
-      {.summation = Interleaved{.pass_rounding = dice}, .accumulation = {.format = short_format}},
-      {.summation = Staged{.product_bits = 2, .product_rounding = dice}},
-      {.summation = Pairwise{short_format, dice}},
-      {.summation = Sequential{short_format, dice}},
-      {.summation = Exact{}, .accumulation = {.format = short_format, .rounding = dice}},
-      {.summation = Exact{}, .accumulation = {.rounded_to = short_format, .rounding = dice}},
+      {.multiplication = {.format = short_format, .rounding = stochastic}, .summation = Exact{}},
+      {.summation = Fused{2, {}, stochastic}},
+      {.summation = Interleaved{.fused = {2, {}, stochastic}}},
+      {.summation = Interleaved{.pass_rounding = stochastic}, .accumulation = {.format = short_format}},
+      {.summation = Staged{.product_bits = 2, .product_rounding = stochastic}},
+      {.summation = Pairwise{short_format, stochastic}},
+      {.summation = Sequential{short_format, stochastic}},
+      {.summation = Exact{}, .accumulation = {.format = short_format, .rounding = stochastic}},
+      {.summation = Exact{}, .accumulation = {.rounded_to = short_format, .rounding = stochastic}},
   };
   for (const Model& model : models) {
     for (const double sign : {1, -1}) {

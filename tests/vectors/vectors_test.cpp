@@ -122,7 +122,7 @@ Index mismatches_with(const char* instruction,
   return verify(file, unit).mismatches;
 }
 
-TEST(Teeth, OneStepInAnyOfHoppersParametersFailsSomeVector) {
+TEST(Sensitivity, OneStepInAnyOfHoppersParametersFailsSomeVector) {
   const char* bf16_form = "wgmma.m64n8k16.f32.bf16.bf16";
   ASSERT_EQ(mismatches_with(bf16_form, {{"alignment_bits", "25"},
                                         {"exponent_floor", "-133"},
@@ -142,7 +142,7 @@ TEST(Teeth, OneStepInAnyOfHoppersParametersFailsSomeVector) {
   }
 }
 
-TEST(Teeth, ALongerBlockFailsSomeProduct) {
+TEST(Sensitivity, ALongerBlockFailsSomeProduct) {
   // One instruction is one block, so only a longer product can tell.
   for (const int length : {17, 32}) {
     Index mismatches = 0;
@@ -157,7 +157,7 @@ TEST(Teeth, ALongerBlockFailsSomeProduct) {
   }
 }
 
-TEST(Teeth, TheNarrowAccumulatorsAreHeldToo) {
+TEST(Sensitivity, TheNarrowAccumulatorsAreHeldToo) {
   for (const char* floor : {"-22", "-20"})
     EXPECT_GT(mismatches_with("wgmma.m64n8k16.f16.f16.f16", {{"exponent_floor", floor}}), 0) << floor;
   EXPECT_GT(mismatches_with("wgmma.m64n8k16.f16.f16.f16", {{"accumulation.rounding", "rna"}}), 0);

@@ -7,7 +7,7 @@
 #include <cmath>
 #include <cstdint>
 
-#include "format/float_environment.hpp"
+#include "support/float_environment.hpp"
 
 #define __global__
 #define __device__

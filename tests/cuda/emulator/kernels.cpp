@@ -4,9 +4,9 @@
 #include "intrinsics.hpp"
 
 // The intrinsics must come first.
-#include "gemm/cuda/steps.cu"
-#include "kernel/cuda/fast.cu"
-#include "kernel/cuda/general.cu"
+#include "engine/cuda/fast.cu"
+#include "engine/cuda/general.cu"
+#include "ops/gemm/cuda/steps.cu"
 
 namespace tcnum::test {
 namespace {
@@ -31,10 +31,7 @@ EmulatedKernel find_emulated_kernel(std::string_view name) {
   if (name == "tcnum_pack") return emulate<cuda::tcnum_pack>;
   if (name == "tcnum_fast_truncating") return emulate<cuda::tcnum_fast_truncating>;
   if (name == "tcnum_fast_rounding") return emulate<cuda::tcnum_fast_rounding>;
-  if (name == "tcnum_start") return emulate<cuda::tcnum_start>;
-  if (name == "tcnum_add") return emulate<cuda::tcnum_add>;
-  if (name == "tcnum_round") return emulate<cuda::tcnum_round>;
-  if (name == "tcnum_store") return emulate<cuda::tcnum_store>;
+  if (name == "tcnum_steps") return emulate<cuda::tcnum_steps>;
   return nullptr;
 }
 

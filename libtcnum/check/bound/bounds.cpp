@@ -1,0 +1,211 @@
+#include "check/bound/bounds.hpp"
+
+#include <cfloat>
+#include <cmath>
+#include <limits>
+
+#include "plan/bind.hpp"
+#include "plan/tiles.hpp"
+#include "support/float_environment.hpp"
+#include "support/text.hpp"
+
+namespace tcnum {
+namespace detail {
+namespace {
+
+constexpr double unbounded = std::numeric_limits<double>::infinity();
+
+/// Makes up for the roundings of the bound's own arithmetic, whose longest sum has K terms.
+double rounded_up(double bound) { return std::isnan(bound) ? unbounded : bound * (1 + 0x1p-20); }
+
+/// The error of steps in series, on terms whose magnitudes sum to `mass`.
+double grown(const Loss& loss, double mass, double gain = 1) {
+  return rounded_up(std::expm1(loss.relative) * mass + std::exp(loss.relative) * loss.absolute * gain);
+}
+
+double mass_of(const Magnitudes& sizes) { return sizes.products + sizes.addends; }
+
+/// Bounds 2^tag of every term, and the exact sum of any of them.
+double peak_of(const Magnitudes& sizes) {
+  const double mass = mass_of(sizes);
+  return std::isfinite(sizes.sum) ? std::max((mass + std::fabs(sizes.sum)) / 2, sizes.largest) : mass;
+}
+
+Loss larger(const Loss& x, const Loss& y) {
+  return {std::max(x.relative, y.relative), x.absolute + y.absolute};
+}
+
+}  // namespace
+
+/// Follows the plan with each value's losses in place of the value. `block` is what one block loses.
+Bounds::Losses Bounds::follow(const Problem& problem, const Plan& plan, const BlockLoss& block,
+                              bool counts_additions) {
+  struct Value {
+    Loss inner = {};
+    Loss outer = {};
+    Format format = {};
+    bool is_outer = false;  ///< It has met the epilogue.
+  };
+  std::vector<Value> stack(plan.depth + 1);
+  Losses total{{block.products.relative, 0}};
+  for (const PlanStep& step : plan.steps) {
+    Value& own = stack[step.level];
+    const Loss rounding = rounding_loss(step.format, step.rounding);
+    // A term is loaded; then each factor is loaded and multiplies it; then it may be added.
+    const auto term = [&](const Scaled& x, int additions) {
+      Value value = x.value <= Scaled::Value::above ? stack[step.level_of(x)]
+                                                    : Value{.format = problem.addend(x.value).format};
+      value.is_outer = value.is_outer || step.in_epilogue;
+      if (step.format.is_integer()) return value;
+      const int roundings = (holds(step.format, value.format) ? 0 : 1) + 2 * x.factor_count() + additions;
+      (value.is_outer ? value.outer : value.inner).relative += roundings * rounding.relative;
+      total.underflow += roundings * rounding.absolute;
+      return value;
+    };
+    const auto meet = [](const Value& x, const Value& y) {
+      return Value{larger(x.inner, y.inner), larger(x.outer, y.outer), {}, x.is_outer || y.is_outer};
+    };
+    switch (step.action) {
+      case Action::start:
+        own = {};
+        if (step.x.value == Scaled::Value::c && problem.chain_c->view.format != step.format)
+          own.inner = rounding_loss(step.format, Rounding::rz);
+        break;
+      case Action::chain: {
+        const Index blocks = step.segment.padded / problem.inputs.unit.block_span();
+        own.inner +=
+            (block.accumulator + Loss{0, block.products.absolute}).times(static_cast<double>(blocks));
+        break;
+      }
+      case Action::add:
+        own = meet(own, stack[step.level + 1]);
+        if (counts_additions && !step.format.is_integer()) (own.is_outer ? own.outer : own.inner) += rounding;
+        break;
+      case Action::scale: own = term(step.x, 0); break;
+      case Action::multiply_add: own = meet(term(step.x, 1), term(step.y, 1)); break;
+      case Action::round:
+        own.is_outer = own.is_outer || step.in_epilogue;
+        (own.is_outer ? own.outer : own.inner) += rounding;
+        (own.is_outer ? outer_range_ : inner_range_).include(step.format, {step.rounding, step.overflow});
+        scales_partial_sums_ = scales_partial_sums_ || (!own.is_outer && problem.scales_each_chain());
+        break;
+      case Action::store:
+        if (!holds(step.format, own.format)) total.output = rounding;
+        output_range_.include(step.format, {step.rounding, step.overflow});
+        break;
+    }
+    own.format = step.format;
+  }
+  total.inner += stack.front().inner;
+  total.outer = stack.front().outer;
+  return total;
+}
+
+Bounds::Bounds(const Problem& problem)
+    : inner_range_(unit_range(problem.model())), outer_range_{DBL_MAX}, output_range_{DBL_MAX} {
+  const Unit& unit = problem.inputs.unit;
+  const Model& model = unit.model;
+  const Format& accumulator = model.accumulation.format;
+  const Format floats = accumulator.is_integer() ? f32 : accumulator;
+  outer_range_.include(register_format(floats));
+  register_limit_ = outer_range_.limit;
+  if (accumulator.is_integer()) inner_range_.include(s32);
+
+  const Index products = unit.is_sparse() ? stored_columns(unit, problem.k) : problem.k;
+  const BlockLoss block = block_loss(model, static_cast<int>(std::min<Index>(products, model.block_size)));
+  own_order_ = follow(problem, problem.plan, block, true);
+
+  // Any order has at most one block and one addition for each product, for C and for the bias.
+  Index steps = products + 2;
+  for (const Segment& segment : problem.order)
+    steps += segment.padded / unit.block_span() - divide_up(segment.length, unit.block_span());
+  const auto most = static_cast<double>(steps);
+  // Outside the unit it loses what one split does, and for each further split what a third adds to two.
+  const auto outside = [&](std::size_t splits) {
+    return follow(problem, lower(problem, Order(splits)), {}, false);
+  };
+  const Losses one = outside(1);
+  const Losses two = outside(2);
+  const Losses three = outside(3);
+  const Loss further =
+      three.inner + three.outer +
+      Loss{-two.inner.relative - two.outer.relative, -two.inner.absolute - two.outer.absolute};
+  once_ = block.products.times(1, most) + one.inner;
+  repeated_ = (block_loss(model, 1).accumulator + further).times(most);
+  if (!accumulator.is_integer() || problem.scales_each_chain())
+    repeated_ += rounding_loss(floats).times(most);
+  epilogue_ = one.outer;
+  underflow_ = one.underflow + (three.underflow - two.underflow) * most;
+}
+
+ErrorBound Bounds::coefficients(double gain) const {
+  const Loss all = own_order_.all() + Loss{0, own_order_.underflow};
+  return {grown({all.relative, 0}, 1), grown(all, 0, gain)};
+}
+
+bool Bounds::may_overflow(const Terms& terms, double inner, double outer) const {
+  const double amplified = underflow_ > 0 ? terms.amplitude + terms.gain * inner : 0;
+  if (scales_partial_sums_) inner *= terms.gain;
+  return !(inner <= inner_range_.limit && outer <= outer_range_.limit && amplified <= register_limit_);
+}
+
+double Bounds::of_output(const Terms& terms) const {
+  Loss all = own_order_.all();
+  all.absolute = all.absolute * terms.gain + own_order_.underflow * terms.amplitude;
+  const double bound = grown(all, mass_of(terms.outer));
+  const double inner = peak_of(terms.inner) + grown(own_order_.inner, mass_of(terms.inner));
+  const bool overflows = may_overflow(terms, inner, peak_of(terms.outer) + bound) ||
+                         !(std::fabs(terms.outer.sum) + terms.uncertainty + bound <= output_range_.limit);
+  return overflows ? unbounded : rounded_up(bound + terms.conversion);
+}
+
+Enclosure Bounds::of_any_order(const Terms& terms) const {
+  const auto radius = [&](const Magnitudes& sizes, double gain) {
+    const double first = grown(once_, mass_of(sizes), gain);
+    return first + grown(repeated_, peak_of(sizes) + first, gain);
+  };
+  const double inner = peak_of(terms.inner) + radius(terms.inner, 1);
+  double error = radius(terms.outer, terms.gain);
+  error += grown({epilogue_.relative, epilogue_.absolute + underflow_ * terms.amplitude},
+                 mass_of(terms.outer) + error);
+  const bool overflows = may_overflow(terms, inner, peak_of(terms.outer) + error);
+  const bool clamped = (overflows && (inner_range_.clamps || outer_range_.clamps)) ||
+                       (!std::isfinite(terms.outer.sum) && inner_range_.loses_infinities);
+  return {terms.outer.sum, clamped ? unbounded : rounded_up(error + terms.uncertainty), overflows};
+}
+
+}  // namespace detail
+
+ErrorBound error_bound(const Unit& unit, Index k, const Schedule& schedule) {
+  const detail::FloatEnvironment environment;
+  validate(unit);
+  validate(schedule);
+  if (k < 0) detail::fail("k is ", k, "; it must not be negative");
+  // Only the operands' shapes and formats are looked at.
+  Operands operands{{}, {nullptr, unit.model.b, {1, k, 1}, {}}};
+  if (schedule.addend != Addend::chain) operands.c = {nullptr, unit.model.accumulation.format, {1, 1, 1}, {}};
+  const detail::Problem problem = detail::apply_schedule({unit, {}, {}}, {1, 1, 1}, operands, schedule);
+  return detail::Bounds(problem).coefficients(std::max(1.0, std::fabs(schedule.alpha)));
+}
+
+Matrix error_bounds(const Unit& unit, const Operands& operands, const Schedule& schedule) {
+  const detail::FloatEnvironment environment;
+  const detail::BoundProduct product(unit, operands, schedule);
+  const detail::Problem& problem = product.problem;
+  const detail::Bounds bounds(problem);
+  detail::TermReader reader(problem);
+  Matrix result(f64, problem.shape);
+  const detail::Tiles tiles(problem.shape, detail::TermReader::tile);
+  for (Index n = 0; n < tiles.count(); ++n) {
+    tiles.for_each_output(n, [&](const Position& at) {
+      result.set_code(at, std::bit_cast<Code>(bounds.of_output(reader.terms_of(at))));
+    });
+  }
+  return result;
+}
+
+std::string to_string(const ErrorBound& bound) {
+  return detail::concat(bound.relative, " * S + ", bound.absolute);
+}
+
+}  // namespace tcnum

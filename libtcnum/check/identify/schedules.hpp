@@ -1,0 +1,19 @@
+// The schedules that a search tries, in two steps: the dear one, which decides the chains, and the cheap one,
+// which decides what is done with their results.
+#pragma once
+
+#include <vector>
+
+#include "plan/problem.hpp"
+
+namespace tcnum::detail {
+
+/// `known` with each order of k, the plainest first. Unless `thorough`, only the commonest splits are among
+/// them.
+std::vector<Schedule> orders_of_k(const Schedule& known, const Unit& unit, Index k, bool thorough);
+
+/// `schedule`, which gave `problem`, with each place for C, reduction, epilogue and output rounding. Many of
+/// them lower to the same steps.
+std::vector<Schedule> finishes(const Problem& problem, const Schedule& schedule);
+
+}  // namespace tcnum::detail

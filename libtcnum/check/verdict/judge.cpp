@@ -1,0 +1,98 @@
+#include "check/verdict/judge.hpp"
+
+#include <cmath>
+
+#include "format/arithmetic.hpp"
+
+namespace tcnum::detail {
+namespace {
+
+bool alike(double x, double y) { return x == y || (std::isnan(x) && std::isnan(y)); }
+
+/// A code's place among the format's values, with both zeros at 0.
+Int128 rank_of(const Format& format, Code code) {
+  const bool negative = (code & format.sign_mask()) != 0;
+  const auto magnitude =
+      static_cast<Int128>(format.is_integer() ? unpack(format, code).significand
+                                              : (code & ~format.sign_mask()) >> format.padding_bits);
+  return negative ? -magnitude : magnitude;
+}
+
+std::optional<std::uint64_t> ulps_between(const Format& format, Code x, Code y) {
+  const bool x_is_nan = unpack(format, x).is_nan();
+  if (x_is_nan != unpack(format, y).is_nan()) return std::nullopt;
+  const Int128 steps = x_is_nan ? 0 : rank_of(format, x) - rank_of(format, y);
+  return static_cast<std::uint64_t>(steps < 0 ? -steps : steps);
+}
+
+}  // namespace
+
+double Judge::stored(double value, Rounding stochastic_limit) const {
+  Conversion how = problem_.out_conversion;
+  if (how.rounding == Rounding::stochastic) how.rounding = stochastic_limit;
+  return to_double(problem_.out, from_double(problem_.out, value, how));
+}
+
+/// Sums of integers are the same in every order, even when they wrap.
+bool Judge::has_one_answer(const Enclosure& enclosure) const {
+  const Accumulation& accumulation = problem_.model().accumulation;
+  const auto is_exact = [](const PlanStep& step) {
+    return step.format.is_integer() && step.action != Action::round;
+  };
+  const bool whole = !problem_.partials.format && std::ranges::all_of(problem_.plan.steps, is_exact);
+  return whole &&
+         (!enclosure.may_overflow || (accumulation.overflow == Overflow::wrap && accumulation.format == s32));
+}
+
+Judgement Judge::judge(const Position& at, Code expected_code, Code actual_code) {
+  const Format& out = problem_.out;
+  const double expected = to_double(out, expected_code);
+  const double actual = to_double(out, actual_code);
+  const Terms terms = reader_.terms_of(at);
+  const Enclosure any = bounds_.of_any_order(terms);
+
+  Judgement verdict{
+      {at, expected_code, actual_code, ulps_between(out, expected_code, actual_code), expected, expected}};
+  Discrepancy& found = verdict.discrepancy;
+  bool possible = alike(actual, expected);
+  if (has_one_answer(any)) {
+    verdict.wrong = !possible;
+    verdict.share = std::fabs(actual - expected);
+    return verdict;
+  }
+
+  if (any.may_overflow && !(std::isnan(any.centre) && std::isfinite(any.radius))) {
+    for (const double special : {HUGE_VAL, -HUGE_VAL, std::nan("")})
+      possible = possible || alike(actual, stored(special, Rounding::rne));
+  }
+  const bool wraps = out.is_integer() && problem_.out_conversion.overflow == Overflow::wrap &&
+                     !(any.centre - any.radius >= to_double(out, out.sign_mask()) &&
+                       any.centre + any.radius <= to_double(out, out.max_code()));
+  if (std::isinf(any.radius) || wraps) {
+    found.least = -HUGE_VAL;
+    found.most = HUGE_VAL;
+    possible = true;
+  } else if (std::isfinite(any.centre)) {
+    // The output's rounding is monotonic, so it is applied to the two ends. It may overflow to a NaN.
+    const auto end = [&](double direction, Rounding limit) {
+      const double value = std::nextafter(any.centre + direction * any.radius, direction * HUGE_VAL);
+      const double rounded = stored(value, limit);
+      possible = possible || alike(actual, rounded);
+      return std::isnan(rounded) ? std::copysign(HUGE_VAL, value) : rounded;
+    };
+    found.least = end(-1, Rounding::rd);
+    found.most = end(1, Rounding::ru);
+    possible = possible || (found.least <= actual && actual <= found.most);
+  }
+
+  verdict.wrong = !possible;
+  const double typical = terms.outer.products / std::sqrt(static_cast<double>(problem_.k) + 1);
+  verdict.loose =
+      possible && !alike(actual, expected) && !(any.radius <= std::max(typical, std::fabs(any.centre)));
+  const double reach = std::max(found.most - any.centre, any.centre - found.least);
+  const double share = std::fabs(actual - any.centre) / reach;
+  verdict.share = !std::isnan(share) ? share : verdict.wrong ? HUGE_VAL : 0;
+  return verdict;
+}
+
+}  // namespace tcnum::detail

@@ -1,0 +1,109 @@
+// Any fused model, by the reference's own steps. A thread has no room for a block's terms, so it makes them
+// twice: once to find the largest tag, and once to align them.
+#include "engine/cuda/operands.cuh"
+#include "reference/block.hpp"
+
+namespace tcnum::detail::cuda {
+namespace {
+
+/// One block of one output.
+class FusedBlock {
+ public:
+  __device__ FusedBlock(const GeneralJob& job, const Position& output, Index offset)
+      : job_(job),
+        model_(job.inputs.unit.model),
+        output_(output),
+        first_(job.pass.segment.begin + offset),
+        key_(mix(key_at(model_.seed, output), static_cast<std::uint64_t>(first_))),
+        addend_rule_(offset % job.inputs.unit.k == 0 ? model_.accumulation.addend_subnormals
+                                                     : Subnormals::keep) {}
+
+  __device__ Code result(Code c_code) const {
+    const Format& format = model_.accumulation.format;
+    const Number c = flushed(unpack(format, c_code), format, addend_rule_);
+    Datapath path(model_, key_, nullptr);
+
+    int top = std::max(c.is_zero() ? +no_exponent : tag(c, format),
+                       job_.fused.exponent_floor.value_or(+no_exponent));
+    bool signs_agree = true;
+    Term specials{};  // The sum of the terms that are not finite.
+    for (int i = 0; i < model_.block_size; ++i) {
+      const Term term = make_term(path, factors(i));
+      top = std::max(top, term.tag);
+      signs_agree = signs_agree && term.value.negative == c.negative;
+      if (!term.value.is_finite()) specials.value = add(specials.value, term.value, Rounding::rne);
+    }
+
+    const auto special = non_finite_sum({&specials, 1}, c);
+    Number sum = special ? *special : aligned_sum(path, c, top - job_.fused.alignment_bits);
+    if (sum.is_zero()) sum = zero(signs_agree ? c.negative : model_.accumulation.rounding == Rounding::rd);
+    const Number rounded = round_sum(path, sum);
+    return rounded.is_nan() ? nan_code(specials, c_code) : pack(format, rounded);
+  }
+
+ private:
+  __device__ __noinline__ Factors factors(int i) const {
+    const DeviceInputs& inputs = job_.inputs;
+    const Index end = job_.pass.end();
+    const Position in_a{output_.batch, output_.row, (inputs.a_index ? first_ / 2 : first_) + i};
+    const Index k = inputs.a_index ? stored_k(inputs, in_a, end) : in_a.column;
+    Factors read;
+    if (k < end) {
+      read.a = load(inputs.a, in_a);
+      read.b = load(inputs.b, {output_.batch, k, output_.column});
+    }
+    if (model_.scaling) {
+      const Index block = k / model_.scaling->block;
+      const bool is_padding = block * model_.scaling->block >= end;
+      read.a_scale = load_scale(*inputs.a_scale, {output_.batch, output_.row, block}, is_padding);
+      read.b_scale = load_scale(*inputs.b_scale, {output_.batch, block, output_.column}, is_padding);
+    }
+    return read;
+  }
+
+  __device__ Number aligned_sum(Datapath& path, const Number& c, int quantum) const {
+    // A fresh datapath draws the same stochastic roundings of the products again.
+    Datapath replay(model_, key_, nullptr);
+    GridSum sum(quantum);
+    for (int i = 0; i <= model_.block_size; ++i) {
+      const Number term = i < model_.block_size ? make_term(replay, factors(i)).value : c;
+      sum.add(path.align(term, i, quantum, job_.fused.alignment_rounding));
+    }
+    return sum.value();
+  }
+
+  /// Given the first NaN of each operand, `specials` stands for the whole block.
+  __device__ Code nan_code(Term specials, Code c) const {
+    for (int i = model_.block_size - 1; i >= 0 && model_.nans.rule != NanRule::fixed; --i) {
+      const Factors read = factors(i);
+      if (unpack(model_.a, read.a).is_nan()) specials.a = read.a;
+      if (unpack(model_.b, read.b).is_nan()) specials.b = read.b;
+    }
+    return choose_nan(model_, {&specials, 1}, c);
+  }
+
+  const GeneralJob& job_;
+  const Model& model_;
+  Position output_;
+  Index first_;
+  std::uint64_t key_;
+  Subnormals addend_rule_;
+};
+
+}  // namespace
+
+extern "C" __global__ void __launch_bounds__(threads_per_block)
+    tcnum_general(const __grid_constant__ GeneralJob job) {
+  const Index n = thread_index();
+  if (n >= job.slab.size() || (job.marks != nullptr && job.marks[n] == 0)) return;
+  if (job.marks != nullptr) atomicAdd(job.marked_blocks, static_cast<unsigned long long>(job.pass.blocks));
+
+  const Position output = job.slab.position(n);
+  const Index span = job.inputs.block_span;
+  Code c = job.accumulator.narrow(job.values[n]);
+  for (int block = 0; block < job.pass.blocks; ++block)
+    c = FusedBlock(job, output, job.pass.offset + block * span).result(c);
+  job.values[n] = job.accumulator.widen(c);
+}
+
+}  // namespace tcnum::detail::cuda

@@ -1,0 +1,64 @@
+// One product's use of a GPU: its stream, its kernels, and the memory that it takes.
+#pragma once
+
+#include <vector>
+
+#include "engine/cuda/driver.hpp"
+#include "engine/cuda/jobs.hpp"
+#include "tcnum/execution.hpp"
+
+namespace tcnum::detail::cuda {
+
+class Session {
+ public:
+  /// Throws if this build has no kernels, or if there is no such GPU.
+  explicit Session(const CudaPlacement& placement);
+
+  const Device& device() const { return device_; }
+  Stream stream() const { return placement_.stream; }
+
+  /// Uninitialised device memory that lasts as long as the session.
+  template <class T>
+  T* allocate(Index count) {
+    return buffers_.emplace_back(device_, static_cast<std::size_t>(count) * sizeof(T)).template data<T>();
+  }
+
+  /// Throws unless all of a view lies in this GPU's memory, with its elements aligned.
+  void check_on_device(const char* name, const MatrixView& view) const;
+  /// A copy on the host of a view that passed check_on_device().
+  Matrix to_host(const MatrixView& view) const;
+
+  /// A view of the same elements on the device, copied there unless the caller has done so. Strides of 0 stay
+  /// 0.
+  MatrixView to_device(const MatrixView& view);
+  /// Device memory to compute a result in, which is `d` itself if the caller has put that there.
+  MutableMatrixView workspace_for(const MutableMatrixView& d);
+  /// Waits for the result in a workspace and brings it to `d`.
+  void deliver(const MutableMatrixView& workspace, const MutableMatrixView& d) const;
+
+  /// Loads an image's kernels, which the first launch would otherwise do.
+  void load(Image& image) const { module(image); }
+
+  template <class Job>
+  void launch(const KernelName& kernel, Index blocks, int threads, const Job& job) const {
+    const Launch how{
+        {static_cast<unsigned>(blocks), 1, 1}, {static_cast<unsigned>(threads), 1, 1}, 0, stream()};
+    module(*kernel.image).kernel(kernel.name).launch(how, job);
+  }
+
+  /// Starts a job that has a thread for each of `count` elements.
+  template <class Job>
+  void for_each(Index count, const Job& job) const {
+    launch(Job::kernel, divide_up(count, threads_per_block), threads_per_block, job);
+  }
+
+ private:
+  const Module& module(Image& image) const;
+  bool is_on_device(const MatrixView& view) const;
+
+  CudaPlacement placement_;
+  Device device_;
+  std::vector<Buffer> buffers_;
+};
+
+}  // namespace tcnum::detail::cuda

@@ -1,0 +1,88 @@
+#include "engine/engine.hpp"
+
+#include <cmath>
+
+#include "reference/chain.hpp"
+#include "support/text.hpp"
+
+namespace tcnum::detail {
+namespace {
+
+/// The usual store, in a loop that the compiler vectorises. Returns false if it met a NaN, whose bits need
+/// more care.
+bool store_floats(const double* values, Index count, void* row) {
+  int nans = 0;
+  for (Index j = 0; j < count; ++j) {
+    const auto value = static_cast<float>(values[j]);
+    nans |= std::isnan(value) ? 1 : 0;
+    std::memcpy(static_cast<std::byte*>(row) + j * sizeof value, &value, sizeof value);
+  }
+  return nans == 0;
+}
+
+}  // namespace
+
+const simd::Kernels* choose_kernels(const Unit& unit, Backend backend, std::string_view target) {
+  if (backend == Backend::reference) return nullptr;
+  const simd::Kernels* kernels = simd::find_kernels(target);
+  const char* obstacle = kernels == nullptr ? "this processor has no instruction set that the kernels use"
+                                            : simd::obstacle(unit);
+  if (obstacle == nullptr) return kernels;
+  if (backend == Backend::simd)
+    fail("no SIMD kernel takes this unit: ", obstacle, "; use the back end auto or reference");
+  return nullptr;
+}
+
+Engine::Engine(const Unit& unit, const simd::Kernels* kernels, const Shape& largest, Meter& meter,
+               Observer* observer, Memory* memory)
+    : lanes_(kernels != nullptr ? kernels->lanes : 1), meter_(meter), observer_(observer) {
+  if (kernels != nullptr) simd_.emplace(*kernels, unit, largest, meter, memory);
+}
+
+Tile Engine::tile(const Window& window) const {
+  return {window.origin, window.shape.rows, window.shape.columns, round_up(window.shape.columns, lanes_)};
+}
+
+void Engine::run(const Inputs& inputs, const Tile& tile, const Segment& segment, double* accumulators,
+                 const simd::Packed& packed) {
+  if (simd_) return simd_->run(inputs, tile, segment, accumulators, packed);
+  const Format& format = inputs.unit.model.accumulation.format;
+  // A long chain runs in stretches, so that it can be watched and stopped.
+  const Index stretch = round_up(Index{1} << 16, inputs.unit.k);
+  for (Index i = 0; i < tile.rows; ++i) {
+    for (Index j = 0; j < tile.columns; ++j) {
+      double& c = accumulators[i * tile.stride + j];
+      Code code = from_double(format, c);
+      for (Index offset = 0; offset < segment.padded; offset += stretch) {
+        const Segment part = segment.part(offset, stretch);
+        code = run_chain(inputs, tile.position(i, j), part, code, observer_);
+        meter_.add(part.length);
+      }
+      c = to_double(format, code);
+    }
+  }
+}
+
+void load_row(const Source& c, const Position& first, Index count, double* values) {
+  const Carrier given(c.view.format);
+  const Carrier accumulator(c.format);
+  read_row(c.view, first, count, [&](Index j, Code code) {
+    values[j] = accumulator.widen(c.conversion ? accumulator.narrow(given.widen(code)) : code);
+  });
+}
+
+void store_row(const double* values, const MutableMatrixView& d, const Position& first, const Carrier& out,
+               const Conversion& how, const std::optional<Code>& nan) {
+  const bool to_nearest = how.rounding == Rounding::rne;
+  const bool as_floats =
+      to_nearest && how.overflow != Overflow::saturate && d.strides.column == 1 && d.format == f32;
+  if (as_floats && store_floats(values, d.shape.columns, d.data)) return;
+  write_row(d, {}, d.shape.columns, [&, carrier = out](Index j) {
+    if (std::isnan(values[j]) && nan) return *nan;
+    return to_nearest
+               ? carrier.narrow(values[j], how)
+               : carrier.narrow(values[j], conversion_at(how, {first.batch, first.row, first.column + j}));
+  });
+}
+
+}  // namespace tcnum::detail

@@ -1,0 +1,77 @@
+// The loops around the kernels: chunks of k, panels, and the hand-over of declined outputs to the reference.
+#pragma once
+
+#include "engine/simd/kernels.hpp"
+#include "plan/tiles.hpp"
+#include "support/scratch.hpp"
+#include "support/workers.hpp"
+#include "tcnum/operands.hpp"
+
+namespace tcnum::detail::simd {
+
+/// Those of the instruction set named, or the best for an empty name. Null if the processor has none.
+const Kernels* find_kernels(std::string_view target);
+
+/// Room for packed operands.
+class Panels {
+ public:
+  explicit Panels(Memory* memory = std::pmr::new_delete_resource())
+      : rows_(memory), columns_(memory), values_(memory), words_(memory) {}
+
+  /// Room for this many panels of each kind, over `depth` k. Loses the contents.
+  void reserve(const Kernels& kernels, Index row_panels, Index column_panels, Index depth);
+  /// Packs the whole of A or of B, a chunk after another. `count` is that of its rows or columns.
+  void pack(const Kernels& kernels, const Inputs& inputs, Side side, Index count, const Segment& segment);
+
+  RowPanel* rows() const { return rows_.data(); }
+  ColumnPanel* columns() const { return columns_.data(); }
+
+ private:
+  Scratch<RowPanel> rows_;
+  Scratch<ColumnPanel> columns_;
+  Scratch<double> values_;
+  Scratch<std::uint16_t> words_;
+};
+
+/// Operands that were packed beforehand, for this very tile and segment. Any other is packed as it is used.
+struct Packed {
+  const Panels* a = nullptr;
+  const Panels* b = nullptr;
+};
+
+class SimdEngine {  // NOLINT(cppcoreguidelines-pro-type-member-init): results are written before use.
+ public:
+  /// For tiles of at most `largest`, of a unit that meets no obstacle().
+  SimdEngine(const Kernels& kernels, const Unit& unit, const Shape& largest, Meter& meter, Memory* memory);
+
+  void run(const Inputs& inputs, const Tile& tile, const Segment& segment, double* accumulators,
+           const Packed& packed);
+  Index reference_blocks() const { return reference_blocks_; }
+
+ private:
+  /// This many columns of a chunk of B stay in the second-level cache while the panels of A pass over them.
+  static constexpr Index band_columns = 256;
+
+  void run_band(const Tile& tile, Index first, const Segment& chunk, double* accumulators, const RowPanel* a,
+                const ColumnPanel* b);
+  void finish_declined(const Job& job, const Position& first, int columns, const Segment& chunk);
+  double by_reference(const Position& at, const Segment& chunk, double c);
+  bool persists(const Position& at, double c);
+
+  const Kernels& kernels_;
+  Meter& meter_;
+  Recipe recipe_;
+  int panel_columns_;
+  Index row_panels_;
+  Index column_panels_;
+  Index reserved_depth_ = 0;
+  Panels panels_;
+
+  const Inputs* inputs_ = nullptr;
+  Index reference_blocks_ = 0;
+  Code persisted_from_ = 0;
+  double persisted_ = 0;
+  alignas(64) double results_[panel_rows * max_panel_columns];
+};
+
+}  // namespace tcnum::detail::simd

@@ -1,0 +1,93 @@
+// The contract of the SIMD kernels. Each instruction set has its own, compiled from one source.
+//
+// Values are doubles, and lanes are output columns. NaN means "declined": it stands for whatever a kernel
+// does not compute (an infinity, a NaN, an overflow), reaches exactly the outputs that this touches, and
+// sends them to the reference. Every kernel needs a FloatEnvironment that rounds toward zero.
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <string_view>
+
+#include "engine/simd/recipe.hpp"
+#include "reference/inputs.hpp"
+
+namespace tcnum::detail::simd {
+
+inline constexpr int panel_rows = 8;
+/// A panel is up to four vectors of doubles wide, which is one vector of 16-bit tags.
+inline constexpr int panel_vectors = 4;
+inline constexpr int max_panel_columns = 32;
+
+/// Of a panel's non-zero elements. Without any, `least` is above `most`.
+struct TagRange {
+  int least;
+  int most;
+
+  /// Whether the tags fit the bytes 64 to 127. Then two of them add up within a byte, and to more than any
+  /// sum with the 0 that stands for a zero.
+  bool fits_bytes() const { return most - least < 64; }
+};
+
+/// A few rows of A, over one chunk of k. Tags and signs fill both halves of a word, ready to be broadcast.
+///
+/// If the recipe pairs tags and their range fits bytes, `tag_pairs` holds them again, for two k in 16 bits.
+struct RowPanel {
+  alignas(64) double values[panel_rows][max_depth];
+  alignas(64) std::uint32_t tag_pairs[panel_rows][max_depth / 2];
+  /// [word][row]: a bit for each product, in Recipe::sign_words() for each group.
+  std::uint32_t signs[max_depth][panel_rows];
+  alignas(64) std::uint32_t tags[panel_rows][max_depth];
+  TagRange range;
+  int rows;
+};
+
+/// Eight such pieces cover a RowPanel's values and tag pairs, which are most of what the hot loop reads.
+inline constexpr int row_piece_bytes = (sizeof RowPanel::values + sizeof RowPanel::tag_pairs) / 8;
+
+/// A few columns of B, over one chunk of k.
+struct ColumnPanel {
+  double* values;            ///< [k][vectors x lanes]
+  std::uint16_t* tags;       ///< [k][lanes][panel_vectors]: the top 16 bits of the double 2^tag.
+  std::uint16_t* tag_pairs;  ///< [k / 2][lanes][panel_vectors]
+  std::uint16_t* signs;      ///< [word][lanes][panel_vectors]
+  TagRange range;
+  int vectors;
+};
+
+/// One pair of panels, and the accumulators between them.
+struct Job {
+  const Recipe& recipe;
+  const RowPanel& a;
+  const ColumnPanel& b;
+  int depth;
+  double* accumulators;
+  Index stride;
+  /// Room for the results, row after row of `b.vectors` vectors.
+  double* results;
+  /// What later jobs will read, to be fetched meanwhile: a full job's accumulators, with the same stride, and
+  /// a piece of a RowPanel. Either may be null.
+  const double* next_accumulators;
+  const std::byte* next_rows;
+};
+
+struct Kernels {
+  std::string_view target;
+  int lanes;
+
+  /// Both pack the chunk for `count` rows or columns of the result from `first` on, and pad it with zeros.
+  void (*pack_rows)(const Recipe&, const Inputs&, const Position& first, int count, const Segment& chunk,
+                    RowPanel&);
+  void (*pack_columns)(const Recipe&, const Inputs&, const Position& first, int count, const Segment& chunk,
+                       ColumnPanel&);
+
+  /// Advances the accumulators through the chunk and returns true; unless one of them is not finite or a
+  /// result is declined. Then it changes none, and `results` holds what the finite ones, and a zero for each
+  /// other, came to.
+  bool (*advance)(const Job&);
+};
+
+/// Those that this processor runs, best first.
+std::span<const Kernels> supported_kernels();
+
+}  // namespace tcnum::detail::simd

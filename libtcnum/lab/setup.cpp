@@ -1,0 +1,106 @@
+// Reading a study's options.
+#include "lab/setup.hpp"
+
+#include <algorithm>
+
+namespace tcnum::detail::lab {
+namespace {
+
+constexpr Index longest_list = 4096;
+/// Beyond any count that could finish, and small enough that two of them multiply without overflow.
+constexpr Index largest_count = Index{1} << 30;
+
+const StudyOption* find_study_option(const Study& study, std::string_view name) {
+  for (const StudyOption& option : study.options) {
+    if (folded(option.name) == folded(name)) return &option;
+  }
+  return nullptr;
+}
+
+void append_item(std::vector<std::string>& items, std::string_view option, std::string_view item) {
+  if (item.empty()) fail("option ", option, " has an empty item");
+  const std::size_t dots = item.find("..");
+  if (dots == std::string_view::npos) return items.push_back(std::string(item));
+  const auto first = parse_integer<int>(item.substr(0, dots));
+  const auto last = parse_integer<int>(item.substr(dots + 2));
+  if (!first || !last || *last < *first || Index{*last} - *first >= longest_list)
+    fail("option ", option, ": ", detail::quoted(item), " is not a rising range of up to ", longest_list,
+         " integers");
+  for (Index n = *first; n <= *last; ++n) items.push_back(concat(n));
+}
+
+}  // namespace
+
+Setup::Setup(const Study& study, const StudyInput& input, const Execution& execution)
+    : study_(study), input_(input), execution_(execution) {
+  for (const auto& [name, value] : input.options) {
+    const StudyOption* option = find_study_option(study, name);
+    if (option == nullptr) {
+      std::vector<std::string> names;
+      for (const StudyOption& each : study.options) names.push_back(each.name);
+      fail("the study ", study.name, " has no option ", detail::quoted(name), "; it has ", join(names));
+    }
+    if (trimmed(value).empty()) fail("option ", option->name, " has no value");
+    if (!given_.emplace(option->name, value).second) fail("option ", option->name, " is given twice");
+  }
+  if (input.operands && !study.takes_operands) fail("the study ", study.name, " makes its own operands");
+  if (input.actual && (study.name != "error" || !input.operands))
+    fail("an actual result goes with the study error, and with the operands that gave it");
+  for (const char* name : {"k", "size", "distribution", "data"}) {
+    if (input.operands && is_given(name))
+      fail("option ", name, " shapes random operands, but operands were given; leave one or the other out");
+  }
+}
+
+std::string Setup::text(std::string_view name) const {
+  if (const auto found = given_.find(name); found != given_.end()) return found->second;
+  const StudyOption* option = find_study_option(study_, name);
+  return option != nullptr ? option->default_value : "";
+}
+
+std::vector<std::string> Setup::list(std::string_view name) const {
+  const std::string whole = text(name);
+  std::vector<std::string> items;
+  for (std::size_t begin = 0; !whole.empty() && begin <= whole.size();) {
+    const std::size_t end = std::min(whole.find(',', begin), whole.size());
+    append_item(items, name, trimmed(std::string_view(whole).substr(begin, end - begin)));
+    begin = end + 1;
+  }
+  return items;
+}
+
+std::vector<Index> Setup::integers(std::string_view name, Index least) const {
+  return each(name, [&](const std::string& item) {
+    const auto value = parse_integer<Index>(item);
+    if (!value || *value < least || *value > largest_count)
+      fail(detail::quoted(item), " is not an integer from ", least, " to ", largest_count);
+    return *value;
+  });
+}
+
+Index Setup::integer(std::string_view name, Index least) const { return only(name, integers(name, least)); }
+
+std::uint64_t Setup::seed() const {
+  const auto value = parse_integer<std::uint64_t>(text("seed"));
+  if (!value) fail("option seed: ", detail::quoted(text("seed")), " is not an unsigned 64-bit integer");
+  return *value;
+}
+
+Execution Setup::begin_part(Index part, Index parts) const {
+  Execution execution = execution_;
+  if (!execution.progress) return execution;
+  const double done = static_cast<double>(part) / static_cast<double>(parts);
+  if (!execution.progress(done)) throw Cancelled();
+  execution.progress = [this, done](double /*within*/) { return execution_.progress(done); };
+  return execution;
+}
+
+StudyOption seed_option() { return {"seed", "0", "The same seed gives the same table"}; }
+
+StudyOptions joined(std::initializer_list<StudyOptions> lists) {
+  StudyOptions all;
+  for (const StudyOptions& list : lists) all.insert(all.end(), list.begin(), list.end());
+  return all;
+}
+
+}  // namespace tcnum::detail::lab

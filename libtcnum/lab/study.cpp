@@ -1,0 +1,51 @@
+// The list of studies.
+#include "lab/setup.hpp"
+#include "support/float_environment.hpp"
+
+namespace tcnum::detail::lab {
+namespace {
+
+const std::vector<StudyEntry>& study_entries() {
+  static const std::vector<StudyEntry> entries{
+      error_study(),     stages_study(),   chain_study(),  growth_study(), sweep_study(),
+      multiword_study(), features_study(), faults_study(), worst_study(),  differ_study()};
+  return entries;
+}
+
+}  // namespace
+}  // namespace tcnum::detail::lab
+
+namespace tcnum {
+
+std::span<const Study> studies() {
+  static const std::vector<Study> all = [] {
+    std::vector<Study> list;
+    for (const auto& entry : detail::lab::study_entries()) list.push_back(entry.about);
+    return list;
+  }();
+  return all;
+}
+
+Table run_study(std::string_view name, const StudyInput& input, const Execution& execution) {
+  const detail::FloatEnvironment environment;
+  std::vector<std::string> names;
+  for (const auto& entry : detail::lab::study_entries()) {
+    if (detail::folded(name) == entry.about.name) {
+      const detail::lab::Setup setup(entry.about, input, execution);
+      Table table = entry.run(setup);
+      table.instructions = setup.instructions();
+      return table;
+    }
+    names.push_back(entry.about.name);
+  }
+  detail::fail("unknown study ", detail::quoted(name), "; use ", detail::join(names));
+}
+
+std::string to_string(const StudyOption& option) {
+  return detail::concat(option.name, ": ", option.help,
+                        option.default_value.empty() ? "" : detail::concat(" (", option.default_value, ")"));
+}
+
+std::string to_string(const Study& study) { return detail::concat(study.name, ": ", study.summary); }
+
+}  // namespace tcnum

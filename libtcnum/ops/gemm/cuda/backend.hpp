@@ -1,0 +1,35 @@
+// The CUDA back end.
+#pragma once
+
+#include "engine/cuda/engine.hpp"
+#include "plan/problem.hpp"
+#include "tcnum/operands.hpp"
+
+namespace tcnum::detail::cuda {
+
+/// Whether an execution asks for a GPU. Throws if it contradicts itself.
+bool is_wanted(const Execution& execution);
+
+/// A caller's operands, fit to be bound. If they are in device memory they are checked to be so, and the part
+/// of a sparse A that binding reads is brought to the host.
+class BindableOperands {
+ public:
+  /// A caller's result `d` is checked with them.
+  BindableOperands(const Unit& unit, const Operands& given, const Execution& execution,
+                   const std::optional<MutableMatrixView>& d = {});
+  BindableOperands(const BindableOperands&) = delete;
+  BindableOperands& operator=(const BindableOperands&) = delete;
+  ~BindableOperands() = default;
+
+  const Operands& get() const { return operands_; }
+
+ private:
+  Operands operands_;
+  Matrix pattern_;
+};
+
+/// Cuts the result into slabs and runs the schedule on each. Throws for a unit that is not fused.
+Report run(const Problem& problem, const Execution& execution, const MutableMatrixView& d,
+           const Limits& limits = {});
+
+}  // namespace tcnum::detail::cuda

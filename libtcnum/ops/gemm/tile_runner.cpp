@@ -1,0 +1,92 @@
+#include "ops/gemm/tile_runner.hpp"
+
+namespace tcnum::detail {
+
+const double* TileRunner::values(const PlanStep& step, const Scaled& x, Index i, double* spare) const {
+  if (x.value <= Scaled::Value::above) return row(step.level_of(x), i);
+  const MatrixView& view = problem_.addend(x.value);
+  const Carrier carrier(view.format);
+  read_row(view, tile_.position(i, 0), tile_.columns,
+           [&](Index j, Code code) { spare[j] = carrier.widen(code); });
+  return spare;
+}
+
+const double* TileRunner::factors(const PlanStep& step, const Scaled& x, Index i) const {
+  double* const all = spare_row(0);
+  // Scales are looked up once for each run of columns that shares them.
+  const Index run = x.b_scale ? problem_.b_scale->block_columns : problem_.shape.columns;
+  for (Index j = 0, end = run - tile_.origin.column % run; j < tile_.columns; j = end, end += run) {
+    const auto [a_scale, b_scale] = problem_.scales_at(tile_.position(i, j), step.segment.begin, x);
+    std::fill(all + j, all + std::min(end, tile_.columns),
+              problem_.plan.constants.factor(Registers(step.format), x, a_scale, b_scale));
+  }
+  return all;
+}
+
+const double* TileRunner::product(const PlanStep& step, const Scaled& x, Index i, double* to) const {
+  const Registers r(step.format);
+  const double* factor = factors(step, x, i);
+  const double* value = values(step, x, i, to);
+  for (Index j = 0; j < tile_.columns; ++j) to[j] = r.multiply(factor[j], r.load(value[j]));
+  return to;
+}
+
+void TileRunner::run_row(const PlanStep& step, Index i, const MutableMatrixView& d) const {
+  const PlanConstants& constants = problem_.plan.constants;
+  const Registers r(step.format);
+  const Index count = tile_.columns;
+  double* const own = row(step.level, i);
+  if (step.action == Action::start) {
+    std::fill_n(own, tile_.stride, 0.0);
+    if (step.x.value == Scaled::Value::c) load_row(*problem_.chain_c, tile_.position(i, 0), count, own);
+  } else if (step.action == Action::add) {
+    const double* above = row(step.level + 1, i);
+    for (Index j = 0; j < count; ++j) own[j] = r.add(own[j], above[j]);
+  } else if (step.action == Action::scale) {
+    product(step, step.x, i, own);
+  } else if (step.action == Action::multiply_add) {
+    const double* y = step.y.factor_count() > 0 ? product(step, step.y, i, spare_row(1))
+                                                : values(step, step.y, i, spare_row(1));
+    const double* x = values(step, step.x, i, spare_row(2));
+    if (step.x.factor_count() == 0) {
+      for (Index j = 0; j < count; ++j) own[j] = r.add(r.load(x[j]), r.load(y[j]));
+      return;
+    }
+    const double* factor = factors(step, step.x, i);
+    for (Index j = 0; j < count; ++j) own[j] = r.multiply_add(factor[j], r.load(x[j]), r.load(y[j]));
+  } else if (step.action == Action::round) {
+    const Carrier to(step.format);
+    const Conversion how = constants.conversion(step);
+    for (Index j = 0; j < count; ++j)
+      own[j] = to.widen(to.narrow(own[j], conversion_at(how, tile_.position(i, j))));
+  } else {
+    store_row(own, d.slice({0, i, 0}, {1, 1, count}), tile_.position(i, 0), out_, constants.conversion(step),
+              constants.nan);
+  }
+}
+
+void TileRunner::run(const Position& origin, const MutableMatrixView& d) {
+  tile_ = engine_.tile({origin, d.shape});
+  memory_.reserve(problem_.plan.depth * tile_.size() + 3 * tile_.stride);
+  const auto observe = [&](const PlanStep& step) {
+    if (observer_) observer_(step, step.action == Action::store ? d.value({}) : *row(step.level, 0));
+  };
+  const std::vector<PlanStep>& steps = problem_.plan.steps;
+  for (auto first = steps.begin(); first != steps.end();) {
+    // A row takes all the steps between two chains while it is in the cache.
+    const auto chain =
+        std::find_if(first, steps.end(), [](const PlanStep& step) { return step.action == Action::chain; });
+    for (Index i = 0; i < tile_.rows; ++i) {
+      for (const PlanStep& step : std::span(first, chain)) {
+        run_row(step, i, d);
+        if (i == 0) observe(step);
+      }
+    }
+    if (chain == steps.end()) return;
+    engine_.run(problem_.inputs, tile_, chain->segment, row(chain->level, 0));
+    observe(*chain);
+    first = chain + 1;
+  }
+}
+
+}  // namespace tcnum::detail

@@ -1,0 +1,42 @@
+// A plan's steps on the CPU, for one tile at a time.
+#pragma once
+
+#include "engine/engine.hpp"
+#include "plan/problem.hpp"
+
+namespace tcnum::detail {
+
+/// Is told each step, and the value that it left for the tile's first output.
+using StepObserver = std::function<void(const PlanStep& step, double value)>;
+
+class TileRunner {
+ public:
+  TileRunner(const Problem& problem, Engine& engine, StepObserver observer = {})
+      : problem_(problem), engine_(engine), observer_(std::move(observer)), out_(problem.out) {}
+
+  /// Computes the outputs from `origin` on that fill `d`, which has one batch. Needs the default
+  /// FloatEnvironment.
+  void run(const Position& origin, const MutableMatrixView& d);
+
+ private:
+  double* row(Index level, Index i) const { return memory_.data() + level * tile_.size() + i * tile_.stride; }
+  double* spare_row(Index n) const { return row(problem_.plan.depth, n); }
+
+  void run_row(const PlanStep& step, Index i, const MutableMatrixView& d) const;
+  const double* values(const PlanStep& step, const Scaled& x, Index i, double* spare) const;
+  const double* factors(const PlanStep& step, const Scaled& x, Index i) const;
+  const double* product(const PlanStep& step, const Scaled& x, Index i, double* to) const;
+
+  const Problem& problem_;
+  Engine& engine_;
+  StepObserver observer_;
+  Carrier out_;
+  Tile tile_;
+  Scratch<double> memory_;  ///< The tile's values at each level of the stack, then three spare rows.
+};
+
+/// One output by the reference, with the observers at every step. Throws if `at` is outside the result.
+Code observe_output(const Problem& problem, const Position& at, Observer* observer,
+                    const StepObserver& step_observer = {});
+
+}  // namespace tcnum::detail

@@ -1,0 +1,51 @@
+// Checks a caller's arguments and turns them into a Problem. Only shapes are read, but for a sparse A.
+#pragma once
+
+#include "plan/problem.hpp"
+#include "plan/sparse.hpp"
+
+namespace tcnum::detail {
+
+/// An operand as `schedule` converts it to `format`. `stream` keeps different operands' stochastic roundings
+/// apart.
+Source make_source(const MatrixView& view, const Format& format, const Schedule& schedule,
+                   std::uint64_t stream);
+
+/// The shape of the result, after checking that A, B, C and the bias fit each other.
+Shape check_shapes(const Unit& unit, const Operands& operands);
+
+/// One matrix with the given shape, in which a lone row or column is repeated. Throws if it has another.
+MatrixView repeat_to(const char* name, const MatrixView& view, const Shape& shape);
+
+/// What the chains read, for operands that passed check_shapes(). Allocates nothing.
+Inputs bind_inputs(const Unit& unit, const Operands& operands, const Schedule& schedule);
+
+/// C as the start of the chains.
+Source bind_chain_c(const Unit& unit, const MatrixView& c, const Shape& shape);
+
+/// The last part of bind(), for inputs that are bound already. Needs the default FloatEnvironment.
+[[gnu::noinline]] Problem apply_schedule(const Inputs& inputs, const Shape& shape, const Operands& operands,
+                                         Schedule schedule);
+
+/// A sparse unit needs `operands.a_index`. The problem refers to `unit` and to the operands' memory.
+Problem bind(const Unit& unit, const Operands& operands, const Schedule& schedule);
+
+/// bind() for any arguments of matmul(), a dense A for a sparse unit included.
+struct BoundProduct {
+  BoundProduct(const Unit& unit, const Operands& operands, const Schedule& schedule)
+      : stored(unit, operands, schedule), problem(bind(unit, stored.get(), schedule)) {}
+
+  StoredOperands stored;
+  Problem problem;
+};
+
+/// Stands in where no unit is meant: it is dense, unscaled and takes every value as it is.
+inline const Unit& neutral_unit() {
+  static const Unit unit = fma_chain(f64, f64);
+  return unit;
+}
+
+/// Throws unless `d` can take a result of this shape and format.
+void check_destination(const MutableMatrixView& d, const Shape& shape, const Format& format);
+
+}  // namespace tcnum::detail

@@ -1,0 +1,206 @@
+// Every rule of docs/schedules.md, stated once.
+#include <algorithm>
+#include <bit>
+#include <utility>
+
+#include "plan/problem.hpp"
+
+namespace tcnum::detail {
+namespace {
+
+using Split = std::span<const OrderedSegment>;
+using Value = Scaled::Value;
+using Constant = Scaled::Constant;
+
+std::vector<Split> splits_of(const Order& order) {
+  std::vector<Split> splits;
+  for (auto first = order.begin(), segment = first; segment != order.end(); ++segment) {
+    if (segment->ends_split) splits.emplace_back(std::exchange(first, segment + 1), segment + 1);
+  }
+  return splits;
+}
+
+/// Whether rounding to `to` leaves every value of `from` as it is, the special ones included.
+bool keeps_all(const Format& to, const Format& from) {
+  return to == from || (to.encoding == from.encoding && holds(to, from));
+}
+
+Index lines_of(const std::optional<BlockScales>& scales) { return scales ? scales->layout.lines : 0; }
+
+class Lowering {
+ public:
+  Lowering(const Problem& problem, const Order& order)
+      : problem_(problem),
+        order_(order),
+        accumulator_(problem.model().accumulation.format),
+        // Scales make an integer unit's sums fractional.
+        registers_(
+            register_format(problem.scales_each_chain() && accumulator_.is_integer() ? f32 : accumulator_)) {}
+
+  Plan take() {
+    plan_.steps.reserve(3 * order_.size() + 4);
+    reduce(splits_of(order_));
+    store();
+    return std::move(plan_);
+  }
+
+ private:
+  void reduce(std::vector<Split> splits) {
+    const auto& [reduction, format] = problem_.partials;
+    if (reduction == Reduction::reversed && splits.size() > 2) std::reverse(splits.begin(), splits.end());
+    for (std::size_t done = 1; done <= splits.size(); ++done) {
+      sum_split(splits[done - 1]);
+      if (format) round(*format);
+      // A tree keeps one sum for each set bit of the count so far; the other reductions keep one in all.
+      const int kept = reduction == Reduction::tree && done < splits.size() ? std::popcount(done) : 1;
+      while (std::ssize(stack_) > kept) {
+        combine({Action::add, registers_});
+        if (format && reduction == Reduction::in_place) round(*format);
+      }
+    }
+    add_c();
+    add_bias();
+  }
+
+  /// Pushes the sum of a split's chains.
+  void sum_split(Split split) {
+    const std::size_t below = stack_.size();
+    if (problem_.scales_each_chain()) start(false);
+    for (auto segment = split.begin(); segment != split.end();) {
+      const Index k = std::min(segment->begin, problem_.k - 1);
+      start(problem_.chain_c && &*segment == order_.data());
+      do {
+        emit({.action = Action::chain, .format = accumulator_, .segment = *segment});
+      } while (!(segment++)->ends_chain);
+      if (problem_.scales_each_chain()) {
+        promote_scaled(k);
+      } else if (stack_.size() > below + 1) {
+        combine({Action::add, registers_});
+      }
+    }
+  }
+
+  void promote_scaled(Index k) {
+    Scaled chain{Value::above, Constant::one, problem_.a_scale.has_value(), problem_.b_scale.has_value()};
+    // No two outputs share both scales, so cuBLAS does not form their product.
+    if (lines_of(problem_.a_scale) == 1 && lines_of(problem_.b_scale) == 1) {
+      emit({Action::scale, registers_, {.a_scale = true}, {}, {k}});
+      chain.a_scale = false;
+    }
+    combine({Action::multiply_add, registers_, chain, {}, {k}});
+  }
+
+  /// Applies the scales of rows and columns to the sum, and gives it with the factors that are left.
+  Scaled apply_vector_scales() {
+    Scaled sum{Value::own, problem_.epilogue.alpha != 1 ? Constant::alpha : Constant::one};
+    if (problem_.scales_each_chain()) return sum;
+    if (lines_of(problem_.a_scale) + lines_of(problem_.b_scale) == 0)
+      return {sum.value, sum.constant, problem_.a_scale.has_value(), problem_.b_scale.has_value()};
+    if (problem_.b_scale) scale({.b_scale = true});
+    if (problem_.a_scale) scale({.a_scale = true});
+    return sum;
+  }
+
+  void add_c() {
+    const Epilogue& epilogue = problem_.epilogue;
+    const Scaled sum = apply_vector_scales();
+    const Scaled c{Value::c, epilogue.beta != 1 ? Constant::beta : Constant::one};
+    if (!epilogue.c) {
+      if (sum.factor_count() > 0) scale(sum);
+    } else if (epilogue.order == EpilogueOrder::fused_beta && sum.factor_count() + c.factor_count() > 0) {
+      multiply_add(c, sum);
+    } else if (epilogue.order == EpilogueOrder::late_c) {
+      store_and_reload(sum);
+      multiply_add({}, c);
+    } else {
+      multiply_add(sum, c);
+    }
+  }
+
+  void add_bias() {
+    if (!problem_.epilogue.bias) return;
+    if (problem_.epilogue.order == EpilogueOrder::late_bias) store_and_reload({});
+    multiply_add({}, {Value::bias});
+  }
+
+  void store_and_reload(const Scaled& sum) {
+    if (sum.factor_count() > 0 || !keeps_all(epilogue_registers(), stack_.back())) scale(sum);
+    round(problem_.out, {Rounding::rne, problem_.out_conversion.overflow}, true);
+  }
+
+  void store() {
+    const Model& model = problem_.model();
+    const auto is_chain = [](const PlanStep& step) { return step.action <= Action::chain; };
+    const bool untouched = std::all_of(plan_.steps.begin(), plan_.steps.end(), is_chain) &&
+                           !problem_.partials.format && problem_.out == accumulator_;
+    const Conversion& how = problem_.out_conversion;
+    plan_.constants = {problem_.epilogue.alpha, problem_.epilogue.beta, how.seed};
+    if (!untouched) {
+      plan_.constants.nan = model.nans.invalid ? convert(accumulator_, *model.nans.invalid, problem_.out)
+                                               : default_nan(problem_.out);
+    }
+    emit({.action = Action::store,
+          .format = problem_.out,
+          .rounding = keeps_all(problem_.out, stack_.back()) ? Rounding::rne : how.rounding,
+          .overflow = how.overflow});
+  }
+
+  /// An integer sum stays one only if nothing fractional can meet it.
+  Format epilogue_registers() const {
+    const Epilogue& epilogue = problem_.epilogue;
+    const auto whole = [](const std::optional<MatrixView>& view) {
+      return !view || view->format.is_integer();
+    };
+    const bool integers = epilogue.alpha == 1 && (epilogue.beta == 1 || !epilogue.c) &&
+                          !problem_.has_scales() && whole(epilogue.c) && whole(epilogue.bias);
+    return accumulator_.is_integer() && !integers ? f32 : registers_;
+  }
+
+  void start(bool from_c) {
+    stack_.emplace_back();
+    plan_.depth = std::max(plan_.depth, static_cast<int>(stack_.size()));
+    emit({Action::start, accumulator_, {from_c ? Value::c : Value::own}});
+  }
+
+  void scale(const Scaled& x) {
+    emit({.action = Action::scale, .format = epilogue_registers(), .x = x, .in_epilogue = true});
+  }
+
+  void multiply_add(const Scaled& x, const Scaled& y) {
+    emit({.action = Action::multiply_add,
+          .format = epilogue_registers(),
+          .x = x,
+          .y = y,
+          .in_epilogue = true});
+  }
+
+  void round(const Format& format, const Conversion& how = {}, bool in_epilogue = false, Index k = 0) {
+    if (keeps_all(format, stack_.back()) && how.overflow != Overflow::saturate) return;
+    emit({Action::round, format, {}, {}, {k}, how.rounding, how.overflow, in_epilogue});
+  }
+
+  /// Emits a step that joins the top value into the one below.
+  void combine(const PlanStep& step) {
+    stack_.pop_back();
+    emit(step);
+  }
+
+  void emit(PlanStep step) {
+    step.level = static_cast<std::uint8_t>(stack_.size() - 1);
+    stack_.back() = step.format;
+    plan_.steps.push_back(step);
+  }
+
+  const Problem& problem_;
+  const Order& order_;
+  Format accumulator_;
+  Format registers_;
+  std::vector<Format> stack_;  ///< The format of each value.
+  Plan plan_;
+};
+
+}  // namespace
+
+Plan lower(const Problem& problem, const Order& order) { return Lowering(problem, order).take(); }
+
+}  // namespace tcnum::detail

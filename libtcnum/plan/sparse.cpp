@@ -1,0 +1,74 @@
+#include "plan/sparse.hpp"
+
+#include <array>
+
+#include "format/arithmetic.hpp"
+#include "plan/bind.hpp"
+#include "support/text.hpp"
+
+namespace tcnum::detail {
+
+Index stored_columns(const Unit& unit, Index k) { return round_up(k, unit.sparse_group()) / 2; }
+
+void check_indices(const Unit& unit, const MatrixView& a_index) {
+  if (!a_index.format.is_integer()) fail("a_index is in ", a_index.format, "; it must hold integers");
+  const auto group = static_cast<Code>(unit.sparse_group());
+  Code previous = 0;
+  for_each_position(a_index.shape, [&](const Position& at) {
+    const Code index = a_index.code(at);
+    const Code first = static_cast<Code>(2 * at.column) & ~(group - 1);
+    if ((index & a_index.format.sign_mask()) != 0 || (index >= group && index - first >= group)) {
+      fail("a_index", at, " is ", a_index.value(at), "; it must be a column from ", first, " to ",
+           first + group - 1, ", or a place in that group from 0 to ", group - 1);
+    }
+    if (group == 4 && at.column % 2 == 1 && index % 4 == previous % 4) {
+      fail("a_index", at, " repeats the column before it; the two elements of a group must differ");
+    }
+    previous = index;
+  });
+}
+
+StoredOperands::StoredOperands(const Unit& unit, const Operands& given, const Schedule& schedule)
+    : operands_(given) {
+  if (!unit.is_sparse() || given.a_index) return;
+  validate(unit);
+  check_shapes(unit, given);
+  const Source a = make_source(given.a, unit.model.a, schedule, 0);
+  const Index batches = given.a.shape.batches;
+  const Index rows = given.a.shape.rows;
+  const Index k = given.a.shape.columns;
+  const int group = unit.sparse_group();
+  // The elements are stored as given, so that a trace still shows their conversion; unless that is drawn by
+  // position.
+  const bool as_given = schedule.convert != Rounding::stochastic;
+  values_ = Matrix(as_given ? given.a.format : a.format, {batches, rows, stored_columns(unit, k)});
+  indices_ = Matrix(u8, values_.shape());
+  const MutableMatrixView values = values_.mutable_view();
+  const MutableMatrixView indices = indices_.mutable_view();
+
+  for_each_position({batches, rows, divide_up(k, group)}, [&](const Position& at) {
+    const auto element = [&](int place) { return Position{at.batch, at.row, at.column * group + place}; };
+    std::array<bool, 4> is_zero{};
+    int spare = group / 2;
+    for (int place = 0; place < group; ++place) {
+      is_zero[place] = element(place).column >= k || unpack(a.format, a.code(element(place))).is_zero();
+      if (!is_zero[place]) --spare;
+    }
+    if (spare < 0) {
+      fail("A is not ", unit.sparsity, " sparse: the ", group, " elements from A", element(0), " have ",
+           group / 2 - spare, " non-zeros");
+    }
+    Position stored{at.batch, at.row, at.column * group / 2};
+    for (int place = 0; place < group; ++place) {
+      if (is_zero[place] && spare-- <= 0) continue;
+      if (element(place).column < k)
+        values.set_code(stored, as_given ? given.a.code(element(place)) : a.code(element(place)));
+      indices.set_code(stored, static_cast<Code>(place));
+      ++stored.column;
+    }
+  });
+  operands_.a = values_;
+  operands_.a_index = indices_;
+}
+
+}  // namespace tcnum::detail
