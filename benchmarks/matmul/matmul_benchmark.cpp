@@ -182,6 +182,24 @@ void against_other(benchmark::State& state, const Work& work, const Work& other)
   state.counters["x_plain"] = changed.seconds / plain.seconds;
 }
 
+/// The ratio of mma()'s time to matmul_into()'s, on one instruction's tile.
+void one_tile(benchmark::State& state, const tcnum::Instruction& row) {
+  const auto draw = [](const Shape& shape, const Format& format) {
+    return in_format(normal_values(shape, 1), shape, format, Data::normal);
+  };
+  const Matrix a = draw({1, row.m, row.k}, row.model.a);
+  const Matrix b = draw({1, row.k, row.n}, row.model.b);
+  Matrix d(row.model.accumulation.format, {1, row.m, row.n});
+  Best instruction;
+  Best product;
+  for ([[maybe_unused]] auto iteration : state) {
+    product.time([&] { tcnum::matmul_into(d.mutable_view(), row, {a, b}); });
+    state.SetIterationTime(instruction.time([&] { tcnum::mma(row, {a, b}, d.mutable_view()); }));
+  }
+  state.counters["best_us"] = 1e6 * instruction.seconds;
+  state.counters["x_matmul"] = instruction.seconds / product.seconds;
+}
+
 /// How far one product raises the process's peak memory, once its operands and result are in place.
 void extra_memory(benchmark::State& state, const tcnum::Unit& unit, Index size) {
   const auto peak_megabytes = [] {
@@ -276,6 +294,8 @@ void add_variations() {
   vary("custom/4_more_bits", [](Work& work) { set_field(work.unit, "alignment_bits", "29"); });
   vary("custom/aligns_to_nearest", [](Work& work) { set_field(work.unit, "alignment_rounding", "rne"); });
 
+  for (const char* gpu : {"A100", "H100", "MI300X"})
+    add(std::string("tile/") + gpu, 10'000, one_tile, tcnum::find_instruction(gpu, tcnum::bf16));
   add("shapes/1x4096x4096", 10, against_sgemm, Work{unit, 1, 4096, 4096});
   add("shapes/8x8x1000000", 10, against_sgemm, Work{unit, 8, 8, 1'000'000});
   add("shapes/100000_tiles_of_16x8x16", 10, against_sgemm, Work{unit, 16, 8, 16, 100'000});

@@ -25,7 +25,10 @@ tcnum_status record_failure(tcnum_status status, const char* message) noexcept {
   return status;
 }
 
-extern "C" {
+}  // namespace tcnum::detail
+
+using namespace tcnum;
+using namespace tcnum::detail;
 
 const char* tcnum_last_error() { return last_error.data(); }
 
@@ -64,7 +67,3 @@ tcnum_status tcnum_set_execution(tcnum_context* context, const char* field, cons
     set_field(own.execution, name, text);
   });
 }
-
-}  // extern "C"
-
-}  // namespace tcnum::detail

@@ -59,7 +59,10 @@ std::optional<MatrixView> optional_from_c(const tcnum_matrix* matrix) {
 
 }  // namespace
 
-extern "C" {
+}  // namespace tcnum::detail
+
+using namespace tcnum;
+using namespace tcnum::detail;
 
 tcnum_status tcnum_sgemm(const tcnum_context* context, int layout, int trans_a, int trans_b, int m, int n,
                          int k, float alpha, const float* a, int lda, const float* b, int ldb, float beta,
@@ -88,7 +91,3 @@ tcnum_status tcnum_matmul(const tcnum_context* context, const tcnum_operands* op
     matmul_into(view_from_c(*required(d, "d")), own.unit, views, own.schedule, own.execution);
   });
 }
-
-}  // extern "C"
-
-}  // namespace tcnum::detail

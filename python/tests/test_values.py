@@ -193,3 +193,18 @@ def test_quantized_operands_multiply_on_a_block_scaled_unit(scheme, block):
     d = tcnum.matmul(x.elements, y.elements, a_scale=x.scales, b_scale=y.scales, alpha=alpha, gpu="B200")
     assert tcnum.measure_errors(d, x.dequantize(), y.dequantize()).normwise < 1e-6
     assert 1e-3 < tcnum.measure_errors(d, a, b).normwise < 0.3
+
+
+def test_the_type_hints_name_the_library_s_fields():
+    assert list(tcnum._schedules.ScheduleFields.__annotations__) == [
+        each.name for each in dataclasses.fields(tcnum.Schedule)
+    ]
+
+
+@pytest.mark.parametrize(
+    ("field", "value"), [("split_k_size", -1), ("out_rounding", "upward-ish"), ("a_scale_layout", "0")]
+)
+def test_an_error_carries_its_field(field, value):
+    with pytest.raises(tcnum.Error, match=field) as raised:
+        tcnum.Schedule(**{field: value})
+    assert raised.value.field == field

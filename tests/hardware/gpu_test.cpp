@@ -1,4 +1,6 @@
 // The tests that need a card are skipped without one.
+#include <algorithm>
+
 #include "engine/cuda/driver.hpp"
 #include "hardware/stand_in.hpp"
 #include "support/assertions.hpp"
@@ -18,6 +20,8 @@ TEST(Gpu, AgreesWithEveryMeasuredRowOfItsCatalog) {
   const Gpu gpu;
   const Architecture* architecture = architecture_of(gpu.card());
   if (architecture == nullptr) GTEST_SKIP() << "the catalog has no " << gpu.card();
+  if (std::ranges::count(architecture->instructions, Evidence::measured, &Instruction::evidence) == 0)
+    GTEST_SKIP() << "no row of " << architecture->name << " is measured";
   for (const Instruction& row : architecture->instructions) {
     if (row.evidence != Evidence::measured) continue;
     EXPECT_EQ(verify(capture(gpu, row, {.cases = 2, .m = 67, .n = 19, .k = 1})).mismatches, 0) << row;

@@ -80,6 +80,11 @@ TEST(Vectors, MatchOnEverySimdTarget) {
 
 TEST(Vectors, LeaveADisputedRowUndecided) {
   // If only one reading gave a file, the dispute would be over.
+  const auto is_disputed = [](const Capture& each) {
+    return each.row() != nullptr && !each.row()->readings.empty();
+  };
+  if (std::ranges::none_of(captures(), is_disputed))
+    GTEST_SKIP() << "TCNUM_CAPTURES has no vectors of a disputed row";
   for (const Capture& capture : captures()) {
     const Instruction* row = capture.row();
     if (row == nullptr) continue;
@@ -90,23 +95,33 @@ TEST(Vectors, LeaveADisputedRowUndecided) {
   }
 }
 
-TEST(Evidence, AgreesWithTheFilesThatExist) {
-  std::set<const Instruction*> ours;
-  std::set<const Instruction*> theirs;
+std::set<const Instruction*> rows_with_vectors(bool ours) {
+  std::set<const Instruction*> rows;
+  for (const Capture& capture : captures()) {
+    if (capture.is_ours == ours) rows.insert(capture.row());
+  }
+  return rows;
+}
+
+TEST(Evidence, AgreesWithOurOwnFiles) {
+  const std::set<const Instruction*> ours = rows_with_vectors(true);
+  for (const Architecture& architecture : architectures()) {
+    for (const Instruction& row : architecture.instructions)
+      EXPECT_EQ(row.evidence == Evidence::measured, ours.contains(&row)) << row << " is " << row.evidence;
+  }
+}
+
+TEST(Evidence, AgreesWithPublishedFiles) {
   std::set<std::string> published;
   for (const Capture& capture : captures()) {
-    const Instruction* row = capture.row();
-    if (row == nullptr) continue;
-    (capture.is_ours ? ours : theirs).insert(row);
-    if (capture.file.metadata.contains("licence")) published.insert(row->architecture);
+    if (capture.row() != nullptr && capture.file.metadata.contains("licence"))
+      published.insert(capture.row()->architecture);
   }
-  for (const Architecture& architecture : architectures()) {
-    for (const Instruction& row : architecture.instructions) {
-      EXPECT_EQ(row.evidence == Evidence::measured, ours.contains(&row)) << row << " is " << row.evidence;
-      // Others' files are not part of the project, so they can be missed only where some are at hand.
-      if (!published.contains(architecture.name) || row.evidence == Evidence::measured ||
-          row.evidence == Evidence::disputed)
-        continue;
+  if (published.empty()) GTEST_SKIP() << "TCNUM_CAPTURES has no published vectors";
+  const std::set<const Instruction*> theirs = rows_with_vectors(false);
+  for (const std::string& name : published) {
+    for (const Instruction& row : find_architecture(name).instructions) {
+      if (row.evidence == Evidence::measured || row.evidence == Evidence::disputed) continue;
       EXPECT_EQ(row.evidence == Evidence::vectors, theirs.contains(&row)) << row << " is " << row.evidence;
     }
   }
