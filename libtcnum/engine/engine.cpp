@@ -63,26 +63,33 @@ void Engine::run(const Inputs& inputs, const Tile& tile, const Segment& segment,
   }
 }
 
-void load_row(const Source& c, const Position& first, Index count, double* values) {
-  const Carrier given(c.view.format);
-  const Carrier accumulator(c.format);
-  read_row(c.view, first, count, [&](Index j, Code code) {
-    values[j] = accumulator.widen(c.conversion ? accumulator.narrow(given.widen(code)) : code);
-  });
+void start_tile(const Tile& tile, const Source* c, double* values) {
+  std::fill_n(values, tile.size(), 0.0);
+  if (c == nullptr) return;
+  const Carrier given(c->view.format);
+  const Carrier accumulator(c->format);
+  for (Index i = 0; i < tile.rows; ++i, values += tile.stride) {
+    read_row(c->view, tile.position(i, 0), tile.columns, [&](Index j, Code code) {
+      values[j] = accumulator.widen(c->conversion ? accumulator.narrow(given.widen(code)) : code);
+    });
+  }
 }
 
-void store_row(const double* values, const MutableMatrixView& d, const Position& first, const Carrier& out,
-               const Conversion& how, const std::optional<Code>& nan) {
+void store_tile(const Tile& tile, const double* values, const MutableMatrixView& d, const Carrier& out,
+                const Conversion& how, const std::optional<Code>& nan) {
   const bool to_nearest = how.rounding == Rounding::rne;
   const bool as_floats =
       to_nearest && how.overflow != Overflow::saturate && d.strides.column == 1 && d.format == f32;
-  if (as_floats && store_floats(values, d.shape.columns, d.data)) return;
-  write_row(d, {}, d.shape.columns, [&, carrier = out](Index j) {
-    if (std::isnan(values[j]) && nan) return *nan;
-    return to_nearest
-               ? carrier.narrow(values[j], how)
-               : carrier.narrow(values[j], conversion_at(how, {first.batch, first.row, first.column + j}));
-  });
+  for (Index i = 0; i < tile.rows; ++i, values += tile.stride) {
+    if (as_floats &&
+        store_floats(values, tile.columns, static_cast<std::byte*>(d.data) + 4 * i * d.strides.row))
+      continue;
+    write_row(d, {0, i, 0}, tile.columns, [&, carrier = out](Index j) {
+      if (std::isnan(values[j]) && nan) return *nan;
+      return to_nearest ? carrier.narrow(values[j], how)
+                        : carrier.narrow(values[j], conversion_at(how, tile.position(i, j)));
+    });
+  }
 }
 
 }  // namespace tcnum::detail

@@ -37,12 +37,12 @@ class Engine {
   Observer* observer_;
 };
 
-/// Reads a row of C into accumulators, rounding to nearest even.
-void load_row(const Source& c, const Position& first, Index count, double* values);
+/// Starts a tile's accumulators from +0, or from C rounded to nearest even.
+void start_tile(const Tile& tile, const Source* c, double* values);
 
-/// Rounds values into the first row of `d`. `first` is that row's place in the result, which keys stochastic
+/// Rounds a tile's values into `d`, which has its shape. The tile's place in the result keys stochastic
 /// rounding. A NaN is stored as `nan`, if that is set.
-void store_row(const double* values, const MutableMatrixView& d, const Position& first, const Carrier& out,
-               const Conversion& how, const std::optional<Code>& nan);
+void store_tile(const Tile& tile, const double* values, const MutableMatrixView& d, const Carrier& out,
+                const Conversion& how, const std::optional<Code>& nan);
 
 }  // namespace tcnum::detail

@@ -20,10 +20,7 @@ struct TileAccumulator {
 
   double* row(Index i) const { return values.data() + i * tile.stride; }
 
-  void start(const std::optional<Source>& c) {
-    std::fill_n(row(0), tile.size(), 0.0);
-    for (Index i = 0; c && i < tile.rows; ++i) load_row(*c, tile.position(i, 0), tile.columns, row(i));
-  }
+  void start(const std::optional<Source>& c) { start_tile(tile, c ? &*c : nullptr, row(0)); }
 
   void advance(const Inputs& inputs, const simd::Packed& packed = {}) {
     const Index k = inputs.b.view.shape.rows;
@@ -31,10 +28,7 @@ struct TileAccumulator {
   }
 
   void store(const MutableMatrixView& d, const Conversion& how) const {
-    const Carrier out(d.format);
-    for (Index i = 0; i < tile.rows; ++i)
-      store_row(row(i), d.slice(tile.position(i, 0), {1, 1, tile.columns}), tile.position(i, 0), out, how,
-                {});
+    store_tile(tile, row(0), d.slice(tile.origin, {1, tile.rows, tile.columns}), Carrier(d.format), how, {});
   }
 
   Meter meter;

@@ -31,15 +31,11 @@ const double* TileRunner::product(const PlanStep& step, const Scaled& x, Index i
   return to;
 }
 
-void TileRunner::run_row(const PlanStep& step, Index i, const MutableMatrixView& d) const {
-  const PlanConstants& constants = problem_.plan.constants;
+void TileRunner::run_row(const PlanStep& step, Index i) const {
   const Registers r(step.format);
   const Index count = tile_.columns;
   double* const own = row(step.level, i);
-  if (step.action == Action::start) {
-    std::fill_n(own, tile_.stride, 0.0);
-    if (step.x.value == Scaled::Value::c) load_row(*problem_.chain_c, tile_.position(i, 0), count, own);
-  } else if (step.action == Action::add) {
+  if (step.action == Action::add) {
     const double* above = row(step.level + 1, i);
     for (Index j = 0; j < count; ++j) own[j] = r.add(own[j], above[j]);
   } else if (step.action == Action::scale) {
@@ -54,31 +50,42 @@ void TileRunner::run_row(const PlanStep& step, Index i, const MutableMatrixView&
     }
     const double* factor = factors(step, step.x, i);
     for (Index j = 0; j < count; ++j) own[j] = r.multiply_add(factor[j], r.load(x[j]), r.load(y[j]));
-  } else if (step.action == Action::round) {
+  } else {
     const Carrier to(step.format);
-    const Conversion how = constants.conversion(step);
+    const Conversion how = problem_.plan.constants.conversion(step);
     for (Index j = 0; j < count; ++j)
       own[j] = to.widen(to.narrow(own[j], conversion_at(how, tile_.position(i, j))));
+  }
+}
+
+void TileRunner::run_rows(const PlanStep& step, Index first, Index count, const MutableMatrixView& d) const {
+  const Tile band{tile_.position(first, 0), count, tile_.columns, tile_.stride};
+  const PlanConstants& constants = problem_.plan.constants;
+  if (step.action == Action::start) {
+    start_tile(band, step.x.value == Scaled::Value::c ? &*problem_.chain_c : nullptr, row(step.level, first));
+  } else if (step.action == Action::store) {
+    store_tile(band, row(step.level, first), d.slice({0, first, 0}, {1, count, band.columns}), out_,
+               constants.conversion(step), constants.nan);
   } else {
-    store_row(own, d.slice({0, i, 0}, {1, 1, count}), tile_.position(i, 0), out_, constants.conversion(step),
-              constants.nan);
+    for (Index i = first; i < first + count; ++i) run_row(step, i);
   }
 }
 
 void TileRunner::run(const Position& origin, const MutableMatrixView& d) {
   tile_ = engine_.tile({origin, d.shape});
   memory_.reserve(problem_.plan.depth * tile_.size() + 3 * tile_.stride);
+  const Index band = tile_.stride > 64 ? 1 : 16;
   const auto observe = [&](const PlanStep& step) {
     if (observer_) observer_(step, step.action == Action::store ? d.value({}) : *row(step.level, 0));
   };
   const std::vector<PlanStep>& steps = problem_.plan.steps;
   for (auto first = steps.begin(); first != steps.end();) {
-    // A row takes all the steps between two chains while it is in the cache.
+    // A few rows take all the steps between two chains while they are in the cache.
     const auto chain =
         std::find_if(first, steps.end(), [](const PlanStep& step) { return step.action == Action::chain; });
-    for (Index i = 0; i < tile_.rows; ++i) {
+    for (Index i = 0; i < tile_.rows; i += band) {
       for (const PlanStep& step : std::span(first, chain)) {
-        run_row(step, i, d);
+        run_rows(step, i, std::min(band, tile_.rows - i), d);
         if (i == 0) observe(step);
       }
     }

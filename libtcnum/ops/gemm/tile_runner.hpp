@@ -22,7 +22,8 @@ class TileRunner {
   double* row(Index level, Index i) const { return memory_.data() + level * tile_.size() + i * tile_.stride; }
   double* spare_row(Index n) const { return row(problem_.plan.depth, n); }
 
-  void run_row(const PlanStep& step, Index i, const MutableMatrixView& d) const;
+  void run_rows(const PlanStep& step, Index first, Index count, const MutableMatrixView& d) const;
+  void run_row(const PlanStep& step, Index i) const;
   const double* values(const PlanStep& step, const Scaled& x, Index i, double* spare) const;
   const double* factors(const PlanStep& step, const Scaled& x, Index i) const;
   const double* product(const PlanStep& step, const Scaled& x, Index i, double* to) const;
