@@ -1,4 +1,3 @@
-#include "console.hpp"
 #include "product.hpp"
 #include "tcnum/report_json.hpp"
 
@@ -11,7 +10,6 @@ class CheckCommand final : public Command {
     operands_.declare_actual(arguments);
     arguments.flag("--allow-rounding", "Exit with 0 for the verdict `rounding` too", allow_rounding_);
     arguments.option("--sample", "N", "Check only N outputs, drawn with --seed", sample_size_);
-    arguments.json(json_);
     operands_.declare(arguments);
     declare_unit(arguments, options_);
     declare_schedule(arguments, options_);
@@ -23,8 +21,8 @@ class CheckCommand final : public Command {
       throw Error("--sample must be at least 1; leave it out to check every output");
     const Product product = operands_.load(options_);
     const CheckResult result = judge(product, product.schedule);
-    print_line(json_ ? to_json(result) : to_string(result));
-    if (!json_) advise(product, result);
+    print_line(json ? to_json(result) : to_string(result));
+    if (!json) advise(product, result);
     return result.verdict <= (allow_rounding_ ? Verdict::rounding : Verdict::exact) ? Status::success
                                                                                     : Status::mismatch;
   }
@@ -58,11 +56,8 @@ class CheckCommand final : public Command {
   }
 
   OperandArguments operands_;
-  Options options_;
-  Execution execution_;
   std::optional<Index> sample_size_;
   bool allow_rounding_ = false;
-  bool json_ = false;
 };
 
 const Registration check_command(

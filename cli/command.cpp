@@ -5,8 +5,6 @@
 #include <limits>
 #include <utility>
 
-#include "console.hpp"
-
 namespace tcnum::cli {
 namespace {
 
@@ -45,11 +43,8 @@ void parse_value(const std::string& text, double& value) {
 std::vector<std::string> split_list(std::string_view text) {
   std::vector<std::string> items(1);
   for (const char c : text) {
-    if (c == ',') {
-      items.emplace_back();
-    } else {
-      items.back() += c;
-    }
+    if (c == ',') items.emplace_back();
+    if (c != ',') items.back() += c;
   }
   return items;
 }
@@ -60,23 +55,13 @@ void Arguments::add(Spec spec) {
 }
 
 void Arguments::flag(std::string names, std::string help, bool& target) {
-  add({std::move(names),
-       {},
-       std::move(help),
-       {},
-       Need::optional,
-       false,
-       [&target](const std::string& /*unused*/) { target = true; }});
+  const auto set = [&target](const std::string& /*unused*/) { target = true; };
+  add({std::move(names), {}, std::move(help), {}, Need::optional, false, set});
 }
 
-void Arguments::json(bool& target) { flag("--json", "Report as JSON", target); }
-
-Registration::Registration(const Description& about, Factory make_command) noexcept
-    : description(about), factory(make_command), next(std::exchange(first(), this)) {}
-
-const Registration*& Registration::first() {
-  static const Registration* head = nullptr;
-  return head;
+Commands& commands() {
+  static Commands all;
+  return all;
 }
 
 }  // namespace tcnum::cli

@@ -1,11 +1,4 @@
-// What a subcommand is written with. Each is one file in this folder, and registers itself:
-//
-//   class Hello final : public Command {
-//     void declare(Arguments& arguments) override { arguments.option("--name", "NAME", "Whom to greet",
-//     name_); } Status run() override { print("Hello, " + name_ + "\n"); return Status::success; }
-//     std::string name_;
-//   };
-//   const Registration hello_command({"hello", "Greet someone", "tcnum hello --name Ada"}, make<Hello>);
+// What a subcommand is written with. Each is one file in this folder, and registers itself.
 #pragma once
 
 #include <concepts>
@@ -17,8 +10,9 @@
 #include <string_view>
 #include <vector>
 
-#include "tcnum/error.hpp"
-#include "tcnum/format.hpp"
+#include "console.hpp"
+#include "tcnum/execution.hpp"
+#include "tcnum/options.hpp"
 
 namespace tcnum::cli {
 
@@ -95,8 +89,6 @@ class Arguments {
   }
 
   void flag(std::string names, std::string help, bool& target);
-  /// The flag --json.
-  void json(bool& target);
   void add(Spec spec);
 
   /// The heading, in the help, of the options declared from here on. Without a name, the usual one.
@@ -112,12 +104,25 @@ class Arguments {
 class Command {
  public:
   virtual ~Command() = default;
-  /// Called before the arguments are parsed, even if another command then runs.
+  /// Called before the arguments are parsed, even if another command then runs. Every command has --json.
   virtual void declare(Arguments& arguments) = 0;
   virtual Status run() = 0;
+
+  bool json = false;
+
+ protected:
+  /// Calls `work` with a progress bar, which `execution_` feeds.
+  auto with_progress(const std::string& label, auto work) {
+    Progress progress(label);
+    execution_.progress = progress.callback();
+    return work();
+  }
+
+  Options options_;
+  Execution execution_;
 };
 
-using Factory = std::unique_ptr<Command> (*)();
+using Factory = std::function<std::unique_ptr<Command>()>;
 
 template <class C>
 std::unique_ptr<Command> make() {
@@ -125,22 +130,20 @@ std::unique_ptr<Command> make() {
 }
 
 struct Description {
-  std::string_view path;     ///< "verify", or "gpu fuzz" under the group "gpu".
+  std::string path;          ///< "verify", or "gpu fuzz" under the group "gpu".
   std::string_view summary;  ///< One line.
   std::string_view example;  ///< One command to a line.
   std::string_view details = {};
 };
 
+using Commands = std::vector<std::pair<Description, Factory>>;
+Commands& commands();
+
 /// A constant of this type adds a command, or without a factory a group of commands.
 struct Registration {
-  explicit Registration(const Description& about, Factory make_command = nullptr) noexcept;
-
-  Description description;
-  Factory factory;
-  const Registration* next;
-
-  /// The head of the list of all.
-  static const Registration*& first();
+  explicit Registration(const Description& about, const Factory& factory = {}) {
+    commands().emplace_back(about, factory);
+  }
 };
 
 }  // namespace tcnum::cli

@@ -1,6 +1,5 @@
 #include <numeric>
 
-#include "console.hpp"
 #include "product.hpp"
 #include "tcnum/report_json.hpp"
 
@@ -14,7 +13,6 @@ class ExplainCommand final : public Command {
                      "The output's batch, row and column, from 0; needless if there is one output", at_);
     arguments.option("--block", "N,...", "Draw these blocks, numbered from 0", blocks_);
     arguments.flag("--all", "Draw every block", all_);
-    arguments.json(json_);
     operands_.declare(arguments);
     declare_unit(arguments, options_);
     declare_schedule(arguments, options_);
@@ -31,7 +29,7 @@ class ExplainCommand final : public Command {
     } else if (blocks_.empty()) {
       blocks_ = notable_blocks(explanation);
     }
-    print_line(json_ ? to_json(explanation, blocks_) : to_string(explanation, blocks_));
+    print_line(json ? to_json(explanation, blocks_) : to_string(explanation, blocks_));
     return Status::success;
   }
 
@@ -45,11 +43,9 @@ class ExplainCommand final : public Command {
   }
 
   OperandArguments operands_;
-  Options options_;
   std::vector<Index> at_;
   std::vector<Index> blocks_;
   bool all_ = false;
-  bool json_ = false;
 };
 
 const Registration explain_command(

@@ -2,7 +2,6 @@
 
 #include <fmt/core.h>
 
-#include "console.hpp"
 #include "overwrite.hpp"
 #include "product.hpp"
 #include "tcnum/matmul.hpp"
@@ -21,7 +20,6 @@ class FitCommand final : public Command {
     arguments.option("--actual", "D", "Another unit's results for the file's inputs, in place of its own",
                      actual_);
     arguments.option("-o,--output", "MODEL.json", "Where to write the model, if one fits", output_);
-    arguments.json(json_);
     declare_options(arguments, options_, {"--in"});
   }
 
@@ -43,7 +41,7 @@ class FitCommand final : public Command {
 
     const Fit found = fit(operands, file.d);
     if (found.unit && !output_.empty()) write_model_file(output_, *found.unit);
-    print_line(json_ ? to_json(found) : to_string(found));
+    print_line(json ? to_json(found) : to_string(found));
     if (!found.unit && operands.a.format == f32) note("if the operands are tf32, say so with --in tf32");
     return found.unit ? Status::success : Status::mismatch;
   }
@@ -74,8 +72,6 @@ class FitCommand final : public Command {
   std::string path_;
   std::string actual_;
   std::string output_;
-  Options options_;
-  bool json_ = false;
 };
 
 const Registration fit_command(

@@ -3,7 +3,6 @@
 #include "json.hpp"
 #include "overwrite.hpp"
 #include "product.hpp"
-#include "tcnum/generate.hpp"
 #include "tcnum/matmul.hpp"
 #include "tcnum/model_file.hpp"
 #include "tcnum/output_file.hpp"
@@ -17,15 +16,7 @@ class GenCommand final : public Command {
   void declare(Arguments& arguments) override {
     arguments.option("-o,--output", "FILE", "The vector file to write, a .safetensors", output_,
                      Need::required);
-    arguments.option("--families", "NAME,...", "Only these kinds of input, such as ties,cancel",
-                     recipe_.families);
-    arguments.option("--cases", "N", "Cases of each family (16)", recipe_.cases);
-    arguments.option("-m,--m", "M", "Rows of each case (8)", recipe_.m);
-    arguments.option("-n,--n", "N", "Columns of each case (8)", recipe_.n);
-    arguments.option("-k,--k", "K", "Length of each sum (whole instructions, with 128 products or more)",
-                     recipe_.k);
-    arguments.option("--seed", "SEED", "The same seed gives the same inputs (0)", recipe_.seed);
-    arguments.json(json_);
+    declare_recipe(arguments, recipe_);
     declare_unit(arguments, options_);
     declare_execution(arguments, execution_);
   }
@@ -48,7 +39,7 @@ class GenCommand final : public Command {
     write_vector_file(output_, file);
 
     const Shape& shape = file.d.shape();
-    if (json_) {
+    if (json) {
       print_json({{"output", output_},
                   {"unit", chosen.name},
                   {"families", split_list(to_string(cases.families))},
@@ -81,11 +72,8 @@ class GenCommand final : public Command {
     return metadata;
   }
 
-  Options options_;
   Recipe recipe_;
-  Execution execution_;
   std::string output_;
-  bool json_ = false;
 };
 
 const Registration gen_command(

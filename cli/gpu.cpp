@@ -5,7 +5,6 @@
 #include <algorithm>
 #include <filesystem>
 
-#include "console.hpp"
 #include "json.hpp"
 #include "product.hpp"
 #include "tcnum/capture.hpp"
@@ -117,16 +116,8 @@ class GpuCapture final : public Command {
     arguments.option("-o,--output", "PATH", "A folder, or FILE.safetensors for one instruction", output_,
                      Need::required);
     card_.declare(arguments);
-    arguments.option("--families", "NAME,...", "The kinds of input (default: all)", recipe_.families);
-    arguments.option("--cases", "N", "Cases of each family (default 16)", recipe_.cases);
-    arguments.option("-m,--m", "M", "Rows of each case (default 8)", recipe_.m);
-    arguments.option("-n,--n", "N", "Columns of each case (default 8)", recipe_.n);
-    arguments.option("-k,--k", "K",
-                     "Length of each sum, rounded up to whole instructions (default: as long as `fit` needs)",
-                     recipe_.k);
-    arguments.option("--seed", "SEED", "Decides the inputs (default 0)", recipe_.seed);
+    declare_recipe(arguments, recipe_);
     arguments.flag("--force", "Replace files that exist", force_);
-    arguments.json(json_);
   }
 
   Status run() override {
@@ -153,10 +144,10 @@ class GpuCapture final : public Command {
       save_with_command(path, std::move(file));
       outputs += count;
       written.push_back({{"file", path.string()}, {"instruction", row.name}, {"outputs", count}});
-      if (!json_) print_line(fmt::format("{}: {} outputs", printable(path.string()), count));
+      if (!json) print_line(fmt::format("{}: {} outputs", printable(path.string()), count));
     }
     const std::size_t kept = rows.size() - written.size();
-    if (json_) {
+    if (json) {
       print_json({{"card", gpu.card().name}, {"files", written}, {"kept", kept}});
     } else {
       print_line(fmt::format("{} outputs captured on {}", outputs, to_string(gpu.card())));
@@ -169,21 +160,19 @@ class GpuCapture final : public Command {
   Recipe recipe_;
   std::string output_;
   bool force_ = false;
-  bool json_ = false;
 };
 
 class GpuFuzz final : public Command {
   void declare(Arguments& arguments) override {
-    arguments.option("--seconds", "S", "How long to run (default 10)", options_.seconds);
+    arguments.option("--seconds", "S", "How long to run (default 10)", fuzzing_.seconds);
     arguments.option("-o,--output", "FOLDER", "Where mismatches are saved (default: mismatches)", output_);
     card_.declare(arguments);
     declare_options(arguments, card_.options(), {"--model", "--set"});
-    arguments.option("--families", "NAME,...", "The kinds of input (default: all)", options_.families);
-    arguments.option("--seed", "SEED", "Decides the inputs (default 0)", options_.seed);
+    arguments.option("--families", "NAME,...", "The kinds of input (default: all)", fuzzing_.families);
+    arguments.option("--seed", "SEED", "Decides the inputs (default 0)", fuzzing_.seed);
     arguments.option("--limit", "N", "Drop an instruction after saving this many mismatches (default 3)",
-                     options_.limit);
-    arguments.json(json_);
-    declare_execution(arguments, options_.execution);
+                     fuzzing_.limit);
+    declare_execution(arguments, fuzzing_.execution);
   }
 
   Status run() override {
@@ -192,13 +181,13 @@ class GpuFuzz final : public Command {
     for (const Instruction& row : card_.select(gpu.card())) claims.push_back({row, claimed_unit(row)});
     check_folder(output_);
 
-    options_.found = [this](const Counterexample& found) { save(found); };
+    fuzzing_.found = [this](const Counterexample& found) { save(found); };
     const FuzzReport report = [&] {
       Progress progress("fuzzing");
-      options_.execution.progress = progress.callback();
-      return fuzz(gpu, claims, options_);
+      fuzzing_.execution.progress = progress.callback();
+      return fuzz(gpu, claims, fuzzing_);
     }();
-    print_line(json_ ? to_json(report) : to_string(report));
+    print_line(json ? to_json(report) : to_string(report));
     return report.differing() == 0 ? Status::success : Status::mismatch;
   }
 
@@ -222,9 +211,8 @@ class GpuFuzz final : public Command {
   }
 
   CardArguments card_;
-  FuzzOptions options_;
+  FuzzOptions fuzzing_;
   std::string output_ = "mismatches";
-  bool json_ = false;
 };
 
 /// Signs and saturation do not change an instruction's cost, nor does mixing FP8 formats.
@@ -251,14 +239,13 @@ class GpuBench final : public Command {
     arguments.option("--warps", "LIST", "Warps on the multiprocessor (default 1,4,8,16)", warps_);
     arguments.option("--in-flight", "LIST", "Independent instructions in each warp (default 1,2,3)",
                      in_flight_);
-    arguments.option("--wgmma-n", "N", "The n of wgmma (default 128)", options_.wgmma_n);
-    arguments.json(json_);
+    arguments.option("--wgmma-n", "N", "The n of wgmma (default 128)", timing_.wgmma_n);
   }
 
   Status run() override {
-    if (!warps_.empty()) options_.warps = warps_;
-    if (!in_flight_.empty()) options_.in_flight = in_flight_;
-    validate(options_);
+    if (!warps_.empty()) timing_.warps = warps_;
+    if (!in_flight_.empty()) timing_.in_flight = in_flight_;
+    validate(timing_);
     const Gpu gpu(card_.ordinal());
     const std::vector<int> loads = select_loads(gpu.card());
     std::vector<Instruction> rows = card_.select(gpu.card(), loads.empty() ? Need::required : Need::optional);
@@ -271,15 +258,15 @@ class GpuBench final : public Command {
       for (const Instruction& row : rows) {
         if (!progress.update(static_cast<double>(timings.size()) / static_cast<double>(rows.size())))
           throw Cancelled();
-        timings.push_back(time_instruction(gpu, row, options_));
+        timings.push_back(time_instruction(gpu, row, timing_));
       }
     }
-    for (const int matrices : loads) timings.push_back(time_ldmatrix(gpu, matrices, options_));
+    for (const int matrices : loads) timings.push_back(time_ldmatrix(gpu, matrices, timing_));
     print_line(
-        json_ ? to_json(gpu.card(), timings)
-              : fmt::format("{}\nLatency in cycles; then, for warps x instructions in flight, multiply-adds "
-                            "(ldmatrix: bytes) per cycle and SM.\n{}",
-                            to_string(gpu.card()), to_table(timings)));
+        json ? to_json(gpu.card(), timings)
+             : fmt::format("{}\nLatency in cycles; then, for warps x instructions in flight, multiply-adds "
+                           "(ldmatrix: bytes) per cycle and SM.\n{}",
+                           to_string(gpu.card()), to_table(timings)));
     return Status::success;
   }
 
@@ -296,8 +283,7 @@ class GpuBench final : public Command {
   CardArguments card_;
   std::vector<int> warps_;
   std::vector<int> in_flight_;
-  TimingOptions options_;
-  bool json_ = false;
+  TimingOptions timing_;
 };
 
 const Registration gpu_group({"gpu", "Run real instructions on this machine's NVIDIA GPU",

@@ -1,4 +1,3 @@
-#include "console.hpp"
 #include "product.hpp"
 #include "tcnum/report_json.hpp"
 
@@ -12,7 +11,6 @@ class IdentifyCommand final : public Command {
     arguments.flag("--all", "Print every matching schedule, not a few for each unit", all_);
     arguments.option("--budget", "N", "Products to spend on confirming ties; by default 10000000000",
                      clues_.budget);
-    arguments.json(json_);
     operands_.declare(arguments);
     arguments.group("What is known of the unit");
     arguments.option("--gpu", "NAME", "Search this GPU alone; may be repeated", clues_.gpus);
@@ -22,30 +20,19 @@ class IdentifyCommand final : public Command {
   }
 
   Status run() override {
-    const Identification found = search(operands_.load_without_unit(options_));
-    print_line(json_  ? to_json(found)
-               : all_ ? to_string(found, std::ssize(found.matches))
-                      : to_string(found));
+    const LoadedOperands loaded = operands_.load_without_unit(options_);
+    clues_ = {clues_.gpus,  options_.a, options_.b, options_.accumulator, choose_schedule(options_),
+              clues_.budget};
+    const Identification found = with_progress(
+        "identify", [&] { return identify(*loaded.actual, loaded.operands(), clues_, execution_); });
+    print_line(json ? to_json(found) : all_ ? to_string(found, std::ssize(found.matches)) : to_string(found));
     return found.matches.empty() ? Status::mismatch : Status::success;
   }
 
  private:
-  Identification search(const LoadedOperands& loaded) {
-    clues_.a = options_.a;
-    clues_.b = options_.b;
-    clues_.accumulator = options_.accumulator;
-    clues_.known = choose_schedule(options_);
-    Progress progress("identify");
-    execution_.progress = progress.callback();
-    return identify(*loaded.actual, loaded.operands(), clues_, execution_);
-  }
-
   OperandArguments operands_;
-  Options options_;
   Clues clues_;
-  Execution execution_;
   bool all_ = false;
-  bool json_ = false;
 };
 
 const Registration identify_command(

@@ -17,7 +17,6 @@ class ListCommand final : public Command {
     arguments.flag("--gpus", "List the architectures and their GPUs instead", gpus_);
     arguments.flag("--presets", "List the libraries' schedules instead", presets_);
     arguments.flag("--markdown", "Print tables in Markdown, with like rows merged", markdown_);
-    arguments.json(json_);
     declare_unit(arguments, options_);
   }
 
@@ -25,7 +24,7 @@ class ListCommand final : public Command {
     const bool one_unit = !options_.model.empty() || !options_.baseline.empty() ||
                           !options_.instruction.empty() || !options_.settings.empty() ||
                           !options_.reading.empty() || (!options_.gpu.empty() && options_.a);
-    if (markdown_ && (json_ || gpus_ || presets_ || one_unit))
+    if (markdown_ && (json || gpus_ || presets_ || one_unit))
       throw Error("--markdown prints the tables of rows; it goes with --gpu or --evidence alone");
     if (gpus_) {
       show_gpus();
@@ -67,20 +66,20 @@ class ListCommand final : public Command {
     if (sections.empty()) note("no row matches");
     Json rows = Json::array();
     for (const CatalogSection& section : sections) {
-      if (json_) {
+      if (json) {
         for (const Instruction* row : section.rows) rows.push_back(Json::parse(to_json(*row)));
       } else {
         print((&section == sections.data() ? "" : "\n") +
               (markdown_ ? markdown_table(section) : plain_table(section)));
       }
     }
-    if (json_) print_json(rows);
+    if (json) print_json(rows);
   }
 
   void show_unit(const ChosenUnit& chosen) const {
     // A row's evidence does not speak for a unit that was changed.
     const bool is_row = chosen.row != nullptr && chosen.unit == static_cast<const Unit&>(*chosen.row);
-    if (json_) return print_line(is_row ? to_json(*chosen.row) : to_json(chosen.unit));
+    if (json) return print_line(is_row ? to_json(*chosen.row) : to_json(chosen.unit));
     print_line(chosen.name);
     if (is_row) print_line(fmt::format("  {:<36}{}", "evidence", evidence_text(*chosen.row)));
     for (const Field& field : fields(chosen.unit))
@@ -90,30 +89,28 @@ class ListCommand final : public Command {
   void show_gpus() const {
     Json all = Json::array();
     for (const Architecture& each : chosen_architectures()) {
-      if (!json_) print_line(to_string(each));
+      if (!json) print_line(to_string(each));
       all.push_back({{"architecture", each.name},
                      {"vendor", to_string(each.vendor)},
                      {"targets", each.targets},
                      {"gpus", each.gpus}});
     }
-    if (json_) print_json(all);
+    if (json) print_json(all);
   }
 
   void show_presets() const {
     Json all = Json::array();
     for (const Preset& each : presets()) {
-      if (!json_) print_line(fmt::format("{}: {}\n  {}", each.name, to_string(each.schedule), each.assumes));
+      if (!json) print_line(fmt::format("{}: {}\n  {}", each.name, to_string(each.schedule), each.assumes));
       all.push_back({{"name", each.name}, {"options", to_options(each.schedule)}, {"assumes", each.assumes}});
     }
-    if (json_) print_json(all);
+    if (json) print_json(all);
   }
 
-  Options options_;
   std::optional<Evidence> evidence_;
   bool gpus_ = false;
   bool presets_ = false;
   bool markdown_ = false;
-  bool json_ = false;
 };
 
 const Registration list_command({"list", "Show instructions, their parameters and their evidence",

@@ -7,12 +7,11 @@
 #include <map>
 
 #include "command.hpp"
-#include "console.hpp"
 
 namespace tcnum::cli {
 namespace {
 
-constexpr Description program{
+const Description program{
     "", "The exact bits of a GPU's tensor cores, on a CPU",
     "tcnum matmul \"[1 2; 3 4]\" \"[0.1; 0.2]\" --gpu H100 --in f16\n"
     "tcnum matmul a.npy b.npy --gpu A100 --in bf16 -o d.npy\n"
@@ -27,17 +26,12 @@ std::string footer_of(const Description& description) {
 }
 
 /// Everyday commands first, and a group before its members.
-std::vector<const Registration*> sorted_registrations() {
+Commands& sorted_commands() {
   static constexpr std::string_view order[] = {"matmul", "check", "identify", "explain", "list", "verify"};
-  std::vector<const Registration*> all;
-  for (const Registration* each = Registration::first(); each != nullptr; each = each->next)
-    all.push_back(each);
-  const auto key = [](const Registration* each) {
-    const std::string_view path = each->description.path;
-    return std::pair(std::find(std::begin(order), std::end(order), path), path);
-  };
-  std::sort(all.begin(), all.end(), [&](auto x, auto y) { return key(x) < key(y); });
-  return all;
+  std::ranges::sort(commands(), {}, [](const auto& each) {
+    return std::pair(std::ranges::find(order, each.first.path), each.first.path);
+  });
+  return commands();
 }
 
 void add_argument(CLI::App& app, const Arguments::Spec& spec) {
@@ -85,19 +79,21 @@ class Program {
     root_.require_subcommand(0, 1);
     root_.group("Commands");
     std::map<std::string_view, CLI::App*> groups{{"", &root_}};
-    for (const Registration* each : sorted_registrations()) {
-      const std::string_view path = each->description.path;
+    for (const auto& [description, factory] : sorted_commands()) {
+      const std::string_view path = description.path;
       const std::size_t name_start = path.rfind(' ') + 1;
       CLI::App* app =
           groups.at(path.substr(0, std::max<std::size_t>(name_start, 1) - 1))
-              ->add_subcommand(std::string(path.substr(name_start)), std::string(each->description.summary));
-      app->footer(footer_of(each->description));
+              ->add_subcommand(std::string(path.substr(name_start)), std::string(description.summary));
+      app->footer(footer_of(description));
       groups[path] = app;
       // Declaring the options of every command would take longer than a small product.
       const bool is_named = std::find(words.begin(), words.end(), app->get_name()) != words.end();
-      if (each->factory == nullptr || !is_named) continue;
+      if (factory == nullptr || !is_named) continue;
       Arguments arguments;
-      (commands_[app] = each->factory())->declare(arguments);
+      Command& command = *(commands_[app] = factory());
+      arguments.flag("--json", "Report as JSON", command.json);
+      command.declare(arguments);
       for (const Arguments::Spec& spec : arguments.specs()) add_argument(*app, with_name_in_errors(spec));
     }
   }

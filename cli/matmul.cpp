@@ -27,7 +27,6 @@ class MatmulCommand final : public Command {
                      ".npy, .npz, .safetensors, .mtx, .bin, .txt, .csv or .tsv; else D is printed", output_);
     arguments.flag("--hex", "Print the codes of D, not its values", hex_);
     arguments.flag("-v,--verbose", "Say which unit, schedule and path ran", verbose_);
-    arguments.json(json_);
     operands_.declare(arguments);
     declare_unit(arguments, options_);
     declare_schedule(arguments, options_);
@@ -49,7 +48,7 @@ class MatmulCommand final : public Command {
     Matrix d(product.schedule.out.value_or(product.unit().model.accumulation.format), shape);
     const Report report = compute_and_store(product, d);
     if (verbose_) note(product.chosen.name + "; " + to_string(product.schedule) + "; " + to_string(report));
-    if (json_) {
+    if (json) {
       print_json(summary(product, d, report));
     } else if (output_.empty()) {
       write_text(print, d, hex_);
@@ -71,40 +70,35 @@ class MatmulCommand final : public Command {
 
   Json summary(const Product& product, const Matrix& d, const Report& report) const {
     const bool batched = product.batched || d.shape().batches != 1;
-    Json json;
-    json["unit"] = product.chosen.name;
-    if (product.chosen.row != nullptr) json["evidence"] = to_string(product.chosen.row->evidence);
-    json["schedule"] = to_options(product.schedule);
-    json["format"] = to_string(d.format());
-    json["shape"] = {d.shape().batches, d.shape().rows, d.shape().columns};
-    if (!batched) json["shape"].erase(0);
-    json["backend"] = to_string(report.backend);
-    json["target"] = report.target;
-    json["threads"] = report.threads;
-    json["reference_blocks"] = report.reference_blocks;
+    Json fields;
+    fields["unit"] = product.chosen.name;
+    if (product.chosen.row != nullptr) fields["evidence"] = to_string(product.chosen.row->evidence);
+    fields["schedule"] = to_options(product.schedule);
+    fields["format"] = to_string(d.format());
+    fields["shape"] = {d.shape().batches, d.shape().rows, d.shape().columns};
+    if (!batched) fields["shape"].erase(0);
+    fields["backend"] = to_string(report.backend);
+    fields["target"] = report.target;
+    fields["threads"] = report.threads;
+    fields["reference_blocks"] = report.reference_blocks;
     if (!output_.empty()) {
-      json["output"] = output_;
-      return json;
+      fields["output"] = output_;
+      return fields;
     }
-    json["values"] = nested_lists(d, batched, [&](const Position& at) {
+    fields["values"] = nested_lists(d, batched, [&](const Position& at) {
       const double value = d.value(at);
-      return std::isfinite(value) ? Json(value)
-                                  : Json(std::isnan(value) ? "nan"
-                                         : value > 0       ? "inf"
-                                                           : "-inf");
+      if (std::isfinite(value)) return Json(value);
+      return Json(std::isnan(value) ? "nan" : value > 0 ? "inf" : "-inf");
     });
-    json["codes"] =
+    fields["codes"] =
         nested_lists(d, batched, [&](const Position& at) { return to_hex(d.format(), d.code(at)); });
-    return json;
+    return fields;
   }
 
   OperandArguments operands_;
-  Options options_;
-  Execution execution_;
   std::string output_;
   bool hex_ = false;
   bool verbose_ = false;
-  bool json_ = false;
 };
 
 const Registration matmul_command({"matmul", "Compute D = A B + C, bit for bit as a GPU does",

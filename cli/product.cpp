@@ -6,7 +6,6 @@
 #include <cmath>
 #include <filesystem>
 
-#include "console.hpp"
 #include "overwrite.hpp"
 #include "tcnum/matmul.hpp"
 #include "tcnum/matrix_file.hpp"
@@ -216,6 +215,17 @@ void declare_execution(Arguments& arguments, Execution& execution) {
     declare_option(arguments, spec,
                    [&execution, &spec](const std::string& value) { set_field(execution, spec.name, value); });
   arguments.group();
+}
+
+void declare_recipe(Arguments& arguments, Recipe& recipe) {
+  arguments.option("--families", "NAME,...", "Only these kinds of input, such as ties,cancel",
+                   recipe.families);
+  arguments.option("--cases", "N", "Cases of each family (16)", recipe.cases);
+  arguments.option("-m,--m", "M", "Rows of each case (8)", recipe.m);
+  arguments.option("-n,--n", "N", "Columns of each case (8)", recipe.n);
+  arguments.option("-k,--k", "K", "Length of each sum (whole instructions, with 128 products or more)",
+                   recipe.k);
+  arguments.option("--seed", "SEED", "The same seed gives the same inputs (0)", recipe.seed);
 }
 
 ChosenUnit select_unit(const Options& options) {

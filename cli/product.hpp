@@ -5,9 +5,7 @@
 #include <string>
 
 #include "command.hpp"
-#include "tcnum/execution.hpp"
-#include "tcnum/operands.hpp"
-#include "tcnum/options.hpp"
+#include "tcnum/generate.hpp"
 
 namespace tcnum::cli {
 
@@ -19,6 +17,9 @@ void declare_schedule(Arguments& arguments, Options& options);
 
 /// --backend, --threads and --simd-target.
 void declare_execution(Arguments& arguments, Execution& execution);
+
+/// --families, --cases, -m, -n, -k and --seed.
+void declare_recipe(Arguments& arguments, Recipe& recipe);
 
 /// choose_unit() for a command without operands, with the notice about its evidence.
 ChosenUnit select_unit(const Options& options);

@@ -25,7 +25,6 @@ class QuantizeCommand final : public Command {
                      "In place of 1 for MX, and of the one from the largest value for nvfp4", tensor_scale_);
     arguments.option("--rounding", "MODE", "Of the elements (rne)", rounding_);
     arguments.option("--seed", "SEED", "For stochastic rounding", seed_);
-    arguments.json(json_);
   }
 
   Status run() override {
@@ -78,23 +77,23 @@ class QuantizeCommand final : public Command {
   }
 
   void report(const std::vector<Quantized>& operands) const {
-    Json json{{"output", output_}};
+    Json fields{{"output", output_}};
     for (const Quantized& operand : operands) {
-      json[to_string(operand.side)] = {{"format", to_string(operand.codes.format())},
-                                       {"scale_format", to_string(operand.scales.format())},
-                                       {"block", operand.block},
-                                       {"tensor_scale", operand.tensor_scale},
-                                       {"clipped", operand.clipped}};
-      if (!json_) print_line(to_string(operand));
+      fields[to_string(operand.side)] = {{"format", to_string(operand.codes.format())},
+                                         {"scale_format", to_string(operand.scales.format())},
+                                         {"block", operand.block},
+                                         {"tensor_scale", operand.tensor_scale},
+                                         {"clipped", operand.clipped}};
+      if (!json) print_line(to_string(operand));
     }
     if (operands.size() == 2) {
       const std::vector<std::string> words = matmul_arguments(operands[0], operands[1]);
-      json["options"] = words;
+      fields["options"] = words;
       std::string line = "to multiply: tcnum matmul";
       for (const std::string& word : words) line += " " + printable(word);
-      if (!json_) print_line(line + " --gpu NAME");
+      if (!json) print_line(line + " --gpu NAME");
     }
-    if (json_) print_json(json);
+    if (json) print_json(fields);
   }
 
   std::string first_;
@@ -106,7 +105,6 @@ class QuantizeCommand final : public Command {
   std::optional<double> tensor_scale_;
   Rounding rounding_ = Rounding::rne;
   std::uint64_t seed_ = 0;
-  bool json_ = false;
 };
 
 const Registration quantize_command(

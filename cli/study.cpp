@@ -2,12 +2,10 @@
 #include "tcnum/study.hpp"
 
 #include <algorithm>
-#include <array>
 #include <filesystem>
 #include <iterator>
 #include <sstream>
 
-#include "console.hpp"
 #include "product.hpp"
 
 namespace tcnum::cli {
@@ -37,14 +35,13 @@ class StudyCommand final : public Command {
     arguments.option("--design", "'OPTIONS'", "A design to study, as tcnum matmul's UNIT and SCHEDULE",
                      designs_);
     arguments.flag("--csv", "Print CSV", csv_);
-    arguments.json(json_);
     declare_other_schedule_options(arguments);
     declare_execution(arguments, execution_);
   }
 
   Status run() override {
-    if (csv_ && json_) throw Error("--csv and --json were both given; choose one");
-    input_.schedule = choose_schedule(schedule_);
+    if (csv_ && json) throw Error("--csv and --json were both given; choose one");
+    input_.schedule = choose_schedule(options_);
     for (const std::string& path : models_) {
       input_.designs.push_back({select_unit({.model = path}).unit, input_.schedule,
                                 printable(std::filesystem::path(path).stem().string())});
@@ -56,13 +53,10 @@ class StudyCommand final : public Command {
       input_.operands = loaded->operands();
       input_.actual = loaded->actual;
     }
-    const Table table = [&] {
-      Progress progress(study_.name);
-      execution_.progress = progress.callback();
-      return run_study(study_.name, input_, execution_);
-    }();
+    const Table table =
+        with_progress(study_.name, [&] { return run_study(study_.name, input_, execution_); });
     for (const Instruction* row : table.instructions) note_evidence(*row);
-    print(csv_ ? to_csv(table) : (json_ ? to_json(table) : to_string(table)) + "\n");
+    print(csv_ ? to_csv(table) : (json ? to_json(table) : to_string(table)) + "\n");
     return Status::success;
   }
 
@@ -84,7 +78,7 @@ class StudyCommand final : public Command {
 
   void declare_other_schedule_options(Arguments& arguments) {
     Arguments all;
-    declare_schedule(all, schedule_);
+    declare_schedule(all, options_);
     for (const Arguments::Spec& spec : all.specs()) {
       const auto same = [&](const StudyOption& option) { return flag_of(option) == spec.names; };
       if (std::any_of(study_.options.begin(), study_.options.end(), same)) continue;
@@ -109,7 +103,7 @@ class StudyCommand final : public Command {
       throw Error(given_operands_.front() +
                   " was given without B; give both A and B, or neither for random ones");
     // Untyped bytes need a format, which is clear only if one is named.
-    Options formats = schedule_;
+    Options formats = options_;
     for (const std::string name : {"in", "acc"}) {
       const auto list = input_.options.find(name);
       if (list != input_.options.end() && split_list(list->second).size() == 1)
@@ -128,56 +122,37 @@ class StudyCommand final : public Command {
   std::vector<std::string> given_operands_;
   std::vector<std::string> models_;
   std::vector<std::string> designs_;
-  Options schedule_;
-  Execution execution_;
   bool csv_ = false;
-  bool json_ = false;
 };
 
-struct StudyExample {
-  std::string_view path;
-  std::string_view example;
-};
-
-constexpr StudyExample study_examples[] = {
-    {"study error",
+constexpr std::pair<std::string_view, std::string_view> study_examples[] = {
+    {"error",
      "tcnum study error a.npy b.npy --gpu A100,H100 --in bf16\n"
      "tcnum study error a.npy b.npy --gpu H100 --in bf16 --out bf16 --actual d.npy"},
-    {"study stages", "tcnum study stages --gpu A100"},
-    {"study chain", "tcnum study chain --gpu H100 --in f16,bf16 --length 20"},
-    {"study growth", "tcnum study growth --gpu H100 --in e4m3 --promote-every 0,128 --csv"},
-    {"study sweep", "tcnum study sweep --gpu H100 --parameter block_size --values 4,8,16,32,64"},
-    {"study multiword", "tcnum study multiword --gpu A100 --scheme tf32x3,bf16x9,s8x36 --data f64"},
-    {"study features", "tcnum study features --gpu MI300X --in bf16"},
-    {"study faults", "tcnum study faults --gpu H100 --in bf16 --step product --out bf16"},
-    {"study worst", "tcnum study worst --gpu H100 --in f16 --k 16,256"},
-    {"study differ",
+    {"stages", "tcnum study stages --gpu A100"},
+    {"chain", "tcnum study chain --gpu H100 --in f16,bf16 --length 20"},
+    {"growth", "tcnum study growth --gpu H100 --in e4m3 --promote-every 0,128 --csv"},
+    {"sweep", "tcnum study sweep --gpu H100 --parameter block_size --values 4,8,16,32,64"},
+    {"multiword", "tcnum study multiword --gpu A100 --scheme tf32x3,bf16x9,s8x36 --data f64"},
+    {"features", "tcnum study features --gpu MI300X --in bf16"},
+    {"faults", "tcnum study faults --gpu H100 --in bf16 --step product --out bf16"},
+    {"worst", "tcnum study worst --gpu H100 --in f16 --k 16,256"},
+    {"differ",
      "tcnum study differ --gpu A100,H100 --in bf16\n"
      "tcnum study differ --gpu H100 --in e4m3 --promote-every 64,128"}};
-
-const Study& study_at(std::string_view path) {
-  const std::string_view name = path.substr(path.find(' ') + 1);
-  return *std::find_if(studies().begin(), studies().end(),
-                       [&](const Study& each) { return each.name == name; });
-}
-
-template <std::size_t n>
-std::unique_ptr<Command> make_study_command() {
-  return std::make_unique<StudyCommand>(study_at(study_examples[n].path));
-}
-
-template <std::size_t... n>
-std::array<Registration, sizeof...(n)> register_studies(std::index_sequence<n...> /*unused*/) {
-  return {Registration(
-      {study_examples[n].path, study_at(study_examples[n].path).summary, study_examples[n].example,
-       "Where an option takes several values, join them by commas; 2..5 is a range."},
-      make_study_command<n>)...};
-}
 
 const Registration study_group(
     {"study", "Run an experiment on rounding errors",
      "tcnum study growth --gpu A100,H100 --in bf16\ntcnum study features --gpu V100"});
-const auto study_commands = register_studies(std::make_index_sequence<std::size(study_examples)>{});
+[[maybe_unused]] const bool studies_are_registered = [] {
+  for (const auto& [name, example] : study_examples) {
+    const Study& study = *std::ranges::find(studies(), name, &Study::name);
+    commands().push_back({{"study " + study.name, study.summary, example,
+                           "Where an option takes several values, join them by commas; 2..5 is a range."},
+                          [&study] { return std::make_unique<StudyCommand>(study); }});
+  }
+  return true;
+}();
 
 }  // namespace
 }  // namespace tcnum::cli

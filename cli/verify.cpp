@@ -14,7 +14,6 @@ class VerifyCommand final : public Command {
     arguments.positional("PATH", "Vector files, or folders of them", paths_);
     arguments.option("--model", "FILE.json", "Judge with this unit, in place of the one that each file names",
                      model_path_);
-    arguments.json(json_);
     declare_execution(arguments, execution_);
   }
 
@@ -59,7 +58,7 @@ class VerifyCommand final : public Command {
     const char* status = !verification ? "skipped" : verification->mismatches > 0 ? "mismatch" : "ok";
     ++(!verification ? skipped_ : verification->mismatches > 0 ? differing_ : matched_);
     if (verification) outputs_ += verification->outputs;
-    if (!json_)
+    if (!json)
       return print_line(fmt::format("{:<9}{}: {}", status, printable(path.native()),
                                     verification ? to_string(*verification) : reason));
     Json& entry = entries_.emplace_back();
@@ -73,7 +72,7 @@ class VerifyCommand final : public Command {
   }
 
   void summarise() const {
-    if (!json_) {
+    if (!json) {
       return print_line(fmt::format("{} ok, {} mismatched, {} skipped; {} outputs compared", matched_,
                                     differing_, skipped_, outputs_));
     }
@@ -86,8 +85,6 @@ class VerifyCommand final : public Command {
 
   std::vector<std::string> paths_;
   std::string model_path_;
-  bool json_ = false;
-  Execution execution_;
 
   std::optional<Unit> model_;
   Index matched_ = 0;

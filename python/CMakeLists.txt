@@ -23,11 +23,16 @@ if(CMAKE_SYSTEM_NAME STREQUAL "Linux")
   target_link_options(tcnum_python PRIVATE LINKER:--exclude-libs,ALL)
 endif()
 
+nanobind_add_stub(tcnum_python_stub MODULE _core OUTPUT tcnum/_core.pyi INCLUDE_PRIVATE
+  PATTERN_FILE ${CMAKE_CURRENT_SOURCE_DIR}/src/stub_patterns.txt
+  PYTHON_PATH $<TARGET_FILE_DIR:tcnum_python> DEPENDS tcnum_python src/stub_patterns.txt)
+
 if(SKBUILD)
+  install(FILES ${CMAKE_CURRENT_BINARY_DIR}/tcnum/_core.pyi DESTINATION tcnum COMPONENT python)
   install(TARGETS tcnum_python LIBRARY DESTINATION tcnum COMPONENT python)
   install(TARGETS tcnum_cli RUNTIME DESTINATION ${SKBUILD_SCRIPTS_DIR} COMPONENT python)
 else()
-  file(GLOB files CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} tcnum/*.py tcnum/*.pyi tcnum/py.typed)
+  file(GLOB files CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} tcnum/*.py tcnum/py.typed)
   file(MAKE_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/tcnum)
   foreach(name IN LISTS files)
     file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR}/${name} ${CMAKE_CURRENT_BINARY_DIR}/${name} SYMBOLIC)

@@ -83,6 +83,8 @@ step "ruff and mypy"
 cd "$checkout"
 ruff check --no-cache
 ruff format --no-cache --diff
+# The extension's type stub is made as it is built.
+cp "$(site_packages "$scratch/from-wheel")/tcnum/_core.pyi" python/tcnum/
 mypy --cache-dir "$scratch/mypy"
 cd "$scratch"
 

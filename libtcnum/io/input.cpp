@@ -1,63 +1,12 @@
 #include "io/input.hpp"
 
-#include <fcntl.h>
-#include <sys/stat.h>
-#include <unistd.h>
-
-#include <array>
 #include <cerrno>
 #include <cstring>
+#include <fstream>
 #include <memory>
 #include <system_error>
 
 namespace tcnum::detail {
-namespace {
-
-class OpenFile {
- public:
-  explicit OpenFile(const std::filesystem::path& path)
-      : descriptor_(open(path.c_str(), O_RDONLY | O_CLOEXEC)) {
-    if (descriptor_ < 0) fail("cannot open it: ", system_error_text());
-  }
-  OpenFile(const OpenFile&) = delete;
-  OpenFile& operator=(const OpenFile&) = delete;
-  ~OpenFile() { close(descriptor_); }
-
-  struct stat status() const {
-    struct stat result {};
-    if (fstat(descriptor_, &result) != 0) fail("cannot read it: ", system_error_text());
-    return result;
-  }
-
-  void read_at(std::uint64_t offset, std::span<std::byte> to) const {
-    while (!to.empty()) {
-      const ssize_t count = pread(descriptor_, to.data(), to.size(), static_cast<off_t>(offset));
-      if (count < 0 && errno == EINTR) continue;
-      if (count <= 0)
-        fail("cannot read it: ", count < 0 ? system_error_text() : "it shrank while being read");
-      offset += static_cast<std::uint64_t>(count);
-      to = to.subspan(static_cast<std::size_t>(count));
-    }
-  }
-
-  std::string read_to_end(std::uint64_t limit) const {
-    std::string bytes;
-    std::array<char, 1 << 16> buffer;
-    while (const ssize_t count = read(descriptor_, buffer.data(), buffer.size())) {
-      if (count < 0 && errno == EINTR) continue;
-      if (count < 0) fail("cannot read it: ", system_error_text());
-      if (bytes.size() + static_cast<std::size_t>(count) > limit)
-        fail("it goes on past ", limit, " bytes, the limit for a pipe or device");
-      bytes.append(buffer.data(), static_cast<std::size_t>(count));
-    }
-    return bytes;
-  }
-
- private:
-  int descriptor_;
-};
-
-}  // namespace
 
 Input Input::from_bytes(std::string bytes) {
   const auto held = std::make_shared<const std::string>(std::move(bytes));
@@ -67,12 +16,23 @@ Input Input::from_bytes(std::string bytes) {
 }
 
 Input Input::from_file(const std::filesystem::path& path, std::uint64_t pipe_limit) {
-  const auto file = std::make_shared<const OpenFile>(path);
-  const struct stat status = file->status();
-  if (S_ISDIR(status.st_mode)) fail("it is a folder, not a file");
-  if (!S_ISREG(status.st_mode)) return from_bytes(file->read_to_end(pipe_limit));
-  return {static_cast<std::uint64_t>(status.st_size),
-          [file](std::uint64_t offset, std::span<std::byte> to) { file->read_at(offset, to); }};
+  const auto file = std::make_shared<std::ifstream>(path, std::ios::binary);
+  if (!*file) fail("cannot open it: ", system_error_text());
+  if (is_directory(path)) fail("it is a folder, not a file");
+  if (is_regular_file(path)) {
+    return {file_size(path), [file](std::uint64_t offset, std::span<std::byte> to) {
+              if (!file->seekg(static_cast<std::streamoff>(offset))
+                       .read(reinterpret_cast<char*>(to.data()), std::ssize(to)))
+                fail("cannot read it: ", file->eof() ? "it shrank while being read" : system_error_text());
+            }};
+  }
+  std::string bytes;
+  for (std::string piece(1 << 16, '\0'); *file && bytes.size() <= pipe_limit;)
+    bytes.append(piece, 0, file->read(piece.data(), std::ssize(piece)).gcount());
+  if (file->bad()) fail("cannot read it: ", system_error_text());
+  if (bytes.size() > pipe_limit)
+    fail("it goes on past ", pipe_limit, " bytes, the limit for a pipe or device");
+  return from_bytes(std::move(bytes));
 }
 
 void Input::require(std::uint64_t offset, std::uint64_t count, std::string_view what) const {

@@ -17,17 +17,10 @@ using ZipArchive = std::unique_ptr<zip_t, ZipReleaser<zip_discard>>;
 using ZipMember = std::unique_ptr<zip_file_t, ZipReleaser<zip_fclose>>;
 using ZipSource = std::unique_ptr<zip_source_t, ZipReleaser<zip_source_free>>;
 
-class ZipError {
- public:
-  ZipError() { zip_error_init(&error_); }
+struct ZipError : zip_error_t {
+  ZipError() : zip_error_t{} { zip_error_init(this); }
   ZipError(const ZipError&) = delete;
-  ZipError& operator=(const ZipError&) = delete;
-  ~ZipError() { zip_error_fini(&error_); }
-
-  zip_error_t* get() { return &error_; }
-
- private:
-  zip_error_t error_;
+  ~ZipError() { zip_error_fini(this); }
 };
 
 /// Serves an Input to libzip, so that it reads only the member that is wanted.
@@ -42,10 +35,10 @@ struct ZipFeed {
       case ZIP_SOURCE_SUPPORTS: return ZIP_SOURCE_SUPPORTS_SEEKABLE;
       case ZIP_SOURCE_READ: return feed.read({static_cast<std::byte*>(data), length});
       case ZIP_SOURCE_TELL: return static_cast<zip_int64_t>(feed.offset);
-      case ZIP_SOURCE_ERROR: return zip_error_to_data(feed.error.get(), data, length);
+      case ZIP_SOURCE_ERROR: return zip_error_to_data(&feed.error, data, length);
       case ZIP_SOURCE_SEEK: {
         const zip_int64_t to =
-            zip_source_seek_compute_offset(feed.offset, feed.input.size(), data, length, feed.error.get());
+            zip_source_seek_compute_offset(feed.offset, feed.input.size(), data, length, &feed.error);
         if (to < 0) return -1;
         feed.offset = static_cast<std::uint64_t>(to);
         return 0;
@@ -66,7 +59,7 @@ struct ZipFeed {
     try {
       input.fetch(offset, to);
     } catch (const Error&) {
-      zip_error_set(error.get(), ZIP_ER_READ, 0);
+      zip_error_set(&error, ZIP_ER_READ, 0);
       return -1;
     }
     offset += to.size();
@@ -80,8 +73,8 @@ struct ZipFeed {
 ZipArchive open_zip(const ZipSource& source, int flags) {
   if (!source) throw std::bad_alloc();
   ZipError error;
-  ZipArchive archive(zip_open_from_source(source.get(), flags, error.get()));
-  if (!archive) fail_in_zip(zip_error_strerror(error.get()));
+  ZipArchive archive(zip_open_from_source(source.get(), flags, &error));
+  if (!archive) fail_in_zip(zip_error_strerror(&error));
   zip_source_keep(source.get());
   return archive;
 }

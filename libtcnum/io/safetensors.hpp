@@ -4,6 +4,7 @@
 #include <map>
 
 #include "io/array.hpp"
+#include "tcnum/vector_file.hpp"
 
 namespace tcnum::detail {
 
@@ -48,5 +49,8 @@ struct NamedTensor {
 };
 
 void write_safetensors(const Sink& sink, std::vector<NamedTensor> tensors, bool batched, Metadata metadata);
+
+/// read_vector_file() on bytes from anywhere.
+VectorFile read_vectors(const Input& input);
 
 }  // namespace tcnum::detail

@@ -4,7 +4,6 @@
 
 #include "io/plain_text.hpp"
 #include "io/safetensors.hpp"
-#include "io/vector_reader.hpp"
 #include "io/version.hpp"
 #include "tcnum/model_file.hpp"
 #include "tcnum/output_file.hpp"

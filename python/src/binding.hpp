@@ -60,7 +60,7 @@ namespace nanobind::detail {
 
 template <>
 struct type_caster<tcnum::MatrixView> {
-  NB_TYPE_CASTER(tcnum::MatrixView, const_name("View"))
+  NB_TYPE_CASTER(tcnum::MatrixView, const_name("tuple"))
 
   bool from_python(handle source, uint32_t /*flags*/, cleanup_list* /*cleanup*/) noexcept {
     return tcnum::python::read_view(source, value);
@@ -69,7 +69,7 @@ struct type_caster<tcnum::MatrixView> {
 
 template <>
 struct type_caster<tcnum::Operands> {
-  NB_TYPE_CASTER(tcnum::Operands, const_name("Operands"))
+  NB_TYPE_CASTER(tcnum::Operands, const_name("tuple"))
 
   bool from_python(handle source, uint32_t /*flags*/, cleanup_list* /*cleanup*/) noexcept {
     return tcnum::python::read_operands(source, value);
@@ -78,7 +78,7 @@ struct type_caster<tcnum::Operands> {
 
 template <>
 struct type_caster<tcnum::Matrix> {
-  NB_TYPE_CASTER(tcnum::Matrix, const_name("Matrix"))
+  NB_TYPE_CASTER(tcnum::Matrix, const_name("tuple"))
 
   static handle from_cpp(tcnum::Matrix matrix, rv_policy /*policy*/, cleanup_list* /*cleanup*/) noexcept {
     try {
@@ -92,7 +92,7 @@ struct type_caster<tcnum::Matrix> {
 template <>
 struct type_caster<tcnum::Position> {
   using Triple = std::tuple<tcnum::Index, tcnum::Index, tcnum::Index>;
-  NB_TYPE_CASTER(tcnum::Position, const_name("Position"))
+  NB_TYPE_CASTER(tcnum::Position, const_name("tuple"))
 
   bool from_python(handle source, uint32_t /*flags*/, cleanup_list* /*cleanup*/) noexcept {
     Triple triple;

@@ -173,7 +173,7 @@ void bind_products(nb::module_& module) {
       Unlocked());
 
   module.def("trace",
-             [](const Unit& unit, const Operands& operands, const Position& at, const Schedule& schedule) {
+             [](const Unit& unit, const Operands& operands, const Schedule& schedule, const Position& at) {
                const Trace recorded = unlocked([&] { return trace(unit, operands, at, schedule); });
                nb::list events;
                for (const Event& event : recorded.events) {

@@ -15,8 +15,7 @@ Design design_of(const DesignTuple& design) {
 }
 
 nb::dict fields_of(const Errors& errors) {
-  nb::dict fields;
-  fields["text"] = to_string(errors);
+  nb::dict fields = report(errors);
   fields["outputs"] = errors.outputs;
   fields["correctly_rounded"] = errors.correctly_rounded;
   fields["overflowed"] = errors.overflowed;
@@ -61,17 +60,14 @@ void bind_accuracy(nb::module_& module) {
   module.def("measure_errors",
              [](const MatrixView& d, const Unit& unit, const Operands& operands, const Schedule& schedule,
                 std::string_view baseline, const Execution& execution) {
-               const Errors errors = unlocked([&] {
+               return fields_of(unlocked([&] {
                  return measure_errors(d, unit, operands, schedule, parse<Baseline>(baseline), execution);
-               });
-               return fields_of(errors);
+               }));
              });
   module.def("analyse", [](const Unit& unit, const Operands& operands, const Schedule& schedule,
                            std::string_view baseline, Index traces, const Execution& execution) {
     const Sampling sampling{parse<Baseline>(baseline), traces, schedule.seed};
-    const Accuracy accuracy =
-        unlocked([&] { return analyse(unit, operands, schedule, sampling, execution); });
-    return fields_of(accuracy);
+    return fields_of(unlocked([&] { return analyse(unit, operands, schedule, sampling, execution); }));
   });
   module.def(
       "multiword_matmul",
@@ -86,11 +82,11 @@ void bind_accuracy(nb::module_& module) {
 void bind_searches(nb::module_& module) {
   module.def("find_difference",
              [](const DesignTuple& first, const DesignTuple& second, Index k, Index trials,
-                std::uint64_t seed) -> nb::object {
+                std::uint64_t seed) -> std::optional<nb::tuple> {
                const auto found = unlocked([&] {
                  return find_difference(design_of(first), design_of(second), {k, trials, seed});
                });
-               if (!found) return nb::none();
+               if (!found) return std::nullopt;
                const Witness& in = found->input;
                return nb::make_tuple(to_string(*found),
                                      nb::make_tuple(in.a, in.b, in.c, found->first, found->second));

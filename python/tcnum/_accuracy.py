@@ -37,11 +37,8 @@ def exact_product(
         **options: As for `matmul`, but a unit is needed only for sparse or block-scaled operands.
     """
     product = _reading(a, b, c, options)
-    plan = product.plan
-    out = plan.schedule.out_format or f64
-    return product.export(
-        _core.exact_product(plan.unit, product.operands, plan.schedule._native, out, against, plan.execution)
-    )
+    out = product.plan.schedule.out_format or f64
+    return product.export(_core.exact_product(*product.arguments, out, against, product.plan.execution))
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
@@ -87,14 +84,8 @@ def measure_errors(
 ) -> Errors:
     """The errors of any result, be it a GPU's, against `exact_product` with the same arguments."""
     product = _reading(a, b, c, options)
-    plan = product.plan
     fields = _core.measure_errors(
-        product.view_result(actual),
-        plan.unit,
-        product.operands,
-        plan.schedule._native,
-        against,
-        plan.execution,
+        product.view_result(actual), *product.arguments, against, product.plan.execution
     )
     fields["worst"] = product.index(fields["worst"])
     return Errors(**fields)
@@ -137,10 +128,7 @@ def analyse(
 ) -> Accuracy:
     """Run `matmul` and account for its errors, following `traces` of its outputs step by step."""
     product = Product(gather(a, b, c, options), options)
-    plan = product.plan
-    fields = _core.analyse(
-        plan.unit, product.operands, plan.schedule._native, against, traces, plan.execution
-    )
+    fields = _core.analyse(*product.arguments, against, traces, product.plan.execution)
     fields["worst"] = product.index(fields["worst"])
     fields["steps"] = {step: StepShare(*share) for step, share in fields["steps"].items()}
     return Accuracy(**fields)
@@ -174,9 +162,8 @@ def multiword_matmul(
     """
     check_keywords(options, MultiwordOptions.__annotations__)
     product = Product(gather(a, b, c, options), options)
-    plan = product.plan
     return product.export(
         _core.multiword_matmul(
-            plan.unit, product.operands, words, products, accumulate, rounding, plan.execution
+            product.plan.unit, product.operands, words, products, accumulate, rounding, product.plan.execution
         )
     )

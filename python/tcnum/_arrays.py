@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 import sys
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,11 +13,15 @@ from tcnum import _core
 from tcnum._core import Error
 from tcnum._formats import Format, as_format, element_format
 
-if TYPE_CHECKING:
-    from tcnum._core import Matrix, View
-
 Array: TypeAlias = Any
 """An array of NumPy, PyTorch or JAX, or anything that `numpy.asarray` takes."""
+
+# What the extension takes and gives.
+View: TypeAlias = tuple[Any, _core.Format]
+Operands: TypeAlias = tuple[tuple[Any, _core.Format | None], ...]
+Matrix: TypeAlias = tuple[NDArray[Any], str]
+Position: TypeAlias = tuple[int, int, int]
+Traits: TypeAlias = tuple[_core.Format | None, _core.Format | None, int, bool, _core.Format | None, int]
 
 
 def is_tensor(x: object) -> bool:

@@ -99,13 +99,19 @@ def check(
         **options: As for `matmul`.
     """
     product = Product(gather(a, b, c, options), options)
-    plan = product.plan
     view = product.view_result(actual)
-    fields = _core.check(view, plan.unit, product.operands, plan.schedule._native, sample, plan.execution)
+    report = _core.check(view, *product.arguments, sample, product.plan.execution)
+    fields = JsonReport(**report).to_dict()
+    del fields["format"], fields["shape"]
     if worst := fields["worst"]:
-        fields["worst"] = Discrepancy(product.index(worst[0]), *worst[1:])
-    fields["clusters"] = [Cluster(*each) for each in fields["clusters"]]
-    return CheckResult(**fields)
+        expected, actual = (float(worst[name]["value"]) for name in ("expected", "actual"))
+        limits = float(worst["least"]), float(worst["most"])
+        fields["worst"] = Discrepancy(product.index(worst["at"]), expected, actual, worst["ulps"], *limits)
+    fields["clusters"] = [
+        Cluster(each["kind"], tuple(each["origin"]), tuple(each["shape"]), each["count"])
+        for each in fields["clusters"]
+    ]
+    return CheckResult(**report, **fields)
 
 
 class Candidate(NamedTuple):
@@ -204,6 +210,4 @@ def error_bound(k: int, **options: Unpack[DesignOptions]) -> ErrorBound:
 def error_bounds(a: Array, b: Array, c: Array | None = None, **options: Unpack[Options]) -> Array:
     """The bound on the error of each output of ``matmul(a, b, c, **options)``, in f64, with no conditions."""
     product = Product(gather(a, b, c, options), options)
-    return product.export(
-        _core.error_bounds(product.plan.unit, product.operands, product.plan.schedule._native)
-    )
+    return product.export(_core.error_bounds(*product.arguments))

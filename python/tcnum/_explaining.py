@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 from collections.abc import Sequence
 from dataclasses import dataclass
 from fractions import Fraction
@@ -69,10 +70,7 @@ def trace(
 ) -> Trace:
     """Record every step of ``matmul(a, b, c, **options)[at]``, as data."""
     product = Product(gather(a, b, c, options), options)
-    plan = product.plan
-    text, steps, format, code, result = _core.trace(
-        plan.unit, product.operands, product.position(at), plan.schedule._native
-    )
+    text, steps, format, code, result = _core.trace(*product.arguments, product.position(at))
     events = [Event(step, k, _exact(before), _exact(after), tag) for step, k, before, after, tag in steps]
     return Trace(text=text, events=events, format=as_format(format), result=result, code=code)
 
@@ -112,9 +110,17 @@ def explain(
         blocks: The blocks to draw. By default, all of a few, or else the first and those with a finding.
     """
     product = Product(gather(a, b, c, options), options)
-    plan = product.plan
     drawn = None if blocks is None else list(blocks)
-    fields = _core.explain(plan.unit, product.operands, product.position(at), plan.schedule._native, drawn)
-    fields["exact"], fields["error"] = _exact(fields["exact"]), _exact(fields["error"])
-    fields["parts"] = {step: _exact(amount) for step, amount in fields["parts"].items()}
-    return Explanation(**fields)
+    text, report = _core.explain(*product.arguments, product.position(at), drawn)
+    fields = json.loads(report)
+    parts = {step: _exact(amount["exact"]) for step, amount in fields["error"].items()}
+    return Explanation(
+        text=text,
+        json=report,
+        result=float(fields["result"]["value"]),
+        code=int(fields["result"]["code"], 16),
+        exact=_exact(fields["exact"]["exact"]),
+        error=parts.pop("total"),
+        parts=parts,
+        findings={each["kind"]: each["text"] for each in fields["findings"]},
+    )

@@ -16,7 +16,7 @@ from tcnum._product import Product, gather, hashable
 if TYPE_CHECKING:
     from typing_extensions import Unpack
 
-    from tcnum._core import Operands
+    from tcnum._arrays import Operands
     from tcnum._options import Options
 
 # With these keywords, the plan depends on the operands' sizes, or there are more operands.

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from typing import Any, Literal, TypeAlias, TypedDict
 
 from tcnum import _core
-from tcnum._arrays import Array
+from tcnum._arrays import Array, Traits
 from tcnum._core import Error
 from tcnum._formats import Format, FormatLike, as_format, element_format, is_untyped
 from tcnum._schedules import SCHEDULE_KEYWORDS, Schedule, ScheduleFields
@@ -89,7 +89,7 @@ def _is_set(value: object) -> bool:
     return value is not None and value is not False
 
 
-def choose_unit(options: Mapping[str, Any], traits: _core.Traits | None = None) -> Unit:
+def choose_unit(options: Mapping[str, Any], traits: Traits | None = None) -> Unit:
     given = [name for name in UnitOptions.__annotations__ if _is_set(options.get(name))]
     own = next((name for name in ("unit", "model") if name in given), None)
     if own is not None:
@@ -139,15 +139,8 @@ def make_plan(dtypes: tuple[Any, ...], k: int, scale_columns: int, /, **options:
     )
     unit = choose_unit(options, (a, b, k, a_index is not None, a_scale, scale_columns))
     schedule = choose_schedule(options)
-    targets = (
-        unit.a_format,
-        unit.b_format,
-        unit.acc_format,
-        None,
-        unit.scale_format,
-        unit.scale_format,
-        None,
-    )
+    scales = unit.scale_format
+    targets = (unit.a_format, unit.b_format, unit.acc_format, None, scales, scales, None)
     formats = tuple(
         None if dtype is None else element_format(dtype, target)
         for dtype, target in zip(dtypes, targets, strict=True)

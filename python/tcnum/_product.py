@@ -7,18 +7,27 @@ import math
 import operator
 import sys
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
-from tcnum._arrays import Array, first_foreign, is_tensor, like, to_numpy, values_of
+from tcnum import _core
+from tcnum._arrays import (
+    Array,
+    Matrix,
+    Operands,
+    Position,
+    View,
+    first_foreign,
+    is_tensor,
+    like,
+    to_numpy,
+    values_of,
+)
 from tcnum._core import Error
 from tcnum._formats import Format, element_format
 from tcnum._options import Plan, make_plan
 from tcnum._units import Unit
-
-if TYPE_CHECKING:
-    from tcnum._core import Matrix, Operands, Position, View
 
 OPERAND_NAMES = ("a", "b", "c", "a_index", "a_scale", "b_scale", "bias")
 _KEYWORDS = frozenset(OPERAND_NAMES[3:])
@@ -148,6 +157,10 @@ class Product(Batch):
     @property
     def operands(self) -> Operands:
         return tuple(zip(self.arrays, self.plan.formats, strict=True))
+
+    @property
+    def arguments(self) -> tuple[Unit, Operands, _core.Schedule]:
+        return self.plan.unit, self.operands, self.plan.schedule._native
 
     def view_result(self, result: Array) -> View:
         array = self.stack_result(result)

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from tcnum import _core
-from tcnum._arrays import Array, values_of, view_in
+from tcnum._arrays import Array, Matrix, Operands, View, values_of, view_in
 from tcnum._convert import checked_seed
 from tcnum._core import Error
 from tcnum._formats import Format, FormatLike, as_format
@@ -28,8 +28,6 @@ from tcnum._units import Unit, format_pair
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
-
-    from tcnum._core import Matrix, Operands, View
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)

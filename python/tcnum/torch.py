@@ -104,12 +104,8 @@ def emulate(
         ...     model(x).sum().backward()
         >>> print(coverage)
     """
-    known = {*DesignOptions.__annotations__, *ExecutionOptions.__annotations__} - {
-        "alpha",
-        "beta",
-        "out_format",
-    }
-    check_keywords(options, known)
+    known = {*DesignOptions.__annotations__, *ExecutionOptions.__annotations__}
+    check_keywords(options, known - {"alpha", "beta", "out_format"})
     options = {name: value for name, value in {"gpu": gpu, **options}.items() if value is not None}
     if gpu is not None:
         find_architecture(gpu)

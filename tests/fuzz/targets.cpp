@@ -5,7 +5,6 @@
 #include "io/numerals.hpp"
 #include "io/plain_text.hpp"
 #include "io/safetensors.hpp"
-#include "io/vector_reader.hpp"
 #include "tcnum/model_file.hpp"
 
 namespace tcnum::test {

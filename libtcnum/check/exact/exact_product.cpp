@@ -4,11 +4,9 @@
 #include "check/exact/exact_product.hpp"
 
 #include <array>
-#include <atomic>
 #include <cmath>
 
 #include "format/arithmetic.hpp"
-#include "plan/bind.hpp"
 #include "plan/tiles.hpp"
 #include "support/text.hpp"
 #include "support/workers.hpp"

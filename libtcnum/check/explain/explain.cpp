@@ -21,7 +21,7 @@ class Explainer final : public detail::Observer {
 
   void observe(Event& event) override {
     errors_.take(event);
-    events.push_back(event);
+    find_(event);
     if (event.step == Step::block) block_ = &explanation_.blocks.emplace_back();
     (block_ != nullptr ? block_->events : explanation_.outside).push_back(event);
     if (event.step != Step::result) return;
@@ -30,11 +30,10 @@ class Explainer final : public detail::Observer {
     block_ = nullptr;
   }
 
-  std::vector<Event> events;
-
  private:
   Explanation& explanation_;
   detail::ErrorTracker& errors_;
+  std::function<void(const Event&)> find_ = detail::collect_findings(explanation_);
   ExplainedBlock* block_ = nullptr;
 };
 
@@ -65,7 +64,6 @@ Explanation explain(const Unit& unit, const Operands& operands, const Position& 
                        amount_of(epilogue),
                        amount_of(output_rounding),
                        amount_of(errors.output().value - exact)};
-  explanation.findings = detail::find_notable_events(unit.model, explanation.format, explainer.events);
   return explanation;
 }
 

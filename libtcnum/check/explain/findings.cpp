@@ -12,7 +12,8 @@ namespace {
 
 class FindingCollector {
  public:
-  FindingCollector(const Model& model, const Format& out) : model_(model), out_(out) {}
+  explicit FindingCollector(Explanation& into)
+      : model_(into.unit.model), out_(into.format), findings_(into.findings) {}
 
   void take(const Event& event) {
     if (event.step == Step::block) {
@@ -34,8 +35,6 @@ class FindingCollector {
       inside_ = false;
     }
   }
-
-  std::vector<Finding> take_findings() { return std::move(findings_); }
 
  private:
   static bool vanished(const Event& event) { return !event.before.is_zero() && event.after.is_zero(); }
@@ -135,7 +134,7 @@ class FindingCollector {
 
   const Model& model_;
   Format out_;
-  std::vector<Finding> findings_;
+  std::vector<Finding>& findings_;
   Index block_ = -1;
   bool inside_ = false;
   bool has_nan_ = false;
@@ -174,11 +173,8 @@ std::string decimal(const Number& x) {
                                                                   : shortest(nearest);
 }
 
-std::vector<Finding> find_notable_events(const Model& model, const Format& out,
-                                         std::span<const Event> events) {
-  FindingCollector collector(model, out);
-  for (const Event& event : events) collector.take(event);
-  return collector.take_findings();
+std::function<void(const Event&)> collect_findings(Explanation& explanation) {
+  return [collector = FindingCollector(explanation)](const Event& event) mutable { collector.take(event); };
 }
 
 }  // namespace tcnum::detail

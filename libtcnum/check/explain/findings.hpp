@@ -1,16 +1,13 @@
 #pragma once
 
-#include <span>
-#include <string>
-#include <vector>
+#include <functional>
 
 #include "tcnum/explain.hpp"
 
 namespace tcnum::detail {
 
-/// What is worth telling of an output's events. `out` is its format.
-std::vector<Finding> find_notable_events(const Model& model, const Format& out,
-                                         std::span<const Event> events);
+/// Takes an output's events in turn, and adds what is worth telling to the explanation's findings.
+std::function<void(const Event&)> collect_findings(Explanation& explanation);
 
 /// The format that a step rounds to, if the model names one.
 std::optional<Format> format_of_step(const Model& model, Step step);

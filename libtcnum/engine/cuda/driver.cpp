@@ -5,18 +5,16 @@
 #include <fstream>
 #include <mutex>
 
-#include "tcnum/error.hpp"
+#include "support/text.hpp"
 
 namespace tcnum::detail::cuda {
 namespace {
 
 // The numbers of cuda.h, which are part of the driver's stable binary interface.
 enum Status : int { success = 0, out_of_memory = 2, stub_library = 34, no_device = 100 };
-constexpr int multiprocessor_count = 16;
 constexpr int capability_major = 75;
 constexpr int capability_minor = 76;
 constexpr int function_max_threads = 0;
-constexpr int function_registers = 4;
 constexpr int function_max_dynamic_shared = 8;
 constexpr int jit_error_log = 5;
 constexpr int jit_error_log_size = 6;
@@ -27,13 +25,8 @@ constexpr unsigned default_shared_limit = 48 * 1024;
 void check_status(Status status, const char* function);
 
 void* open_driver() {
-  void* library = dlopen("libcuda.so.1", RTLD_NOW | RTLD_LOCAL);
-  if (library == nullptr) {
-    throw Error(
-        "no NVIDIA driver was found (libcuda.so.1 cannot be loaded); this needs an NVIDIA GPU and its "
-        "driver");
-  }
-  return library;
+  if (void* library = dlopen("libcuda.so.1", RTLD_NOW | RTLD_LOCAL)) return library;
+  fail("no NVIDIA driver was found (libcuda.so.1 cannot be loaded); this needs an NVIDIA GPU and its driver");
 }
 
 /// One function of the driver. Calling it checks its status.
@@ -41,7 +34,7 @@ template <class... Parameters>
 struct EntryPoint {
   EntryPoint(void* library, const char* symbol)
       : unchecked(reinterpret_cast<Status (*)(Parameters...)>(dlsym(library, symbol))), name(symbol) {
-    if (unchecked == nullptr) throw Error(std::string("the NVIDIA driver is too old: it lacks ") + symbol);
+    if (unchecked == nullptr) fail("the NVIDIA driver is too old: it lacks ", symbol);
   }
 
   void operator()(Parameters... arguments) const { check_status(unchecked(arguments...), name); }
@@ -98,20 +91,20 @@ std::string describe_status(Status status, const char* function) {
 
 void check_status(Status status, const char* function) {
   if (status == success) return;
-  if (status == out_of_memory) throw Error("the GPU is out of memory: " + describe_status(status, function));
-  throw Error(describe_status(status, function));
+  if (status == out_of_memory) fail("the GPU is out of memory: ", describe_status(status, function));
+  fail(describe_status(status, function));
 }
 
 /// At least 1.
 int count_devices() {
   const Status status = driver().initialise.unchecked(0);
-  if (status == stub_library) throw Error("no NVIDIA driver was found (libcuda.so.1 is the toolkit's stub)");
+  if (status == stub_library) fail("no NVIDIA driver was found (libcuda.so.1 is the toolkit's stub)");
   int count = 0;
   if (status != no_device) {
     check_status(status, driver().initialise.name);
     driver().device_count(&count);
   }
-  if (count == 0) throw Error("the NVIDIA driver sees no GPU; check nvidia-smi and CUDA_VISIBLE_DEVICES");
+  if (count == 0) fail("the NVIDIA driver sees no GPU; check nvidia-smi and CUDA_VISIBLE_DEVICES");
   return count;
 }
 
@@ -135,12 +128,6 @@ std::string name_of_device(int ordinal) {
 
 std::string in_mebibytes(std::size_t bytes) { return std::to_string((bytes + (1 << 20) - 1) >> 20) + " MiB"; }
 
-int attribute_of_function(void* function, int which) {
-  int value = 0;
-  driver().function_attribute(&value, which, function);
-  return value;
-}
-
 }  // namespace
 
 std::optional<std::string> why_unavailable() {
@@ -160,10 +147,8 @@ std::vector<std::string> device_names() {
 
 Device::Device(int ordinal) : ordinal_(ordinal) {
   const int count = count_devices();
-  if (ordinal < 0 || ordinal >= count) {
-    throw Error("there is no GPU " + std::to_string(ordinal) + "; this machine's are numbered 0 to " +
-                std::to_string(count - 1));
-  }
+  if (ordinal < 0 || ordinal >= count)
+    fail("there is no GPU ", ordinal, "; this machine's are numbered 0 to ", count - 1);
   driver().device(&handle_, ordinal);
   driver().push_context(primary_context(ordinal, handle_));
 }
@@ -173,9 +158,6 @@ Device::~Device() {
   void* context = nullptr;
   driver().pop_context.unchecked(&context);
 }
-void Buffer::Release::operator()(void* memory) const { driver().release.unchecked(memory); }
-void Module::Release::operator()(void* handle) const { driver().unload_module.unchecked(handle); }
-void Event::Release::operator()(void* handle) const { driver().destroy_event.unchecked(handle); }
 
 int Device::attribute(int which) const {
   int value = 0;
@@ -188,8 +170,6 @@ std::string Device::name() const { return name_of_device(ordinal_); }
 int Device::compute_capability() const {
   return 10 * attribute(capability_major) + attribute(capability_minor);
 }
-
-int Device::multiprocessors() const { return attribute(multiprocessor_count); }
 
 std::string Device::cuda_version() const {
   int version = 0;
@@ -226,21 +206,20 @@ Buffer::Buffer(const Device& device, std::size_t bytes) : size_(bytes) {
   if (bytes == 0) return;
   void* memory = nullptr;
   const Status status = driver().allocate.unchecked(&memory, bytes);
-  if (status == out_of_memory) {
-    throw Error("the GPU is out of memory: " + in_mebibytes(bytes) + " more are needed, and the " +
-                device.name() + " has " + in_mebibytes(device.free_memory()) + " free");
-  }
+  if (status == out_of_memory)
+    fail("the GPU is out of memory: ", in_mebibytes(bytes), " more are needed, and the ", device.name(),
+         " has ", in_mebibytes(device.free_memory()), " free");
   check_status(status, driver().allocate.name);
-  memory_.reset(memory);
+  memory_.reset(memory, driver().release.unchecked);
 }
 
 void Buffer::upload(const void* from, std::size_t bytes, Stream stream) {
-  if (bytes > size_) throw Error("a copy is longer than the device buffer that it fills");
+  if (bytes > size_) fail("a copy is longer than the device buffer that it fills");
   copy(data(), from, bytes, stream);
 }
 
 void Buffer::download(void* to, std::size_t bytes, Stream stream) const {
-  if (bytes > size_) throw Error("a copy is longer than the device buffer that it reads");
+  if (bytes > size_) fail("a copy is longer than the device buffer that it reads");
   copy(to, data(), bytes, stream);
 }
 
@@ -263,9 +242,11 @@ void Kernel::start(const Launch& how, const void* const* arguments) const {
                   how.shared_bytes, how.stream, arguments, nullptr);
 }
 
-int Kernel::registers() const { return attribute_of_function(handle_, function_registers); }
-
-int Kernel::max_threads() const { return attribute_of_function(handle_, function_max_threads); }
+int Kernel::max_threads() const {
+  int value = 0;
+  driver().function_attribute(&value, function_max_threads, handle_);
+  return value;
+}
 
 Module::Module(const Device& device, const void* image) {
   std::array<char, 4096> log{};
@@ -275,12 +256,11 @@ Module::Module(const Device& device, const void* image) {
   void* handle = nullptr;
   const Status status =
       driver().load_module.unchecked(&handle, image, options.size(), options.data(), values.data());
-  if (status != success) {
-    throw Error("the " + device.name() + " (sm_" + std::to_string(device.compute_capability()) + ", CUDA " +
-                device.cuda_version() + ") cannot load a kernel: " +
-                describe_status(status, driver().load_module.name) + (log[0] != 0 ? "\n" : "") + log.data());
-  }
-  handle_.reset(handle);
+  if (status != success)
+    fail("the ", device.name(), " (sm_", device.compute_capability(), ", CUDA ", device.cuda_version(),
+         ") cannot load a kernel: ", describe_status(status, driver().load_module.name),
+         (log[0] != 0 ? "\n" : ""), log.data());
+  handle_.reset(handle, driver().unload_module.unchecked);
 }
 
 Kernel Module::kernel(const std::string& name) const {
@@ -292,7 +272,7 @@ Kernel Module::kernel(const std::string& name) const {
 Event::Event(const Device& /*device*/) {
   void* handle = nullptr;
   driver().create_event(&handle, 0);
-  handle_.reset(handle);
+  handle_.reset(handle, driver().destroy_event.unchecked);
 }
 
 void Event::record(Stream stream) { driver().record_event(handle_.get(), stream); }

@@ -1,5 +1,3 @@
-#include "ops/gemm/cpu.hpp"
-
 #include "ops/gemm/tile_runner.hpp"
 
 namespace tcnum::detail {

@@ -1,7 +1,7 @@
 #include "tcnum/matmul.hpp"
 
-#include "ops/gemm/cpu.hpp"
 #include "ops/gemm/cuda/backend.hpp"
+#include "ops/gemm/tile_runner.hpp"
 #include "plan/bind.hpp"
 #include "reference/chain.hpp"
 #include "support/text.hpp"

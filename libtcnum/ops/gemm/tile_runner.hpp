@@ -40,4 +40,7 @@ class TileRunner {
 Code observe_output(const Problem& problem, const Position& at, Observer* observer,
                     const StepObserver& step_observer = {});
 
+/// Cuts the result into tiles and runs them on the reference or the SIMD engine, over several threads.
+Report run_on_cpu(const Problem& problem, const Execution& execution, const MutableMatrixView& d);
+
 }  // namespace tcnum::detail
