@@ -19,6 +19,8 @@ enum class Reduction : std::uint8_t {
   reversed,
   tree,      ///< Neighbours first.
   in_place,  ///< In order, with the running total rounded to the partial sums' format after each addition.
+  /// Each split runs the epilogue, and stores a running total to which the next adds its own sum, unrounded.
+  serial,
 };
 
 /// Where C enters.

@@ -44,7 +44,7 @@ const detail::FieldTable<Schedule>& schedule_table() {
 }  // namespace
 
 EnumNames enum_names(Reduction /*unused*/) {
-  static constexpr std::string_view names[] = {"in-order", "reversed", "tree", "in-place"};
+  static constexpr std::string_view names[] = {"in-order", "reversed", "tree", "in-place", "serial"};
   return {"reduction", names};
 }
 

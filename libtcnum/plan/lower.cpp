@@ -39,7 +39,10 @@ class Lowering {
 
   Plan take() {
     plan_.steps.reserve(3 * order_.size() + 4);
-    reduce(splits_of(order_));
+    const std::vector<Split> splits = splits_of(order_);
+    is_serial_ = problem_.partials.reduction == Reduction::serial && splits.size() > 1;
+    is_serial_ ? reduce_serially(splits) : reduce(splits);
+    add_bias();
     store();
     return std::move(plan_);
   }
@@ -59,7 +62,26 @@ class Lowering {
       }
     }
     add_c();
-    add_bias();
+  }
+
+  /// As CUTLASS does: a later split's epilogue takes the stored total as its C, with a beta of 1.
+  void reduce_serially(const std::vector<Split>& splits) {
+    const Format format = problem_.partials.format.value_or(problem_.out);
+    for (const Split& split : splits) {
+      sum_split(split);
+      stack_.size() == 1 ? add_c() : add_to_total(apply_vector_scales());
+      if (format != problem_.out)
+        round(format);
+      else if (&split != &splits.back())
+        round(format, problem_.out_conversion, false, split.front().begin);
+    }
+  }
+
+  void add_to_total(Scaled sum) {
+    sum.value = Value::above;
+    if (sum.factor_count() == 0 && epilogue_registers() == registers_)
+      return combine({Action::add, registers_});
+    combine({.action = Action::multiply_add, .format = epilogue_registers(), .x = sum, .in_epilogue = true});
   }
 
   /// Pushes the sum of a split's chains.
@@ -152,7 +174,8 @@ class Lowering {
       return !view || view->format.is_integer();
     };
     const bool integers = epilogue.alpha == 1 && (epilogue.beta == 1 || !epilogue.c) &&
-                          !problem_.has_scales() && whole(epilogue.c) && whole(epilogue.bias);
+                          !problem_.has_scales() && whole(epilogue.c) && whole(epilogue.bias) &&
+                          (!is_serial_ || problem_.partials.format.value_or(problem_.out).is_integer());
     return accumulator_.is_integer() && !integers ? f32 : registers_;
   }
 
@@ -196,6 +219,7 @@ class Lowering {
   Format accumulator_;
   Format registers_;
   std::vector<Format> stack_;  ///< The format of each value.
+  bool is_serial_ = false;
   Plan plan_;
 };
 

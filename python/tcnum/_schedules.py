@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, Literal, TypeAlias, TypedDict, TypeVar
 from tcnum import _core
 from tcnum._formats import FormatLike, Overflow, Rounding, as_format
 
-Reduction: TypeAlias = Literal["in-order", "reversed", "tree", "in-place"]
+Reduction: TypeAlias = Literal["in-order", "reversed", "tree", "in-place", "serial"]
 Addend: TypeAlias = Literal["auto", "chain", "epilogue"]
 Epilogue: TypeAlias = Literal["fused-alpha", "fused-beta", "late-c", "late-bias"]
 

@@ -238,3 +238,9 @@ def test_another_thread_runs_meanwhile_and_its_ctrl_c_stops_the_product(backend)
         signal.signal(signal.SIGINT, previous)
     assert time.monotonic() - started < 60
     assert h100(a[0, :3], a[0, :3]) == 3
+
+
+def test_serial_split_k_adds_each_sum_unrounded():
+    a, b = np.float16([1, 0, 2**-11, 2**-11]), np.float16([1, 0, 1, 2**-11])
+    d = tcnum.matmul(a, b, gpu="V100", split_k_size=2, reduction="serial", out_format="f16")
+    assert d.view(np.uint16) == 0x3C01

@@ -106,6 +106,14 @@ TEST(CInterface, APresetSetsTheSchedule) {
   EXPECT_EQ(scalar_gemm(context, 1, {2051}, {1}, 0, 0), 2052);
 }
 
+TEST(CInterface, SplitsKSerially) {
+  const Context context = context_for("V100", "f16");
+  for (const auto& [field, value] :
+       {std::pair{"split_k_size", "2"}, {"partial_format", "f16"}, {"reduction", "serial"}})
+    ASSERT_EQ(tcnum_set_schedule(context.get(), field, value), TCNUM_OK);
+  EXPECT_EQ(scalar_gemm(context, 1, {1, 0, 0x1p-11F, 0x1p-11F}, {1, 0, 1, 0x1p-11F}, 0, 0), 1 + 0x1p-10F);
+}
+
 TEST(CInterface, MultipliesCodes) {
   const Context context = context_for("H100", "e4m3,e5m2");
   std::uint8_t zeros[32] = {};

@@ -113,8 +113,11 @@ class Output {
           sum = sum ? in_register(*sum + value, true) : value;
         }
       }
-      partials.push_back(as_partial(*sum));
+      partials.push_back(*sum);
     }
+    if (schedule_.reduction == Reduction::serial && partials.size() > 1)
+      return stored(serial_total(partials));
+    for (Real& partial : partials) partial = as_partial(partial);
     const bool untouched =
         chains == 1 && !has_epilogue() && !schedule_.partial_format && out() == accumulator();
     return untouched && value_of(out(), last).is_nan() ? last : stored(epilogue(reduce(partials)));
@@ -239,40 +242,55 @@ class Output {
     return sums[0];
   }
 
-  Real epilogue(const Real& sum) const {
-    if (!has_epilogue()) return sum;
-    const auto holds_integers = [](const MatrixView& matrix) {
-      return matrix.format.encoding == Encoding::integer;
-    };
-    const bool whole = schedule_.alpha == 1 && !scaled_ &&
-                       (!operands_.bias || holds_integers(*operands_.bias)) &&
-                       (!c_in_epilogue_ || (schedule_.beta == 1 && holds_integers(*operands_.c)));
-    const auto r = [&](const Real& x) { return in_register(x, whole); };
-    Real alpha = r(schedule_.alpha);
-    Real s = r(sum);
-    if (scaled_ && !scales_vary()) {
-      if (scaled_rows() <= 1 && scaled_columns() <= 1) {
-        alpha = r(alpha * r(a_scale(0) * b_scale(0)));
-      } else {
-        s = r(r(s * b_scale(0)) * a_scale(0));
-      }
+  /// The epilogue's rounding.
+  Real r(const Real& x) const {
+    const auto holds_integers = [](const Format& format) { return format.encoding == Encoding::integer; };
+    const bool stores_totals =
+        schedule_.reduction == Reduction::serial && deal_k(unit_, schedule_, k_).size() > 1;
+    return in_register(
+        x, schedule_.alpha == 1 && !scaled_ && (!operands_.bias || holds_integers(operands_.bias->format)) &&
+               (!c_in_epilogue_ || (schedule_.beta == 1 && holds_integers(operands_.c->format))) &&
+               (!stores_totals || holds_integers(schedule_.partial_format.value_or(out()))));
+  }
+
+  Real reloaded(const Real& x, Rounding rounding = Rounding::rne) const {
+    return r(value_of(out(), converted(f64, code_of(f64, r(x)), out(), {rounding, schedule_.out_overflow})));
+  }
+
+  /// Not yet rounded.
+  Real times_alpha(const Real& sum) const {
+    if (!scaled_ || scales_vary()) return r(schedule_.alpha) * r(sum);
+    if (scaled_rows() <= 1 && scaled_columns() <= 1)
+      return r(r(schedule_.alpha) * r(a_scale(0) * b_scale(0))) * r(sum);
+    return r(schedule_.alpha) * r(r(r(sum) * b_scale(0)) * a_scale(0));
+  }
+
+  Real with_c(const Real& sum) const {
+    const Real x = times_alpha(sum);
+    if (!c_in_epilogue_) return r(x);
+    const Real beta_c = r(schedule_.beta) * r(value(*operands_.c, at_.row, at_.column));
+    switch (schedule_.epilogue) {
+      case EpilogueOrder::fused_beta: return r(r(x) + beta_c);
+      case EpilogueOrder::late_c: return r(reloaded(x) + r(beta_c));
+      default: return r(x + r(beta_c));
     }
-    const auto store = [&](const Real& x) {
-      return r(value_of(out(),
-                        converted(f64, code_of(f64, r(x)), out(), {Rounding::rne, schedule_.out_overflow})));
-    };
-    Real x = alpha * s;
-    if (c_in_epilogue_) {
-      const Real beta_c = r(schedule_.beta) * r(value(*operands_.c, at_.row, at_.column));
-      switch (schedule_.epilogue) {
-        case EpilogueOrder::fused_beta: x = r(x) + beta_c; break;
-        case EpilogueOrder::late_c: x = store(x) + r(beta_c); break;
-        default: x = x + r(beta_c); break;
-      }
-    }
-    if (!operands_.bias) return r(x);
-    x = schedule_.epilogue == EpilogueOrder::late_bias ? store(x) : r(x);
-    return r(x + r(value(*operands_.bias, at_.row, at_.column)));
+  }
+
+  Real with_bias(const Real& x) const {
+    if (!operands_.bias) return x;
+    return r((schedule_.epilogue == EpilogueOrder::late_bias ? reloaded(x) : x) +
+             r(value(*operands_.bias, at_.row, at_.column)));
+  }
+
+  Real epilogue(const Real& sum) const { return has_epilogue() ? with_bias(with_c(sum)) : sum; }
+
+  Real serial_total(const std::vector<Real>& sums) const {
+    const bool in_output = schedule_.partial_format.value_or(out()) == out();
+    Real total = with_c(sums[0]);
+    for (std::size_t i = 1; i < sums.size(); ++i)
+      total =
+          r(times_alpha(sums[i]) + (in_output ? reloaded(total, schedule_.out_rounding) : as_partial(total)));
+    return with_bias(in_output ? total : as_partial(total));
   }
 
   Code stored(const Real& x) const {

@@ -293,7 +293,7 @@ Schedule random_schedule(Random& random, const Unit& unit, Index k) {
   }
   const bool floating = !unit.model.a.is_integer();
   if (floating) schedule.partial_format = sometimes(random, 4, random.pick({f16, bf16, f32}));
-  schedule.reduction = static_cast<Reduction>(random.between(0, 3));
+  schedule.reduction = static_cast<Reduction>(random.between(0, 4));
   if (random.one_in(3)) schedule.promote_every = length();
   if (random.one_in(3) && !schedule.split_k_interleaved && k % whole == 0) schedule.residue_first = length();
 
