@@ -66,9 +66,7 @@ def command_for(block: Block, folder: Path, build: Path) -> list[str]:
         return [sys.executable, str(source)]
     if block.language == "sh":
         return ["bash", "-e", "-o", "pipefail", str(source)]
-    archives = " ".join(
-        f"{build}/libtcnum/{name}/libtcnum_{name}.a" for name in ("hardware", "io", "analysis")
-    )
+    archives = " ".join(f"{build}/libtcnum/libtcnum_{name}.a" for name in ("hardware", "io", "analysis"))
     compiler = "c++ -std=c++20" if block.language == "cpp" else "cc"
     libraries = f"{archives} {build}/libtcnum/libtcnum.a -lhwy -lzip -lmpfr -lgmp -lstdc++ -lm -ldl -pthread"
     return ["bash", "-c", f"{compiler} -I{CHECKOUT}/include {source} {libraries} -o program && ./program"]

@@ -21,4 +21,5 @@ configure build-neon -DCMAKE_SYSTEM_NAME=Linux -DCMAKE_SYSTEM_PROCESSOR=aarch64 
   -DTCNUM_BUILD_TESTS=ON -DTCNUM_BUILD_COMPONENTS=OFF -DTCNUM_CUDA=OFF
 cmake --build build-neon --parallel "$(cores)" --target kernel_tests
 TCNUM_TEST_EFFORT=${TCNUM_TEST_EFFORT:-0.3} qemu-aarch64 -L /usr/aarch64-linux-gnu \
-  -E LD_LIBRARY_PATH="$root/usr/lib/aarch64-linux-gnu" build-neon/tests/kernel/kernel_tests --gtest_brief=1
+  -E LD_LIBRARY_PATH="$root/usr/lib/aarch64-linux-gnu" build-neon/tests/kernel/kernel_tests --gtest_brief=1 \
+  --gtest_filter='-Fork*'

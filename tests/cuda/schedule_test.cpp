@@ -42,7 +42,7 @@ TEST_F(CudaSchedule, EveryReductionOfAnyNumberOfSplits) {
   Random random("reductions");
   const Unit unit = rounding_stochastically(hopper());
   for (const Reduction reduction :
-       {Reduction::in_order, Reduction::reversed, Reduction::tree, Reduction::in_place}) {
+       {Reduction::in_order, Reduction::reversed, Reduction::tree, Reduction::in_place, Reduction::serial}) {
     for (Index splits = 1; splits <= 9; ++splits) {
       const Case drawn = random_case(random, unit, Values::moderate, {1, 3, 4}, 16 * splits);
       ASSERT_TRUE(gpu_agrees(unit, drawn.operands(),
