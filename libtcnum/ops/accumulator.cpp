@@ -102,6 +102,7 @@ struct Accumulator::State {
 Accumulator::Accumulator(const Unit& unit, Index rows, Index columns, const Execution& execution) {
   if (std::min(rows, columns) < 1 || std::max(rows, columns) > 65536)
     detail::fail("an accumulator cannot be ", rows, "x", columns, "; each side must be 1 to 65536");
+  // NOLINTNEXTLINE(modernize-make-unique): Clang 14 cannot initialise an aggregate through it.
   state_.reset(new State{unit, {1, rows, columns}, detail::kernels_on_cpu(unit, execution)});
   clear();
 }
