@@ -20,6 +20,7 @@ class CheckCommand final : public Command {
     if (sample_size_ && *sample_size_ < 1)
       throw Error("--sample must be at least 1; leave it out to check every output");
     const Product product = operands_.load(options_);
+    note_warnings(product, options_, execution_, sample_size_ ? "seed" : "");
     const CheckResult result = judge(product, product.schedule);
     print_line(json ? to_json(result) : to_string(result));
     if (!json) advise(product, result);
@@ -29,8 +30,6 @@ class CheckCommand final : public Command {
 
  private:
   CheckResult judge(const Product& product, const Schedule& schedule) {
-    Progress progress("check");
-    execution_.progress = progress.callback();
     return check(*product.actual, product.unit(), product.operands(), schedule,
                  {sample_size_.value_or(0), schedule.seed}, execution_);
   }

@@ -111,13 +111,6 @@ class Command {
   bool json = false;
 
  protected:
-  /// Calls `work` with a progress bar, which `execution_` feeds.
-  auto with_progress(const std::string& label, auto work) {
-    Progress progress(label);
-    execution_.progress = progress.callback();
-    return work();
-  }
-
   Options options_;
   Execution execution_;
 };

@@ -1,7 +1,6 @@
 #include "console.hpp"
 
 #include <fmt/core.h>
-#include <unistd.h>
 
 #include <algorithm>
 #include <atomic>
@@ -20,8 +19,6 @@ namespace tcnum::cli {
 namespace {
 
 std::atomic<bool> ctrl_c_pressed = false;
-bool progress_is_drawn = false;
-int live_progress_count = 0;
 std::string recorded_command_line = "tcnum";
 
 /// Of the printable character that starts `text`, in UTF-8; 0 if it is none.
@@ -52,11 +49,6 @@ std::string escaped(std::string_view text, std::string_view allowed) {
   return safe;
 }
 
-void erase_progress() {
-  if (progress_is_drawn) std::fputs("\r\033[K", stderr);
-  progress_is_drawn = false;
-}
-
 /// Leaves a signal that the parent process ignores ignored, as for a job in the background.
 void handle_ctrl_c(void (*handler)(int)) {
   struct sigaction action {};
@@ -71,7 +63,7 @@ void handle_ctrl_c(void (*handler)(int)) {
 std::string printable(std::string_view text) { return escaped(text, ""); }
 
 void print(std::string_view text) {
-  erase_progress();
+  ProgressBar::erase();
   const std::string safe = escaped(text, "\n\t");
   if (std::fwrite(safe.data(), 1, safe.size(), stdout) != safe.size() || std::fflush(stdout) != 0)
     throw Error("cannot write to standard output: " + std::generic_category().message(errno));
@@ -80,7 +72,7 @@ void print(std::string_view text) {
 void print_line(std::string_view text) { print(std::string(text) + "\n"); }
 
 void note(std::string_view text) {
-  erase_progress();
+  ProgressBar::erase();
   std::fputs(("tcnum: " + escaped(text, "\n") + "\n").c_str(), stderr);
 }
 
@@ -98,48 +90,25 @@ void note_evidence(const Instruction& row) {
 
 const std::string& command_line() { return recorded_command_line; }
 
-void record_command_line(std::span<char* const> arguments) {
+std::string shell_word(std::string_view word) {
   const auto is_plain = [](unsigned char c) {
     return std::isalnum(c) != 0 || std::strchr("-_.,:/=@+", c) != nullptr;
   };
-  for (const std::string_view word : arguments) {
-    const char* quote = !word.empty() && std::all_of(word.begin(), word.end(), is_plain) ? "" : "'";
-    recorded_command_line.append(" ").append(quote);
-    for (const char c : word) recorded_command_line += c == '\'' ? R"('\'')" : std::string(1, c);
-    recorded_command_line += quote;
-  }
+  if (!word.empty() && std::ranges::all_of(word, is_plain)) return std::string(word);
+  std::string quoted = "'";
+  for (const char c : word) quoted += c == '\'' ? R"('\'')" : std::string(1, c);
+  return quoted + "'";
 }
 
-Progress::Progress(std::string label)
-    : label_(printable(label)), start_(std::chrono::steady_clock::now()), shown_(start_) {
-  if (live_progress_count++ == 0 && !ctrl_c_pressed)
-    handle_ctrl_c([](int /*unused*/) { ctrl_c_pressed = true; });
+void record_command_line(std::span<char* const> arguments) {
+  for (const std::string_view word : arguments) recorded_command_line += " " + shell_word(word);
 }
 
-Progress::~Progress() {
-  erase_progress();
-  if (--live_progress_count == 0) handle_ctrl_c(SIG_DFL);
+DeferredInterrupt::DeferredInterrupt() {
+  handle_ctrl_c([](int /*unused*/) { ctrl_c_pressed = true; });
 }
 
-bool Progress::update(double fraction) {
-  using std::chrono_literals::operator""ms;
-  static const bool on_terminal = isatty(STDERR_FILENO) != 0;
-  const auto now = std::chrono::steady_clock::now();
-  if (on_terminal && now - start_ >= 1000ms && now - shown_ >= 100ms) {
-    shown_ = now;
-    fraction = std::clamp(fraction, 0.0, 1.0);
-    const double elapsed = std::chrono::duration<double>(now - start_).count();
-    const std::string left =
-        fraction > 0.01 ? fmt::format(", {:.0f} s left", elapsed * (1 - fraction) / fraction) : "";
-    constexpr std::size_t width = 30;
-    const std::string bar(static_cast<std::size_t>(fraction * width), '#');
-    std::fputs(
-        fmt::format("\r{} [{:<{}}] {:3.0f}%{}\033[K", label_, bar, width, 100 * fraction, left).c_str(),
-        stderr);
-    progress_is_drawn = true;
-  }
-  return !interrupted();
-}
+DeferredInterrupt::~DeferredInterrupt() { handle_ctrl_c(SIG_DFL); }
 
 bool interrupted() { return ctrl_c_pressed; }
 

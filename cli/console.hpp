@@ -1,16 +1,15 @@
 // Everything that a command says. Results go to standard output, and all else to standard error.
 //
 // Ctrl-C ends the program at once: an OutputFile is not in place before it is complete. A command that must
-// first tidy up, or report what it has, holds a Progress, whose callback then returns false.
+// first tidy up, or report what it has, holds a DeferredInterrupt.
 #pragma once
 
-#include <chrono>
-#include <functional>
 #include <span>
 #include <string>
 #include <string_view>
 
 #include "tcnum/catalog.hpp"
+#include "tcnum/progress.hpp"
 
 namespace tcnum::cli {
 
@@ -34,28 +33,19 @@ const std::string& command_line();
 /// For main().
 void record_command_line(std::span<char* const> arguments);
 
-/// A line on a terminal that appears once the work has taken a second, and is erased at the end.
-class Progress {
+/// The word as a shell must be given it.
+std::string shell_word(std::string_view word);
+
+/// While one lives, Ctrl-C makes the library's calls throw Cancelled. A second Ctrl-C ends the program.
+class DeferredInterrupt {
  public:
-  explicit Progress(std::string label);
-  Progress(const Progress&) = delete;
-  Progress& operator=(const Progress&) = delete;
-  ~Progress();
-
-  /// Takes the fraction done. Returns false after Ctrl-C; a second Ctrl-C ends the program.
-  bool update(double fraction);
-  /// update(), for Execution::progress.
-  std::function<bool(double)> callback() {
-    return [this](double fraction) { return update(fraction); };
-  }
-
- private:
-  std::string label_;
-  std::chrono::steady_clock::time_point start_;
-  std::chrono::steady_clock::time_point shown_;
+  DeferredInterrupt();
+  DeferredInterrupt(const DeferredInterrupt&) = delete;
+  DeferredInterrupt& operator=(const DeferredInterrupt&) = delete;
+  ~DeferredInterrupt();
 };
 
-/// Whether Ctrl-C was pressed while a Progress existed.
+/// Whether Ctrl-C was pressed while a DeferredInterrupt existed.
 bool interrupted();
 
 }  // namespace tcnum::cli

@@ -20,9 +20,13 @@ class ExplainCommand final : public Command {
 
   Status run() override {
     Product product = operands_.load(options_);
+    note_warnings(product, options_, execution_);
     operands_.restore_decimals(product);
+    if (all_ && !blocks_.empty()) note("--block has no effect with --all");
     const Position at = position(result_shape(product.unit(), product.operands()));
-    const Explanation explanation = explain(product.unit(), product.operands(), at, product.schedule);
+    const Explanation explanation =
+        all_ ? explain(product.unit(), product.operands(), at, product.schedule)
+             : explain(product.unit(), product.operands(), at, product.schedule, blocks_);
     if (all_) {
       blocks_.resize(explanation.blocks.size());
       std::iota(blocks_.begin(), blocks_.end(), 0);

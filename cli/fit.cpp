@@ -34,7 +34,7 @@ class FitCommand final : public Command {
     name_format("a", operands.a, options_.a);
     name_format("b", operands.b, options_.b ? options_.b : options_.a);
     if (!actual_.empty()) {
-      file.d = read_actual(file.d.format());
+      file.d = read_actual(file.d.format(), file.d.shape());
     } else if (file.metadata["source"].starts_with("computed by tcnum")) {
       note("the file's results were computed from a model; give another unit's with --actual");
     }
@@ -58,8 +58,12 @@ class FitCommand final : public Command {
     operand.format = *format;
   }
 
-  Matrix read_actual(const Format& format) const {
-    const MatrixFile::Contents actual = MatrixFile(actual_, "d").read(format);
+  Matrix read_actual(const Format& format, const Shape& shape) const {
+    MatrixFile::Contents actual = open_matrix(actual_, "d").read(format);
+    // A simulator dumps its memory as a list.
+    if (const Shape given = actual.matrix.shape(); given.size() == shape.size() && given.rows == shape.size())
+      actual.matrix =
+          Matrix({actual.matrix.bytes().data(), actual.matrix.format(), shape, Strides::row_major(shape)});
     if (actual.matrix.format() == format) return actual.matrix;
     if (!holds(actual.matrix.format(), format) || count_changed(actual.matrix, format) > 0) {
       throw Error(fmt::format(

@@ -14,7 +14,8 @@ namespace {
 class GenCommand final : public Command {
  public:
   void declare(Arguments& arguments) override {
-    arguments.option("-o,--output", "FILE", "The vector file to write, a .safetensors", output_,
+    arguments.option("-o,--output", "FILE",
+                     "The vector file to write, a .safetensors; or a .hex for $readmemh", output_,
                      Need::required);
     declare_recipe(arguments, recipe_);
     declare_unit(arguments, options_);
@@ -24,18 +25,16 @@ class GenCommand final : public Command {
   Status run() override {
     const ChosenUnit chosen = select_unit(options_);
     refuse_to_overwrite(output_, {options_.model});
-    refuse_other_extension(output_, ".safetensors");
+    if (!output_.ends_with(".hex")) refuse_other_extension(output_, ".safetensors");
     check_writable(output_);
     Cases cases = generate(chosen.unit, recipe_);
     const std::string summary = to_string(cases);
 
-    Progress progress("gen");
-    execution_.progress = progress.callback();
     Matrix d = matmul(chosen.unit, cases.operands(), {}, execution_);
     VectorFile file{std::move(cases.a),       std::move(cases.b),       std::move(cases.c),      std::move(d),
                     std::move(cases.a_index), std::move(cases.a_scale), std::move(cases.b_scale)};
     file.metadata = describe(chosen, cases.families);
-    if (interrupted()) throw Cancelled();
+    const DeferredInterrupt deferred;
     write_vector_file(output_, file);
 
     const Shape& shape = file.d.shape();

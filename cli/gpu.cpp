@@ -183,8 +183,14 @@ class GpuFuzz final : public Command {
 
     fuzzing_.found = [this](const Counterexample& found) { save(found); };
     const FuzzReport report = [&] {
-      Progress progress("fuzzing");
-      fuzzing_.execution.progress = progress.callback();
+      const DeferredInterrupt deferred;
+      ProgressBar bar("fuzz");
+      fuzzing_.execution.progress = [&bar](double fraction) {
+        bar.update(fraction);
+        return !interrupted();
+      };
+      // What was found is still saved after Ctrl-C.
+      const ProgressScope uninterrupted([](double /*fraction*/) { return true; });
       return fuzz(gpu, claims, fuzzing_);
     }();
     print_line(json ? to_json(report) : to_string(report));
@@ -253,13 +259,10 @@ class GpuBench final : public Command {
     pair_sparse_with_dense(rows);
 
     std::vector<Timing> timings;
-    {
-      Progress progress("timing");
-      for (const Instruction& row : rows) {
-        if (!progress.update(static_cast<double>(timings.size()) / static_cast<double>(rows.size())))
-          throw Cancelled();
-        timings.push_back(time_instruction(gpu, row, timing_));
-      }
+    ProgressBar bar("bench");
+    for (const Instruction& row : rows) {
+      bar.update(static_cast<double>(timings.size()) / static_cast<double>(rows.size()));
+      timings.push_back(time_instruction(gpu, row, timing_));
     }
     for (const int matrices : loads) timings.push_back(time_ldmatrix(gpu, matrices, timing_));
     print_line(

@@ -23,8 +23,8 @@ class IdentifyCommand final : public Command {
     const LoadedOperands loaded = operands_.load_without_unit(options_);
     clues_ = {clues_.gpus,  options_.a, options_.b, options_.accumulator, choose_schedule(options_),
               clues_.budget};
-    const Identification found = with_progress(
-        "identify", [&] { return identify(*loaded.actual, loaded.operands(), clues_, execution_); });
+    for (const auto& [name, value] : options_.schedule) clues_.fixed.push_back(name);
+    const Identification found = identify(*loaded.actual, loaded.operands(), clues_, execution_);
     print_line(json ? to_json(found) : all_ ? to_string(found, std::ssize(found.matches)) : to_string(found));
     return found.matches.empty() ? Status::mismatch : Status::success;
   }

@@ -26,6 +26,12 @@ class ListCommand final : public Command {
                           !options_.reading.empty() || (!options_.gpu.empty() && options_.a);
     if (markdown_ && (json || gpus_ || presets_ || one_unit))
       throw Error("--markdown prints the tables of rows; it goes with --gpu or --evidence alone");
+    const bool filters = one_unit || evidence_ || options_.a || options_.accumulator || options_.sparse;
+    if ((gpus_ && (filters || presets_)) || (presets_ && (filters || !options_.gpu.empty())) ||
+        (one_unit && evidence_))
+      note(gpus_      ? "--gpus goes with --gpu alone; the other options have no effect"
+           : presets_ ? "--presets lists them all; the other options have no effect"
+                      : "--evidence has no effect on one unit");
     if (gpus_) {
       show_gpus();
     } else if (presets_) {

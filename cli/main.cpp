@@ -112,6 +112,11 @@ class Program {
     }
     const auto command = commands_.find(chosen().back());
     if (command == commands_.end()) throw Error(usage_error(""));
+    ProgressBar bar(chosen().back()->get_name());
+    const ProgressScope scope([&bar](double fraction) {
+      bar.update(fraction);
+      return !interrupted();
+    });
     return command->second->run();
   }
 

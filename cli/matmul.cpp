@@ -23,8 +23,9 @@ Json nested_lists(const Matrix& d, bool batched, auto element) {
 class MatmulCommand final : public Command {
  public:
   void declare(Arguments& arguments) override {
-    arguments.option("-o,--output", "FILE",
-                     ".npy, .npz, .safetensors, .mtx, .bin, .txt, .csv or .tsv; else D is printed", output_);
+    arguments.option(
+        "-o,--output", "FILE",
+        ".npy, .npz, .safetensors, .mat, .mtx, .hex, .bin, .txt, .csv or .tsv; else D is printed", output_);
     arguments.flag("--hex", "Print the codes of D, not its values", hex_);
     arguments.flag("-v,--verbose", "Say which unit, schedule and path ran", verbose_);
     operands_.declare(arguments);
@@ -35,9 +36,11 @@ class MatmulCommand final : public Command {
 
   Status run() override {
     if (output_ == "-") output_.clear();
+    if (hex_ && json) note("--hex has no effect with --json, which gives both the values and the codes");
     if (hex_ && !output_.empty())
       throw Error("--hex is for printing; leave out -o, or write .npy to keep the codes");
     const Product product = operands_.load(options_);
+    note_warnings(product, options_, execution_);
     const Shape shape = result_shape(product.unit(), product.operands());
     if (!output_.empty()) {
       operands_.protect_inputs(output_);
@@ -46,7 +49,12 @@ class MatmulCommand final : public Command {
     }
 
     Matrix d(product.schedule.out.value_or(product.unit().model.accumulation.format), shape);
-    const Report report = compute_and_store(product, d);
+    const Report report =
+        matmul_into(d.mutable_view(), product.unit(), product.operands(), product.schedule, execution_);
+    if (!output_.empty()) {
+      const DeferredInterrupt deferred;
+      write_matrix(output_, d, product.batched);
+    }
     if (verbose_) note(product.chosen.name + "; " + to_string(product.schedule) + "; " + to_string(report));
     if (json) {
       print_json(summary(product, d, report));
@@ -57,17 +65,6 @@ class MatmulCommand final : public Command {
   }
 
  private:
-  Report compute_and_store(const Product& product, Matrix& d) {
-    // It lives on through the writing, so that Ctrl-C there cannot leave a temporary file.
-    Progress progress("matmul");
-    execution_.progress = progress.callback();
-    Report report =
-        matmul_into(d.mutable_view(), product.unit(), product.operands(), product.schedule, execution_);
-    if (interrupted()) throw Cancelled();
-    if (!output_.empty()) write_matrix(output_, d, product.batched);
-    return report;
-  }
-
   Json summary(const Product& product, const Matrix& d, const Report& report) const {
     const bool batched = product.batched || d.shape().batches != 1;
     Json fields;

@@ -24,7 +24,8 @@ inline void refuse_to_overwrite(const std::string& output, std::initializer_list
 /// Throws if `output` is named as a file of another kind, which it would replace with something unreadable.
 inline void refuse_other_extension(const std::string& output, const std::string& own) {
   const std::string extension = std::filesystem::path(output).extension();
-  for (const char* known : {".npy", ".npz", ".safetensors", ".mtx", ".csv", ".tsv", ".json"}) {
+  for (const char* known : {".npy", ".npz", ".safetensors", ".mtx", ".csv", ".tsv", ".json", ".mat", ".hex",
+                            ".mem", ".txt", ".bin", ".gz", ".pt"}) {
     if (extension == known && extension != own)
       throw Error("'" + printable(output) + "' would hold " + own.substr(1) +
                   "; give it a name that ends in " + own);

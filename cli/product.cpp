@@ -9,6 +9,8 @@
 #include "overwrite.hpp"
 #include "tcnum/matmul.hpp"
 #include "tcnum/matrix_file.hpp"
+#include "tcnum/quantize.hpp"
+#include "tcnum/warnings.hpp"
 
 namespace tcnum::cli {
 namespace {
@@ -37,7 +39,7 @@ void declare_group(Arguments& arguments, Options& options, const char* heading,
 }
 
 std::optional<MatrixFile> open_if_given(const std::string& spec, std::string_view tensor) {
-  return spec.empty() ? std::nullopt : std::optional(MatrixFile(spec, tensor));
+  return spec.empty() ? std::nullopt : std::optional(open_matrix(spec, tensor));
 }
 
 /// The formats that the operands are meant for, as far as they are known.
@@ -92,6 +94,14 @@ void note_conversion(const char* name, const Matrix& matrix, const Format& forma
 
 Matrix read_operand(const char* name, const MatrixFile& file, const std::optional<Format>& target,
                     const Conversion& how = {}) {
+  if (how.rounding == Rounding::stochastic && file.element_bytes() == 0 && !file.format()) {
+    // The product draws for each element by its place, which transposing or slicing changes.
+    try {
+      return file.read().matrix;
+    } catch (const OptionError&) {
+      // It holds codes, which only the target can read.
+    }
+  }
   MatrixFile::Contents contents = file.read(target, how);
   const Format format = contents.matrix.format();
   if (contents.rounded > 0 && (target || file.format()))
@@ -132,24 +142,64 @@ void turn_to_fit(std::optional<Matrix>& matrix, const std::optional<MatrixFile>&
 
 struct OperandArguments::Files {
   explicit Files(const OperandArguments& given)
-      : a(given.a_, "a"),
-        b(given.b_, "b"),
+      : layout(given),
+        a(open_matrix(given.a_, "a")),
+        b(open_matrix(given.b_, "b")),
         c(open_if_given(given.c_, "c")),
         a_index(open_if_given(given.a_index_, "a_index")),
         a_scale(open_if_given(given.a_scale_, "a_scale")),
         b_scale(open_if_given(given.b_scale_, "b_scale")),
         bias(open_if_given(given.bias_, "bias")),
-        actual(open_if_given(given.actual_, "d")) {}
+        actual(open_if_given(given.actual_, "d")) {
+    if (layout.swizzled_scales_ && !(a_scale && b_scale))
+      throw Error("--swizzled-scales needs --a-scale and --b-scale");
+  }
 
   /// As in NumPy, a vector on the right is a column; but "[1; 2]" times "[3 4]" is an outer product.
-  bool b_is_column() const { return b.dimensions() == 1 && (a.shape().columns != 1 || a_index); }
+  bool b_is_column() const {
+    return b.dimensions() == 1 && (a.shape().columns != 1 || a_index || layout.transpose_a_);
+  }
+  bool turns_b() const { return layout.transpose_b_ || b_is_column(); }
+  Index m() const { return layout.transpose_a_ ? a.shape().columns : a.shape().rows; }
+  Index k() const { return turns_b() ? b.shape().columns : b.shape().rows; }
+
+  /// Scales are stored as their operand is, unless they are already one for each of its lines.
+  bool turns_a_scale() const {
+    return layout.transpose_a_ && a_scale->dimensions() > 1 &&
+           (a_scale->shape().columns != 1 || a_scale->shape().rows != m());
+  }
+
+  /// cuBLAS has one length of block for each format of scales.
+  Index swizzled_blocks() const {
+    const std::optional<Format> format = a_scale->format();
+    if (format != ue8m0 && format != ue4m3 && format != e4m3)
+      throw Error("swizzled scales need their format: add @ue8m0 or @ue4m3");
+    const Index block = format == ue8m0 ? 32 : 16;
+    return (k() + block - 1) / block;
+  }
+
+  void arrange_scales(LoadedOperands& loaded) const {
+    const Index n = loaded.b.shape().columns;
+    if (layout.swizzled_scales_) {
+      loaded.a_scale = unswizzle_scales(*loaded.a_scale, m(), swizzled_blocks());
+      loaded.b_scale = unswizzle_scales(*loaded.b_scale, n, swizzled_blocks());
+      return transpose(*loaded.b_scale);
+    }
+    if (a_scale && turns_a_scale()) transpose(*loaded.a_scale);
+    // A vector of a kernel's scales has one for each row of A.
+    turn_to_fit(loaded.a_scale, a_scale, m(), 1);
+    if (b_scale && turns_b() && (b_scale->shape().rows != 1 || b_scale->shape().columns != n) &&
+        (layout.transpose_b_ || b_scale->dimensions() == 1))
+      transpose(*loaded.b_scale);
+  }
 
   OperandTraits traits() const {
-    OperandTraits traits{a.format(), b.format(), b_is_column() ? b.shape().columns : b.shape().rows,
-                         a_index.has_value()};
+    OperandTraits traits{a.format(), b.format(), k(), a_index.has_value()};
     if (a_scale) {
       traits.scale = !a_scale->format() && a_scale->element_bytes() == 1 ? u8 : a_scale->format();
-      traits.scale_columns = a_scale->shape().columns;
+      traits.scale_columns = layout.swizzled_scales_ ? swizzled_blocks()
+                             : turns_a_scale()       ? a_scale->shape().rows
+                                                     : a_scale->shape().columns;
     }
     return traits;
   }
@@ -170,18 +220,20 @@ struct OperandArguments::Files {
     if (actual) loaded.actual = actual->read(targets.for_file(*actual, targets.out)).matrix;
     loaded.batched = a.dimensions() == 3 || b.dimensions() == 3 || (c && c->dimensions() == 3);
 
-    if (b_is_column()) transpose(loaded.b);
-    const Index m = loaded.a.shape().rows;
+    loaded.rounded_on_reading = a.element_bytes() == 0 || b.element_bytes() == 0;
+
+    if (layout.transpose_a_) transpose(loaded.a);
+    if (layout.transpose_a_ && a_index) transpose(*loaded.a_index);
+    if (turns_b()) transpose(loaded.b);
     const Index n = loaded.b.shape().columns;
-    turn_to_fit(loaded.c, c, m, n);
-    turn_to_fit(loaded.bias, bias, m, n);
-    turn_to_fit(loaded.actual, actual, m, n);
-    // A vector of a kernel's scales has one for each row of A.
-    turn_to_fit(loaded.a_scale, a_scale, m, 1);
-    if (b_is_column() && b_scale && b_scale->dimensions() == 1) transpose(*loaded.b_scale);
+    turn_to_fit(loaded.c, c, m(), n);
+    turn_to_fit(loaded.bias, bias, m(), n);
+    turn_to_fit(loaded.actual, actual, m(), n);
+    arrange_scales(loaded);
     return loaded;
   }
 
+  const OperandArguments& layout;
   MatrixFile a;
   MatrixFile b;
   std::optional<MatrixFile> c;
@@ -228,6 +280,26 @@ void declare_recipe(Arguments& arguments, Recipe& recipe) {
   arguments.option("--seed", "SEED", "The same seed gives the same inputs (0)", recipe.seed);
 }
 
+MatrixFile open_matrix(const std::string& spec, std::string_view default_name) {
+  MatrixFile file(spec, default_name);
+  for (const std::string& warning : file.warnings()) note(warning);
+  return file;
+}
+
+void note_warnings(const Product& product, const Options& options, const Execution& execution,
+                   std::string_view used) {
+  const Schedule base = choose_schedule({.preset = options.preset});
+  for (const Warning& warning :
+       find_warnings(product.unit(), product.operands(), product.schedule, execution, base)) {
+    const bool was_given =
+        std::ranges::count(options.schedule, warning.option, &std::pair<std::string, std::string>::first) > 0;
+    const bool is_met = warning.field == used ||
+                        (product.rounded_on_reading && warning.field.starts_with("convert")) ||
+                        (warning.field == "addend" && !was_given);
+    if (!is_met) note(warning.option + " " + warning.text);
+  }
+}
+
 ChosenUnit select_unit(const Options& options) {
   ChosenUnit chosen = choose_unit(options);
   if (chosen.row != nullptr) note_evidence(*chosen.row);
@@ -246,6 +318,10 @@ void OperandArguments::declare(Arguments& arguments) {
                    "A's block scales (ue8m0 or ue4m3), or the kernel's (floats, or a number)", a_scale_);
   arguments.option("--b-scale", "X", "B's scales", b_scale_);
   arguments.option("--bias", "X", "Added in the epilogue", bias_);
+  arguments.flag("--transpose-a", "A is stored K x M, and its scales and indices likewise", transpose_a_);
+  arguments.flag("--transpose-b", "B is stored N x K, as a layer's weights are, and its scales likewise",
+                 transpose_b_);
+  arguments.flag("--swizzled-scales", "The block scales are in cuBLAS's tiles of 128 x 4", swizzled_scales_);
   arguments.group();
 }
 
@@ -286,9 +362,10 @@ Product OperandArguments::load(const Options& options) const {
 
 void OperandArguments::restore_decimals(Product& product) const {
   const Conversion how{product.schedule.convert.value_or(Rounding::rne), product.schedule.convert_overflow};
-  const auto restore = [&](const MatrixFile& file, Matrix& rounded) {
+  const auto restore = [&](const MatrixFile& file, Matrix& rounded, bool transposed) {
     if (file.element_bytes() != 0 || file.format() || how.rounding == Rounding::stochastic) return;
-    const Matrix typed = file.read(f64).matrix;
+    Matrix typed = file.read(f64).matrix;
+    if (transposed) transpose(typed);
     Matrix restored = convert(rounded, f64);
     for (Index n = 0; n < typed.shape().size(); ++n) {
       // A hexadecimal code of a narrower format reads as a subnormal of f64.
@@ -299,8 +376,8 @@ void OperandArguments::restore_decimals(Product& product) const {
     }
     if (convert(restored, rounded.format(), how) == rounded) rounded = std::move(restored);
   };
-  restore(MatrixFile(a_, "a"), product.a);
-  restore(MatrixFile(b_, "b"), product.b);
+  restore(MatrixFile(a_, "a"), product.a, transpose_a_);
+  restore(MatrixFile(b_, "b"), product.b, transpose_b_);
 }
 
 LoadedOperands OperandArguments::load_without_unit(const Options& options) const {

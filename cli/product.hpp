@@ -6,6 +6,7 @@
 
 #include "command.hpp"
 #include "tcnum/generate.hpp"
+#include "tcnum/matrix_file.hpp"
 
 namespace tcnum::cli {
 
@@ -24,6 +25,9 @@ void declare_recipe(Arguments& arguments, Recipe& recipe);
 /// choose_unit() for a command without operands, with the notice about its evidence.
 ChosenUnit select_unit(const Options& options);
 
+/// Opens the file, and notes its warnings.
+MatrixFile open_matrix(const std::string& spec, std::string_view default_name);
+
 /// Operands that were read, and own their memory.
 struct LoadedOperands {
   Matrix a = {};
@@ -34,6 +38,7 @@ struct LoadedOperands {
   std::optional<Matrix> b_scale = {};
   std::optional<Matrix> bias = {};
   std::optional<Matrix> actual = {};  ///< Set if --actual was declared.
+  bool rounded_on_reading = false;    ///< Whether A or B was text, which the schedule's conversion rounded.
   bool batched = false;               ///< Whether an operand had three dimensions.
 
   Operands operands() const;
@@ -46,7 +51,11 @@ struct Product : LoadedOperands {
   const Unit& unit() const { return chosen.unit; }
 };
 
-/// A B [C], --a-index, --a-scale, --b-scale and --bias.
+/// Notes each option that has no effect, but for the field that the command itself uses.
+void note_warnings(const Product& product, const Options& options, const Execution& execution,
+                   std::string_view used = {});
+
+/// A B [C], --a-index, --a-scale, --b-scale and --bias, and how they are laid out.
 class OperandArguments {
  public:
   void declare(Arguments& arguments);
@@ -79,6 +88,9 @@ class OperandArguments {
   std::string b_scale_;
   std::string bias_;
   std::string actual_;
+  bool transpose_a_ = false;
+  bool transpose_b_ = false;
+  bool swizzled_scales_ = false;
 };
 
 /// Declares some of UNIT or SCHEDULE alone, such as {"--in", "--acc"}.

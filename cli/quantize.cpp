@@ -1,8 +1,8 @@
 #include <fmt/core.h>
 
-#include "command.hpp"
 #include "json.hpp"
 #include "overwrite.hpp"
+#include "product.hpp"
 #include "tcnum/matrix_file.hpp"
 #include "tcnum/output_file.hpp"
 #include "tcnum/quantized_file.hpp"
@@ -34,6 +34,8 @@ class QuantizeCommand final : public Command {
     if (!second_.empty() && side_ == Side::b) throw Error("--side b is for a lone matrix; leave it out");
     if (!output_.ends_with(".safetensors"))
       throw Error("the output holds several tensors, so its name must end in .safetensors");
+    if (seed_ != 0 && rounding_ != Rounding::stochastic)
+      note("--seed has no effect here: it needs --rounding stochastic");
     const Quantization first = quantization(names.front());
     const Quantization second = quantization(names.back());
     refuse_to_overwrite(output_, {first_, second_});
@@ -64,7 +66,7 @@ class QuantizeCommand final : public Command {
   }
 
   static Quantized load(const std::string& spec, Side side, const Quantization& how) {
-    return quantize(MatrixFile(spec, to_string(side)).read().matrix, side, how);
+    return quantize(open_matrix(spec, to_string(side)).read().matrix, side, how);
   }
 
   /// The arguments of `tcnum matmul` that multiply the two, less the unit.
@@ -90,7 +92,7 @@ class QuantizeCommand final : public Command {
       const std::vector<std::string> words = matmul_arguments(operands[0], operands[1]);
       fields["options"] = words;
       std::string line = "to multiply: tcnum matmul";
-      for (const std::string& word : words) line += " " + printable(word);
+      for (const std::string& word : words) line += " " + printable(shell_word(word));
       if (!json) print_line(line + " --gpu NAME");
     }
     if (json) print_json(fields);

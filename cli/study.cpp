@@ -53,8 +53,7 @@ class StudyCommand final : public Command {
       input_.operands = loaded->operands();
       input_.actual = loaded->actual;
     }
-    const Table table =
-        with_progress(study_.name, [&] { return run_study(study_.name, input_, execution_); });
+    const Table table = run_study(study_.name, input_, execution_);
     for (const Instruction* row : table.instructions) note_evidence(*row);
     print(csv_ ? to_csv(table) : (json ? to_json(table) : to_string(table)) + "\n");
     return Status::success;

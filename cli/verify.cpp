@@ -20,12 +20,14 @@ class VerifyCommand final : public Command {
   Status run() override {
     if (!model_path_.empty()) model_ = read_model_file(model_path_);
     const auto files = find_vector_files(std::vector<std::filesystem::path>(paths_.begin(), paths_.end()));
-    Progress progress("verify");
+    ProgressBar bar("verify");
     for (std::size_t i = 0; i < files.size(); ++i) {
-      execution_.progress = [&](double fraction) {
-        return progress.update((static_cast<double>(i) + fraction) / static_cast<double>(files.size()));
+      const auto update = [&](double fraction) {
+        bar.update((static_cast<double>(i) + fraction) / static_cast<double>(files.size()));
+        return true;
       };
-      if (!execution_.progress(0)) throw Cancelled();
+      const ProgressScope scope(update);
+      update(0);
       judge(files[i]);
     }
     summarise();

@@ -30,7 +30,7 @@ if(TCNUM_BUILD_COMPONENTS)
   find_package(nlohmann_json 3.10 REQUIRED)
   find_package(PkgConfig REQUIRED)
   pkg_check_modules(TCNUM_MPFR REQUIRED IMPORTED_TARGET GLOBAL mpfr gmp)
-  pkg_check_modules(TCNUM_ZIP REQUIRED IMPORTED_TARGET GLOBAL libzip)
+  pkg_check_modules(TCNUM_FILES REQUIRED IMPORTED_TARGET GLOBAL libzip zlib matio)
   set(json $<BUILD_INTERFACE:nlohmann_json::nlohmann_json>)
 
   add_folders(analysis check probe lab)
@@ -38,7 +38,7 @@ if(TCNUM_BUILD_COMPONENTS)
   # io uses the core alone, but its users have always been given tcnum::analysis too.
   add_folders(io io)
   target_link_libraries(tcnum_io
-    PUBLIC tcnum::tcnum INTERFACE tcnum::analysis PRIVATE ${json} PkgConfig::TCNUM_MPFR PkgConfig::TCNUM_ZIP)
+    PUBLIC tcnum::tcnum INTERFACE tcnum::analysis PRIVATE ${json} PkgConfig::TCNUM_MPFR PkgConfig::TCNUM_FILES)
   add_folders(hardware hardware)
   target_link_libraries(tcnum_hardware PUBLIC tcnum::io PRIVATE ${json})
 endif()

@@ -30,7 +30,7 @@ nanobind_add_stub(tcnum_python_stub MODULE _core OUTPUT tcnum/_core.pyi INCLUDE_
 if(SKBUILD)
   install(FILES ${CMAKE_CURRENT_BINARY_DIR}/tcnum/_core.pyi DESTINATION tcnum COMPONENT python)
   install(TARGETS tcnum_python LIBRARY DESTINATION tcnum COMPONENT python)
-  install(TARGETS tcnum_cli RUNTIME DESTINATION ${SKBUILD_SCRIPTS_DIR} COMPONENT python)
+  install(TARGETS tcnum_cli RUNTIME DESTINATION tcnum_command COMPONENT python)
 else()
   file(GLOB files CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} tcnum/*.py tcnum/py.typed)
   file(MAKE_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/tcnum)

@@ -68,7 +68,8 @@ def command_for(block: Block, folder: Path, build: Path) -> list[str]:
         return ["bash", "-e", "-o", "pipefail", str(source)]
     archives = " ".join(f"{build}/libtcnum/libtcnum_{name}.a" for name in ("hardware", "io", "analysis"))
     compiler = "c++ -std=c++20" if block.language == "cpp" else "cc"
-    libraries = f"{archives} {build}/libtcnum/libtcnum.a -lhwy -lzip -lmpfr -lgmp -lstdc++ -lm -ldl -pthread"
+    system = "-lhwy -lzip -lz -lmatio -lmpfr -lgmp -lstdc++ -lm -ldl -pthread"
+    libraries = f"{archives} {build}/libtcnum/libtcnum.a {system}"
     return ["bash", "-c", f"{compiler} -I{CHECKOUT}/include {source} {libraries} -o program && ./program"]
 
 

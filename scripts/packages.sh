@@ -1,8 +1,8 @@
 # shellcheck shell=bash
 # Sourced by the other scripts: the Debian packages that each job needs, and a function that installs them.
 
-build_packages=(g++ cmake ninja-build pkg-config libhwy-dev libmpfr-dev libgmp-dev libzip-dev libcli11-dev libfmt-dev
-  nlohmann-json3-dev)
+build_packages=(g++ cmake ninja-build pkg-config libhwy-dev libmpfr-dev libgmp-dev libzip-dev zlib1g-dev libmatio-dev
+  libcli11-dev libfmt-dev nlohmann-json3-dev)
 test_packages=(libgtest-dev libboost-dev libeigen3-dev gfortran)
 benchmark_packages=(libbenchmark-dev libopenblas-dev)
 

@@ -48,10 +48,10 @@ PYTHON
 
 check_libraries_are_carried() {
   local binaries outside
-  binaries=$(find "$1" \( -name '_core*.so' -path '*/tcnum/*' -o -path '*/tcnum.scripts/tcnum' \) -type f)
+  binaries=$(find "$1" \( -name '_core*.so' -path '*/tcnum/*' -o -path '*/tcnum_command/tcnum' \) -type f)
   [ "$(wc -l <<<"$binaries")" = 2 ]
   # Every Linux has the C and C++ runtimes, and zlib.
-  outside=$(xargs ldd <<<"$binaries" | grep '=>' | grep -vE 'tcnum\.libs|lib(c|m|dl|rt|pthread|gcc_s|stdc\+\+|z)\.so' || true)
+  outside=$(xargs ldd <<<"$binaries" | grep '=>' | grep -vE 'tcnum\.libs|lib(c|m|dl|rt|resolv|pthread|gcc_s|stdc\+\+|z)\.so' || true)
   if [ -n "$outside" ]; then
     printf 'the wheel does not carry:\n%s\n' "$outside" >&2
     return 1
@@ -76,7 +76,7 @@ TMPDIR=$scratch CCACHE_BASEDIR=$scratch SKBUILD_BUILD_DIR=build install_into fro
 check_installation from-git
 
 step "Install the tools for testing"
-install_into from-wheel pytest ruff mypy matplotlib dask jax
+install_into from-wheel pytest ruff mypy matplotlib scipy dask jax
 export PATH=$scratch/from-wheel/bin:$PATH
 
 step "ruff and mypy"

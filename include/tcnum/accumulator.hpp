@@ -23,7 +23,7 @@ class PackedOperand {
 };
 
 /// Rows x columns accumulators, which start at +0. Every matrix given to it has one batch. It reuses its
-/// memory from one product to the next.
+/// memory from one product to the next, and a stochastic unit draws new numbers for each.
 class Accumulator {
  public:
   /// Of the execution, only `backend` and `simd_target` count, and `cuda` is refused.

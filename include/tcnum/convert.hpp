@@ -38,6 +38,17 @@ struct Conversion {
   friend bool operator==(const Conversion&, const Conversion&) = default;
 };
 
+/// Gives each call of a loop a seed of its own. With one seed for all, every call would draw the same
+/// numbers, and its errors would add up as a fixed rounding's do. A copy replays the same seeds.
+struct SeedStream {
+  std::uint64_t seed = 0;
+  std::uint64_t position = 0;  ///< How many it has given. The first is `seed` itself.
+
+  std::uint64_t next();
+
+  friend bool operator==(const SeedStream&, const SeedStream&) = default;
+};
+
 /// Rounds once, straight from `from` to `to`.
 ///
 /// Saturation also clamps an infinity. A NaN keeps its sign and leading payload bits; a floating-point format

@@ -58,6 +58,7 @@ struct ExplainedBlock {
   std::vector<Event> events;  ///< From its Step::block to its Step::result.
   Amount alignment;           ///< Its errors, before any scale or alpha of the kernel.
   Amount rounding;
+  Index number = 0;  ///< In the order of the computation, from 0.
 
   friend bool operator==(const ExplainedBlock&, const ExplainedBlock&) = default;
 };
@@ -72,13 +73,24 @@ struct Explanation {
   std::vector<Finding> findings;       ///< One of each kind at most, in the order of the computation.
   std::vector<ExplainedBlock> blocks;  ///< In the order of the computation.
   std::vector<Event> outside;          ///< The steps outside the blocks.
+  Index block_count = 0;               ///< Of the output, whether or not `blocks` has them all.
+  Index terms = 0;                     ///< The products that are not zero.
+  Index omitted_reductions = 0;        ///< Inexact ones that `outside` leaves out.
+
+  /// The block of that number. Throws if there is none, or if it was not kept.
+  const ExplainedBlock& block(Index number) const;
 
   friend bool operator==(const Explanation&, const Explanation&) = default;
 };
 
-/// Follows the output of matmul() at one position.
+/// Follows the output of matmul() at one position, and keeps every step, which takes about 1 kB for each k.
 Explanation explain(const Unit& unit, const Operands& operands, const Position& at,
                     const Schedule& schedule = {});
+
+/// The same in little memory. It keeps the blocks numbered in `wanted`, those that a report draws or names,
+/// and the first thousand steps of the reduction.
+Explanation explain(const Unit& unit, const Operands& operands, const Position& at, const Schedule& schedule,
+                    const std::vector<Index>& wanted);
 
 /// The blocks that a report draws unless asked for others: all of a few, or else the first and those with a
 /// finding.

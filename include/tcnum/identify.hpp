@@ -22,6 +22,8 @@ struct Clues {
   /// Candidates that pass the first outputs are confirmed on all, the simplest first, until this many
   /// products have been computed, or eight whole results if that is more.
   Index budget = 10'000'000'000;
+  /// The fields of `known` to keep even though they have their default values, by keyword or option.
+  std::vector<std::string> fixed = {};
 
   friend bool operator==(const Clues&, const Clues&) = default;
 };

@@ -4,11 +4,14 @@
 #include <cstddef>
 #include <cstdint>
 #include <cstring>
+#include <limits>
+#include <optional>
 #include <string>
 #include <type_traits>
 #include <vector>
 
 #include "tcnum/convert.hpp"
+#include "tcnum/error.hpp"
 
 namespace TCNUM_EXPORT tcnum {
 
@@ -108,20 +111,38 @@ struct BasicMatrixView {
 using MatrixView = BasicMatrixView<const void>;
 using MutableMatrixView = BasicMatrixView<void>;
 
-/// A row-major array of codes in `format`.
+/// The format of a floating-point type of the language, such as float or std::bfloat16_t.
+template <class T>
+constexpr std::optional<Format> floating_format() {
+#ifdef __FLT16_MANT_DIG__
+  if (std::is_same_v<std::remove_cv_t<T>, _Float16>) return f16;
+#endif
+  if constexpr (std::is_floating_point_v<T>) {
+    if (sizeof(T) <= 8)
+      return sizeof(T) == 8 ? f64 : sizeof(T) == 4 ? f32 : std::numeric_limits<T>::digits == 8 ? bf16 : f16;
+  }
+  return std::nullopt;
+}
+
+/// A row-major array of codes in `format`. Throws if T is a floating-point type of another format, whose
+/// values convert() would round; but floats may be viewed as tf32.
 template <class T>
 auto view(T* data, Index rows, Index columns, const Format& format) {
+  if (constexpr auto own = floating_format<T>();
+      own && (format.bytes() != own->bytes() || format.exponent_bits != own->exponent_bits))
+    throw Error("an array of " + to_string(*own) + " cannot be viewed as " + to_string(format) +
+                "; leave the format out, and convert it");
   const Shape shape{1, rows, columns};
   using Void = std::conditional_t<std::is_const_v<T>, const void, void>;
   return BasicMatrixView<Void>{data, format, shape, Strides::row_major(shape)};
 }
 
-/// A row-major array of floats, doubles or integers.
+/// A row-major array of floating-point numbers or integers.
 template <class T>
-requires(std::is_arithmetic_v<T> && sizeof(T) <= 8) auto view(T* data, Index rows, Index columns) {
-  constexpr Format floating = sizeof(T) == 4 ? f32 : f64;
+requires((std::is_integral_v<T> && sizeof(T) <= 8) ||
+         floating_format<T>().has_value()) auto view(T* data, Index rows, Index columns) {
   return view(data, rows, columns,
-              std::is_integral_v<T> ? Format::integer(8 * sizeof(T), std::is_signed_v<T>) : floating);
+              floating_format<T>().value_or(Format::integer(8 * sizeof(T), std::is_signed_v<T>)));
 }
 
 /// A row-major batch of matrices that owns its codes.

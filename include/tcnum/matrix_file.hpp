@@ -17,9 +17,9 @@ namespace TCNUM_EXPORT tcnum {
 /// reading takes two steps. Copies share the data.
 class MatrixFile {
  public:
-  /// `spec` is `x.npy`, `x.npz:name`, `x.safetensors:name`, `x.mtx`, a text file, raw bytes as `x.bin:64x32`,
-  /// or the text itself, such as "[1 2; 3 4]" or "0.5". A final `@FORMAT` says what the elements are.
-  /// `default_name` picks the tensor of an archive that holds several, if `spec` does not.
+  /// `spec` is `x.npy`, `x.npz:name`, `x.safetensors:name`, `x.mat:name`, `x.mtx`, `x.hex`, a text file, raw
+  /// bytes as `x.bin:64x32`, or the text itself, such as "[1 2; 3 4]" or "0.5". A final `@FORMAT` says what
+  /// the elements are. `default_name` picks the tensor of an archive that holds several, if `spec` does not.
   explicit MatrixFile(std::string_view spec, std::string_view default_name = {});
 
   const Shape& shape() const;
@@ -29,6 +29,9 @@ class MatrixFile {
   std::optional<Format> format() const;
   /// The size of an element in the file; 0 for text.
   int element_bytes() const;
+
+  /// What was left out of the file, and each place where another reading fits. Show these to the user.
+  std::vector<std::string> warnings() const;
 
   struct Contents {
     Matrix matrix;
@@ -49,9 +52,9 @@ class MatrixFile {
 /// MatrixFile(spec).read(target).matrix
 Matrix read_matrix(std::string_view spec, const std::optional<Format>& target = {});
 
-/// Writes .npy, .npz or .safetensors (as the tensor `d`), .mtx, raw .bin, or text (.txt, .csv, .tsv) by the
-/// path's extension. An existing file is replaced only by a complete one. There are two dimensions, or three
-/// if there is not one batch or `batched` is set.
+/// Writes .npy, .npz, .safetensors, .mat or .hex (as the tensor `d`), .mtx, raw .bin, or text (.txt, .csv,
+/// .tsv) by the path's extension. An existing file is replaced only by a complete one. There are two
+/// dimensions, or three if there is not one batch or `batched` is set.
 void write_matrix(const std::filesystem::path& path, const MatrixView& matrix, bool batched = false);
 
 /// Throws if write_matrix() is sure to, so that a long computation is not in vain. Writes nothing.

@@ -66,6 +66,14 @@ Matrix dequantize(const Quantized& quantized, const Format& to = f32);
 /// Views of the codes and scales. The tensor scales are not among them: their product is Schedule::alpha.
 Operands scaled_operands(const Quantized& a, const Quantized& b);
 
+/// Bytes that hold two 4-bit codes each, the first in the low half, as a matrix with twice the columns.
+Matrix unpack_pairs(const MatrixView& bytes, const Format& format = e2m1);
+
+/// Block scales in the order that cuBLAS reads them, as a matrix of `lines` by `blocks`: A's scales, or the
+/// transpose of B's. `stored` is taken in row-major order, whatever its shape. It holds tiles of 128 lines by
+/// 4 blocks, padded to whole tiles, for each batch in turn.
+Matrix unswizzle_scales(const MatrixView& stored, Index lines, Index blocks);
+
 std::string to_string(const Quantization& how);
 std::string to_string(const Quantized& quantized);
 

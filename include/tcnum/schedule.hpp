@@ -25,7 +25,8 @@ enum class Reduction : std::uint8_t {
 
 /// Where C enters.
 enum class Addend : std::uint8_t {
-  automatic,  ///< `chain` if there is one chain and nothing scales it or C; otherwise `epilogue`.
+  automatic,  ///< `chain` if there is one chain, nothing scales it or C, and the epilogue is the default;
+              ///< otherwise `epilogue`.
   chain,      ///< As the c of the first instruction.
   epilogue,
 };
@@ -89,11 +90,17 @@ struct Schedule {
   Rounding out_rounding = Rounding::rne;
   Overflow out_overflow = Overflow::ieee;
 
-  std::uint64_t seed = 0;  ///< With an element's position, keys its stochastic conversion.
+  /// With an element's position, keys every stochastic rounding, the unit's too. In a loop, take each call's
+  /// from a SeedStream.
+  std::uint64_t seed = 0;
 
   /// Unset means that it is inferred from the scales' shape, as Operands describes.
   std::optional<ScaleLayout> a_scale_layout = {};
   std::optional<ScaleLayout> b_scale_layout = {};
+
+  /// Where the result lies in a whole of which it is a slice, so that it draws the whole's random numbers.
+  Index row_offset = 0;
+  Index column_offset = 0;
 
   friend bool operator==(const Schedule&, const Schedule&) = default;
 };

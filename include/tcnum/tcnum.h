@@ -23,6 +23,10 @@ typedef enum tcnum_status {
 /* Why this thread's latest failing call failed. Valid until its next failure. */
 TCNUM_EXPORT const char* tcnum_last_error(void);
 
+/* What this thread's latest product may not have been meant to do, a line for each: a field that had no
+ * effect, or scales whose layout was guessed. Empty if there is nothing. Valid until its next product. */
+TCNUM_EXPORT const char* tcnum_last_warning(void);
+
 /* Such as "0.1.0". */
 TCNUM_EXPORT const char* tcnum_version(void);
 
@@ -44,7 +48,10 @@ TCNUM_EXPORT void tcnum_destroy(tcnum_context* context);
 /* Any field that `tcnum list --json` prints, such as ("alignment_bits", "29"). */
 TCNUM_EXPORT tcnum_status tcnum_set_unit(tcnum_context* context, const char* field, const char* value);
 
-/* A schedule's option, such as ("split_k_size", "2048"). ("preset", NAME) replaces the whole schedule. */
+/* A schedule's option, such as ("split_k_size", "2048"). ("preset", NAME) replaces the whole schedule.
+ *
+ * For stochastic rounding, each product takes the next seed of a stream, so that a loop draws new numbers.
+ * Setting "seed" starts the stream again. */
 TCNUM_EXPORT tcnum_status tcnum_set_schedule(tcnum_context* context, const char* field, const char* value);
 
 /* "threads", with 0 for one on each core; "backend": "auto", "reference", "simd" or "cuda"; or "simd_target".
@@ -63,7 +70,8 @@ enum {
 /* C = alpha op(A) op(B) + beta C, with the arguments of cblas_sgemm after the context.
  *
  * A and B are rounded to the unit's formats. Unless the schedule says otherwise, C enters in the epilogue, as
- * it does in cuBLAS. With beta = 0, C is not read; with alpha = 0, A and B are not. */
+ * it does in cuBLAS. With beta = 0, C is not read; with alpha = 0, A and B are not,
+ * and as with k = 0, C is only multiplied by beta, in its own precision. C may overlap A or B. */
 TCNUM_EXPORT tcnum_status tcnum_sgemm(const tcnum_context* context, int layout, int trans_a, int trans_b,
                                       int m, int n, int k, float alpha, const float* a, int lda,
                                       const float* b, int ldb, float beta, float* c, int ldc);
@@ -87,7 +95,7 @@ typedef struct tcnum_operands {
   const tcnum_matrix *a, *b, *c, *a_index, *a_scale, *b_scale, *bias;
 } tcnum_operands;
 
-/* The whole of tcnum::matmul, into `d` in its own format. `d` may be the same matrix as `c`. */
+/* The whole of tcnum::matmul, into `d` in its own format. `d` may overlap any operand. */
 TCNUM_EXPORT tcnum_status tcnum_matmul(const tcnum_context* context, const tcnum_operands* operands,
                                        const tcnum_matrix* d);
 

@@ -6,5 +6,7 @@
 #include "tcnum/matmul.hpp"
 #include "tcnum/presets.hpp"
 #include "tcnum/profile.hpp"
+#include "tcnum/progress.hpp"
 #include "tcnum/quantize.hpp"
 #include "tcnum/trace.hpp"
+#include "tcnum/warnings.hpp"

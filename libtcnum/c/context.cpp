@@ -11,6 +11,7 @@ namespace {
 
 // Of a fixed size, so that recording a failure cannot itself fail.
 thread_local std::array<char, 2048> last_error{};
+thread_local std::string last_warning;
 
 template <class Set>
 tcnum_status set_from_c(tcnum_context* context, const char* field, const char* value, Set set) {
@@ -19,6 +20,8 @@ tcnum_status set_from_c(tcnum_context* context, const char* field, const char* v
 }
 
 }  // namespace
+
+void record_warnings(const std::vector<Warning>& warnings) { last_warning = join(warnings, "\n"); }
 
 tcnum_status record_failure(tcnum_status status, const char* message) noexcept {
   std::snprintf(last_error.data(), last_error.size(), "%s", message);
@@ -31,6 +34,8 @@ using namespace tcnum;
 using namespace tcnum::detail;
 
 const char* tcnum_last_error() { return last_error.data(); }
+
+const char* tcnum_last_warning() { return last_warning.c_str(); }
 
 const char* tcnum_version() { return TCNUM_VERSION; }
 
@@ -57,8 +62,14 @@ tcnum_status tcnum_set_unit(tcnum_context* context, const char* field, const cha
 
 tcnum_status tcnum_set_schedule(tcnum_context* context, const char* field, const char* value) {
   return set_from_c(context, field, value, [](tcnum_context& own, const char* name, const char* text) {
-    if (folded(name) != "preset") return set_field(own.schedule, name, text);
-    own.schedule = find_preset(text).schedule;
+    if (folded(name) == "seed" || folded(name) == "preset") own.products = 0;
+    if (folded(name) == "preset") {
+      own.schedule = own.preset = find_preset(text).schedule;
+      return;
+    }
+    set_field(own.schedule, name, text);
+    if (folded(name) == "epilogue" && own.schedule.addend == Addend::automatic)
+      own.schedule.addend = Addend::epilogue;
   });
 }
 

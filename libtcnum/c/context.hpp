@@ -1,23 +1,30 @@
 // What the functions of the C interface share.
 #pragma once
 
+#include <atomic>
 #include <exception>
 #include <new>
 
 #include "support/text.hpp"
 #include "tcnum/matmul.hpp"
 #include "tcnum/tcnum.h"
+#include "tcnum/warnings.hpp"
 
 struct tcnum_context {
   tcnum::Unit unit;
   tcnum::Schedule schedule;
   tcnum::Execution execution;
+  tcnum::Schedule preset = {};
+  mutable std::atomic<std::uint64_t> products = 0;  ///< Since the seed was set.
 };
 
 namespace tcnum::detail {
 
 /// Keeps the message for tcnum_last_error(), and returns the status.
 tcnum_status record_failure(tcnum_status status, const char* message) noexcept;
+
+/// Keeps the warnings for tcnum_last_warning().
+void record_warnings(const std::vector<Warning>& warnings);
 
 /// Runs the body of a C function.
 template <class Body>

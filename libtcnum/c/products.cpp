@@ -2,6 +2,8 @@
 
 #include "c/context.hpp"
 #include "format/arithmetic.hpp"
+#include "plan/bind.hpp"
+#include "support/float_environment.hpp"
 
 namespace tcnum::detail {
 namespace {
@@ -26,6 +28,29 @@ double widened(const Real& x) {
   return view(&x, 1, 1).value({});
 }
 
+/// `base` holds the fields that the caller did not set.
+void multiply(const tcnum_context& context, const Operands& operands, Schedule schedule, const Schedule& base,
+              const MutableMatrixView& d) {
+  const bool is_plain = schedule == base && !operands.a_scale && !operands.b_scale;
+  record_warnings(is_plain ? std::vector<Warning>{}
+                           : find_warnings(context.unit, operands, schedule, context.execution, base));
+  schedule.seed = SeedStream{schedule.seed, context.products++}.next();
+  matmul_into(d, context.unit, operands, schedule, context.execution);
+}
+
+/// All that BLAS does when there is no product.
+template <class Real>
+void scale_by_beta(const MutableMatrixView& c, Real beta) {
+  check_destination(c, c.shape, c.format);
+  record_warnings({});
+  const FloatEnvironment environment;
+  if (beta == 1) return;
+  for_each_position(c.shape, [&](const Position& at) {
+    Real& x = *static_cast<Real*>(c.address(at));
+    x = beta == 0 ? 0 : beta * x;
+  });
+}
+
 template <class Real>
 tcnum_status blas_gemm(const tcnum_context* context, int layout, int trans_a, int trans_b, int m, int n,
                        int k, Real alpha, const Real* a, int lda, const Real* b, int ldb, Real beta, Real* c,
@@ -36,13 +61,19 @@ tcnum_status blas_gemm(const tcnum_context* context, int layout, int trans_a, in
       fail("layout is ", layout, "; it must be TCNUM_ROW_MAJOR or TCNUM_COL_MAJOR");
     if (m < 0 || n < 0 || k < 0) fail("m, n and k are ", m, ", ", n, " and ", k, "; none may be negative");
     const MutableMatrixView result = blas_view("c", c, layout, TCNUM_NO_TRANS, m, n, ldc);
-    Operands operands{blas_view("a", a, layout, trans_a, m, k, lda),
-                      blas_view("b", b, layout, trans_b, k, n, ldb), result};
-    schedule.alpha = widened(alpha);
-    schedule.beta = widened(beta);
-    if (number_of(schedule.alpha).is_zero()) operands.a.shape.columns = operands.b.shape.rows = 0;
-    if (schedule.addend == Addend::automatic) schedule.addend = Addend::epilogue;
-    matmul_into(result, context->unit, operands, schedule, context->execution);
+    const Operands operands{blas_view("a", a, layout, trans_a, m, k, lda),
+                            blas_view("b", b, layout, trans_b, k, n, ldb), result};
+    if (k == 0 || number_of(widened(alpha)).is_zero()) return scale_by_beta(result, beta);
+    Schedule base = context->preset;
+    for (Schedule* each : {&schedule, &base}) {
+      each->alpha = widened(alpha);
+      each->beta = widened(beta);
+      if (each->addend == Addend::automatic) each->addend = Addend::epilogue;
+    }
+    multiply(*context, operands, schedule, base, result);
+    if (context->schedule.alpha != 1 || context->schedule.beta != 1)
+      record_warnings(
+          {{"alpha", "--alpha", "and beta of the schedule have no effect here, where they are arguments"}});
   });
 }
 
@@ -88,6 +119,6 @@ tcnum_status tcnum_matmul(const tcnum_context* context, const tcnum_operands* op
                          optional_from_c(given.a_scale),
                          optional_from_c(given.b_scale),
                          optional_from_c(given.bias)};
-    matmul_into(view_from_c(*required(d, "d")), own.unit, views, own.schedule, own.execution);
+    multiply(own, views, own.schedule, own.preset, view_from_c(*required(d, "d")));
   });
 }

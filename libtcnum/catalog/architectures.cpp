@@ -51,12 +51,25 @@ bool is_named(const Architecture& architecture, const std::string& given) {
     return given == plain || (plain.starts_with("sm") && (given == plain + "a" || given == plain + "f"));
   };
   const auto as_product = [&](const std::string& product) {
+    // The RTX 5000 is a workstation's card, and no member of the RTX 50 series.
+    if (product.starts_with("RTX") && product.ends_with("xx") && given.find("000") != std::string::npos)
+      return false;
     return names_product(product, given) ||
            (product.ends_with("xx") && given + "xx" == detail::folded(product));
   };
   return given == detail::folded(architecture.name) ||
          std::any_of(architecture.targets.begin(), architecture.targets.end(), as_target) ||
          std::any_of(architecture.gpus.begin(), architecture.gpus.end(), as_product);
+}
+
+const Architecture* architecture_named(const std::string& run) {
+  // A product that is listed by name may belong elsewhere than its series, as the RTX 2050 does.
+  for (const auto names : {lists_product, is_named}) {
+    for (const Architecture& architecture : architectures()) {
+      if (names(architecture, run)) return &architecture;
+    }
+  }
+  return nullptr;
 }
 
 }  // namespace
@@ -77,15 +90,33 @@ std::span<const Architecture> architectures() {
 }
 
 const Architecture& find_architecture(std::string_view gpu) {
-  // Longer runs come first, so that "RTX PRO 6000 Blackwell" is not taken for "Blackwell".
-  for (const std::string& run : word_runs(gpu)) {
-    // A product that is listed by name may belong elsewhere than its series, as the RTX 2050 does.
-    for (const auto names : {lists_product, is_named}) {
-      for (const Architecture& architecture : architectures()) {
-        if (names(architecture, run)) return architecture;
-      }
-    }
+  const std::vector<std::string> runs = word_runs(gpu);
+  const Architecture* found = nullptr;
+  std::string matched;  // A part of a name that matched, such as "Volta" in "Virgo Volta", is no name.
+  bool by_product = false;
+  for (const std::string& run : runs) {
+    const Architecture* named = architecture_named(run);
+    if (named == nullptr || matched.find(run) != std::string::npos) continue;
+    matched += run + " ";
+    // "Blackwell" is also a word of "RTX Blackwell".
+    if (found != nullptr && !found->name.ends_with(named->name) && !named->name.ends_with(found->name))
+      detail::fail("the GPU ", detail::quoted(gpu), " is ambiguous: it names both ", found->name, " and ",
+                   named->name);
+    if (!by_product && (found == nullptr || run != detail::folded(named->name))) found = named;
+    by_product = by_product || run != detail::folded(named->name);
   }
+  const std::string whole = detail::folded(gpu);
+  if (found != nullptr && found->name == "Blackwell" && !by_product) {
+    if (whole.find("rtx") != std::string::npos) return *architecture_named("rtxblackwell");
+    if (std::ranges::any_of(whole, is_digit))
+      detail::fail("the GPU ", detail::quoted(gpu),
+                   " is ambiguous: Blackwell (sm_100) and RTX Blackwell (sm_120) differ; give its target");
+  }
+  if (found != nullptr) return *found;
+  if (std::ranges::any_of(runs, [](const std::string& run) { return names_product("RTX xx00", run); }))
+    detail::fail(
+        "the GPU ", detail::quoted(gpu),
+        " is ambiguous: such names stand for Turing or Ada; add the architecture, as in 'RTX 5000 Ada'");
   std::vector<std::string> choices;
   for (const Architecture& each : architectures())
     choices.push_back(each.gpus.empty() ? each.name : concat(each.gpus[0], " (", each.name, ")"));

@@ -1,5 +1,7 @@
 #include "catalog/choose_unit.hpp"
 
+#include <algorithm>
+
 namespace tcnum::detail {
 namespace {
 
@@ -19,9 +21,14 @@ std::pair<Format, Format> operand_formats(const Options& options, const OperandT
       wide ? concat(": ", blame_a ? "A" : "B", " is in ", *wide, ", which could be rounded to several") : "");
 }
 
-void ask_for_scales(Query& query, const OperandTraits& operands) {
+void ask_for_scales(Query& query, const OperandTraits& operands, const Architecture& architecture) {
   const auto fits = [&](Index block) { return (operands.k + block - 1) / block == operands.scale_columns; };
   const bool only_16_fits = fits(16) && !fits(32);
+  // Powers of two for longer blocks are the kernel's own, unless the GPU can repeat them over its blocks.
+  const auto is_scaled = [](const Instruction& row) { return row.model.scaling.has_value(); };
+  if (operands.scale == ue8m0 && !fits(32) && !fits(16) &&
+      std::ranges::none_of(architecture.instructions, is_scaled))
+    return;
   if (operands.scale == ue4m3 || operands.scale == e4m3 || (operands.scale == u8 && only_16_fits)) {
     query.scale = ue4m3;
   } else if (operands.scale == ue8m0 || operands.scale == u8) {
@@ -31,10 +38,11 @@ void ask_for_scales(Query& query, const OperandTraits& operands) {
 }
 
 const Instruction& find_row(const Options& options, const OperandTraits& operands) {
-  find_architecture(options.gpu);  // A wrong name is the first thing to say.
+  const Architecture& architecture =
+      find_architecture(options.gpu);  // A wrong name is the first thing to say.
   Query query{options.instruction, options.a, options.b, options.accumulator,
               options.sparse || operands.has_index};
-  ask_for_scales(query, operands);
+  ask_for_scales(query, operands, architecture);
   if (!query.a && !query.name.empty()) {
     try {
       return find_instruction(options.gpu, query);

@@ -97,11 +97,8 @@ std::string to_json(const Identification& identification) {
 }
 
 std::string to_json(const Explanation& explanation, std::span<const Index> blocks) {
-  const Index count = std::ssize(explanation.blocks);
   const auto block_json = [&](Index n) -> Json {
-    if (n < 0 || n >= count)
-      detail::fail("there is no block ", n, "; this output has ", count, ", numbered from 0");
-    const ExplainedBlock& block = explanation.blocks[n];
+    const ExplainedBlock& block = explanation.block(n);
     return {{"block", n},
             {"alignment", amount_json(block.alignment)},
             {"rounding", amount_json(block.rounding)},
@@ -121,9 +118,10 @@ std::string to_json(const Explanation& explanation, std::span<const Index> block
                          {"epilogue", amount_json(error.epilogue)},
                          {"output_rounding", amount_json(error.output_rounding)}}},
                        {"findings", list_json(explanation.findings, finding_json)},
-                       {"block_count", count},
+                       {"block_count", explanation.block_count},
                        {"blocks", list_json(blocks, block_json)},
-                       {"outside", list_json(explanation.outside, event_json)}});
+                       {"outside", list_json(explanation.outside, event_json)},
+                       {"omitted_reductions", explanation.omitted_reductions}});
 }
 
 std::string to_json(const Explanation& explanation) {

@@ -22,7 +22,13 @@ bool operator==(const Number& x, const Number& y) {
          p.exponent == q.exponent;
 }
 
-Number decode(const Format& format, Code code) { return detail::unpack(format, code); }
+Number decode(const Format& format, Code code) {
+  const int bits = 8 * format.bytes();
+  if (bits < 64 && code >> bits != 0 && ~code >> (bits - 1) != 0)
+    detail::fail("the code ", to_hex(f64, code), " does not fit the ", bits, " bits that hold one of ",
+                 format);
+  return detail::unpack(format, code);
+}
 
 double to_double(const Number& x) { return std::bit_cast<double>(detail::pack(f64, x)); }
 

@@ -14,6 +14,8 @@ EnumNames enum_names(Overflow /*unused*/) {
   return {"overflow rule", names};
 }
 
+std::uint64_t SeedStream::next() { return position++ == 0 ? seed : detail::mix(seed, position); }
+
 Code convert(const Format& from, Code code, const Format& to, const Conversion& how) {
   return detail::convert_code(from, code, to, how);
 }

@@ -1,5 +1,6 @@
 #include "tcnum/matrix.hpp"
 
+#include "format/elements.hpp"
 #include "format/random.hpp"
 #include "support/text.hpp"
 
@@ -23,14 +24,14 @@ Matrix::Matrix(const Format& format, const Shape& shape)
 
 Matrix::Matrix(const MatrixView& source) : Matrix(source.format, source.shape) {
   const MutableMatrixView copy = mutable_view();
-  for_each_position(shape_, [&](const Position& at) { copy.set_code(at, source.code(at)); });
+  detail::for_each_element(shape_, [&](const Position& at) { copy.set_code(at, source.code(at)); });
 }
 
 Matrix convert(const MatrixView& source, const Format& to, const Conversion& how) {
   validate(source.format);
   Matrix result(to, source.shape);
   const MutableMatrixView target = result.mutable_view();
-  for_each_position(source.shape, [&](const Position& at) {
+  detail::for_each_element(source.shape, [&](const Position& at) {
     target.set_code(at, convert(source.format, source.code(at), to, detail::conversion_at(how, at)));
   });
   return result;
@@ -47,7 +48,7 @@ std::string to_string(const Shape& shape) {
 
 std::string to_string(const Matrix& matrix) {
   std::string text;
-  for_each_position(matrix.shape(), [&](const Position& at) {
+  detail::for_each_element(matrix.shape(), [&](const Position& at) {
     if (!text.empty()) text += at.column > 0 ? " " : at.row > 0 ? "\n" : "\n\n";
     text += detail::shortest(matrix.value(at));
   });

@@ -20,6 +20,10 @@ constexpr std::uint64_t key_at(std::uint64_t seed, const Position& at) {
   return seed;
 }
 
+constexpr Position operator+(const Position& x, const Position& y) {
+  return {x.batch + y.batch, x.row + y.row, x.column + y.column};
+}
+
 /// `how`, for the element at one position.
 constexpr Conversion conversion_at(Conversion how, const Position& at) {
   if (how.rounding == Rounding::stochastic) how.seed = key_at(how.seed, at);

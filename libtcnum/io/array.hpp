@@ -29,11 +29,33 @@ constexpr Format unsigned_format(int bytes) { return Format::integer(8 * bytes, 
 /// times 8 fits in an Index.
 Shape shape_of(std::span<const Index> extents);
 
+/// "64x32" or "2x64x32"; nothing if the text is no such thing.
+std::vector<Index> parse_extents(std::string_view text);
+
+/// Throws if a sparse matrix of this shape is past the limit.
+void check_can_be_dense(const Shape& shape);
+
 /// The extents to write.
 std::vector<Index> extents_of(const Shape& shape, bool batched);
 
 /// Row-major elements at `offset`. Checks that they are there before it allocates.
 Matrix read_elements(const Input& input, std::uint64_t offset, const Format& format, const Shape& shape);
+
+/// The same for codes of 4 bits, two to a byte.
+Matrix read_pairs(const Input& input, std::uint64_t offset, const Format& format, const Shape& shape);
+
+/// Gathers the entries of a sparse matrix. Those of one element are added.
+class DenseBuilder {
+ public:
+  DenseBuilder(const Format& format, const Shape& shape)
+      : matrix_((check_can_be_dense(shape), format), shape) {}
+
+  void add(Index row, Index column, Code code);
+  Array take() { return {std::move(matrix_)}; }
+
+ private:
+  Matrix matrix_;
+};
 
 /// The same bits in another format of the same size.
 Matrix reinterpreted(const Matrix& matrix, const Format& format);
@@ -53,6 +75,15 @@ Array read_npy(const Input& input);
 void write_npy(const Sink& sink, const MatrixView& matrix, bool batched);
 Array read_npz(const Input& input, std::string_view name, std::string_view default_name);
 void write_npz(const Sink& sink, std::string_view name, const MatrixView& matrix, bool batched);
+
+/// SciPy's sparse matrix, from the members of its archive.
+Array read_scipy_sparse(std::string_view layout,
+                        const std::function<Matrix(const std::string& name)>& member);
+
+// MATLAB's.
+
+Array read_mat(const std::filesystem::path& path, std::string_view name, std::string_view default_name);
+void write_mat(const Sink& sink, const std::string& name, const MatrixView& matrix);
 
 /// Throws the Error that tells how to convert a PyTorch file.
 [[noreturn]] void refuse_pytorch_file(std::string_view path);

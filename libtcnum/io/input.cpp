@@ -1,5 +1,7 @@
 #include "io/input.hpp"
 
+#include <zlib.h>
+
 #include <cerrno>
 #include <cstring>
 #include <fstream>
@@ -57,6 +59,26 @@ std::string Input::read_all(std::uint64_t limit, std::string_view what) const {
   return read(0, size_, what);
 }
 
+std::string gunzip(std::string_view bytes) {
+  z_stream stream{};
+  if (inflateInit2(&stream, 16 + MAX_WBITS) != Z_OK) throw std::bad_alloc();
+  const std::unique_ptr<z_stream, int (*)(z_stream*)> owner(&stream, inflateEnd);
+  stream.next_in = reinterpret_cast<Bytef*>(const_cast<char*>(bytes.data()));
+  stream.avail_in = static_cast<uInt>(bytes.size());
+  std::string contents;
+  for (std::string piece(1 << 16, '\0'); contents.size() <= max_text_file;) {
+    stream.next_out = reinterpret_cast<Bytef*>(piece.data());
+    stream.avail_out = static_cast<uInt>(piece.size());
+    const int status = inflate(&stream, Z_NO_FLUSH);
+    contents.append(piece, 0, piece.size() - stream.avail_out);
+    if (status == Z_STREAM_END && stream.avail_in == 0) return contents;
+    // One gzip file may follow another.
+    if ((status == Z_STREAM_END ? inflateReset(&stream) : status) != Z_OK)
+      fail("its gzip stream is ", status == Z_BUF_ERROR ? "cut short" : "damaged");
+  }
+  fail("it unpacks to more than the limit of ", max_text_file, " bytes");
+}
+
 std::uint64_t from_little_endian(std::string_view bytes) {
   std::uint64_t value = 0;
   for (std::size_t i = bytes.size(); i-- > 0;) value = value << 8 | static_cast<unsigned char>(bytes[i]);
@@ -70,6 +92,21 @@ std::string to_little_endian(std::uint64_t value, int bytes) {
 }
 
 std::string system_error_text() { return std::generic_category().message(errno); }
+
+void rethrow_in_context(const std::string& context) {
+  try {
+    throw;
+  } catch (const Cancelled&) {
+    throw;
+  } catch (const OptionError& error) {
+    OptionError placed(concat(context, ": ", error.what()));
+    placed.field = error.field;
+    placed.in_keywords = concat(context, ": ", error.in_keywords);
+    throw OptionError(placed);
+  } catch (const Error& error) {
+    fail(context, ": ", error.what());
+  }
+}
 
 std::string quoted_path(std::string_view path) {
   constexpr std::size_t longest = 117;

@@ -14,7 +14,9 @@ namespace tcnum::detail {
 inline constexpr std::uint64_t max_npy_header = 1 << 16;
 inline constexpr std::uint64_t max_safetensors_header = 100'000'000;
 inline constexpr std::uint64_t max_model_file = 1 << 20;
-inline constexpr std::uint64_t max_text_file = 1 << 30;  ///< Also of a pipe, which is held in memory.
+inline constexpr std::uint64_t max_text_file =
+    1 << 30;  ///< Also of a pipe or an unpacked gzip file, which are held in memory.
+inline constexpr std::uint64_t best_deflate_ratio = 1032;
 inline constexpr std::size_t max_numeral_length = 2000;
 inline constexpr std::size_t max_json_depth = 16;
 inline constexpr std::size_t max_dimensions = 32;
@@ -46,26 +48,25 @@ class Input {
   Fetch fetch_;
 };
 
+/// The contents of a gzip file.
+std::string gunzip(std::string_view bytes);
+
 std::uint64_t from_little_endian(std::string_view bytes);
 std::string to_little_endian(std::uint64_t value, int bytes);
 
 /// strerror(errno)
 std::string system_error_text();
 
+/// Throws the Error that is being handled again, with `context` before its message.
+[[noreturn]] void rethrow_in_context(const std::string& context);
+
 /// Calls `action`, and puts `context` before the message of any Error.
 template <class Action>
 auto in_context(const std::string& context, Action action) {
   try {
     return action();
-  } catch (const Cancelled&) {
-    throw;
-  } catch (const OptionError& error) {
-    OptionError placed(concat(context, ": ", error.what()));
-    placed.field = error.field;
-    placed.in_keywords = concat(context, ": ", error.in_keywords);
-    throw OptionError(placed);
-  } catch (const Error& error) {
-    fail(context, ": ", error.what());
+  } catch (const Error&) {
+    rethrow_in_context(context);
   }
 }
 

@@ -1,5 +1,5 @@
 // NIST's Matrix Market exchange format, dense ("array") and sparse ("coordinate").
-#include <algorithm>
+#include <map>
 
 #include "io/array.hpp"
 #include "io/numerals.hpp"
@@ -24,11 +24,8 @@ class MatrixMarketParser {
     const Shape shape = numerals_.shape = shape_of(extents);
     if (symmetry_ != Symmetry::general && shape.rows != shape.columns)
       fail("line ", line_, ": a symmetric matrix cannot be ", shape);
-    if (sparse_ && shape.size() > max_sparse_elements) {
-      fail("line ", line_, ": ", shape, " is too large to make dense; the limit is ", max_sparse_elements,
-           " elements");
-    }
-    sparse_ ? read_entries(integer(sizes[2], 0, shape.size())) : read_columns();
+    if (sparse_) check_can_be_dense(shape);
+    sparse_ ? read_entries(integer(sizes[2], 0, max_extent)) : read_columns();
     if (!next_words().empty()) fail("line ", line_, ": there are more entries than the header announces");
     return std::move(numerals_);
   }
@@ -99,21 +96,19 @@ class MatrixMarketParser {
 
   void read_entries(Index count) {
     const Shape& shape = numerals_.shape;
-    std::vector<std::pair<Index, Index>> seen;  // An element, and its line.
+    std::map<std::pair<Index, Index>, Index> lines;  // Of each entry, if the matrix is symmetric.
     for (Index i = 0; i < count; ++i) {
       const auto words = next_entry(pattern_ ? 2 : 3);
       const Index row = integer(words[0], 1, shape.rows) - 1;
       const Index column = integer(words[1], 1, shape.columns) - 1;
       set(row, column, pattern_ ? "1" : words[2]);
-      const bool mirrored = symmetry_ != Symmetry::general && row < column;
-      seen.emplace_back(mirrored ? column * shape.columns + row : row * shape.columns + column, line_);
+      if (symmetry_ == Symmetry::general || row == column) continue;
+      lines[{row, column}] = line_;
+      if (lines.contains({column, row}))
+        fail("lines ", lines[{column, row}], " and ", line_,
+             " give both halves of a symmetric matrix; keep one, or call it general");
     }
-    // Some programs add repeated entries, and others keep the last.
-    std::sort(seen.begin(), seen.end());
-    const auto twice =
-        std::adjacent_find(seen.begin(), seen.end(), [](auto x, auto y) { return x.first == y.first; });
-    if (twice != seen.end())
-      fail("lines ", twice[0].second, " and ", twice[1].second, " give the same element");
+    numerals_.sum_repeats();
   }
 
   std::string_view rest_;

@@ -1,6 +1,7 @@
 // NumPy's .npz: a zip archive of .npy files.
 #include <zip.h>
 
+#include <algorithm>
 #include <array>
 #include <memory>
 
@@ -92,40 +93,55 @@ std::vector<std::string> array_names(zip_t* archive) {
   return names;
 }
 
-}  // namespace
-
-Array read_npz(const Input& input, std::string_view name, std::string_view default_name) {
-  ZipFeed feed{input};
-  const ZipArchive archive =
-      open_zip(ZipSource(zip_source_function_create(ZipFeed::serve, &feed, nullptr)), ZIP_RDONLY);
-  const std::string entry = choose_tensor(array_names(archive.get()), name, default_name) + ".npy";
-
+/// `read` must ask for all the bytes of its Input, in order.
+auto read_member(zip_t* archive, std::uint64_t archive_size, const std::string& entry, const auto& read) {
   zip_stat_t status;
-  if (zip_stat(archive.get(), entry.c_str(), 0, &status) != 0) fail_in_zip(zip_strerror(archive.get()));
-  constexpr std::uint64_t best_deflate_ratio = 1032;
+  if (zip_stat(archive, entry.c_str(), 0, &status) != 0) fail_in_zip(zip_strerror(archive));
   const std::uint64_t ratio = status.comp_method == ZIP_CM_STORE ? 1 : best_deflate_ratio;
-  if (status.comp_size > input.size() || status.size / ratio > status.comp_size)
+  if (status.comp_size > archive_size || status.size / ratio > status.comp_size)
     fail(detail::quoted(entry), " claims ", status.size, " bytes, more than the archive can hold");
-  const ZipMember member(zip_fopen(archive.get(), entry.c_str(), 0));
-  if (!member) fail_in_zip(zip_strerror(archive.get()));
+  const ZipMember member(zip_fopen(archive, entry.c_str(), 0));
+  if (!member) fail_in_zip(zip_strerror(archive));
 
   const auto read_next = [&](std::span<std::byte> to) {
     const zip_int64_t count = zip_fread(member.get(), to.data(), std::min<std::size_t>(to.size(), 1 << 30));
     if (count < 0) fail_in_zip(zip_file_strerror(member.get()));
     return static_cast<std::size_t>(count);
   };
-  // read_npy() asks for the bytes in order.
-  Array array = read_npy({status.size, [&](std::uint64_t /*offset*/, std::span<std::byte> to) {
-                            while (!to.empty()) {
-                              const std::size_t count = read_next(to);
-                              if (count == 0) fail(detail::quoted(entry), " is cut short");
-                              to = to.subspan(count);
-                            }
-                          }});
+  auto result = read({status.size, [&](std::uint64_t /*offset*/, std::span<std::byte> to) {
+                        while (!to.empty()) {
+                          const std::size_t count = read_next(to);
+                          if (count == 0) fail(detail::quoted(entry), " is cut short");
+                          to = to.subspan(count);
+                        }
+                      }});
   // The checksum is compared at the member's end.
   std::array<std::byte, 1> beyond{};
   if (read_next(beyond) != 0) fail(detail::quoted(entry), " goes on after its array");
-  return array;
+  return result;
+}
+
+}  // namespace
+
+Array read_npz(const Input& input, std::string_view name, std::string_view default_name) {
+  ZipFeed feed{input};
+  const ZipArchive archive =
+      open_zip(ZipSource(zip_source_function_create(ZipFeed::serve, &feed, nullptr)), ZIP_RDONLY);
+  const std::vector<std::string> names = array_names(archive.get());
+  const auto array = [&](const std::string& member) {
+    return read_member(archive.get(), input.size(), member + ".npy", read_npy);
+  };
+  const auto has = [&](const char* member) { return std::ranges::count(names, member) > 0; };
+  if (!name.empty() || !has("format") || !has("shape") || !has("data"))
+    return array(choose_tensor(names, name, default_name));
+  // The layout's name is three letters, as bytes or in UTF-32, after the header's line.
+  std::string layout = read_member(archive.get(), input.size(), "format.npy", [](const Input& member) {
+    return member.read_all(max_npy_header, "a layout's name");
+  });
+  layout = folded(layout.substr(layout.rfind('\n') + 1));
+  return read_scipy_sparse(layout, [&](const std::string& member) {
+    return has(member.c_str()) ? array(member).matrix : Matrix();
+  });
 }
 
 void write_npz(const Sink& sink, std::string_view name, const MatrixView& matrix, bool batched) {

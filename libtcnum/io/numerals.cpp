@@ -2,12 +2,15 @@
 
 #include <mpfr.h>
 
+#include <algorithm>
 #include <array>
 #include <cmath>
+#include <utility>
 
 #include "format/arithmetic.hpp"
 #include "io/input.hpp"
 #include "io/plain_text.hpp"
+#include "support/progress.hpp"
 
 namespace tcnum::detail {
 namespace {
@@ -136,6 +139,7 @@ MatrixFile::Contents read_numeral(std::string_view word, const Format& format) {
 void Numerals::set(Index element, std::string_view word, Index line) {
   if (word.size() > max_numeral_length)
     fail("line ", line, ": a number has ", word.size(), " characters, and the limit is ", max_numeral_length);
+  checkpoint(16);
   const std::string lower = lower_case(word);
   const auto spelled = is_code(lower) ? lower : spell_number(lower);
   if (!spelled) fail("line ", line, ": ", detail::quoted(word), " is not a number", advice_for(lower));
@@ -146,14 +150,33 @@ void Numerals::set(Index element, std::string_view word, Index line) {
   words_.append(*spelled) += '\0';
 }
 
-MatrixFile::Contents Numerals::convert(const std::optional<Format>& format, const Conversion& how) const {
-  const Format to = format.value_or(f64);
+void Numerals::sum_repeats() {
+  std::ranges::stable_sort(entries_, {}, &Entry::element);
+  const auto value_of = [&](const Entry& entry) {
+    return read_numeral(&words_[entry.offset], f64).matrix.value({});
+  };
+  const std::vector<Entry> given = std::exchange(entries_, {});
+  for (auto first = given.begin(), next = first; first != given.end(); first = next) {
+    next =
+        std::find_if(first, given.end(), [&](const Entry& entry) { return entry.element != first->element; });
+    if (next == first + 1) {
+      entries_.push_back(*first);
+      continue;
+    }
+    double sum = 0;
+    for (const Entry& entry : std::span(first, next)) sum += value_of(entry);
+    set(first->element, to_string(number_of(sum)), first->line);
+  }
+}
+
+MatrixFile::Contents Numerals::convert(const std::optional<Format>& target, const Conversion& how) const {
+  const Format to = target.value_or(f64);
   MatrixFile::Contents contents{Matrix(to, shape)};
   NumberReader reader;
   const auto code_of = [&](const char* spelled, const Conversion& here) {
     const std::string_view word = spelled;
     if (is_code(word)) {
-      if (!format)
+      if (!target)
         fail("the code ", detail::quoted(word), " needs a format; give ", OptionName{"--in"},
              ", or add @FORMAT to the operand");
       return parse_code(word, to);
@@ -161,7 +184,8 @@ MatrixFile::Contents Numerals::convert(const std::optional<Format>& format, cons
     const bool special = word.ends_with("inf") || word.ends_with("nan");
     const Code as_f32 =
         (word[0] == '-' ? f32.sign_mask() : 0) | (word.ends_with("inf") ? 0x7F800000 : 0x7FC00000);
-    const Number given = special ? unpack(f32, as_f32) : reader.read(spelled);
+    Number given = special ? unpack(f32, as_f32) : reader.read(spelled);
+    if (precision && !special) given = unpack(*precision, pack(*precision, given));
     const Code code = special ? tcnum::convert(f32, as_f32, to, here) : pack(to, given, here);
     const Number kept = unpack(to, code);
     if (kept == given || (kept.is_zero() && given.is_zero())) return code;
@@ -169,12 +193,14 @@ MatrixFile::Contents Numerals::convert(const std::optional<Format>& format, cons
     if (given.is_finite() && std::fabs(to_double(given)) > to_double(to, to.max_code())) ++contents.too_large;
     return code;
   };
+  Steps steps(std::ssize(entries_));
   for (const Entry& entry : entries_) {
+    steps.begin(&entry - entries_.data(), 16);
     const Position at = shape.position(entry.element);
     try {
       contents.matrix.set_code(at, code_of(&words_[entry.offset], conversion_at(how, at)));
-    } catch (const Error& error) {
-      fail("line ", entry.line, ": ", error.what());
+    } catch (const Error&) {
+      rethrow_in_context(concat("line ", entry.line));
     }
   }
   return contents;

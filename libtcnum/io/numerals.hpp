@@ -21,13 +21,20 @@ class Numerals {
  public:
   Shape shape;
   int dimensions = 2;
+  std::optional<Format> format = {};  ///< Set if the file names it.
+  std::optional<Format> precision =
+      {};  ///< Set if the file says that these are printed values of this format.
+  std::vector<std::string> warnings = {};
 
   /// Sets the `element`-th in row-major order; those never set are +0. Throws if `word` is not a numeral.
   void set(Index element, std::string_view word, Index line);
   void append(std::string_view word, Index line) { set(std::ssize(entries_), word, line); }
 
+  /// Replaces the numbers of each element that was set several times by their sum in f64.
+  void sum_repeats();
+
   /// Without a format, f64, but then a code is refused.
-  MatrixFile::Contents convert(const std::optional<Format>& format, const Conversion& how) const;
+  MatrixFile::Contents convert(const std::optional<Format>& target, const Conversion& how) const;
 
  private:
   struct Entry {
@@ -47,6 +54,11 @@ Numerals parse_text(std::string_view text);
 /// Nested lists, or MATLAB's rows between semicolons. Nothing, if no line starts such a list.
 std::optional<Numerals> parse_brackets(std::string_view text);
 Numerals parse_matrix_market(std::string_view text);
+/// What Octave's `save` writes, or nothing if the text is not that.
+std::optional<Numerals> parse_octave(std::string_view text, std::string_view name,
+                                     std::string_view default_name);
+/// Words for Verilog's $readmemh. `selector` is a section's name or a shape.
+Numerals parse_hex_words(std::string_view text, std::string_view selector, std::string_view default_name);
 
 /// `line` up to its comment, which starts with #, % or //.
 std::string_view without_comment(std::string_view line);

@@ -94,6 +94,11 @@ ChosenUnit choose_unit(const Options& options, const OperandTraits& operands) {
 
 Schedule choose_schedule(const Options& options) {
   Schedule schedule = options.preset.empty() ? Schedule{} : find_preset(options.preset).schedule;
+  // An epilogue that is named, even the default one, is where C is meant to go.
+  const auto names_default = [](const auto& each) {
+    return each.first == "--epilogue" && parse<EpilogueOrder>(each.second) == EpilogueOrder::fused_alpha;
+  };
+  if (std::ranges::any_of(options.schedule, names_default)) schedule.addend = Addend::epilogue;
   for (const auto& [name, value] : options.schedule) set_field(schedule, name, value);
   validate(schedule);
   return schedule;

@@ -10,6 +10,7 @@
 #include <utility>
 
 #include "io/input.hpp"
+#include "support/progress.hpp"
 
 namespace tcnum {
 namespace {
@@ -90,6 +91,7 @@ OutputFile::~OutputFile() {
 }
 
 void OutputFile::write(std::string_view bytes) {
+  detail::checkpoint(std::ssize(bytes));
   while (!bytes.empty()) {
     const ssize_t count = ::write(descriptor_, bytes.data(), bytes.size());
     if (count < 0 && errno == EINTR) continue;

@@ -43,15 +43,6 @@ const Dtype* dtype_of(const Format& format) {
   return find_dtype([&](const Dtype& each) { return each.format == format; });
 }
 
-/// Two elements to a byte, the first in the low half.
-Matrix unpack_f4(std::string_view packed, const Shape& shape) {
-  Matrix matrix(e2m1, shape);
-  const auto codes = matrix.bytes();
-  for (std::size_t i = 0; i < codes.size(); ++i)
-    codes[i] = static_cast<std::byte>(packed[i / 2]) >> (i % 2 * 4) & std::byte{15};
-  return matrix;
-}
-
 }  // namespace
 
 Format safetensors_container(const Format& format) {
@@ -118,8 +109,8 @@ Matrix Safetensors::read_stored(const Entry& entry) const {
          entry.offsets[1] - entry.offsets[0]);
   }
   const std::uint64_t offset = data_start_ + static_cast<std::uint64_t>(entry.offsets[0]);
-  if (packed) return unpack_f4(input_.read(offset, static_cast<std::uint64_t>(bytes), "the tensor"), shape);
-  return read_elements(input_, offset, dtype->format, shape);
+  return packed ? read_pairs(input_, offset, e2m1, shape)
+                : read_elements(input_, offset, dtype->format, shape);
 }
 
 Array Safetensors::read(const std::string& name) const {

@@ -49,6 +49,8 @@ struct NamedTensor {
 };
 
 void write_safetensors(const Sink& sink, std::vector<NamedTensor> tensors, bool batched, Metadata metadata);
+/// The same tensors one after another, for Verilog's $readmemh.
+void write_hex_words(const Sink& sink, std::span<const NamedTensor> tensors, bool batched);
 
 /// read_vector_file() on bytes from anywhere.
 VectorFile read_vectors(const Input& input);

@@ -33,13 +33,16 @@ class BracketParser {
   BracketParser(std::string_view text, std::size_t start)
       : rest_(text.substr(start)),
         line_(1 + std::count(text.begin(), text.begin() + start, '\n')),
-        has_semicolons_(rest_.find(';') < rest_.rfind(']')) {}
+        has_semicolons_(rest_.find(';') < rest_.rfind(']')),
+        starts_line_(start == 0 || text[start - 1] == '\n') {}
 
   Numerals parse() {
     // Several lists in a row are rows, as if there were brackets round them all.
     Extents extents = list(1);
     Index lists = 1;
     for (; skip(" \t\n,;"), !rest_.empty() && opens_list(rest_[0]); ++lists) sibling(extents, 1);
+    if (lists > 1 && extents.size() == 2)
+      numerals_.warnings.push_back(concat("its ", lists, " matrices are read as one batch"));
     if (lists > 1) extents.insert(extents.begin(), lists);
     if (extents.size() > 3) too_deep();
     check_ending();
@@ -102,6 +105,7 @@ class BracketParser {
     bool row_ended = true;
     bool after_comma = false;
     const std::size_t first_line_width = rest_.find_first_of("\n]}");
+    const bool is_indented = rest_.substr(std::min(first_line_width, rest_.size())).starts_with("\n ");
     while (skip(" \t"), !rest_.empty() && std::string_view("[]{}").find(rest_[0]) == std::string::npos) {
       const std::string_view word = rest_.substr(0, std::max<std::size_t>(rest_.find_first_of(word_ends), 1));
       if (word == "..." && has_semicolons_ && rest_.starts_with("...\n")) {  // MATLAB's line continues.
@@ -124,8 +128,15 @@ class BracketParser {
     const Index width = rows[0].length;
     const auto odd =
         std::find_if(rows.begin(), rows.end(), [&](const Row& row) { return row.length != width; });
+    // NumPy's print() folds a long vector where the next number would pass 75 characters.
+    const bool is_full = first_line_width < 75 && first_line_width + (first_line_width + 1) / width >= 74;
+    if (odd == rows.end() && starts_line_ && is_full && is_indented && !has_semicolons_) {
+      numerals_.warnings.push_back(concat("it is read as one folded vector of ", std::ssize(rows) * width,
+                                          "; if it is ", rows.size(), "x", width,
+                                          ", end each row with a semicolon"));
+      return {std::ssize(rows) * width};
+    }
     if (odd == rows.end()) return {std::ssize(rows), width};
-    // NumPy's print() folds a long vector at 75 characters.
     const bool is_folded =
         !has_semicolons_ && first_line_width > 55 && odd + 1 == rows.end() && odd->length < width;
     if (is_folded) return {(std::ssize(rows) - 1) * width + odd->length};
@@ -135,16 +146,19 @@ class BracketParser {
   /// Keywords such as "dtype=float16)" may follow, but nothing that would change the matrix.
   void check_ending() {
     const std::string_view name = rest_.substr(0, rest_.find_first_not_of("abcdefghijklmnopqrstuvwxyz_"));
-    if (!name.empty() && rest_.substr(name.size()).starts_with('='))
-      advance(std::min(rest_.rfind(')'), rest_.size()));
+    const bool has_keywords = !name.empty() && rest_.substr(name.size()).starts_with('=');
+    for (int open = 1; has_keywords && open > 0 && !rest_.empty(); advance(1))
+      open += rest_[0] == '(' ? 1 : rest_[0] == ')' ? -1 : 0;
     skip(" \t\n);");
     if (!rest_.empty())
-      fail("line ", line_, ": ", detail::quoted(take_line(rest_)), " follows the matrix; remove it");
+      fail("line ", line_, ": ", detail::quoted(take_line(rest_)),
+           " follows the matrix; a file holds one, so remove it");
   }
 
   std::string_view rest_;
   Index line_;
   bool has_semicolons_;
+  bool starts_line_;
   Numerals numerals_;
 };
 

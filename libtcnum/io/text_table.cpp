@@ -18,10 +18,14 @@ struct TableLine {
 };
 using TableLines = std::vector<TableLine>;
 
-/// A spreadsheet's error, such as #N/A or #DIV/0!, which must not pass for a comment.
+/// A spreadsheet's error in any language, such as #N/A, #WERT! or ###, which must not pass for a comment.
 bool starts_with_cell_error(std::string_view text) {
-  constexpr std::string_view errors[] = {"#N/A", "#DIV/0!", "#VALUE!", "#NUM!", "#REF!", "#NAME?", "#NULL!"};
-  return std::any_of(std::begin(errors), std::end(errors), [&](auto each) { return text.starts_with(each); });
+  const std::string_view word = text.substr(0, text.find_first_of(any_separator));
+  const auto has_any = [&](std::string_view set) { return word.find_first_of(set) != std::string::npos; };
+  if (word.size() < 3 || word[0] != '#' || has_any("abcdefghijklmnopqrstuvwxyz")) return false;
+  const bool is_too_narrow = trimmed(word, "#").empty() && text.find_first_of(",;\t") == word.size();
+  return word.ends_with('!') || (word.ends_with('?') && !trimmed(word, "#?").empty()) || has_any("/") ||
+         word == "#NV" || is_too_narrow;
 }
 
 /// Whether a cell is a number, a damaged one or a missing one, rather than a name.
@@ -107,15 +111,15 @@ std::vector<std::string_view> split_cells(std::string_view text, char separator)
   return cells;
 }
 
-/// Drops the empty columns to the left of every line.
-void drop_margin(std::span<TableLine> lines) {
+/// Drops the empty columns to the left of every line, and gives their number.
+std::ptrdiff_t drop_margin(std::span<TableLine> lines) {
   std::ptrdiff_t margin = std::ssize(lines.front().cells);
   for (const TableLine& line : lines) {
-    const auto first =
-        std::find_if(line.cells.begin(), line.cells.end(), [](auto cell) { return !cell.empty(); });
+    const auto first = std::ranges::find_if(line.cells, [](auto cell) { return !cell.empty(); });
     margin = std::min(margin, first - line.cells.begin());
   }
   for (TableLine& line : lines) line.cells.erase(line.cells.begin(), line.cells.begin() + margin);
+  return margin;
 }
 
 bool counts_from_zero(std::span<const std::string_view> cells) {
@@ -137,20 +141,26 @@ bool is_heading(const TableLine& line, std::size_t width) {
 }
 
 /// Whether `header` leaves a corner free above a column of row labels, as pandas and R write them.
-bool heads_labels(const TableLine& header, std::span<const TableLine> rows) {
+bool heads_labels(const TableLine& header, std::span<const TableLine> rows, char separator) {
   if (rows.empty()) return false;
   const bool empty_corner = header.cells.size() == rows[0].cells.size() && header.cells[0].empty();
   const auto names = std::span(header.cells).subspan(empty_corner ? 1 : 0);
   if (names.size() + 1 != rows[0].cells.size()) return false;
   if (!counts_from_zero(names) && !std::all_of(names.begin(), names.end(), is_name)) return false;
   const auto has_its_index = [&](const TableLine& row) { return row.cells[0] == concat(&row - rows.data()); };
-  const bool printed = header.text.starts_with(' ') && std::all_of(rows.begin(), rows.end(), has_its_index);
-  return empty_corner || printed || (header.text.starts_with('"') && rows[0].text.starts_with('"'));
+  // Between spaces, the words of a title could pass for names.
+  const bool printed = header.text.starts_with(' ') && (std::ranges::all_of(rows, has_its_index) ||
+                                                        header.text.size() == rows[0].text.size());
+  const bool delimited = separator != ' ' && names.size() > 1 && !counts_from_zero(names);
+  return empty_corner || printed || delimited ||
+         (header.text.starts_with('"') && rows[0].text.starts_with('"'));
 }
 
 /// pandas heads unnamed columns with 0, 1, 2 ..., which only their spelling tells from numbers.
-void check_not_column_numbers(std::span<const TableLine> rows) {
+void check_not_column_numbers(std::span<const TableLine> rows, std::vector<std::string>& warnings) {
   if (rows.size() < 2 || rows[0].cells.size() < 2 || !counts_from_zero(rows[0].cells)) return;
+  warnings.push_back(
+      concat("line ", rows[0].number, " is read as a row; if it is the columns' numbers, start it with #"));
   for (const TableLine& row : rows.subspan(1)) {
     for (const std::string_view cell : row.cells) {
       if (cell.find_first_not_of("+-0123456789") == std::string::npos) return;
@@ -212,7 +222,7 @@ Numerals read_rows(std::span<const TableLine> rows, char separator) {
   return numerals;
 }
 
-Numerals parse_table(TableLines lines) {
+Numerals parse_table(TableLines lines, std::vector<std::string> warnings) {
   const char separator = choose_separator(lines);
   for (TableLine& line : lines) {
     line.cells = split_cells(line.text, separator);
@@ -220,7 +230,15 @@ Numerals parse_table(TableLines lines) {
   }
   std::erase_if(lines, [](const TableLine& line) { return line.cells.empty(); });
   if (lines.empty()) fail("it holds no numbers");
-  drop_margin(lines);
+  const auto note_empty = [&](const std::string& which) {
+    warnings.push_back(concat(which, " empty, and left out; write nan if that is meant"));
+  };
+  if (const auto margin = drop_margin(lines); margin > 0 && separator != '|')
+    note_empty(margin == 1 ? "column 1 is" : concat("columns 1 to ", margin, " are"));
+  const auto ends_empty = [&](const TableLine& line) {
+    return trimmed(line.text, " \"").ends_with(separator);
+  };
+  if (separator != '|' && std::ranges::all_of(lines, ends_empty)) note_empty("the last column is");
 
   std::span<TableLine> rows = lines;
   // Rows that all start with a name have labels, whatever the header says.
@@ -229,7 +247,7 @@ Numerals parse_table(TableLines lines) {
                   std::all_of(last.begin() + 1, last.end(), is_numeral);
   const std::size_t width = last.size();
   for (bool heading = true; heading && rows.size() > 1;) {
-    const bool has_corner = heads_labels(rows[0], rows.subspan(1));
+    const bool has_corner = heads_labels(rows[0], rows.subspan(1), separator);
     heading = has_corner || is_heading(rows[0], width);
     if (heading) rows = rows.subspan(1);
     if (has_corner) {
@@ -244,12 +262,40 @@ Numerals parse_table(TableLines lines) {
   }
   if (rows.size() == 1 && std::all_of(last.begin(), last.end(), is_name)) fail("it holds no numbers");
   if (rows.size() == lines.size()) {
-    check_not_column_numbers(rows);
+    check_not_column_numbers(rows, warnings);
   } else if (const TableLine& header = lines[lines.size() - rows.size() - 1];
              separator != ' ' && header.cells.size() > width && rows[0].text.ends_with(separator)) {
     fail_on_empty_cell(rows[0], width);
+  } else if (!labelled && header.cells.size() + 1 == width && width > 2) {
+    warnings.push_back(
+        concat("line ", header.number,
+               " is read as a title; if it names the columns after one of labels, remove those"));
   }
-  return read_rows(rows, separator);
+  Numerals numerals = read_rows(rows, separator);
+  numerals.warnings = std::move(warnings);
+  return numerals;
+}
+
+/// Julia prints the shape first, as in "2x3 Matrix{Int8}:" or "3-element Vector{Float64}:".
+std::optional<Numerals> parse_julia(std::string_view text) {
+  std::string_view rest = trimmed(text);
+  const std::string_view heading = trimmed(take_line(rest));
+  if (!heading.ends_with("}:") || !is_decimal_digit(heading[0])) return std::nullopt;
+  const auto sides = split_words(heading.substr(0, heading.find_first_of(" -")), "?x");
+  if (sides.size() > 2) fail("it is a Julia array of ", sides.size(), " dimensions; save it as .npy or .mat");
+  TableLines lines;
+  for (Index number = 2 + std::count(text.data(), heading.data(), '\n'); !rest.empty(); ++number) {
+    if (const std::string_view line = take_line(rest); !trimmed(line).empty())
+      lines.push_back({number, line, split_words(line)});
+  }
+  if (lines.empty()) fail("it holds no numbers");
+  Numerals numerals = read_rows(lines, ' ');
+  if (concat(numerals.shape) != concat(sides[0], "x", sides.size() == 2 ? sides[1] : "1"))
+    fail("it holds ", numerals.shape, " numbers, but its heading is ", detail::quoted(heading));
+  for (const Format& format : {f16, f32, f64}) {
+    if (heading.find(concat("{Float", format.bits())) != std::string::npos) numerals.precision = format;
+  }
+  return numerals;
 }
 
 }  // namespace
@@ -268,13 +314,16 @@ std::string_view without_comment(std::string_view line) {
 }
 
 Numerals parse_text(std::string_view text) {
+  if (auto printed = parse_julia(text)) return std::move(*printed);
   if (auto listed = parse_brackets(text)) return std::move(*listed);
   TableLines lines;
+  std::vector<Index> empty_rows;
   for (Index number = 1; !text.empty(); ++number) {
     const std::string_view line = without_comment(take_line(text));
     // A line of separators is an empty row, and one of dashes is a rule.
     const bool is_rule = line.find("--") != std::string::npos && trimmed(line, " \t|:+-").empty();
     if (!trimmed(line, any_separator).empty() && !is_rule) lines.push_back({number, line});
+    if (trimmed(line, any_separator).empty() && !trimmed(line, " |").empty()) empty_rows.push_back(number);
   }
   if (lines.empty()) fail("it holds no numbers");
   // MATLAB's rows without their brackets.
@@ -282,7 +331,15 @@ Numerals parse_text(std::string_view text) {
       has_inner_space(lines[0].text, ";")) {
     if (auto listed = parse_brackets(concat("[", lines[0].text, "]"))) return std::move(*listed);
   }
-  return parse_table(std::move(lines));
+  std::vector<std::string> warnings;
+  if (!empty_rows.empty()) {
+    warnings.push_back(concat(empty_rows.size() == 1 ? "the empty row on line " : "the empty rows on lines ",
+                              join(std::span(empty_rows).first(std::min<std::size_t>(empty_rows.size(), 8))),
+                              empty_rows.size() > 8 ? " and more" : "",
+                              empty_rows.size() == 1 ? " is" : " are",
+                              " left out; write nan if that is meant"));
+  }
+  return parse_table(std::move(lines), std::move(warnings));
 }
 
 }  // namespace tcnum::detail

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "io/plain_text.hpp"
+#include "io/json_reader.hpp"
 #include "io/safetensors.hpp"
 #include "io/version.hpp"
 #include "tcnum/model_file.hpp"
@@ -100,7 +100,14 @@ void write_vector_file(const std::filesystem::path& path, const VectorFile& file
   // A library's product is one matrix; an instruction's cases are a batch, even of one.
   const bool batched = !metadata.contains("options");
   OutputFile output(path);
-  detail::write_safetensors([&](std::string_view bytes) { output.write(bytes); }, tensors, batched, metadata);
+  const detail::Sink sink = [&](std::string_view bytes) { output.write(bytes); };
+  if (path.extension() != ".hex") {
+    detail::write_safetensors(sink, tensors, batched, metadata);
+  } else {
+    for (const auto& [key, value] : file.metadata)
+      sink(detail::concat("// ", detail::json_string(key), " = ", detail::json_string(value), "\n"));
+    detail::write_hex_words(sink, tensors, batched);
+  }
   output.commit();
 }
 

@@ -1,3 +1,4 @@
+#include "format/elements.hpp"
 #include "io/plain_text.hpp"
 #include "io/safetensors.hpp"
 #include "tcnum/matrix_file.hpp"
@@ -7,11 +8,11 @@
 namespace tcnum {
 namespace {
 
-enum class FileKind : std::uint8_t { npy, npz, safetensors, bin, mtx, txt, csv, tsv };
+enum class FileKind : std::uint8_t { npy, npz, safetensors, bin, mtx, txt, csv, tsv, mat, hex };
 
 FileKind kind_of(const std::filesystem::path& path, const Shape& shape) {
-  static constexpr std::string_view extensions[] = {".npy", ".npz", ".safetensors", ".bin",
-                                                    ".mtx", ".txt", ".csv",         ".tsv"};
+  static constexpr std::string_view extensions[] = {".npy", ".npz", ".safetensors", ".bin", ".mtx",
+                                                    ".txt", ".csv", ".tsv",         ".mat", ".hex"};
   return detail::in_context("cannot write " + detail::quoted_path(path.native()), [&] {
     if (!path.has_extension()) return FileKind::txt;
     const auto kind =
@@ -52,7 +53,7 @@ void write_rows(const detail::Sink& sink, const MatrixView& matrix, std::string_
   // Blank lines mean nothing to the reader, so a batch is in brackets, as NumPy prints it.
   const bool nested = shape.batches != 1;
   TextBuffer text(sink);
-  for_each_position(shape, [&](const Position& at) {
+  detail::for_each_element(shape, [&](const Position& at) {
     if (at.column > 0) text.add(separator);
     if (nested && at.column == 0) text.add(at.row > 0 ? "  [" : at.batch > 0 ? "\n [[" : "[[[");
     text.add(spell(matrix.format, matrix.code(at)));
@@ -68,7 +69,7 @@ void write_matrix_market(const detail::Sink& sink, const MatrixView& matrix) {
   text.add(detail::concat("%%MatrixMarket matrix array ", matrix.format.is_integer() ? "integer" : "real",
                           " general\n", matrix.shape.rows, " ", matrix.shape.columns, "\n"));
   const MatrixView columns = matrix.transposed();
-  for_each_position(columns.shape, [&](const Position& at) {
+  detail::for_each_element(columns.shape, [&](const Position& at) {
     text.add(value_text(matrix.format, columns.code(at)) + "\n");
   });
   text.flush();
@@ -89,6 +90,8 @@ void write_matrix(const std::filesystem::path& path, const MatrixView& matrix, b
     case FileKind::npy: detail::write_npy(sink, matrix, batched); break;
     case FileKind::npz: detail::write_npz(sink, "d", matrix, batched); break;
     case FileKind::safetensors: detail::write_safetensors(sink, {{"d", matrix}}, batched, {}); break;
+    case FileKind::mat: detail::write_mat(sink, "d", matrix); break;
+    case FileKind::hex: detail::write_hex_words(sink, {{{"d", matrix}}}, batched); break;
     case FileKind::bin: detail::write_elements(sink, matrix); break;
     case FileKind::mtx: write_matrix_market(sink, matrix); break;
     case FileKind::txt: write_rows(sink, matrix, " ", value_text); break;

@@ -3,6 +3,7 @@
 #include <numbers>
 
 #include "format/carrier.hpp"
+#include "format/elements.hpp"
 #include "lab/setup.hpp"
 #include "probe/search/dot.hpp"
 
@@ -33,7 +34,7 @@ Matrix draw(Distribution distribution, const Format& format, const Shape& shape,
   const Carrier carrier(format);
   // Integers get a spread that uses their range.
   const double spread = format.is_integer() ? std::ldexp(0.25, format.fraction_bits) : 1;
-  for_each_position(shape, [&](const Position& at) {
+  for_each_element(shape, [&](const Position& at) {
     into.set_code(at, carrier.narrow(spread * variate(distribution, key_at(key, at))));
   });
   return matrix;
@@ -53,7 +54,7 @@ Sample Setup::sample(const Unit& unit, Index k, const Format& format) const {
   const Index size = integer("size", 1);
   Matrix a = draw(distribution, format, {1, size, k}, mix(seed(), 0));
   if (unit.is_sparse()) {
-    for_each_position({1, size, k / 2}, [&](const Position& at) {
+    for_each_element({1, size, k / 2}, [&](const Position& at) {
       a.set_code({0, at.row, 2 * at.column + 1}, 0);
     });
   }

@@ -32,7 +32,7 @@ void append_item(std::vector<std::string>& items, std::string_view option, std::
 }  // namespace
 
 Setup::Setup(const Study& study, const StudyInput& input, const Execution& execution)
-    : study_(study), input_(input), execution_(execution) {
+    : study_(study), input_(input), execution_(execution), scope_(execution.progress) {
   for (const auto& [name, value] : input.options) {
     const StudyOption* option = find_study_option(study, name);
     if (option == nullptr) {
@@ -87,11 +87,13 @@ std::uint64_t Setup::seed() const {
 }
 
 Execution Setup::begin_part(Index part, Index parts) const {
+  if (!steps_ || parts != parts_) {
+    steps_.reset();
+    steps_.emplace(parts_ = parts);
+  }
+  steps_->begin(part, 1 << 16);
   Execution execution = execution_;
-  if (!execution.progress) return execution;
-  const double done = static_cast<double>(part) / static_cast<double>(parts);
-  if (!execution.progress(done)) throw Cancelled();
-  execution.progress = [this, done](double /*within*/) { return execution_.progress(done); };
+  execution.progress = nullptr;
   return execution;
 }
 

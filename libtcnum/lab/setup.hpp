@@ -2,6 +2,7 @@
 #pragma once
 
 #include "lab/table.hpp"
+#include "support/progress.hpp"
 #include "support/text.hpp"
 
 namespace tcnum::detail::lab {
@@ -103,6 +104,9 @@ class Setup {
   const Study& study_;
   const StudyInput& input_;
   const Execution& execution_;
+  ProgressScope scope_;
+  mutable std::optional<Steps> steps_;
+  mutable Index parts_ = 0;
   std::map<std::string, std::string, std::less<>> given_;
   mutable std::vector<const Instruction*> instructions_;
 };

@@ -45,7 +45,9 @@ Index column_length(const Column& column) {
   return std::visit([](const auto& values) -> Index { return std::ssize(values); }, column.values);
 }
 
-std::string csv_field(const std::string& text) {
+std::string csv_field(std::string text, bool is_text) {
+  // A spreadsheet would take it for a formula.
+  if (is_text && text.find_first_of("=+-@\t\r") == 0) text.insert(0, "'");
   if (text.find_first_of(",\"\r\n") == std::string::npos) return text;
   std::string field = "\"";
   for (const char letter : text) field.append(letter == '"' ? 2 : 1, letter);
@@ -111,7 +113,9 @@ std::string to_csv(const Table& table) {
   for (const Column& column : table.columns) {
     const std::vector<std::string> texts = detail::lab::column_texts(column, table.rows(), in_full);
     const char* end = &column == &table.columns.back() ? "\n" : ",";
-    for (std::size_t i = 0; i < lines.size(); ++i) lines[i] += detail::lab::csv_field(texts[i]) + end;
+    const bool holds_text = std::holds_alternative<Column::Texts>(column.values);
+    for (std::size_t i = 0; i < lines.size(); ++i)
+      lines[i] += detail::lab::csv_field(texts[i], holds_text || i == 0) + end;
   }
   return detail::join(lines, "");
 }

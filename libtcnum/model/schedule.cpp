@@ -31,12 +31,15 @@ const detail::FieldTable<Schedule>& schedule_table() {
       {"--out", "FORMAT", "The result's format; the accumulator's by default", &S::out},
       {"--out-rounding", "MODE", "How the result is rounded to it", &S::out_rounding},
       {"--out-overflow", "RULE", "What a result that is too large becomes", &S::out_overflow},
-      {"--seed", "N", "Keys the stochastic roundings of operands and results", &S::seed},
+      {"--seed", "N", "Keys the stochastic roundings of the operands, the unit and the result", &S::seed},
       {"--a-scale-layout", "LAYOUT",
        "What each of the kernel's scales of A covers: tensor, row, or a block such as 1x128",
        &S::a_scale_layout},
       {"--b-scale-layout", "LAYOUT", "The same for B: tensor, column, or columns by k, such as 128x128",
        &S::b_scale_layout},
+      {"--row-offset", "I", "The first row of this slice in the whole product, for stochastic rounding",
+       &S::row_offset},
+      {"--column-offset", "J", "Its first column", &S::column_offset},
   };
   return table;
 }
@@ -87,6 +90,8 @@ void validate(const Schedule& schedule) {
   check_length("split_k_count", schedule.split_k_count);
   check_length("split_k_tile", schedule.split_k_tile);
   check_length("promote_every", schedule.promote_every);
+  check_length("row_offset", schedule.row_offset);
+  check_length("column_offset", schedule.column_offset);
   for (const auto& layout : {schedule.a_scale_layout, schedule.b_scale_layout}) {
     if (layout && (layout->lines < 0 || layout->k < 0)) fail("a layout of scales cannot be ", *layout);
   }

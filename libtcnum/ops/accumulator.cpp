@@ -82,11 +82,12 @@ struct Accumulator::State {
   Shape shape;
   const detail::simd::Kernels* kernels;
   detail::TileAccumulator sums{unit, kernels, shape, std::pmr::new_delete_resource()};
+  SeedStream seeds = {};
 
   void multiply_add(const Operands& operands, const detail::simd::Packed& packed) {
     const Shape product = detail::check_without_epilogue(unit, operands);
     if (product != shape) detail::fail("the product is ", product, ", but the accumulator is ", shape);
-    const detail::Inputs inputs = detail::bind_inputs(unit, operands, {});
+    const detail::Inputs inputs = detail::bind_inputs(unit, operands, {.seed = seeds.next()});
     const detail::FloatEnvironment environment;
     if (operands.c) sums.start(detail::bind_chain_c(unit, *operands.c, shape));
     sums.advance(inputs, packed);
@@ -156,6 +157,11 @@ void mma(const Unit& unit, const Operands& operands, const MutableMatrixView& d)
     detail::fail("K is ", operands.b.shape.rows, ", but one instruction takes ", unit.k,
                  "; matmul takes any K");
   detail::check_destination(d, shape, unit.model.accumulation.format);
+  if (detail::overwrites_an_operand(d, operands)) {
+    Matrix result(d.format, shape);
+    mma(unit, operands, result.mutable_view());
+    return detail::copy_codes(result, d);
+  }
   const detail::Inputs inputs = detail::bind_inputs(unit, operands, {});
   const auto c = operands.c ? std::optional(detail::bind_chain_c(unit, *operands.c, shape)) : std::nullopt;
 

@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "format/carrier.hpp"
+#include "format/elements.hpp"
 #include "plan/bind.hpp"
 #include "support/float_environment.hpp"
 #include "support/text.hpp"
@@ -44,7 +45,7 @@ class OutsideSum {
   /// Replaces each output x by `change(position, x)`, rounded.
   void update(auto change) {
     const Carrier carrier(sum_.format());
-    for_each_position(sum_.shape(), [&](const Position& at) {
+    for_each_element(sum_.shape(), [&](const Position& at) {
       const double x = registers_.load(change(at, carrier.widen(sum_.code(at))));
       sum_.set_code(at, std::isnan(x) ? default_nan(sum_.format()) : carrier.narrow(x));
     });
@@ -73,7 +74,7 @@ std::vector<Matrix> split_into_words(const MatrixView& operand, const Format& fo
                                      int shift, std::uint64_t stream) {
   std::vector<Matrix> words(scheme.words, Matrix(format, operand.shape));
   const Carrier carrier(format);
-  for_each_position(operand.shape, [&](const Position& at) {
+  for_each_element(operand.shape, [&](const Position& at) {
     double rest = operand.value(at);
     std::uint64_t key = stream;
     for (Matrix& word : words) {
@@ -94,7 +95,7 @@ Matrix interleave(const std::vector<MatrixView>& parts, Index instruction_k) {
   Matrix all(parts.front().format,
              {shape.batches, shape.rows, count * round_up(shape.columns, instruction_k)});
   for (Index p = 0; p < count; ++p) {
-    for_each_position(shape, [&](const Position& at) {
+    for_each_element(shape, [&](const Position& at) {
       const Index k = (at.column / instruction_k * count + p) * instruction_k + at.column % instruction_k;
       all.set_code({at.batch, at.row, k}, parts[p].code(at));
     });
@@ -149,12 +150,12 @@ class RowDigits {
       : shape_(operand.shape),
         digits_(words, Matrix(format, shape_)),
         exponents_(static_cast<std::size_t>(shape_.batches * shape_.rows), no_exponent) {
-    for_each_position(shape_, [&](const Position& at) {
+    for_each_element(shape_, [&](const Position& at) {
       std::optional<int>& top = exponents_[at.batch * shape_.rows + at.row];
       const Number x = unpack(operand.format, operand.code(at));
       top = top && x.is_finite() ? std::optional(std::max(*top, lead(x) + 1)) : std::nullopt;
     });
-    for_each_position(shape_, [&](const Position& at) {
+    for_each_element(shape_, [&](const Position& at) {
       const std::optional<int> top = exponent(at.batch, at.row);
       double rest = top ? std::ldexp(operand.value(at), -*top) : 0;
       for (Matrix& word : digits_) {

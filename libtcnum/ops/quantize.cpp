@@ -1,6 +1,7 @@
 #include "tcnum/quantize.hpp"
 
 #include "format/arithmetic.hpp"
+#include "format/elements.hpp"
 #include "support/integers.hpp"
 #include "support/text.hpp"
 
@@ -43,7 +44,7 @@ struct Magnitude {
 
 Magnitude magnitude_of(const MatrixView& values) {
   Magnitude found;
-  for_each_position(values.shape, [&](const Position& at) {
+  for_each_element(values.shape, [&](const Position& at) {
     const Number x = unpack(values.format, values.code(at));
     found.all_finite &= x.is_finite();
     if (x.is_finite() && exceeds(x, found.largest)) found.largest = finite(false, x.significand, x.exponent);
@@ -141,7 +142,7 @@ Quantized quantize(const MatrixView& values, Side side, const Quantization& how)
   const MutableMatrixView scales = along_k(result.scales.mutable_view(), side);
   const Number largest_element = largest_of(how.element);
   const Conversion conversion{how.rounding, Overflow::saturate, mix(how.seed, static_cast<Code>(side))};
-  for_each_position(scales.shape, [&](const Position& at) {
+  for_each_element(scales.shape, [&](const Position& at) {
     const Index first = at.column * block;
     const Index end = std::min(first + block, source.shape.columns);
     const Magnitude magnitude = magnitude_of(source.slice({at.batch, at.row, first}, {1, 1, end - first}));
@@ -174,7 +175,7 @@ Matrix dequantize(const Quantized& quantized, const Format& to) {
   const MatrixView scales = along_k(quantized.scales.view(), quantized.side);
   const MutableMatrixView values = along_k(result.mutable_view(), quantized.side);
   const Number tensor_scale = number_of(quantized.tensor_scale);
-  for_each_position(codes.shape, [&](const Position& at) {
+  for_each_element(codes.shape, [&](const Position& at) {
     const Number scale = unpack(scales.format, scales.code({at.batch, at.row, at.column / quantized.block}));
     values.set_code(at,
                     pack(to, multiply(multiply(unpack(codes.format, codes.code(at)), scale), tensor_scale)));

@@ -1,8 +1,8 @@
 #include "plan/bind.hpp"
 
-#include <bit>
-
+#include "plan/scales.hpp"
 #include "support/float_environment.hpp"
+#include "support/progress.hpp"
 #include "support/text.hpp"
 
 namespace tcnum::detail {
@@ -21,16 +21,6 @@ void check_view(const char* name, const MatrixView& view) {
   if (view.data == nullptr && size > 0) fail(name, " is ", view.shape, " but has no data");
 }
 
-void check_extent(const char* name, const MatrixView& view, Index rows, Index columns, const char* reason) {
-  if (view.shape.rows == rows && view.shape.columns == columns) return;
-  fail(name, " is ", view.shape, "; it must be ", Shape{1, rows, columns}, reason);
-}
-
-MatrixView for_all_batches(MatrixView view) {
-  if (view.shape.batches == 1) view.strides.batch = 0;
-  return view;
-}
-
 void check_repeats_to(const char* name, const MatrixView& view, const Shape& shape) {
   const auto fits = [](Index given, Index wanted) { return given == 1 || given == wanted; };
   if (fits(view.shape.rows, shape.rows) && fits(view.shape.columns, shape.columns)) return;
@@ -44,43 +34,6 @@ MatrixView broadcast(const MatrixView& given, const Shape& shape) {
   if (view.shape.columns == 1) view.strides.column = 0;
   view.shape = shape;
   return view;
-}
-
-/// The side of `count` equal blocks that cover `extent`, the last perhaps in part.
-Index block_side(const char* name, const MatrixView& scales, Index extent, Index count) {
-  if (extent == 0) return 1;
-  if (count > 0) {
-    const auto side = static_cast<Index>(std::bit_ceil(static_cast<std::uint64_t>(divide_up(extent, count))));
-    if (divide_up(extent, side) == count) return side;
-    if (extent % count == 0) return extent / count;
-  }
-  fail(name, " is ", scales.shape, ", but ", count, " equal blocks cannot cover a side of ", extent,
-       "; give one scale, one for each row or column, or one for each block");
-}
-
-/// The layout that the scales' shape implies. They are `lines` by `k`, whichever operand they belong to.
-ScaleLayout infer_layout(const char* name, const MatrixView& scales, Side side, Index lines, Index k) {
-  const Shape counts = side == Side::a ? scales.shape : scales.transposed().shape;
-  const auto side_of = [&](Index extent, Index count) {
-    const Index length = block_side(name, scales, extent, count);
-    return count == 1 ? 0 : length;
-  };
-  return {side_of(lines, counts.rows), side_of(k, counts.columns)};
-}
-
-std::optional<BlockScales> bind_scales(const std::optional<MatrixView>& scales, Side side,
-                                       const std::optional<ScaleLayout>& given, Index lines, Index k) {
-  if (!scales || lines == 0 || k == 0) return std::nullopt;
-  const char* name = side == Side::a ? "a_scale" : "b_scale";
-  const ScaleLayout layout = given ? *given : infer_layout(name, *scales, side, lines, k);
-  Shape block{1, layout.lines > 0 ? layout.lines : lines, layout.k > 0 ? layout.k : k};
-  Shape counts{1, divide_up(lines, block.rows), divide_up(k, block.columns)};
-  if (side == Side::b) {
-    std::swap(block.rows, block.columns);
-    std::swap(counts.rows, counts.columns);
-  }
-  check_extent(name, *scales, counts.rows, counts.columns, concat(" in the layout ", layout).c_str());
-  return BlockScales{for_all_batches(*scales), layout, block.rows, block.columns};
 }
 
 /// The shortest stretch of k that has scales of its own, or 0 if they do not vary along k.
@@ -109,7 +62,8 @@ void check_chains_share_scales(const Problem& problem) {
 bool c_starts_chain(const Problem& problem, const Schedule& schedule) {
   if (schedule.addend != Addend::automatic) return schedule.addend == Addend::chain;
   return schedule.split_k_size == 0 && schedule.split_k_count == 0 && schedule.promote_every == 0 &&
-         schedule.alpha == 1 && schedule.beta == 1 && !problem.has_scales();
+         schedule.alpha == 1 && schedule.beta == 1 && !problem.has_scales() &&
+         schedule.epilogue == EpilogueOrder::fused_alpha;
 }
 
 void bind_c(Problem& problem, const MatrixView& c, const Schedule& schedule) {
@@ -123,7 +77,32 @@ void bind_c(Problem& problem, const MatrixView& c, const Schedule& schedule) {
   }
 }
 
+/// Whether the bytes that two views span have any in common.
+bool overlaps(const MatrixView& x, const MatrixView& y) {
+  const auto span_of = [](const MatrixView& view) {
+    const Strides& step = view.strides;
+    const Position last{view.shape.batches - 1, view.shape.rows - 1, view.shape.columns - 1};
+    const Position lowest{step.batch < 0 ? last.batch : 0, step.row < 0 ? last.row : 0,
+                          step.column < 0 ? last.column : 0};
+    const Position highest{last.batch - lowest.batch, last.row - lowest.row, last.column - lowest.column};
+    return std::pair(reinterpret_cast<std::uintptr_t>(view.address(lowest)),
+                     reinterpret_cast<std::uintptr_t>(view.address(highest)) + view.format.bytes());
+  };
+  return x.shape.size() > 0 && y.shape.size() > 0 && span_of(x).first < span_of(y).second &&
+         span_of(y).first < span_of(x).second;
+}
+
 }  // namespace
+
+void check_extent(const char* name, const MatrixView& view, Index rows, Index columns, const char* reason) {
+  if (view.shape.rows == rows && view.shape.columns == columns) return;
+  fail(name, " is ", view.shape, "; it must be ", Shape{1, rows, columns}, reason);
+}
+
+MatrixView for_all_batches(MatrixView view) {
+  if (view.shape.batches == 1) view.strides.batch = 0;
+  return view;
+}
 
 Source make_source(const MatrixView& view, const Format& format, const Schedule& schedule,
                    std::uint64_t stream) {
@@ -131,6 +110,8 @@ Source make_source(const MatrixView& view, const Format& format, const Schedule&
   if (view.format == format || (view.format == f32 && format == tf32 && !schedule.convert)) return source;
   source.conversion = {schedule.convert.value_or(Rounding::rne), schedule.convert_overflow,
                        mix(schedule.seed, stream)};
+  source.origin = {0, stream == a_stream ? schedule.row_offset : 0,
+                   stream == b_stream ? schedule.column_offset : 0};
   return source;
 }
 
@@ -177,25 +158,31 @@ MatrixView repeat_to(const char* name, const MatrixView& view, const Shape& shap
   return broadcast(view, shape);
 }
 
+void check_block_scales(const Unit& unit, const Operands& operands) {
+  const Model& model = unit.model;
+  if (!operands.a_scale || !operands.b_scale) {
+    fail("the unit is block-scaled, and needs a_scale and b_scale: one ", model.scaling->format,
+         " for every ", model.scaling->block, " k");
+  }
+  const Index blocks = divide_up(operands.b.shape.rows, model.scaling->block);
+  check_extent("a_scale", *operands.a_scale, operands.a.shape.rows, blocks,
+               ", a scale for each row of A and block of k");
+  check_extent("b_scale", *operands.b_scale, blocks, operands.b.shape.columns,
+               ", a scale for each block of k and column of B");
+}
+
 Inputs bind_inputs(const Unit& unit, const Operands& operands, const Schedule& schedule) {
   const Model& model = unit.model;
   Inputs inputs{unit, make_source(operands.a, model.a, schedule, a_stream),
                 make_source(operands.b, model.b, schedule, b_stream)};
+  inputs.keys = {schedule.seed, {0, schedule.row_offset, schedule.column_offset}};
   if (unit.is_sparse()) {
     if (!operands.a_index) fail("one sparse instruction needs a_index; matmul also takes A dense");
     check_indices(unit, *operands.a_index);
     inputs.a_index = for_all_batches(*operands.a_index);
   }
   if (model.scaling) {
-    if (!operands.a_scale || !operands.b_scale) {
-      fail("the unit is block-scaled, and needs a_scale and b_scale: one ", model.scaling->format,
-           " for every ", model.scaling->block, " k");
-    }
-    const Index blocks = divide_up(operands.b.shape.rows, model.scaling->block);
-    check_extent("a_scale", *operands.a_scale, operands.a.shape.rows, blocks,
-                 ", a scale for each row of A and block of k");
-    check_extent("b_scale", *operands.b_scale, blocks, operands.b.shape.columns,
-                 ", a scale for each block of k and column of B");
+    check_block_scales(unit, operands);
     inputs.a_scale = make_source(*operands.a_scale, model.scaling->format, {}, a_stream);
     inputs.b_scale = make_source(*operands.b_scale, model.scaling->format, {}, b_stream);
   }
@@ -235,10 +222,25 @@ Problem apply_schedule(const Inputs& inputs, const Shape& shape, const Operands&
 Problem bind(const Unit& unit, const Operands& operands, const Schedule& schedule) {
   // alpha and beta are compared, which a caller's flush-to-zero or traps must not touch.
   const FloatEnvironment environment;
+  checkpoint(1 << 10);
   validate(unit);
   validate(schedule);
   const Shape shape = check_shapes(unit, operands);
   return apply_schedule(bind_inputs(unit, operands, schedule), shape, operands, schedule);
+}
+
+bool overwrites_an_operand(const MatrixView& d, const Operands& operands) {
+  const auto is_hit = [&](const std::optional<MatrixView>& view) { return view && overlaps(*view, d); };
+  const std::optional<MatrixView>& c = operands.c;
+  const bool c_is_d = c && c->data == d.data && c->shape == d.shape && c->strides == d.strides &&
+                      c->format.bytes() == d.format.bytes();
+  return overlaps(operands.a, d) || overlaps(operands.b, d) || (!c_is_d && is_hit(c)) ||
+         is_hit(operands.a_index) || is_hit(operands.a_scale) || is_hit(operands.b_scale) ||
+         is_hit(operands.bias);
+}
+
+void copy_codes(const MatrixView& from, const MutableMatrixView& to) {
+  for_each_position(from.shape, [&](const Position& at) { to.set_code(at, from.code(at)); });
 }
 
 void check_destination(const MutableMatrixView& d, const Shape& shape, const Format& format) {

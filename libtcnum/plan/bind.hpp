@@ -11,11 +11,20 @@ namespace tcnum::detail {
 Source make_source(const MatrixView& view, const Format& format, const Schedule& schedule,
                    std::uint64_t stream);
 
+/// Throws unless the view has these sides. `reason` ends the message.
+void check_extent(const char* name, const MatrixView& view, Index rows, Index columns, const char* reason);
+
+/// The view, with a stride that lets a lone batch serve all.
+MatrixView for_all_batches(MatrixView view);
+
 /// The shape of the result, after checking that A, B, C and the bias fit each other.
 Shape check_shapes(const Unit& unit, const Operands& operands);
 
 /// One matrix with the given shape, in which a lone row or column is repeated. Throws if it has another.
 MatrixView repeat_to(const char* name, const MatrixView& view, const Shape& shape);
+
+/// Throws unless a block-scaled unit has a scale for each of its blocks.
+void check_block_scales(const Unit& unit, const Operands& operands);
 
 /// What the chains read, for operands that passed check_shapes(). Allocates nothing.
 Inputs bind_inputs(const Unit& unit, const Operands& operands, const Schedule& schedule);
@@ -44,6 +53,11 @@ inline const Unit& neutral_unit() {
   static const Unit unit = fma_chain(f64, f64);
   return unit;
 }
+
+/// Whether writing `d` could change an operand before it is read. C may be the very same matrix.
+bool overwrites_an_operand(const MatrixView& d, const Operands& operands);
+
+void copy_codes(const MatrixView& from, const MutableMatrixView& to);
 
 /// Throws unless `d` can take a result of this shape and format.
 void check_destination(const MutableMatrixView& d, const Shape& shape, const Format& format);

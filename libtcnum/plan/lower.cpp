@@ -156,7 +156,8 @@ class Lowering {
     const bool untouched = std::all_of(plan_.steps.begin(), plan_.steps.end(), is_chain) &&
                            !problem_.partials.format && problem_.out == accumulator_;
     const Conversion& how = problem_.out_conversion;
-    plan_.constants = {problem_.epilogue.alpha, problem_.epilogue.beta, how.seed};
+    plan_.constants = {
+        problem_.epilogue.alpha, problem_.epilogue.beta, how.seed, {}, problem_.inputs.keys.origin};
     if (!untouched) {
       plan_.constants.nan = model.nans.invalid ? convert(accumulator_, *model.nans.invalid, problem_.out)
                                                : default_nan(problem_.out);

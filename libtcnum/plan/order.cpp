@@ -7,6 +7,8 @@
 namespace tcnum::detail {
 namespace {
 
+constexpr std::size_t most_segments = 1 << 24;
+
 /// Collects the segments of one split after another, ending a chain wherever a promotion falls.
 class OrderBuilder {
  public:
@@ -20,6 +22,8 @@ class OrderBuilder {
       const Index products = std::min(length, part);
       if (products > 0) check_start(begin);
       in_chain_ = interval > 0 ? (in_chain_ + part) % interval : 1;
+      if (order_.size() == most_segments)
+        fail("the schedule cuts K into more than ", most_segments, " runs, which is the limit");
       order_.push_back({{begin, products, round_up(part, unit_.k)}, in_chain_ == 0, false});
       begin += products;
       length -= products;

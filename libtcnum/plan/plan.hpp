@@ -65,6 +65,7 @@ struct PlanConstants {
   double beta = 1;
   std::uint64_t seed = 0;
   std::optional<Code> nan = {};  ///< What a NaN is stored as, unless it is the unit's own result, untouched.
+  Position origin = {};          ///< Of the result within a whole, for stochastic rounding.
 
   constexpr double of(Scaled::Constant name) const {
     return name == Scaled::Constant::alpha ? alpha : name == Scaled::Constant::beta ? beta : 1;

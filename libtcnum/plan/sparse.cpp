@@ -3,7 +3,9 @@
 #include <array>
 
 #include "format/arithmetic.hpp"
+#include "format/elements.hpp"
 #include "plan/bind.hpp"
+#include "plan/scales.hpp"
 #include "support/text.hpp"
 
 namespace tcnum::detail {
@@ -14,7 +16,7 @@ void check_indices(const Unit& unit, const MatrixView& a_index) {
   if (!a_index.format.is_integer()) fail("a_index is in ", a_index.format, "; it must hold integers");
   const auto group = static_cast<Code>(unit.sparse_group());
   Code previous = 0;
-  for_each_position(a_index.shape, [&](const Position& at) {
+  for_each_element(a_index.shape, [&](const Position& at) {
     const Code index = a_index.code(at);
     const Code first = static_cast<Code>(2 * at.column) & ~(group - 1);
     if ((index & a_index.format.sign_mask()) != 0 || (index >= group && index - first >= group)) {
@@ -30,6 +32,17 @@ void check_indices(const Unit& unit, const MatrixView& a_index) {
 
 StoredOperands::StoredOperands(const Unit& unit, const Operands& given, const Schedule& schedule)
     : operands_(given) {
+  if (const auto& scaling = unit.model.scaling; scaling && given.a_scale && given.b_scale) {
+    validate(unit);
+    validate(schedule);
+    const Shape shape = check_shapes(unit, given);
+    a_scale_ = repeat_scales(*scaling, *given.a_scale, Side::a, schedule.a_scale_layout, shape.rows,
+                             given.b.shape.rows);
+    b_scale_ = repeat_scales(*scaling, *given.b_scale, Side::b, schedule.b_scale_layout, shape.columns,
+                             given.b.shape.rows);
+    if (a_scale_) operands_.a_scale = *a_scale_;
+    if (b_scale_) operands_.b_scale = *b_scale_;
+  }
   if (!unit.is_sparse() || given.a_index) return;
   validate(unit);
   check_shapes(unit, given);
@@ -46,7 +59,7 @@ StoredOperands::StoredOperands(const Unit& unit, const Operands& given, const Sc
   const MutableMatrixView values = values_.mutable_view();
   const MutableMatrixView indices = indices_.mutable_view();
 
-  for_each_position({batches, rows, divide_up(k, group)}, [&](const Position& at) {
+  for_each_element({batches, rows, divide_up(k, group)}, [&](const Position& at) {
     const auto element = [&](int place) { return Position{at.batch, at.row, at.column * group + place}; };
     std::array<bool, 4> is_zero{};
     int spare = group / 2;

@@ -13,7 +13,8 @@ Index stored_columns(const Unit& unit, Index k);
 /// Throws unless each index lies in its own group and differs from its neighbour there.
 void check_indices(const Unit& unit, const MatrixView& a_index);
 
-/// A caller's operands, with A compressed if a sparse unit was given it dense.
+/// A caller's operands, as the unit takes them: with A compressed if a sparse unit was given it dense, and
+/// with scales repeated if each covers several blocks of a block-scaled one.
 class StoredOperands {
  public:
   /// Throws if A lacks the unit's pattern once it is converted. A group with too few non-zeros stores its
@@ -29,6 +30,8 @@ class StoredOperands {
   Operands operands_;
   Matrix values_;
   Matrix indices_;
+  std::optional<Matrix> a_scale_;
+  std::optional<Matrix> b_scale_;
 };
 
 }  // namespace tcnum::detail

@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "reference/block.hpp"
+#include "support/progress.hpp"
 
 namespace tcnum::detail {
 namespace {
@@ -55,8 +56,9 @@ Code run_chain(const Inputs& inputs, const Position& output, const Segment& segm
   std::vector<Term> long_room(model.block_size > max_block_size ? model.block_size : 0);
   const std::span<Term> terms(long_room.empty() ? usual_room.data() : long_room.data(), model.block_size);
 
-  const std::uint64_t output_key = key_at(model.seed, output);
+  const std::uint64_t output_key = inputs.keys.unit(model, output);
   for (Index offset = 0; offset < segment.padded; offset += unit.block_span()) {
+    checkpoint(unit.block_span());
     const Index first = segment.begin + offset;
     Datapath path(model, mix(output_key, static_cast<std::uint64_t>(first)), observer);
 

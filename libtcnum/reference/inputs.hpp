@@ -29,13 +29,24 @@ struct Source {
   MatrixView view;                            ///< With a batch stride of 0 if one batch serves all.
   Format format;                              ///< Of the codes that come out.
   std::optional<Conversion> conversion = {};  ///< Unset if the words pass as they are.
+  Position origin = {};                       ///< Of the view within a whole, for stochastic conversion.
 
   Code code(const Position& at) const { return converted(view.code(at), at); }
 
   TCNUM_PORTABLE Code converted(Code given, const Position& at) const {
     if (!conversion) return given;
-    const Position own{view.strides.batch == 0 ? 0 : at.batch, at.row, at.column};
+    const Position own = origin + Position{view.strides.batch == 0 ? 0 : at.batch, at.row, at.column};
     return convert_code(view.format, given, format, conversion_at(*conversion, own));
+  }
+};
+
+/// What a call adds to the keys of a unit's stochastic roundings.
+struct CallKeys {
+  std::uint64_t seed = 0;
+  Position origin = {};  ///< Of the result within a whole.
+
+  constexpr std::uint64_t unit(const Model& model, const Position& output) const {
+    return key_at(seed == 0 ? model.seed : mix(model.seed, seed), origin + output);
   }
 };
 
@@ -47,6 +58,7 @@ struct Inputs {
   std::optional<MatrixView> a_index = {};  ///< Set exactly if the unit is sparse.
   std::optional<Source> a_scale = {};      ///< Set exactly if the unit is block-scaled.
   std::optional<Source> b_scale = {};
+  CallKeys keys = {};
 
   /// The k of a sparse A's stored element.
   Index sparse_k(const Position& stored) const {

@@ -137,7 +137,11 @@ void run_workers(int threads, const std::function<void()>& work, Meter& meter, s
     worker();
   } else {
     Pool& pool = Pool::instance();
-    Task task{worker};
+    const std::function<void()> in_pool = [&] {
+      const ProgressScope scope([&](double /*fraction*/) { return !meter.is_stopped(); });
+      worker();
+    };
+    Task task{in_pool};
     guarded([&] {
       for (int i = progress ? 0 : 1; i < threads; ++i) pool.submit(task);
       if (!progress) return worker();

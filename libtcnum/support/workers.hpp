@@ -5,7 +5,7 @@
 #include <cstdint>
 #include <functional>
 
-#include "tcnum/error.hpp"
+#include "support/progress.hpp"
 
 namespace tcnum::detail {
 
@@ -14,10 +14,12 @@ class Meter {
  public:
   /// Throws Cancelled once stop() has been called.
   void add(std::int64_t amount) {
-    if (stopped_.load(std::memory_order_relaxed)) throw Cancelled();
+    if (is_stopped()) throw Cancelled();
+    checkpoint(amount);
     done_.fetch_add(amount, std::memory_order_relaxed);
   }
   std::int64_t done() const { return done_.load(std::memory_order_relaxed); }
+  bool is_stopped() const { return stopped_.load(std::memory_order_relaxed); }
   void stop() { stopped_ = true; }
 
  private:
@@ -51,7 +53,7 @@ void share_jobs(std::int64_t count, const auto& execution, const auto& worker) {
   if (count > 0)
     run_workers(
         count < most ? static_cast<int>(count) : most, [&] { worker(next_job); }, meter, count,
-        execution.progress);
+        progress_or_scope(execution.progress));
 }
 
 }  // namespace tcnum::detail

@@ -13,6 +13,7 @@
 
 #include "tcnum/catalog.hpp"
 #include "tcnum/matmul.hpp"
+#include "tcnum/progress.hpp"
 
 namespace tcnum::python {
 
@@ -37,12 +38,26 @@ nb::object to_python(Matrix matrix);
 /// The arguments of the Python class Instruction.
 nb::tuple describe(const Instruction& row);
 
-/// Other Python threads run during the call, whose result must not be a Python object.
-using Unlocked = nb::call_guard<nb::gil_scoped_release>;
+/// While one lives, other Python threads run, Ctrl-C stops the work, and a terminal shows its progress.
+class LongCall {
+  /// Runs Python's signal handlers.
+  bool goes_on(double fraction) {
+    bar_.update(fraction);
+    const nb::gil_scoped_acquire acquire;
+    return PyErr_Occurred() == nullptr && PyErr_CheckSignals() == 0;
+  }
+
+  ProgressBar bar_{"tcnum"};
+  ProgressScope scope_{[this](double fraction) { return goes_on(fraction); }};
+  nb::gil_scoped_release release_;
+};
+
+/// For a call whose result is not a Python object.
+using Unlocked = nb::call_guard<LongCall>;
 
 /// The same for a part of a call.
 auto unlocked(auto work) {
-  const nb::gil_scoped_release release;
+  const LongCall call;
   return work();
 }
 

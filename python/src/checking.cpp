@@ -39,19 +39,20 @@ void bind_checking(nb::module_& module) {
       return check(actual, unit, operands, schedule, {sample, schedule.seed}, execution);
     }));
   });
-  module.def("identify",
-             [](const MatrixView& actual, const Operands& operands, const std::vector<std::string>& gpus,
-                std::optional<Format> a, std::optional<Format> b, std::optional<Format> accumulator,
-                const Schedule& known, const Execution& execution) {
-               return fields_of(unlocked([&] {
-                 return identify(actual, operands, {gpus, a, b, accumulator, known}, execution);
-               }));
-             });
+  module.def("identify", [](const MatrixView& actual, const Operands& operands,
+                            const std::vector<std::string>& gpus, std::optional<Format> a,
+                            std::optional<Format> b, std::optional<Format> accumulator, const Schedule& known,
+                            const std::vector<std::string>& fixed, const Execution& execution) {
+    return fields_of(unlocked([&] {
+      return identify(actual, operands, {gpus, a, b, accumulator, known, Clues().budget, fixed}, execution);
+    }));
+  });
   module.def(
       "explain",
       [](const Unit& unit, const Operands& operands, const Schedule& schedule, const Position& at,
          const std::optional<std::vector<Index>>& blocks) {
-        const Explanation explanation = explain(unit, operands, at, schedule);
+        const Explanation explanation =
+            explain(unit, operands, at, schedule, blocks.value_or(std::vector<Index>{}));
         const std::vector<Index> drawn = blocks ? *blocks : notable_blocks(explanation);
         return std::pair(to_string(explanation, drawn), to_json(explanation, drawn));
       },

@@ -4,6 +4,7 @@
 #include "tcnum/presets.hpp"
 #include "tcnum/profile.hpp"
 #include "tcnum/trace.hpp"
+#include "tcnum/warnings.hpp"
 
 namespace tcnum::python {
 namespace {
@@ -29,6 +30,9 @@ void bind_formats(nb::module_& module) {
       .def("_name", [](const Format& self) { return to_string(self); })
       .def("_holds", &holds);
 
+  module.def("stream_seed", [](std::uint64_t seed, std::uint64_t position) {
+    return SeedStream{seed, position}.next();
+  });
   module.def("named_formats", [] {
     Words names;
     for (const Format& format : named_formats()) names.push_back(to_string(format));
@@ -141,24 +145,24 @@ void bind_schedules(nb::module_& module) {
   });
 }
 
-/// Runs Python's signal handlers, so that Ctrl-C stops the work.
-bool no_signal_raised(double /*fraction*/) {
-  const nb::gil_scoped_acquire acquire;
-  return PyErr_Occurred() == nullptr && PyErr_CheckSignals() == 0;
-}
-
 void bind_products(nb::module_& module) {
   nb::class_<Execution>(module, "Execution")
       .def(nb::init<>())
       .def("__init__",
            [](Execution* self, std::string_view backend, int threads, const std::string& simd_target) {
-             new (self) Execution{parse<Backend>(backend), threads, simd_target, no_signal_raised};
+             new (self) Execution{parse<Backend>(backend), threads, simd_target};
            })
       .def_static("on_gpu", [](int device, std::uintptr_t stream) {
-        return Execution{.backend = Backend::cuda,
-                         .progress = no_signal_raised,
-                         .cuda = {device, reinterpret_cast<void*>(stream), true}};
+        return Execution{.backend = Backend::cuda, .cuda = {device, reinterpret_cast<void*>(stream), true}};
       });
+  module.def("find_warnings", [](const Unit& unit, const Operands& operands, const Schedule& schedule,
+                                 const Execution& execution, const Schedule& base) {
+    Settings found;
+    for (const Warning& each : find_warnings(unit, operands, schedule, execution, base))
+      found.emplace_back(each.field, to_string(each));
+    return found;
+  });
+  module.def("is_stochastic", &is_stochastic);
   module.def("simd_targets", &simd_targets);
   module.def("cuda_devices", &cuda_devices, Unlocked());
 

@@ -8,6 +8,8 @@ namespace tcnum::python {
 namespace {
 
 void bind_quantization(nb::module_& module) {
+  module.def("unpack_pairs", &unpack_pairs, Unlocked());
+  module.def("unswizzle_scales", &unswizzle_scales, Unlocked());
   module.def("quantize", [](const MatrixView& values, std::string_view scheme, std::string_view side,
                             std::optional<int> block, std::optional<double> tensor_scale,
                             std::string_view scale_rule, std::string_view rounding, std::uint64_t seed) {

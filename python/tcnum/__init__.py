@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING as _TYPE_CHECKING
 
 from tcnum import testing
 from tcnum._accuracy import Accuracy, Errors, analyse, exact_product, measure_errors, multiword_matmul
+from tcnum._arguments import OptionWarning, SeedStream
 from tcnum._checking import (
     Candidate,
     CheckResult,
@@ -30,7 +31,7 @@ from tcnum._explaining import Event, Explanation, Trace, explain, trace
 from tcnum._formats import Format, formats
 from tcnum._matmul import cuda_devices, matmul, simd_targets
 from tcnum._options import Options
-from tcnum._quantize import Quantized, quantize
+from tcnum._quantize import Quantized, quantize, unpack_pairs, unswizzle_scales
 from tcnum._schedules import Preset, Schedule, presets
 from tcnum._studies import (
     Design,
@@ -62,10 +63,12 @@ __all__ = [
     "Format",
     "Identification",
     "Instruction",
+    "OptionWarning",
     "Options",
     "Preset",
     "Quantized",
     "Schedule",
+    "SeedStream",
     "Study",
     "Table",
     "Trace",
@@ -103,6 +106,8 @@ __all__ = [
     "study",
     "testing",
     "trace",
+    "unpack_pairs",
+    "unswizzle_scales",
 ]
 
 if _TYPE_CHECKING:

@@ -6,11 +6,13 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple, TypeAlias
 
 from tcnum import _core
+from tcnum._arguments import small, whole
 from tcnum._arrays import Array
 from tcnum._formats import Rounding, f64
 from tcnum._options import ExecutionOptions, UnitOptions, check_keywords
 from tcnum._product import Product, gather
 from tcnum._reports import Report
+from tcnum._schedules import SCHEDULE_KEYWORDS
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
@@ -24,7 +26,8 @@ def _reading(a: Array, b: Array, c: Array | None, options: Any) -> Product:
     """A product whose unit says only how the operands are read. Without one, they are read as they are."""
     if all(options.get(name) is None for name in UnitOptions.__annotations__):
         options |= {"baseline": "fma", "in_format": f64, "acc_format": f64}
-    return Product(gather(a, b, c, options), options)
+    # These take the keywords of the product that is being judged, whether or not they need them.
+    return Product(gather(a, b, c, options), options, uses=SCHEDULE_KEYWORDS)
 
 
 def exact_product(
@@ -127,8 +130,8 @@ def analyse(
     **options: Unpack[Options],
 ) -> Accuracy:
     """Run `matmul` and account for its errors, following `traces` of its outputs step by step."""
-    product = Product(gather(a, b, c, options), options)
-    fields = _core.analyse(*product.arguments, against, traces, product.plan.execution)
+    product = Product(gather(a, b, c, options), options, uses=("seed",))
+    fields = _core.analyse(*product.arguments, against, whole("traces", traces), product.plan.execution)
     fields["worst"] = product.index(fields["worst"])
     fields["steps"] = {step: StepShare(*share) for step, share in fields["steps"].items()}
     return Accuracy(**fields)
@@ -164,6 +167,12 @@ def multiword_matmul(
     product = Product(gather(a, b, c, options), options)
     return product.export(
         _core.multiword_matmul(
-            product.plan.unit, product.operands, words, products, accumulate, rounding, product.plan.execution
+            product.plan.unit,
+            product.operands,
+            small("words", words),
+            small("products", products),
+            accumulate,
+            rounding,
+            product.plan.execution,
         )
     )

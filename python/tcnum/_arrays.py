@@ -61,11 +61,35 @@ def is_packed(x: Array) -> bool:
 def to_numpy(x: Array, packed_axis: int = -1) -> NDArray[Any]:
     """The same elements as an aligned array in the machine's byte order. It shares their memory if it can."""
     if type(x) is not np.ndarray:
-        x = _tensor_to_numpy(x, packed_axis) if is_tensor(x) else np.asarray(x)
+        x = _tensor_to_numpy(x, packed_axis) if is_tensor(x) else _other_to_numpy(x)
     array: NDArray[Any] = x
-    if array.flags.aligned and array.dtype.isnative:
+    # Untyped elements count as aligned anywhere, even as a field of a packed record.
+    is_regular = array.flags.c_contiguous or not any(stride % array.itemsize for stride in array.strides)
+    if array.flags.aligned and array.dtype.isnative and is_regular:
         return array
     return array.astype(array.dtype.newbyteorder("="))
+
+
+def _other_to_numpy(x: Array) -> NDArray[Any]:
+    sparse = sys.modules.get("scipy.sparse")
+    if sparse is not None and sparse.issparse(x):
+        if math.prod(x.shape) > 2**28:
+            raise Error(
+                f"a sparse matrix of shape {x.shape} is too large to make dense; the limit is 2**28 elements"
+            )
+        x = x.toarray()
+    elif isinstance(x, np.ma.MaskedArray) and np.any(x.mask):
+        raise Error("an array has masked elements; fill them with x.filled(value)")
+    elif hasattr(x, "__dlpack__") and not hasattr(x, "__array__"):
+        try:
+            x = np.from_dlpack(x)
+        except (BufferError, RuntimeError, TypeError) as error:
+            if "torch" not in sys.modules:
+                raise Error(
+                    f"NumPy cannot take this array through DLPack ({error}); import torch, which can"
+                ) from None
+            x = _tensor_to_numpy(sys.modules["torch"].from_dlpack(x), -1)
+    return np.asarray(x)
 
 
 def _tensor_to_numpy(tensor: Array, packed_axis: int) -> NDArray[Any]:

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple, TypeAlias
 
 from tcnum import _core, _html
+from tcnum._arguments import whole
 from tcnum._arrays import Array
 from tcnum._formats import FormatLike, as_format, element_format
 from tcnum._options import (
@@ -21,7 +22,7 @@ from tcnum._options import (
 )
 from tcnum._product import Batch, Product, gather
 from tcnum._reports import JsonReport
-from tcnum._schedules import Schedule, schedule_of
+from tcnum._schedules import SCHEDULE_KEYWORDS, Schedule, schedule_of
 from tcnum._units import Unit, format_pair
 
 if TYPE_CHECKING:
@@ -98,7 +99,8 @@ def check(
         sample: Check only this many outputs, spread over the result by `seed`; 0 means all.
         **options: As for `matmul`.
     """
-    product = Product(gather(a, b, c, options), options)
+    sample = whole("sample", sample)
+    product = Product(gather(a, b, c, options), options, uses=("seed",) if sample else ())
     view = product.view_result(actual)
     report = _core.check(view, *product.arguments, sample, product.plan.execution)
     fields = JsonReport(**report).to_dict()
@@ -175,12 +177,13 @@ def identify(
     a_format, b_format = format_pair(in_format)
     accumulator = None if acc_format is None else as_format(acc_format)
     known = choose_schedule(options)
+    fixed = [name for name in SCHEDULE_KEYWORDS if options.get(name) is not None]
     result = batch.stack_result(actual)
     view = (result, element_format(result.dtype, known.out_format))
     operands = batch.operands_for(a_format, b_format or a_format, accumulator)
     gpus = [gpu] if isinstance(gpu, str) else list(gpu or ())
     fields = _core.identify(
-        view, operands, gpus, a_format, b_format, accumulator, known._native, choose_execution(options)
+        view, operands, gpus, a_format, b_format, accumulator, known._native, fixed, choose_execution(options)
     )
 
     schedules = functools.cache(schedule_of)
@@ -203,6 +206,7 @@ def error_bound(k: int, **options: Unpack[DesignOptions]) -> ErrorBound:
     It holds with no bias and no kernel scales, as long as nothing overflows and no operand is flushed. In S,
     a subnormal operand counts as the least normal number.
     """
+    k = whole("k", k)
     unit, schedule = choose_design(options, k)
     return ErrorBound(*_core.error_bound(unit, k, schedule._native))
 

@@ -9,6 +9,7 @@ from fractions import Fraction
 from typing import TYPE_CHECKING, NamedTuple, TypeAlias
 
 from tcnum import _core, _html
+from tcnum._arguments import whole
 from tcnum._arrays import Array
 from tcnum._formats import Format, as_format
 from tcnum._product import Product, gather
@@ -110,7 +111,7 @@ def explain(
         blocks: The blocks to draw. By default, all of a few, or else the first and those with a finding.
     """
     product = Product(gather(a, b, c, options), options)
-    drawn = None if blocks is None else list(blocks)
+    drawn = None if blocks is None else [whole("blocks", each) for each in blocks]
     text, report = _core.explain(*product.arguments, product.position(at), drawn)
     fields = json.loads(report)
     parts = {step: _exact(amount["exact"]) for step, amount in fields["error"].items()}

@@ -50,9 +50,13 @@ def matmul(a: Array, b: Array, c: Array | None = None, **options: Unpack[Options
             each row, or one for each block.
         b_scale: The same for `b`: one, one for each column, or one for each block.
         bias: Added in the epilogue.
+        seed: For stochastic rounding. In a loop, give a `SeedStream`.
         backend: ``"auto"``, ``"reference"``, ``"simd"`` or ``"cuda"``. It never changes a bit.
         threads: At most this many; 0 means one for each core.
         simd_target: One of `simd_targets`; by default the best.
+
+    Warns:
+        OptionWarning: A keyword has no effect here, or the scales fit two layouts.
 
     Raises:
         Error: The arguments are invalid. The message says what would work.
@@ -71,6 +75,8 @@ def matmul(a: Array, b: Array, c: Array | None = None, **options: Unpack[Options
         plan = make_plan(dtypes, 0, 0, **hashable(options))
         formats = plan.formats
         operands = ((a, formats[0]), (b, formats[1]), (c, formats[2]), *_NO_OTHER_OPERANDS)
+        if plan.may_warn:
+            plan.warn(operands, (a.shape, b.shape, c if c is None else c.shape))
         return _run(plan, operands, (len(a), b.shape[1]))[0]
     return multiply(gather(a, b, c, options), options)[0]
 
@@ -85,6 +91,7 @@ def _run(plan: Plan, operands: Operands, shape: tuple[int, ...]) -> tuple[Array,
 def multiply(given: tuple[Array | None, ...], options: Any) -> tuple[Array, str]:
     """The result, and the name of the back end that computed it."""
     if type(given[0]) is not np.ndarray and _is_on_gpu(given[0]):
+        options = hashable(options)
         backend = options.get("backend") or "auto"
         try:
             if backend in ("auto", "cuda") and (d := _multiply_on_gpu(given, options)) is not None:

@@ -4,14 +4,14 @@ from __future__ import annotations
 
 import difflib
 import functools
-import operator
 import os
 from collections.abc import Collection, Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Literal, TypeAlias, TypedDict
 
 from tcnum import _core
-from tcnum._arrays import Array, Traits
+from tcnum._arguments import small, warn
+from tcnum._arrays import Array, Operands, Traits
 from tcnum._core import Error
 from tcnum._formats import Format, FormatLike, as_format, element_format, is_untyped
 from tcnum._schedules import SCHEDULE_KEYWORDS, Schedule, ScheduleFields
@@ -75,12 +75,15 @@ def choose_schedule(options: Mapping[str, Any]) -> Schedule:
     elif not isinstance(schedule, Schedule):
         raise Error(f"schedule is {schedule!r}; give a tcnum.Schedule, or a preset's name as preset")
     changes = {name: value for name, value in options.items() if name in SCHEDULE_KEYWORDS}
+    # An epilogue that is named, even the default one, is where C is meant to go.
+    if changes.get("epilogue") == "fused-alpha" and schedule.addend == "auto":
+        changes.setdefault("addend", "epilogue")
     return schedule.replace(**changes) if changes else schedule
 
 
 def choose_execution(options: Mapping[str, Any]) -> _core.Execution:
-    threads = operator.index(options.get("threads") or 0)
-    if not 0 <= threads < 2**31:
+    threads = small("threads", options.get("threads") or 0)
+    if threads < 0:
         raise Error(f"threads is {threads}; it must be positive, or 0 for every core")
     return _core.Execution(options.get("backend") or "auto", threads, options.get("simd_target") or "")
 
@@ -128,6 +131,24 @@ class Plan:
     formats: tuple[Format | None, ...]
     """Of a, b, c, a_index, a_scale, b_scale and bias."""
     out: Format
+    may_warn: bool
+    lacks_seed: bool
+    _warnings: dict[Any, list[tuple[str, str]]] = field(default_factory=dict)
+
+    def warn(self, operands: Operands, shapes: Any, uses: Collection[str] = ()) -> None:
+        """Tell the caller of each keyword that has no effect, but for those that the call itself `uses`."""
+        if shapes not in self._warnings:
+            if len(self._warnings) > 256:
+                self._warnings.clear()
+            schedule = self.schedule
+            found = _core.find_warnings(self.unit, operands, schedule._native, self.execution, schedule._base)
+            if self.lacks_seed:
+                advice = "so every call draws the same random numbers; in a loop, give a tcnum.SeedStream"
+                found.append(("seed", f"seed was not given, {advice}"))
+            self._warnings[shapes] = found
+        for name, text in self._warnings.get(shapes, ()):
+            if name not in uses:
+                warn(text)
 
 
 # Working out a plan takes many times as long as multiplying a small tile.
@@ -145,4 +166,8 @@ def make_plan(dtypes: tuple[Any, ...], k: int, scale_columns: int, /, **options:
         None if dtype is None else element_format(dtype, target)
         for dtype, target in zip(dtypes, targets, strict=True)
     )
-    return Plan(unit, schedule, choose_execution(options), formats, schedule.out_format or unit.acc_format)
+    lacks_seed = "seed" not in options and schedule.seed == 0 and _core.is_stochastic(unit, schedule._native)
+    is_plain = schedule.options == schedule._base.options() and dtypes[4] is dtypes[5] is None
+    may_warn = lacks_seed or not is_plain or "backend" in options
+    out = schedule.out_format or unit.acc_format
+    return Plan(unit, schedule, choose_execution(options), formats, out, may_warn, lacks_seed)

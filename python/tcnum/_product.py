@@ -4,14 +4,14 @@ from __future__ import annotations
 
 import itertools
 import math
-import operator
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from typing import Any
 
 import numpy as np
 
 from tcnum import _core
+from tcnum._arguments import SeedStream, whole
 from tcnum._arrays import (
     Array,
     Matrix,
@@ -80,7 +80,7 @@ class Batch:
 
     def position(self, at: int | Sequence[int]) -> Position:
         """The library's position of `result[at]`."""
-        index = [operator.index(i) for i in at] if isinstance(at, Sequence) else [operator.index(at)]
+        index = [whole("at", i) for i in (at if isinstance(at, Iterable) and np.shape(at) else [at])]
         if len(index) != len(self.shape) or not all(
             -n <= i < n for i, n in zip(index, self.shape, strict=True)
         ):
@@ -141,7 +141,11 @@ class Product(Batch):
     """The arguments of `matmul`, ready for the library."""
 
     def __init__(
-        self, given: Sequence[Array | None], options: Any, adopt: Callable[[Array, int], Array] = to_numpy
+        self,
+        given: Sequence[Array | None],
+        options: Any,
+        adopt: Callable[[Array, int], Array] = to_numpy,
+        uses: Collection[str] = (),
     ) -> None:
         super().__init__(given, adopt)
         b, a_scale = self.arrays[1], self.arrays[4]
@@ -153,6 +157,14 @@ class Product(Batch):
             0 if a_scale is None else a_scale.shape[-1],
         )
         self.plan: Plan = make_plan(*key, **hashable(options))
+        if self.plan.may_warn:
+            shapes = tuple(None if x is None else tuple(x.shape) for x in self.arrays)
+            # Nothing is read, so any address will do for an array that may be on a GPU.
+            outlines = tuple(
+                (shape and (1, list(shape), [0] * len(shape)), format)
+                for shape, format in zip(shapes, self.plan.formats, strict=True)
+            )
+            self.plan.warn(outlines, shapes, uses)
 
     @property
     def operands(self) -> Operands:
@@ -167,7 +179,7 @@ class Product(Batch):
         return array, element_format(array.dtype, self.plan.out)
 
 
-_VOLATILE = frozenset({"alpha", "beta", "in_format", "model"})
+_VOLATILE = frozenset({"alpha", "beta", "in_format", "model", "seed"})
 
 
 def hashable(options: Any) -> Any:
@@ -178,6 +190,8 @@ def hashable(options: Any) -> Any:
     for name in ("alpha", "beta"):
         if options.get(name) is not None:
             options[name] = repr(float(options[name]))  # As numbers, 0.0 and -0.0 are equal.
+    if isinstance(options.get("seed"), SeedStream):
+        options["seed"] = next(options["seed"])
     if isinstance(options.get("in_format"), list):
         options["in_format"] = tuple(options["in_format"])
     if not isinstance(options.get("model"), Unit | None):

@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
+import sys
 from dataclasses import dataclass
 from typing import Any, Literal
 
+import numpy as np
 from numpy.typing import NDArray
 
 from tcnum import _core
-from tcnum._arrays import Array, to_numpy, values_of, view_in
-from tcnum._convert import checked_seed
+from tcnum._arguments import Seed, rounding_seed, small, whole
+from tcnum._arrays import Array, first_foreign, is_packed, like, to_numpy, values_of, view_in
 from tcnum._core import Error
 from tcnum._formats import Format, FormatLike, Rounding, as_format
 from tcnum._reports import Report
@@ -51,7 +53,7 @@ def quantize(
     tensor_scale: float | None = None,
     scale_rule: Literal["standard", "no-clipping"] = "standard",
     rounding: Rounding = "rne",
-    seed: int = 0,
+    seed: Seed = 0,
 ) -> Quantized:
     """Cut a matrix, or a batch of them, into blocks along k that each share a scale.
 
@@ -72,10 +74,38 @@ def quantize(
     if array.ndim < 2:
         raise Error(f"x has the shape {array.shape}; give a matrix, or a batch of them")
     fields = _core.quantize(
-        view_in(array), scheme, side, block, tensor_scale, scale_rule, rounding, checked_seed(seed)
+        view_in(array),
+        scheme,
+        side,
+        None if block is None else small("block", block),
+        tensor_scale,
+        scale_rule,
+        rounding,
+        rounding_seed(rounding, seed),
     )
     for name in ("element", "scale"):
         matrix = fields[f"{name}s"]
         fields[f"{name}_format"] = as_format(matrix[1])
         fields[f"{name}s"] = values_of(matrix).reshape(array.shape[:-2] + matrix[0].shape[1:])
     return Quantized(**fields)
+
+
+def unpack_pairs(packed: Array, format: FormatLike = "e2m1", *, axis: int = -1) -> NDArray[Any]:
+    """Bytes of two 4-bit codes each, the first in the low half, as values. `axis` doubles in length."""
+    array = to_numpy(packed.view(sys.modules["torch"].uint8) if is_packed(packed) else packed)
+    if array.itemsize != 1 or array.ndim == 0:
+        raise Error(f"packed has {array.ndim} dimensions of {array.dtype}; give an array of bytes")
+    pairs = np.moveaxis(array.view(np.uint8), whole("axis", axis, -array.ndim, array.ndim - 1), -1)
+    values = values_of(_core.unpack_pairs(view_in(pairs), as_format(format)))
+    return np.moveaxis(values.reshape(*pairs.shape[:-1], 2 * pairs.shape[-1]), -1, axis)
+
+
+def unswizzle_scales(stored: Array, lines: int, blocks: int) -> Array:
+    """Block scales in cuBLAS's tiles of 128 x 4, as `lines` by `blocks`: A's, or the transpose of B's.
+
+    `stored` may have any shape. If it holds the tiles of several matrices, the result is a batch.
+    """
+    scales = values_of(
+        _core.unswizzle_scales(view_in(stored), whole("lines", lines), whole("blocks", blocks))
+    )
+    return like(first_foreign(stored), scales[0] if len(scales) == 1 else scales)

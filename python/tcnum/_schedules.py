@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Literal, TypeAlias, TypedDict, TypeVar
 
 from tcnum import _core
+from tcnum._arguments import Seed, checked_seed
 from tcnum._formats import FormatLike, Overflow, Rounding, as_format
 
 Reduction: TypeAlias = Literal["in-order", "reversed", "tree", "in-place", "serial"]
@@ -36,9 +37,11 @@ class ScheduleFields(TypedDict, total=False):
     out_format: FormatLike | None
     out_rounding: Rounding
     out_overflow: Overflow
-    seed: int
+    seed: Seed
     a_scale_layout: str | None
     b_scale_layout: str | None
+    row_offset: int
+    column_offset: int
 
 
 _DEFAULTS = _core.Schedule([]).fields()
@@ -57,6 +60,8 @@ def _with_fields(cls: _Class) -> _Class:
 
 def _typed(name: str, value: Any) -> Any:
     """A value in the one type that its field has."""
+    if name == "seed":
+        return checked_seed(value)
     if name.endswith("_format") and value is not None:
         return as_format(value)
     return type(_DEFAULTS[name])(value) if isinstance(_DEFAULTS[name], bool | float) else value
@@ -73,6 +78,8 @@ class Schedule:
     """
 
     _native: _core.Schedule
+    _base = _core.Schedule([])
+    """The fields that the caller did not set, such as a preset's. They draw no warning."""
 
     if TYPE_CHECKING:
 
@@ -92,12 +99,14 @@ class Schedule:
 
     def replace(self, **fields: Any) -> Schedule:
         """A copy with some fields changed."""
-        return type(self)(**{name: getattr(self, name) for name in _DEFAULTS} | fields)
+        changed = type(self)(**{name: getattr(self, name) for name in _DEFAULTS} | fields)
+        vars(changed)["_base"] = self._base
+        return changed
 
     @staticmethod
     def preset(name: str) -> Schedule:
         """The order that a library was seen to use, such as ``"cublas"``. `presets` lists them."""
-        return Schedule(**_core.Schedule.preset(name).fields())
+        return adopt_schedule(_core.Schedule.preset(name))
 
     def __eq__(self, other: object) -> bool:
         return self.options == other.options if isinstance(other, Schedule) else NotImplemented
@@ -113,9 +122,16 @@ class Schedule:
         return f"tcnum.Schedule({', '.join(shown)})"
 
 
+def adopt_schedule(native: _core.Schedule) -> Schedule:
+    """A schedule that the library made."""
+    schedule = Schedule(**native.fields())
+    vars(schedule)["_base"] = native
+    return schedule
+
+
 def schedule_of(options: Sequence[str]) -> Schedule:
     """The inverse of `Schedule.options`."""
-    return Schedule(**_core.Schedule.parse(options).fields())
+    return adopt_schedule(_core.Schedule.parse(options))
 
 
 @dataclass(frozen=True)

@@ -9,8 +9,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from tcnum import _core, _html
+from tcnum._arguments import checked_seed, whole
 from tcnum._arrays import Array, values_of, view_in
-from tcnum._convert import checked_seed
 from tcnum._core import Error
 from tcnum._options import ExecutionOptions, choose_execution, choose_schedule
 from tcnum._product import Batch, gather
@@ -56,7 +56,9 @@ def find_difference(
     Args:
         k: The longest input to try; 0 means enough to reach every part of the schedules.
     """
-    found = _core.find_difference(_native(first), _native(second), k, trials, checked_seed(seed))
+    found = _core.find_difference(
+        _native(first), _native(second), whole("k", k), whole("trials", trials), checked_seed(seed)
+    )
     if found is None:
         return None
     a, b, c, one, other = (values_of(matrix)[0] for matrix in found[1])
@@ -76,7 +78,9 @@ class WorstCase(Report):
 
 def find_worst_case(design: Design | Unit, *, k: int = 0, trials: int = 20000, seed: int = 0) -> WorstCase:
     """Climb toward the input of length `k` whose error comes nearest to its bound."""
-    text, matrices, error, bound = _core.find_worst_case(_native(design), k, trials, checked_seed(seed))
+    text, matrices, error, bound = _core.find_worst_case(
+        _native(design), whole("k", k), whole("trials", trials), checked_seed(seed)
+    )
     a, b, c = (values_of(matrix)[0] for matrix in matrices)
     return WorstCase(text=text, a=a, b=b, c=c, error=error, bound=bound)
 

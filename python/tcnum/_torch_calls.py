@@ -14,6 +14,7 @@ import torch
 from torch import Tensor
 
 from tcnum._arrays import is_packed
+from tcnum._quantize import unswizzle_scales
 from tcnum._schedules import Schedule
 
 _FLOATS = (torch.float16, torch.bfloat16, torch.float32, torch.float64)
@@ -117,7 +118,7 @@ def _scaled_mm(
     if a_scale.itemsize == 1:
         k = a.shape[1] * (2 if is_packed(a) else 1)
         blocks = -(-k // (16 if a_scale.dtype == torch.float8_e4m3fn else 32))
-        unpack = _unswizzle if vendor == "NVIDIA" else _reshape
+        unpack = unswizzle_scales if vendor == "NVIDIA" else _reshape
         a_scale, b_scale = unpack(a_scale, a.shape[0], blocks), unpack(b_scale, b.shape[1], blocks).t()
     return Call(
         name, a, b, out_dtype or a.dtype, None, bias, a_scale, b_scale, fast_accumulation=use_fast_accum
@@ -151,13 +152,6 @@ def _scaled_mm_v2(
 
 def _reshape(scales: Tensor, rows: int, blocks: int) -> Tensor:
     return scales.reshape(rows, blocks)
-
-
-def _unswizzle(scales: Tensor, rows: int, blocks: int) -> Tensor:
-    """cuBLAS stores block scales in tiles of 128 x 4, with the four runs of 32 rows side by side."""
-    down, across = -(-rows // 128), -(-blocks // 4)
-    tiles = scales.reshape(down, across, 32, 4, 4)
-    return tiles.permute(0, 3, 2, 1, 4).reshape(128 * down, 4 * across)[:rows, :blocks]
 
 
 READERS: dict[str, Callable[..., Call | str]] = {

@@ -12,6 +12,7 @@ from typing import Any, Literal, TypeAlias
 import numpy as np
 
 from tcnum import _core, _html
+from tcnum._arguments import small
 from tcnum._core import Error
 from tcnum._formats import Format, FormatLike, as_format
 
@@ -228,7 +229,18 @@ def find_instruction(
     """
     a, b = format_pair(in_format)
     accumulator, scale = (None if each is None else as_format(each) for each in (acc_format, scale_format))
-    return Instruction(*_core.find_instruction(gpu, name, a, b, accumulator, sparse, scale, scale_block))
+    return Instruction(
+        *_core.find_instruction(
+            gpu,
+            name,
+            a,
+            b,
+            accumulator,
+            bool(sparse),
+            scale,
+            None if scale_block is None else small("scale_block", scale_block),
+        )
+    )
 
 
 def format_pair(in_format: FormatLike | None) -> tuple[Format | None, Format | None]:

@@ -9,8 +9,8 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from tcnum import _core
+from tcnum._arguments import checked_seed, whole
 from tcnum._arrays import Array, Matrix, Operands, View, values_of, view_in
-from tcnum._convert import checked_seed
 from tcnum._core import Error
 from tcnum._formats import Format, FormatLike, as_format
 from tcnum._options import (
@@ -170,7 +170,9 @@ def generate(
     check_keywords(options, UnitOptions.__annotations__)
     unit = choose_unit(options)
     names = [families] if isinstance(families, str) else list(families)
-    matrices, listed = _core.generate(unit, names, cases, m, n, k, checked_seed(seed))
+    matrices, listed = _core.generate(
+        unit, names, whole("cases", cases), whole("m", m), whole("n", n), whole("k", k), checked_seed(seed)
+    )
     source = f"computed by tcnum {_core.version} from a model, not captured from hardware"
     metadata = {"source": source, "model": unit.to_json(), "families": listed, "seed": str(seed)}
     return _vectors_of(matrices, metadata)

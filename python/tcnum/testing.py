@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any, Literal
 
+from tcnum._arguments import checked_seed
 from tcnum._arrays import Array
 from tcnum._checking import check, identify
 from tcnum._core import Error
@@ -17,7 +18,18 @@ if TYPE_CHECKING:
 __all__ = ["assert_matches"]
 
 # The rest of a schedule is the order, which is what a failure searches for.
-_KEPT_FIELDS = ("alpha", "beta", "out_format", "out_overflow", "convert_overflow", "seed")
+_KEPT_FIELDS = (
+    "alpha",
+    "beta",
+    "out_format",
+    "out_overflow",
+    "convert_overflow",
+    "seed",
+    "a_scale_layout",
+    "b_scale_layout",
+    "row_offset",
+    "column_offset",
+)
 
 
 def assert_matches(
@@ -44,6 +56,8 @@ def assert_matches(
     __tracebackhide__ = True  # pytest shows the caller's line.
     if allow not in ("exact", "rounding"):
         raise Error(f"allow is {allow!r}; it must be 'exact' or 'rounding'")
+    if "seed" in options:
+        options["seed"] = checked_seed(options["seed"])
     result = check(actual, a, b, c, sample=sample, **options)
     if result.verdict in ("exact", allow):
         return

@@ -16,10 +16,11 @@ from torch import Tensor
 from torch.utils._python_dispatch import TorchDispatchMode
 
 from tcnum import _core, _html
+from tcnum._arguments import SeedStream
 from tcnum._formats import as_format
 from tcnum._matmul import multiply
 from tcnum._options import DesignOptions, ExecutionOptions, check_keywords, choose_schedule, choose_unit
-from tcnum._schedules import Schedule
+from tcnum._schedules import Schedule, adopt_schedule
 from tcnum._torch_calls import READERS, Call
 from tcnum._units import find_architecture
 
@@ -129,6 +130,8 @@ class _Emulation(TorchDispatchMode):
         self.options = options
         self.schedule = schedule
         self.coverage = Coverage()
+        seed = options.get("seed", 0)
+        self.seeds = seed if isinstance(seed, SeedStream) else SeedStream(seed)
         self.vendor = find_architecture(options["gpu"]).vendor if "gpu" in options else "NVIDIA"
 
     def __torch_dispatch__(
@@ -181,12 +184,22 @@ class _Emulation(TorchDispatchMode):
         options |= {"alpha": call.alpha, "beta": call.beta, "out_format": call.out_dtype}
         if call.out_dtype.itemsize == 1:
             options.setdefault("out_overflow", "saturate")
+        if self._is_stochastic(options):
+            options["seed"] = next(self.seeds) ^ options["schedule"].seed
         result: Tensor
         result, backend = multiply(
             (call.a, call.b, call.c, None, call.a_scale, call.b_scale, call.bias), options
         )
         self.coverage.backends[backend] += 1
         return result
+
+    @staticmethod
+    def _is_stochastic(options: dict[str, Any]) -> bool:
+        if "stochastic" in choose_schedule({**options, "seed": 0}).options:
+            return True
+        return (
+            not {"unit", "model"}.isdisjoint(options) and "stochastic" in choose_unit(options).fields.values()
+        )
 
 
 def _deliver(result: Tensor, in_place: Tensor | None, out: Tensor | None) -> Tensor:
@@ -211,4 +224,4 @@ def _allows_tf32() -> bool:
 @functools.cache
 def _library_schedule(gpu: str, dtype: torch.dtype, has_c: bool, beta: float, fast: bool) -> Schedule:
     format = as_format("e2m1" if "float4" in str(dtype) else dtype)
-    return Schedule(**_core.library_schedule(gpu, format, has_c, beta, fast).fields())
+    return adopt_schedule(_core.library_schedule(gpu, format, has_c, beta, fast))

@@ -114,6 +114,51 @@ TEST(CInterface, SplitsKSerially) {
   EXPECT_EQ(scalar_gemm(context, 1, {1, 0, 0x1p-11F, 0x1p-11F}, {1, 0, 1, 0x1p-11F}, 0, 0), 1 + 0x1p-10F);
 }
 
+TEST(CInterface, WithoutAProductCIsOnlyScaled) {
+  const Context context = context_for("H100", "f16");
+  const double one = 1;
+  for (const auto& [k, alpha] : {std::pair{0, 1.0}, {1, 0.0}}) {
+    for (const double beta : {1.0, 0.5}) {
+      double c[] = {0.1, 1e300};
+      ASSERT_EQ(tcnum_dgemm(context.get(), TCNUM_ROW_MAJOR, TCNUM_NO_TRANS, TCNUM_NO_TRANS, 1, 2, k, alpha,
+                            &one, 1, &one, 2, beta, c, 2),
+                TCNUM_OK);
+      EXPECT_EQ(std::pair(c[0], c[1]), std::pair(beta * 0.1, beta * 1e300));
+    }
+  }
+}
+
+TEST(CInterface, CMayLieOnTopOfA) {
+  constexpr int n = 1100;
+  const Context context = context_for("H100", "f16");
+  std::vector<float> a = wavy<float>(std::size_t{8} * n, 0);
+  const std::vector<float> b = wavy<float>(std::size_t{n} * n, 1);
+  std::vector<float> apart(a.size());
+  for (float* c : {apart.data(), a.data()})
+    ASSERT_EQ(tcnum_sgemm(context.get(), TCNUM_ROW_MAJOR, TCNUM_NO_TRANS, TCNUM_NO_TRANS, 8, n, n, 1,
+                          a.data(), n, b.data(), n, 0, c, n),
+              TCNUM_OK);
+  EXPECT_TRUE(same_bits(view(apart.data(), 8, n), view(a.data(), 8, n)));
+}
+
+TEST(CInterface, EachProductDrawsNewNumbersUntilTheSeedIsSetAgain) {
+  const Context context = context_for("H100", "f16");
+  ASSERT_EQ(tcnum_set_schedule(context.get(), "convert", "stochastic"), TCNUM_OK);
+  const auto series = [&] {
+    EXPECT_EQ(tcnum_set_schedule(context.get(), "seed", "5"), TCNUM_OK);
+    std::vector<float> results(32);
+    for (float& x : results) x = scalar_gemm(context, 1, {1 + 0x1p-11F}, {1}, 0, 0);
+    return results;
+  };
+  const std::vector<float> first = series();
+  EXPECT_NE(first, std::vector<float>(32, first[0]));
+  EXPECT_EQ(first, series());
+  EXPECT_STREQ(tcnum_last_warning(), "");
+  ASSERT_EQ(tcnum_set_schedule(context.get(), "reduction", "tree"), TCNUM_OK);
+  series();
+  EXPECT_TRUE(std::string_view(tcnum_last_warning()).starts_with("reduction has no effect"));
+}
+
 TEST(CInterface, MultipliesCodes) {
   const Context context = context_for("H100", "e4m3,e5m2");
   std::uint8_t zeros[32] = {};

@@ -17,3 +17,4 @@ add_test(NAME cuda_emulated COMMAND cuda_tests --gtest_brief=1)
 set_tests_properties(cuda_emulated PROPERTIES
   ENVIRONMENT TCNUM_TEST_NEEDS_GPU=1
   ENVIRONMENT_MODIFICATION LD_LIBRARY_PATH=path_list_prepend:$<TARGET_FILE_DIR:cuda_emulator>)
+target_link_libraries(cuda_tests PRIVATE ${CMAKE_DL_LIBS})

@@ -41,6 +41,17 @@ TEST_F(CudaMemory, AnyLayoutOnTheHost) {
   }
 }
 
+TEST_F(CudaMemory, AResultOnTheDeviceMayOverlapAnOperand) {
+  Random random("overlap");
+  const Matrix x = random_matrix(random, f32, {1, 20, 20});
+  Session session({});
+  const MatrixView placed = session.to_device(x);
+  matmul_into(writable(placed), hopper(), {placed, placed, placed.transposed()}, {.beta = 2},
+              in_device_memory());
+  EXPECT_TRUE(
+      same_bits(matmul(hopper(), {x, x, x.view().transposed()}, {.beta = 2}), session.to_host(placed)));
+}
+
 TEST_F(CudaMemory, OperandsAndResultOnTheDevice) {
   Random random("device");
   for (const Unit& unit :

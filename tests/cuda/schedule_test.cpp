@@ -1,4 +1,6 @@
 // The GPU follows every schedule, however the work is cut.
+#include <dlfcn.h>
+
 #include "cuda/fixture.hpp"
 #include "ops/gemm/cuda/backend.hpp"
 #include "plan/bind.hpp"
@@ -34,6 +36,9 @@ TEST_F(CudaSchedule, RandomSchedules) {
     schedule.epilogue = random.pick({EpilogueOrder::fused_alpha, EpilogueOrder::fused_beta,
                                      EpilogueOrder::late_c, EpilogueOrder::late_bias});
     if (random.one_in(4)) schedule.out_rounding = Rounding::stochastic;
+    schedule.seed = random.bits();
+    schedule.row_offset = random.between(0, 9);
+    schedule.column_offset = random.between(0, 9);
     ASSERT_TRUE(gpu_agrees(unit, drawn.operands(), schedule));
   }
 }
@@ -49,6 +54,16 @@ TEST_F(CudaSchedule, EveryReductionOfAnyNumberOfSplits) {
                              {.split_k_size = 16, .partial_format = f16, .reduction = reduction}));
     }
   }
+}
+
+TEST_F(CudaSchedule, KernelsAreLoadedAgainAfterTheContextIsReset) {
+  if (cuda_devices().front() != "emulated GPU")
+    GTEST_SKIP() << "a reset would disturb this card's other work";
+  const Matrix x = matrix_of(f16, {{3}});
+  ASSERT_TRUE(gpu_agrees(hopper(), {x, x}));
+  void* driver = dlopen("libcuda.so.1", RTLD_NOW);
+  reinterpret_cast<int (*)(int)>(dlsym(driver, "cuDevicePrimaryCtxReset_v2"))(0);
+  EXPECT_TRUE(gpu_agrees(hopper(), {x, x}));
 }
 
 TEST_F(CudaSchedule, OperandsAreConvertedOnTheDevice) {

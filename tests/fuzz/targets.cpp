@@ -57,6 +57,16 @@ void fuzz_matrix_market(std::string_view bytes) {
   convert_numerals(detail::parse_matrix_market(detail::plain_text(bytes)), bytes.size());
 }
 
+void fuzz_octave(std::string_view bytes) {
+  const auto numerals = detail::parse_octave(detail::plain_text(bytes), "", "a");
+  if (!numerals) throw Error("it is not Octave's");
+  convert_numerals(*numerals, bytes.size());
+}
+
+void fuzz_hex(std::string_view bytes) {
+  convert_numerals(detail::parse_hex_words(detail::plain_text(bytes), "", "a"), bytes.size());
+}
+
 void fuzz_model(std::string_view bytes) {
   const Unit unit = unit_from_json(bytes);
   insist(unit_from_json(to_json(unit)) == unit, "a model reads back");
@@ -92,6 +102,8 @@ std::span<const FuzzTarget> fuzz_targets() {
                                            {"safetensors", fuzz_safetensors},
                                            {"text", fuzz_text},
                                            {"matrix_market", fuzz_matrix_market},
+                                           {"octave", fuzz_octave},
+                                           {"hex", fuzz_hex},
                                            {"model", fuzz_model},
                                            {"options", fuzz_options}};
   return targets;

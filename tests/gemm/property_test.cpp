@@ -7,37 +7,47 @@
 namespace tcnum::test {
 namespace {
 
-MatrixView first_rows(const MatrixView& matrix, Index count) {
-  return matrix.slice({}, {1, count, matrix.shape.columns});
-}
-
-TEST(Properties, ASliceOfRowsHasTheSameBits) {
-  for (int index = 0; index < cases(400); ++index) {
+TEST(Properties, AnySliceOfRowsOrColumnsHasTheWholesBits) {
+  for (int index = 0; index < cases(600); ++index) {
     Random random("slice", index);
-    const Unit& unit = find_instruction(random.pick({"A100", "H100", "MI300X"}), random.pick({f16, bf16}));
+    Unit unit = find_instruction(random.pick({"A100", "H100", "MI300X"}), random.pick({f16, bf16}));
+    if (random.one_in(4)) unit.model.accumulation.rounding = Rounding::stochastic;
     const Index k = Index{64} * random.between(1, 4);
-    const Case drawn = random_case(random, unit, Values::moderate, {1, 12, 20}, k);
+    const Matrix a = random_matrix(random, f32, {1, 12, k});
+    const Matrix b = random_matrix(random, f32, {1, k, 20});
+    const Matrix c = random_matrix(random, f32, {1, 12, 20});
+    const Matrix bias = random_matrix(random, f32, {1, 1, 20});
     Schedule schedule = random_schedule(random, unit, k);
     const ScaleLayout a_layout{random.pick({0, 1, 4}), random.pick({0, 64})};
     const ScaleLayout b_layout{random.pick({0, 1, 4}), a_layout.k};
     if (a_layout.k > 0) schedule = {.alpha = schedule.alpha, .out = schedule.out};
+    if (random.one_in(3)) schedule.convert = schedule.out_rounding = Rounding::stochastic;
+    schedule.seed = random.bits();
     schedule.a_scale_layout = a_layout;
     schedule.b_scale_layout = b_layout;
     const auto count = [](Index extent, Index side) { return side == 0 ? 1 : (extent + side - 1) / side; };
-    const Matrix a_scale = random_matrix(random, f32, {1, count(12, a_layout.lines), count(k, a_layout.k)});
-    const Matrix b_scale = random_matrix(random, f32, {1, count(k, b_layout.k), count(20, b_layout.lines)});
+    const Index spans = count(k, a_layout.k);
+    const Matrix a_scale = random_matrix(random, f32, {1, count(12, a_layout.lines), spans});
+    const Matrix b_scale = random_matrix(random, f32, {1, spans, count(20, b_layout.lines)});
+    const Matrix whole = matmul(unit, {a, b, c, {}, a_scale, b_scale, bias}, schedule);
 
-    const Matrix whole = matmul(unit, {drawn.a, drawn.b, drawn.c, {}, a_scale, b_scale}, schedule);
-    const Index rows = random.pick({1, 1, 2, 5});
-    const Matrix part = matmul(unit,
-                               {first_rows(drawn.a, rows),
-                                drawn.b,
-                                first_rows(*drawn.c, rows),
-                                {},
-                                first_rows(a_scale, count(rows, a_layout.lines)),
-                                b_scale},
-                               schedule);
-    ASSERT_TRUE(same_bits(first_rows(whole, rows), part)) << "case " << index << ": " << schedule;
+    // A slice starts where a scale's block does.
+    const auto start = [&](Index side) { return Index{random.between(0, 2)} * (side == 0 ? 3 : side); };
+    const Index i = schedule.row_offset = start(a_layout.lines);
+    const Index j = schedule.column_offset = start(b_layout.lines);
+    const Shape part{1, random.pick({1, 1, 2, 4}), random.pick({1, 1, 5, 9})};
+    const auto first = [](Index line, Index side) { return side == 0 ? 0 : line / side; };
+    const Operands slice{
+        a.view().slice({0, i, 0}, {1, part.rows, k}),
+        b.view().slice({0, 0, j}, {1, k, part.columns}),
+        c.view().slice({0, i, j}, part),
+        {},
+        a_scale.view().slice({0, first(i, a_layout.lines), 0}, {1, count(part.rows, a_layout.lines), spans}),
+        b_scale.view().slice({0, 0, first(j, b_layout.lines)},
+                             {1, spans, count(part.columns, b_layout.lines)}),
+        bias.view().slice({0, 0, j}, {1, 1, part.columns})};
+    ASSERT_TRUE(same_bits(whole.view().slice({0, i, j}, part), matmul(unit, slice, schedule)))
+        << "case " << index << ": " << schedule;
   }
 }
 

@@ -167,7 +167,7 @@ TEST_F(Binary, SaysWhatToDoWithOtherFiles) {
   EXPECT_TRUE(refuses("w.pt", "anything", {"python -c", "w.pt'", "save_file"}));
   EXPECT_TRUE(refuses("w.ckpt", contents_of(sample("npz/refused_pytorch.pt")), {"python -c"}));
   EXPECT_TRUE(refuses("w.bin", "1234", {"ROWSxCOLUMNS"}));
-  EXPECT_TRUE(refuses("w.mtx.gz", "\x1F\x8B\x08", {"gunzip"}));
+  EXPECT_TRUE(refuses("w.mtx.gz", "\x1F\x8B\x08", {"gzip", "cut short"}));
   EXPECT_TRUE(refuses("w.npy", "1 2 3", {"does not start as"}));
   EXPECT_TRUE(refuses("w.npy", contents_of(sample("npy/refused_complex.npy")), {"complex"}));
 }

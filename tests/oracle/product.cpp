@@ -87,7 +87,8 @@ class Output {
         scales_span_ = std::min(scales_span_, scale_side(k_, operands.b_scale->shape.rows));
     }
     const bool plain = schedule.split_k_size == 0 && schedule.split_k_count == 0 &&
-                       schedule.promote_every == 0 && schedule.alpha == 1 && schedule.beta == 1 && !scaled_;
+                       schedule.promote_every == 0 && schedule.alpha == 1 && schedule.beta == 1 && !scaled_ &&
+                       schedule.epilogue == EpilogueOrder::fused_alpha;
     if (operands.c && schedule.beta != 0) {
       c_in_chain_ = schedule.addend == Addend::chain || (schedule.addend == Addend::automatic && plain);
       c_in_epilogue_ = !c_in_chain_;

@@ -7,6 +7,7 @@
 #include "plan/bind.hpp"
 #include "plan/tiles.hpp"
 #include "support/float_environment.hpp"
+#include "support/progress.hpp"
 #include "support/text.hpp"
 
 namespace tcnum {
@@ -181,6 +182,10 @@ ErrorBound error_bound(const Unit& unit, Index k, const Schedule& schedule) {
   validate(unit);
   validate(schedule);
   if (k < 0) detail::fail("k is ", k, "; it must not be negative");
+  // No count of blocks overflows below this length.
+  constexpr Index longest = Index{1} << 62;
+  if (k > longest)
+    return error_bound(unit, longest, schedule).relative == 0 ? ErrorBound{} : ErrorBound{HUGE_VAL, HUGE_VAL};
   // Only the operands' shapes and formats are looked at.
   Operands operands{{}, {nullptr, unit.model.b, {1, k, 1}, {}}};
   if (schedule.addend != Addend::chain) operands.c = {nullptr, unit.model.accumulation.format, {1, 1, 1}, {}};
@@ -195,8 +200,10 @@ Matrix error_bounds(const Unit& unit, const Operands& operands, const Schedule& 
   const detail::Bounds bounds(problem);
   detail::TermReader reader(problem);
   Matrix result(f64, problem.shape);
-  const detail::Tiles tiles(problem.shape, detail::TermReader::tile);
+  const detail::Tiles tiles(problem.shape, detail::TermReader::tile(problem.k));
+  detail::Steps steps(tiles.count());
   for (Index n = 0; n < tiles.count(); ++n) {
+    steps.begin(n);
     tiles.for_each_output(n, [&](const Position& at) {
       result.set_code(at, std::bit_cast<Code>(bounds.of_output(reader.terms_of(at))));
     });

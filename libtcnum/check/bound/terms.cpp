@@ -6,6 +6,7 @@
 
 #include "check/bound/loss.hpp"
 #include "reference/datapath.hpp"
+#include "support/progress.hpp"
 
 namespace tcnum::detail {
 namespace {
@@ -26,31 +27,39 @@ TermReader::Element TermReader::decode(const Source& source, const Position& at,
           as_given ? 0 : std::fabs(source.view.value(at) - value)};
 }
 
-const TermReader::Line& TermReader::row(const Position& at) {
-  const std::pair key{at.batch, at.row};
+bool TermReader::is_full(const Lines& lines) const {
+  return std::ssize(lines) >= std::max(tile(problem_.k).rows * divide_up(problem_.k, chunk), Index{1}) ||
+         std::ssize(lines) * std::min(problem_.k, chunk) > most_cached;
+}
+
+const TermReader::Line& TermReader::row(const Position& at, Index first) {
+  const std::array key{at.batch, at.row, first};
   if (const auto found = rows_.find(key); found != rows_.end()) return found->second;
-  if (std::ssize(rows_) >= tile.rows) rows_.clear();
+  if (is_full(rows_)) rows_.clear();
   const Inputs& inputs = problem_.inputs;
   const Model& model = problem_.model();
   const double least = least_magnitude(model, model.a);
+  const Index halving = inputs.a_index ? 2 : 1;
+  const Index end = std::min(inputs.a.view.shape.columns, (first + chunk) / halving);
   Line& line = rows_[key];
-  for (Position stored{at.batch, at.row, 0}; stored.column < inputs.a.view.shape.columns; ++stored.column) {
+  for (Position stored{at.batch, at.row, first / halving}; stored.column < end; ++stored.column) {
     const Index k = inputs.a_index ? inputs.sparse_k(stored) : stored.column;
     line.push_back(k < problem_.k ? decode(inputs.a, stored, least, model.multiplication.operand_subnormals)
                                   : Element{});
-    line.back().k = std::min(k, problem_.k);
+    line.back().k = std::min(k, problem_.k) - first;
   }
   return line;
 }
 
-const TermReader::Line& TermReader::column(const Position& at) {
-  const std::pair key{at.batch, at.column};
+const TermReader::Line& TermReader::column(const Position& at, Index first) {
+  const std::array key{at.batch, at.column, first};
   if (const auto found = columns_.find(key); found != columns_.end()) return found->second;
-  if (std::ssize(columns_) >= tile.columns) columns_.clear();
+  if (is_full(columns_)) columns_.clear();
   const Model& model = problem_.model();
   const double least = least_magnitude(model, model.b);
   Line& line = columns_[key];
-  for (Index k = 0; k < problem_.k; ++k)
+  line.reserve(std::min(problem_.k - first, chunk) + 1);
+  for (Index k = first; k < std::min(problem_.k, first + chunk); ++k)
     line.push_back(
         decode(problem_.inputs.b, {at.batch, k, at.column}, least, model.multiplication.operand_subnormals));
   line.emplace_back();  // What a sparse A's padding meets.
@@ -66,13 +75,15 @@ Index TermReader::run_length() const {
 }
 
 void TermReader::add_run(Terms& terms, const Position& at, Index begin, Index end) {
-  const Line& a = row(at);
-  const Line& b = column(at);
+  checkpoint(end - begin);
+  const Index first = begin / chunk * chunk;
+  const Line& a = row(at, first);
+  const Line& b = column(at, first);
   const Index halving = problem_.inputs.a_index ? 2 : 1;
-  const Index last = end == problem_.k ? std::ssize(a) : end / halving;
+  const Index last = end == problem_.k ? std::ssize(a) : (end - first) / halving;
   Magnitudes run;
   double change = 0;
-  for (Index i = begin / halving; i < last; ++i) {
+  for (Index i = (begin - first) / halving; i < last; ++i) {
     const Element& x = a[i];
     const Element& y = b[x.k];
     const double magnitude = x.magnitude * y.magnitude;
@@ -147,8 +158,10 @@ void TermReader::add_addends(Terms& terms, const Position& at) const {
 Terms TermReader::terms_of(const Position& at) {
   Terms terms;
   const Index run = run_length();
-  for (Index begin = 0; begin < problem_.k; begin += run)
-    add_run(terms, at, begin, std::min(begin + run, problem_.k));
+  for (Index begin = 0, end = 0; begin < problem_.k; begin = end) {
+    end = std::min({round_up(begin + 1, run), round_up(begin + 1, chunk), problem_.k});
+    add_run(terms, at, begin, end);
+  }
   // Even an empty sum is multiplied by alpha, which may not be finite.
   if (problem_.k == 0) terms.outer.sum = 0 * problem_.epilogue.alpha;
   add_addends(terms, at);

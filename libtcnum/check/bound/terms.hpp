@@ -1,6 +1,8 @@
 // The magnitudes of one output's terms, in doubles: all that a bound needs to know of the data.
 #pragma once
 
+#include <algorithm>
+#include <array>
 #include <map>
 #include <vector>
 
@@ -34,21 +36,29 @@ class TermReader {
   Terms terms_of(const Position& at);
 
   /// Outputs are best visited in tiles of at most this shape.
-  static constexpr Shape tile{1, 64, 64};
+  static Shape tile(Index k) {
+    const Index side = std::clamp<Index>(most_cached / (k + 1), 1, 64);
+    return {1, side, side};
+  }
 
  private:
+  /// Lines are decoded in chunks of this many k, and each operand keeps about so many elements.
+  static constexpr Index chunk = 1 << 16;
+  static constexpr Index most_cached = 1 << 19;
+
   struct Element {
     double value = 0;  ///< As the unit multiplies it.
     double magnitude = 0;
     double change = 0;  ///< From the value given.
-    Index k = 0;
+    Index k = 0;        ///< From the start of the chunk.
   };
   using Line = std::vector<Element>;
-  using Lines = std::map<std::pair<Index, Index>, Line>;
+  using Lines = std::map<std::array<Index, 3>, Line>;
 
   static Element decode(const Source& source, const Position& at, double least, Subnormals subnormals);
-  const Line& row(const Position& at);
-  const Line& column(const Position& at);
+  const Line& row(const Position& at, Index first);
+  const Line& column(const Position& at, Index first);
+  bool is_full(const Lines& lines) const;
   Index run_length() const;
   void add_run(Terms& terms, const Position& at, Index begin, Index end);
   void add_addends(Terms& terms, const Position& at) const;

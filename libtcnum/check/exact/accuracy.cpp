@@ -7,6 +7,7 @@
 #include "check/exact/statistics.hpp"
 #include "plan/sparse.hpp"
 #include "support/float_environment.hpp"
+#include "support/progress.hpp"
 #include "support/text.hpp"
 #include "tcnum/explain.hpp"
 #include "tcnum/matmul.hpp"
@@ -33,11 +34,7 @@ std::set<Index> choose_outputs(Index count, Index total, std::uint64_t seed) {
 }
 
 void count_incidents(Accuracy& accuracy, const Explanation& output) {
-  for (const ExplainedBlock& block : output.blocks) {
-    accuracy.terms += std::count_if(block.events.begin(), block.events.end(), [](const Event& event) {
-      return event.step == Step::product && !event.before.is_zero();
-    });
-  }
+  accuracy.terms += output.terms;
   for (const Finding& finding : output.findings) {
     if (finding.kind == Finding::Kind::absorbed) accuracy.absorbed += finding.count;
     if (finding.kind == Finding::Kind::flush) accuracy.flushed += finding.count;
@@ -46,7 +43,7 @@ void count_incidents(Accuracy& accuracy, const Explanation& output) {
 }
 
 void trace_outputs(Accuracy& accuracy, const Unit& unit, const Operands& operands, const Schedule& schedule,
-                   const Sampling& sampling, const Execution& execution) {
+                   const Sampling& sampling) {
   const StoredOperands stored(unit, operands, schedule);
   const Shape shape = result_shape(unit, operands);
   const std::set<Index> chosen = choose_outputs(sampling.traces, shape.size(), sampling.seed);
@@ -54,10 +51,10 @@ void trace_outputs(Accuracy& accuracy, const Unit& unit, const Operands& operand
 
   double step_sum = 0;
   double exact_sum = 0;
+  Steps steps(std::ssize(chosen));
   for (const Index n : chosen) {
-    if (execution.progress && !execution.progress(fraction(accuracy.traced, std::ssize(chosen))))
-      throw Cancelled();
-    Explanation output = explain(unit, stored.get(), shape.position(n), schedule);
+    steps.begin(accuracy.traced);
+    Explanation output = explain(unit, stored.get(), shape.position(n), schedule, {});
     ++accuracy.traced;
     count_incidents(accuracy, output);
     if (!std::isfinite(output.error.total.value)) continue;
@@ -87,17 +84,17 @@ Accuracy analyse(const Unit& unit, const Operands& operands, const Schedule& sch
                  const Sampling& sampling, const Execution& execution) {
   const detail::FloatEnvironment environment;
   if (sampling.traces < 0) detail::fail("traces is ", sampling.traces, "; it must not be negative");
-  // The three passes each take a third of the progress.
-  const auto pass = [&](int number) {
-    Execution part = execution;
-    if (part.progress)
-      part.progress = [&execution, number](double done) { return execution.progress((number + done) / 3); };
-    return part;
-  };
+  const ProgressScope scope(execution.progress);
+  Execution watched = execution;
+  watched.progress = nullptr;
+  detail::Steps passes(3);
+  passes.begin(0);
+  const Matrix d = matmul(unit, operands, schedule, watched);
+  passes.begin(1);
   Accuracy accuracy;
-  accuracy.errors = measure_errors(matmul(unit, operands, schedule, pass(0)), unit, operands, schedule,
-                                   sampling.baseline, pass(1));
-  detail::trace_outputs(accuracy, unit, operands, schedule, sampling, pass(2));
+  accuracy.errors = measure_errors(d, unit, operands, schedule, sampling.baseline, watched);
+  passes.begin(2);
+  detail::trace_outputs(accuracy, unit, operands, schedule, sampling);
   return accuracy;
 }
 

@@ -90,6 +90,7 @@ LineGrid grid_of(const Line& line, Index length) {
   int lowest = -no_exponent;
   int highest = no_exponent;
   for (Index k = 0; k < length; ++k) {
+    if (k % 4096 == 0) checkpoint(4096);
     const Number x = line.at(k).value_or(Number{});
     if (!x.is_finite()) {
       grid.specials.push_back(k);
@@ -353,7 +354,7 @@ void for_each_exact_output(const Problem& problem, Baseline baseline, WithMagnit
       }
     };
     run_workers(threads, work, meter, std::max<Index>(1, problem.shape.size() * problem.k),
-                execution.progress);
+                progress_or_scope(execution.progress));
   };
   share_out(product.line_count(), [&](Index n) { product.find_line_grid(n); });
   share_out(tiles.count(), [&](Index n) { product.run_tile(tiles[n], meter); });

@@ -16,13 +16,42 @@ Amount amount_of(const detail::Real& x) {
 /// Files each event under its block, or with those outside.
 class Explainer final : public detail::Observer {
  public:
-  Explainer(Explanation& explanation, detail::ErrorTracker& errors)
-      : explanation_(explanation), errors_(errors) {}
+  /// Without `wanted`, it keeps everything.
+  Explainer(const detail::Problem& problem, const Position& at, const std::vector<Index>* wanted)
+      : problem_(problem),
+        explanation_{problem.inputs.unit, at, problem.out, 0, {}, {}, {}, {}, {}},
+        wanted_(wanted),
+        errors_(problem, at),
+        steps_(problem.k / problem.inputs.unit.block_span() + 1) {}
 
+  Explanation run() {
+    explanation_.result = detail::observe_output(
+        problem_, explanation_.at, this,
+        [&](const detail::PlanStep& step, double value) { errors_.take(step, value); });
+    const auto& [exact, conversion, alignment, block_rounding, reduction, epilogue, output_rounding] =
+        errors_.output().parts;
+    explanation_.exact = amount_of(exact);
+    explanation_.error = {amount_of(conversion),
+                          amount_of(alignment),
+                          amount_of(block_rounding),
+                          amount_of(reduction),
+                          amount_of(epilogue),
+                          amount_of(output_rounding),
+                          amount_of(errors_.output().value - exact)};
+    if (wanted_ != nullptr) detail::drop_plain_blocks(explanation_, *wanted_);
+    return std::move(explanation_);
+  }
+
+ private:
   void observe(Event& event) override {
     errors_.take(event);
     find_(event);
-    if (event.step == Step::block) block_ = &explanation_.blocks.emplace_back();
+    if (event.step == Step::block) begin_block();
+    if (event.step == Step::product && !event.before.is_zero()) ++explanation_.terms;
+    if (wanted_ != nullptr && event.step == Step::reduce && explanation_.outside.size() >= 1000) {
+      if (event.before != event.after) ++explanation_.omitted_reductions;
+      return;
+    }
     (block_ != nullptr ? block_->events : explanation_.outside).push_back(event);
     if (event.step != Step::result) return;
     block_->alignment = amount_of(errors_.block().parts[detail::ErrorTerms::alignment]);
@@ -30,9 +59,19 @@ class Explainer final : public detail::Observer {
     block_ = nullptr;
   }
 
- private:
-  Explanation& explanation_;
-  detail::ErrorTracker& errors_;
+  void begin_block() {
+    steps_.begin(explanation_.block_count, 1 << 10);
+    if (wanted_ != nullptr && explanation_.block_count % 64 == 63)
+      detail::drop_plain_blocks(explanation_, *wanted_);
+    block_ = &explanation_.blocks.emplace_back();
+    block_->number = explanation_.block_count++;
+  }
+
+  const detail::Problem& problem_;
+  Explanation explanation_;
+  const std::vector<Index>* wanted_;
+  detail::ErrorTracker errors_;
+  detail::Steps steps_;
   std::function<void(const Event&)> find_ = detail::collect_findings(explanation_);
   ExplainedBlock* block_ = nullptr;
 };
@@ -47,24 +86,13 @@ EnumNames enum_names(Finding::Kind /*unused*/) {
 Explanation explain(const Unit& unit, const Operands& operands, const Position& at,
                     const Schedule& schedule) {
   const detail::FloatEnvironment environment;
-  const detail::BoundProduct product(unit, operands, schedule);
-  Explanation explanation{unit, at, product.problem.out, 0, {}, {}, {}, {}, {}};
-  detail::ErrorTracker errors(product.problem, at);
-  Explainer explainer(explanation, errors);
-  explanation.result =
-      detail::observe_output(product.problem, at, &explainer,
-                             [&](const detail::PlanStep& step, double value) { errors.take(step, value); });
-  const auto& [exact, conversion, alignment, block_rounding, reduction, epilogue, output_rounding] =
-      errors.output().parts;
-  explanation.exact = amount_of(exact);
-  explanation.error = {amount_of(conversion),
-                       amount_of(alignment),
-                       amount_of(block_rounding),
-                       amount_of(reduction),
-                       amount_of(epilogue),
-                       amount_of(output_rounding),
-                       amount_of(errors.output().value - exact)};
-  return explanation;
+  return Explainer(detail::BoundProduct(unit, operands, schedule).problem, at, nullptr).run();
+}
+
+Explanation explain(const Unit& unit, const Operands& operands, const Position& at, const Schedule& schedule,
+                    const std::vector<Index>& wanted) {
+  const detail::FloatEnvironment environment;
+  return Explainer(detail::BoundProduct(unit, operands, schedule).problem, at, &wanted).run();
 }
 
 }  // namespace tcnum

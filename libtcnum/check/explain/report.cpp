@@ -46,27 +46,29 @@ std::vector<Index> lossiest_blocks(const std::vector<ExplainedBlock>& blocks) {
   return chosen;
 }
 
-std::string summary_of_blocks(const std::vector<ExplainedBlock>& blocks) {
+std::string summary_of_blocks(const Explanation& explanation) {
+  const std::vector<ExplainedBlock>& blocks = explanation.blocks;
   const std::vector<Index> lossiest = lossiest_blocks(blocks);
-  std::string text = concat("\nThere are ", blocks.size(), " blocks, numbered from 0. ",
+  std::string text = concat("\nThere are ", explanation.block_count, " blocks, numbered from 0. ",
                             lossiest.empty() ? "None loses anything.\n" : "These lose the most:\n");
-  for (const Index n : lossiest) text += concat("  block ", n, ", ", blocks[n], "\n");
+  for (const Index n : lossiest) text += concat("  block ", blocks[n].number, ", ", blocks[n], "\n");
   return text;
 }
 
 /// The steps outside the blocks that changed a value.
-std::string summary_of_kernel(const std::vector<Event>& outside) {
+std::string summary_of_kernel(const Explanation& explanation) {
   constexpr Index most_reductions = 8;
   std::string text;
   Index reductions = 0;
-  for (const Event& event : outside) {
+  for (const Event& event : explanation.outside) {
     if (event.before == event.after || (event.step == Step::reduce && ++reductions > most_reductions))
       continue;
     text += concat("  ", event.step, ": ", detail::decimal(event.before), " -> ",
                    detail::decimal(event.after), "\n");
   }
-  if (reductions > most_reductions)
-    text += concat("  and ", reductions - most_reductions, " more inexact reductions\n");
+  if (const Index more = std::max<Index>(reductions - most_reductions, 0) + explanation.omitted_reductions;
+      more > 0)
+    text += concat("  and ", more, " more inexact reductions\n");
   return text.empty() ? text : "\nOutside the unit:\n" + text;
 }
 
@@ -74,14 +76,30 @@ std::string summary_of_kernel(const std::vector<Event>& outside) {
 
 std::vector<Index> notable_blocks(const Explanation& explanation) {
   constexpr Index few = 4;
-  const Index count = std::ssize(explanation.blocks);
   std::vector<Index> chosen;
-  for (Index n = 0; n < count; ++n) {
+  for (const ExplainedBlock& block : explanation.blocks) {
+    const Index n = block.number;
     const bool has_finding = std::any_of(explanation.findings.begin(), explanation.findings.end(),
                                          [&](const Finding& finding) { return finding.block == n; });
-    if (count <= few || n == 0 || has_finding) chosen.push_back(n);
+    if (explanation.block_count <= few || n == 0 || has_finding) chosen.push_back(n);
   }
   return chosen;
+}
+
+void detail::drop_plain_blocks(Explanation& explanation, const std::vector<Index>& wanted) {
+  std::vector<Index> kept = notable_blocks(explanation);
+  for (const Index n : lossiest_blocks(explanation.blocks)) kept.push_back(explanation.blocks[n].number);
+  std::erase_if(explanation.blocks, [&](const ExplainedBlock& block) {
+    return std::ranges::count(kept, block.number) + std::ranges::count(wanted, block.number) == 0;
+  });
+}
+
+const ExplainedBlock& Explanation::block(Index number) const {
+  const auto found = std::ranges::lower_bound(blocks, number, {}, &ExplainedBlock::number);
+  if (found != blocks.end() && found->number == number) return *found;
+  if (number >= 0 && number < block_count)
+    detail::fail("block ", number, " was not kept; ask explain() for it");
+  detail::fail("there is no block ", number, "; this output has ", block_count, ", numbered from 0");
 }
 
 std::string to_string(const Amount& amount) {
@@ -114,22 +132,19 @@ std::string to_string(const ExplainedBlock& block) {
 
 std::string to_string(const Explanation& explanation, std::span<const Index> blocks) {
   const detail::FloatEnvironment environment;
-  const Index count = std::ssize(explanation.blocks);
   const Format& format = explanation.format;
   std::string text = concat(
       labelled(concat("D", explanation.at), concat(detail::decimal(decode(format, explanation.result)), " (",
                                                    format, " ", to_hex(format, explanation.result), ")")),
       labelled("exact", to_string(explanation.exact)), explanation.error, "\n");
   if (!explanation.findings.empty()) text += concat("\n", detail::join(explanation.findings, "\n"), "\n");
-  if (std::ssize(blocks) < count) text += summary_of_blocks(explanation.blocks);
+  if (std::ssize(blocks) < explanation.block_count) text += summary_of_blocks(explanation);
   for (const Index n : blocks) {
-    if (n < 0 || n >= count)
-      detail::fail("there is no block ", n, "; this output has ", count, ", numbered from 0");
-    const ExplainedBlock& block = explanation.blocks[n];
+    const ExplainedBlock& block = explanation.block(n);
     text += concat("\nBlock ", n, ", ", block, "\n", detail::draw_block(explanation.unit.model, block));
   }
   if (!blocks.empty()) text += concat("\n", detail::drawing_key, "\n");
-  text += summary_of_kernel(explanation.outside);
+  text += summary_of_kernel(explanation);
   text.pop_back();
   return text;
 }

@@ -75,7 +75,7 @@ class Identifier {
     std::vector<Screening> each(jobs.size());
     share_jobs(std::ssize(jobs), execution_, [&](const auto& next_job) {
       for (Index n = next_job(); n >= 0; n = next_job())
-        each[n] = screen(*jobs[n].first, jobs[n].second, actual_, first_outputs_, execution_);
+        each[n] = screen(*jobs[n].first, jobs[n].second, clues_.fixed, actual_, first_outputs_, execution_);
     });
     Screening all;
     for (Screening& one : each) {
@@ -100,7 +100,6 @@ class Identifier {
   }
 
   bool confirm(const Hypothesis& hypothesis) {
-    if (execution_.progress && !execution_.progress(1)) throw Cancelled();
     const BoundProduct bound = bind_hypothesis(hypothesis);
     const Problem& problem = bound.problem;
     // The budget counts a product on the reference as the fast ones that would take as long.
@@ -178,6 +177,7 @@ Identification identify(const MatrixView& actual, const Operands& operands, cons
   if (execution.cuda.device_memory)
     detail::fail("identify reads host memory; copy the operands and the result there");
   const detail::FloatEnvironment environment;
+  const ProgressScope scope(execution.progress);
   validate(clues.known);
   // Shapes depend on the unit only through its sparsity.
   const Unit any(Model{}, 32,

@@ -108,7 +108,7 @@ std::vector<Schedule> finishes(const Problem& problem, const Schedule& schedule)
   std::vector<Schedule> all{schedule};
   const bool unscaled = schedule.alpha == 1 && schedule.beta == 1 && !problem.has_scales();
   if (problem.chain_c || (problem.epilogue.c && unscaled))
-    vary_among(all, &Schedule::addend, {problem.chain_c ? Addend::epilogue : Addend::chain});
+    vary_among(all, &Schedule::addend, {Addend::epilogue, Addend::chain});
   const auto splits = std::ranges::count_if(problem.order, &OrderedSegment::ends_split);
   if (splits > 1 && !problem.model().accumulation.format.is_integer()) {
     if (splits <= 64) vary_among(all, &Schedule::partial_format, {f16, bf16});

@@ -5,6 +5,7 @@
 
 #include "check/identify/schedules.hpp"
 #include "plan/bind.hpp"
+#include "support/text.hpp"
 
 namespace tcnum::detail {
 namespace {
@@ -23,7 +24,11 @@ class Screener {
         trial_(shortest_, actual, first_outputs.window.shape, execution),
         uses_window_(Trial::is_fast(shortest_, execution)) {}
 
-  Screening run(const Schedule& known) {
+  Screening run(const Schedule& known, std::span<const std::string> fixed) {
+    for (const Field& field : fields(known)) {
+      const auto names_it = [&](const std::string& name) { return keyword_of(name) == field.name; };
+      if (std::ranges::any_of(fixed, names_it)) fixed_.push_back(field);
+    }
     const bool is_baseline = family_.members.front().row == nullptr;
     // Unlikely units are many: those that need a cast, and those with a narrower accumulator than the output.
     const Format& accumulator = shortest_.model.accumulation.format;
@@ -60,6 +65,8 @@ class Screener {
         });
         (same != groups.end() ? *same : groups.emplace_back(EqualOrders{std::move(problem), {}}))
             .lengths.push_back(member.unit.k);
+      } catch (const Cancelled&) {
+        throw;
       } catch (const Error&) {
         continue;  // The order cuts through a sparse group or a scale's block.
       }
@@ -67,10 +74,18 @@ class Screener {
     return groups;
   }
 
+  bool keeps_fixed_fields(const Schedule& schedule) const {
+    const std::vector<Field> own = fixed_.empty() ? fixed_ : fields(schedule);
+    return std::ranges::all_of(fixed_,
+                               [&](const Field& field) { return std::ranges::count(own, field) > 0; });
+  }
+
   void try_order(const Schedule& order, bool is_plain) {
+    if (!keeps_fixed_fields(order)) return;
     for (const EqualOrders& group : groups_under(order)) {
       std::vector<std::vector<PlanStep>> tried;
       for (const Schedule& schedule : finishes(group.problem, order)) {
+        if (!keeps_fixed_fields(schedule)) continue;
         Problem problem = apply_schedule(group.problem.inputs, group.problem.shape, stored_.get(), schedule);
         if (std::ranges::find(tried, problem.plan.steps) != tried.end()) continue;
         try_problem(problem, group, schedule, is_plain && schedule == order);
@@ -109,6 +124,7 @@ class Screener {
   Problem plain_;
   Trial trial_;
   bool uses_window_;
+  std::vector<Field> fixed_;
   Screening result_;
   std::vector<std::pair<Index, Hypothesis>> near_misses_;
 };
@@ -137,15 +153,17 @@ FirstOutputs::FirstOutputs(const GivenResult& actual, Index k) {
       {1, rows, columns}};
 }
 
-Screening screen(const UnitFamily& family, const Schedule& known, const GivenResult& actual,
-                 const FirstOutputs& first_outputs, const Execution& execution) {
+Screening screen(const UnitFamily& family, const Schedule& known, std::span<const std::string> fixed,
+                 const GivenResult& actual, const FirstOutputs& first_outputs, const Execution& execution) {
   std::optional<Screener> screener;
   try {
     screener.emplace(family, known, actual, first_outputs, execution);
+  } catch (const Cancelled&) {
+    throw;
   } catch (const Error& error) {
     return {{}, {}, 0, error.what()};
   }
-  return screener->run(known);
+  return screener->run(known, fixed);
 }
 
 }  // namespace tcnum::detail

@@ -29,7 +29,7 @@ struct Screening {
 };
 
 /// `known` has the output's format and the conversion. Needs the default FloatEnvironment.
-Screening screen(const UnitFamily& family, const Schedule& known, const GivenResult& actual,
-                 const FirstOutputs& first_outputs, const Execution& execution);
+Screening screen(const UnitFamily& family, const Schedule& known, std::span<const std::string> fixed,
+                 const GivenResult& actual, const FirstOutputs& first_outputs, const Execution& execution);
 
 }  // namespace tcnum::detail

@@ -133,7 +133,7 @@ CheckResult check(const MatrixView& actual, const Unit& unit, const Operands& op
     return detail::judge_jobs(problem, given, sample.size, execution, visit).close(problem.out, sample.size);
   }
   const Matrix expected = matmul(unit, product.stored.get(), storing, execution);
-  const detail::Tiles tiles(problem.shape, detail::TermReader::tile);
+  const detail::Tiles tiles(problem.shape, detail::TermReader::tile(problem.k));
   const auto visit = [&](Index n, const auto& compare) {
     tiles.for_each_output(n, [&](const Position& at) { compare(at, expected.code(at)); });
   };

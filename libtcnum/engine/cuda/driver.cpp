@@ -4,6 +4,7 @@
 
 #include <fstream>
 #include <mutex>
+#include <set>
 
 #include "support/text.hpp"
 
@@ -54,6 +55,8 @@ struct Driver {
   EntryPoint<char*, int, int> device_name{library, "cuDeviceGetName"};
   EntryPoint<int*, int, int> device_attribute{library, "cuDeviceGetAttribute"};
   EntryPoint<void**, int> retain_context{library, "cuDevicePrimaryCtxRetain"};
+  EntryPoint<int> release_context{library, "cuDevicePrimaryCtxRelease_v2"};
+  EntryPoint<void*, unsigned long long*> context_id{library, "cuCtxGetId"};
   EntryPoint<void*> push_context{library, "cuCtxPushCurrent_v2"};
   EntryPoint<void**> pop_context{library, "cuCtxPopCurrent_v2"};
   EntryPoint<Stream> synchronize{library, "cuStreamSynchronize"};
@@ -108,16 +111,6 @@ int count_devices() {
   return count;
 }
 
-/// Never released: making a context takes a good part of a second.
-void* primary_context(int ordinal, int device) {
-  static std::mutex mutex;
-  static std::vector<void*> contexts(static_cast<std::size_t>(count_devices()));
-  const std::scoped_lock lock(mutex);
-  void*& context = contexts[static_cast<std::size_t>(ordinal)];
-  if (context == nullptr) driver().retain_context(&context, device);
-  return context;
-}
-
 std::string name_of_device(int ordinal) {
   int device = 0;
   driver().device(&device, ordinal);
@@ -150,7 +143,15 @@ Device::Device(int ordinal) : ordinal_(ordinal) {
   if (ordinal < 0 || ordinal >= count)
     fail("there is no GPU ", ordinal, "; this machine's are numbered 0 to ", count - 1);
   driver().device(&handle_, ordinal);
-  driver().push_context(primary_context(ordinal, handle_));
+  void* context = nullptr;
+  driver().retain_context(&context, handle_);
+  driver().push_context(context);
+  driver().context_id(context, &context_id_);
+  // One reference to each context is never released: making one takes a good part of a second.
+  static std::mutex mutex;
+  static std::set<unsigned long long> kept;
+  const std::scoped_lock lock(mutex);
+  if (!kept.insert(context_id_).second) driver().release_context(handle_);
 }
 
 // Releasing fails only in a context that is already broken, and the call that broke it has thrown.

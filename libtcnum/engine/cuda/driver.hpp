@@ -37,6 +37,8 @@ class Device {
   Device& operator=(const Device&) = delete;
 
   int ordinal() const { return ordinal_; }
+  /// It changes when the application resets the context, which unloads every module.
+  std::uint64_t context_id() const { return context_id_; }
   std::string name() const;
   /// 90 for sm_90.
   int compute_capability() const;
@@ -56,6 +58,7 @@ class Device {
 
   int ordinal_;
   int handle_ = 0;
+  unsigned long long context_id_ = 0;
 };
 
 /// Device memory. Copies follow the work on their stream, and are complete on return.

@@ -12,6 +12,7 @@ Source source_on_device(Session& session, Source source) {
 
 DeviceInputs inputs_on_device(Session& session, const Inputs& inputs) {
   DeviceInputs placed{inputs.unit, source_on_device(session, inputs.a), source_on_device(session, inputs.b)};
+  placed.keys = inputs.keys;
   if (inputs.a_index) placed.a_index = session.to_device(*inputs.a_index);
   if (inputs.a_scale) placed.a_scale = source_on_device(session, *inputs.a_scale);
   if (inputs.b_scale) placed.b_scale = source_on_device(session, *inputs.b_scale);

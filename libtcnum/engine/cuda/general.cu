@@ -14,7 +14,7 @@ class FusedBlock {
         model_(job.inputs.unit.model),
         output_(output),
         first_(job.pass.segment.begin + offset),
-        key_(mix(key_at(model_.seed, output), static_cast<std::uint64_t>(first_))),
+        key_(mix(job.inputs.keys.unit(model_, output), static_cast<std::uint64_t>(first_))),
         addend_rule_(offset % job.inputs.unit.k == 0 ? model_.accumulation.addend_subnormals
                                                      : Subnormals::keep) {}
 

@@ -48,6 +48,7 @@ struct DeviceInputs {
   std::optional<Source> b_scale = {};
   int block_span = unit.block_span();
   int sparse_group = unit.sparse_group();
+  CallKeys keys = {};
 };
 
 /// Some consecutive blocks of a segment.

@@ -84,10 +84,10 @@ Session::Session(const CudaPlacement& placement)
 
 const Module& Session::module(Image& image) const {
   // Never destroyed, as the driver may be gone by the time that static objects are.
-  static auto& modules = *new std::map<std::pair<int, const void*>, Module>;
+  static auto& modules = *new std::map<std::pair<std::uint64_t, const void*>, Module>;
   static std::mutex mutex;
   const std::scoped_lock lock(mutex);
-  return modules.try_emplace({device_.ordinal(), image}, device_, image).first->second;
+  return modules.try_emplace({device_.context_id(), image}, device_, image).first->second;
 }
 
 bool Session::is_on_device(const MatrixView& view) const {
@@ -143,12 +143,19 @@ MutableMatrixView Session::workspace_for(const MutableMatrixView& d) {
   return workspace;
 }
 
+MutableMatrixView Session::copy_of(const MutableMatrixView& d) {
+  const Extent extent(d);
+  auto* memory = allocate<std::byte>(extent.size);
+  copy(memory, extent.start(d.data), static_cast<std::size_t>(extent.size), stream());
+  return {memory + extent.before, d.format, d.shape, d.strides};
+}
+
 void Session::deliver(const MutableMatrixView& workspace, const MutableMatrixView& d) const {
   device_.synchronize(stream());
   if (workspace.data == d.data) return;
   const Extent extent(workspace);
   const auto bytes = static_cast<std::size_t>(extent.size);
-  if (has_no_gaps(d)) {
+  if (has_no_gaps(d) || is_on_device(d)) {
     copy(extent.start<std::byte>(d.data), extent.start(workspace.data), bytes, stream());
     return;
   }

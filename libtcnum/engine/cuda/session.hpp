@@ -33,6 +33,8 @@ class Session {
   MatrixView to_device(const MatrixView& view);
   /// Device memory to compute a result in, which is `d` itself if the caller has put that there.
   MutableMatrixView workspace_for(const MutableMatrixView& d);
+  /// A workspace for a result in device memory, which is a copy of all that it spans.
+  MutableMatrixView copy_of(const MutableMatrixView& d);
   /// Waits for the result in a workspace and brings it to `d`.
   void deliver(const MutableMatrixView& workspace, const MutableMatrixView& d) const;
 

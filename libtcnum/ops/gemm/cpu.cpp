@@ -60,7 +60,7 @@ Report run_on_cpu(const Problem& problem, const Execution& execution, const Muta
   };
   const bool worth_watching = shares > 400;
   run_workers(report.threads, std::cref(work), meter, static_cast<Index>(products),
-              worth_watching ? execution.progress : nullptr);
+              worth_watching ? progress_or_scope(execution.progress) : nullptr);
   report.reference_blocks = reference_blocks;
   return report;
 }

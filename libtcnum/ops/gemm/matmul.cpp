@@ -1,5 +1,6 @@
 #include "tcnum/matmul.hpp"
 
+#include "format/elements.hpp"
 #include "ops/gemm/cuda/backend.hpp"
 #include "ops/gemm/tile_runner.hpp"
 #include "plan/bind.hpp"
@@ -51,7 +52,13 @@ Report matmul_into(const MutableMatrixView& d, const Unit& unit, const Operands&
   const detail::cuda::BindableOperands bindable(unit, operands, execution, d);
   const detail::BoundProduct product(unit, bindable.get(), storing);
   detail::check_destination(d, product.problem.shape, product.problem.out);
-  return run_problem(product.problem, execution, d);
+  if (!detail::overwrites_an_operand(d, operands)) return run_problem(product.problem, execution, d);
+  if (execution.cuda.device_memory)
+    return detail::cuda::run(product.problem, execution, d, {}, detail::cuda::Delivery::at_the_end);
+  Matrix result(d.format, d.shape);
+  Report report = run_problem(product.problem, execution, result.mutable_view());
+  detail::copy_codes(result, d);
+  return report;
 }
 
 Shape result_shape(const Unit& unit, const Operands& operands) {
@@ -64,7 +71,7 @@ Index count_changed(const MatrixView& operand, const Format& format, const Sched
   if (operand.format == format) return 0;
   const detail::Source source = detail::make_source(operand, format, schedule, 0);
   Index changed = 0;
-  for_each_position(operand.shape, [&](const Position& at) {
+  detail::for_each_element(operand.shape, [&](const Position& at) {
     const Number given = detail::unpack(operand.format, operand.code(at));
     const Number received = detail::unpack(format, source.code(at));
     if (given != received && !(given.is_zero() && received.is_zero())) ++changed;

@@ -54,7 +54,8 @@ void TileRunner::run_row(const PlanStep& step, Index i) const {
     const Carrier to(step.format);
     const Conversion how = problem_.plan.constants.conversion(step);
     for (Index j = 0; j < count; ++j)
-      own[j] = to.widen(to.narrow(own[j], conversion_at(how, tile_.position(i, j))));
+      own[j] = to.widen(
+          to.narrow(own[j], conversion_at(how, problem_.plan.constants.origin + tile_.position(i, j))));
   }
 }
 
@@ -64,8 +65,9 @@ void TileRunner::run_rows(const PlanStep& step, Index first, Index count, const 
   if (step.action == Action::start) {
     start_tile(band, step.x.value == Scaled::Value::c ? &*problem_.chain_c : nullptr, row(step.level, first));
   } else if (step.action == Action::store) {
-    store_tile(band, row(step.level, first), d.slice({0, first, 0}, {1, count, band.columns}), out_,
-               constants.conversion(step), constants.nan);
+    store_tile({constants.origin + band.origin, count, band.columns, band.stride}, row(step.level, first),
+               d.slice({0, first, 0}, {1, count, band.columns}), out_, constants.conversion(step),
+               constants.nan);
   } else {
     for (Index i = first; i < first + count; ++i) run_row(step, i);
   }

@@ -2,6 +2,7 @@
 
 #include "probe/generate/case_builder.hpp"
 #include "support/integers.hpp"
+#include "support/progress.hpp"
 #include "support/text.hpp"
 
 namespace tcnum {
@@ -75,10 +76,12 @@ Cases generate(const Unit& unit, const Recipe& recipe) {
   validate(unit);
   check_recipe(unit, recipe);
   Cases cases = blank_cases(unit, recipe);
+  detail::Steps steps(cases.c.shape().batches);
   Index batch = 0;
   for (const InputFamily family : cases.families) {
     const std::uint64_t key = detail::mix(recipe.seed, static_cast<std::uint64_t>(family));
     for (std::uint64_t number = 0; number < static_cast<std::uint64_t>(recipe.cases); ++number) {
+      steps.begin(batch, 16 * (cases.a.shape().rows + cases.b.shape().columns) * cases.b.shape().rows);
       // The seed picks the first variant, so that short batches from many seeds reach them all.
       detail::generating::CaseBuilder builder(unit, cases, batch++, detail::mix(key, number), key + number);
       write_family(family, builder);

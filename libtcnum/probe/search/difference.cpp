@@ -5,6 +5,7 @@
 #include "format/arithmetic.hpp"
 #include "probe/search/dot.hpp"
 #include "support/float_environment.hpp"
+#include "support/progress.hpp"
 #include "tcnum/generate.hpp"
 
 namespace tcnum::detail {
@@ -226,8 +227,11 @@ std::optional<Difference> find_difference(const Design& first, const Design& sec
       first.schedule == second.schedule ? std::vector{true} : std::vector{false, true};
   const Index trials = 1 + (search.trials - 1) / (std::ssize(search_order) * std::ssize(rounds));
   const DesignPair pair(first, second);
+  Steps steps(std::ssize(search_order) * std::ssize(rounds));
+  Index done = 0;
   for (const bool with_c : rounds) {
     for (const InputFamily family : search_order) {
+      steps.begin(done++);
       if (const auto dot = pair.search(family, k, trials, search.seed, with_c)) return pair.outcome(*dot);
     }
   }

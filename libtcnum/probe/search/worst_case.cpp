@@ -7,6 +7,7 @@
 #include "probe/search/dot.hpp"
 #include "reference/exact_sum.hpp"
 #include "support/float_environment.hpp"
+#include "support/progress.hpp"
 #include "tcnum/bound.hpp"
 
 namespace tcnum::detail {
@@ -86,6 +87,7 @@ class Climber {
   /// Keeps the input if it beats the best. Returns false if it is too small to count: one underflow
   /// would meet the bound's absolute part, and say nothing of the rest.
   bool consider(const Dot& dot) {
+    checkpoint(std::ssize(dot.terms));
     const Schedule& schedule = design_.schedule;
     // As the bound counts the operands of a grouped summation.
     const double least = std::holds_alternative<Grouped>(design_.unit.model.summation) ? 1 : 0;
@@ -135,8 +137,13 @@ namespace tcnum {
 WorstCase find_worst_case(const Design& design, const Search& search) {
   const detail::FloatEnvironment environment;
   detail::Climber climber(design, detail::search_length(design, search, 1), search.seed);
+  detail::Steps steps(search.trials);
+  steps.begin(0);
   climber.try_patterns();
-  for (Index trial = 0; trial < search.trials; ++trial) climber.try_an_edit();
+  for (Index trial = 0; trial < search.trials; ++trial) {
+    steps.begin(trial);
+    climber.try_an_edit();
+  }
   return climber.best();
 }
 

@@ -1,5 +1,7 @@
 // A stand-in for libcuda.so.1 with one GPU, whose memory is the heap and whose work is done by the time a
 // call returns.
+#include <bit>
+#include <cstdint>
 #include <cstdio>
 #include <cstring>
 #include <map>
@@ -25,6 +27,7 @@ std::map<const std::byte*, std::size_t> allocations;
 std::size_t allocated = 0;
 thread_local int contexts_pushed = 0;
 int any_handle = 0;
+std::uintptr_t context_id = 1;  // A module's handle is that of its context.
 
 template <class T>
 Status give(T* to, T value) {
@@ -51,6 +54,9 @@ Status cuDeviceGetName(char* name, int room, int) {
 }
 
 Status cuDevicePrimaryCtxRetain(void** context, int) { return give_handle(context); }
+Status cuDevicePrimaryCtxRelease_v2(int) { return success; }
+Status cuDevicePrimaryCtxReset_v2(int) { return give(&context_id, context_id + 1); }
+Status cuCtxGetId(void*, unsigned long long* id) { return give<unsigned long long>(id, context_id); }
 Status cuCtxPushCurrent_v2(void*) { return give(&contexts_pushed, contexts_pushed + 1); }
 Status cuCtxPopCurrent_v2(void**) { return give(&contexts_pushed, contexts_pushed - 1); }
 Status cuStreamSynchronize(void*) { return in_context(); }
@@ -102,13 +108,14 @@ Status cuMemsetD8Async(void* to, unsigned char value, std::size_t bytes, void*) 
 }
 
 Status cuModuleLoadDataEx(void** module, const void*, unsigned, const int*, void**) {
-  return give_handle(module);
+  return give(module, std::bit_cast<void*>(context_id));
 }
 Status cuModuleUnload(void*) { return in_context(); }
 Status cuFuncGetAttribute(int* value, int, void*) { return give(value, 0); }
 Status cuFuncSetAttribute(void*, int, int) { return success; }
 
-Status cuModuleGetFunction(void** function, void*, const char* name) {
+Status cuModuleGetFunction(void** function, void* module, const char* name) {
+  if (std::bit_cast<std::uintptr_t>(module) != context_id) return invalid_context;
   *function = reinterpret_cast<void*>(tcnum::test::find_emulated_kernel(name));
   return *function != nullptr ? success : not_found;
 }

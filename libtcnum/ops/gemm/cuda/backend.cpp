@@ -4,6 +4,7 @@
 #include "plan/bind.hpp"
 #include "plan/tiles.hpp"
 #include "support/float_environment.hpp"
+#include "support/progress.hpp"
 #include "support/text.hpp"
 
 namespace tcnum::detail::cuda {
@@ -78,6 +79,7 @@ BindableOperands::BindableOperands(const Unit& unit, const Operands& given, cons
     if (view) session.check_on_device(name, *view);
   }
   if (d) session.check_on_device("D", *d);
+  if (unit.model.scaling) check_block_scales(unit, given);
   if (!unit.is_sparse()) return;
   MatrixView& read_by_binding = given.a_index ? *operands_.a_index : operands_.a;
   pattern_ = session.to_host(read_by_binding);
@@ -88,7 +90,7 @@ BindableOperands::BindableOperands(const Unit& unit, const Operands& given, cons
 }
 
 Report run(const Problem& problem, const Execution& execution, const MutableMatrixView& d,
-           const Limits& limits) {
+           const Limits& limits, Delivery delivery) {
   require_fused(problem.inputs.unit);
   const FloatEnvironment environment;
   Session session(execution.cuda);
@@ -96,17 +98,18 @@ Report run(const Problem& problem, const Execution& execution, const MutableMatr
   const Shape& shape = problem.shape;
   if (shape.size() == 0) return report;
 
+  const auto progress = progress_or_scope(execution.progress);
   double products_done = 0;
   const auto on_pass = [&](Index products) {
-    if (!execution.progress) return;
+    if (!progress) return;
     session.device().synchronize(session.stream());
     products_done += static_cast<double>(products);
-    if (!execution.progress(products_done /
-                            (static_cast<double>(shape.size()) * static_cast<double>(problem.k))))
+    if (!progress(products_done / (static_cast<double>(shape.size()) * static_cast<double>(problem.k))))
       throw Cancelled();
   };
   const DeviceEngine engine(session, problem.inputs, shape, problem.order, limits, on_pass);
-  const MutableMatrixView workspace = session.workspace_for(d);
+  const MutableMatrixView workspace =
+      delivery == Delivery::direct ? session.workspace_for(d) : session.copy_of(d);
   StepsJob job = prepare_steps(session, problem, engine.slab_shape().size(), workspace);
 
   Event start(session.device());

@@ -28,8 +28,11 @@ class BindableOperands {
   Matrix pattern_;
 };
 
+/// A result that overlaps an operand is first gathered elsewhere.
+enum class Delivery : std::uint8_t { direct, at_the_end };
+
 /// Cuts the result into slabs and runs the schedule on each. Throws for a unit that is not fused.
 Report run(const Problem& problem, const Execution& execution, const MutableMatrixView& d,
-           const Limits& limits = {});
+           const Limits& limits = {}, Delivery delivery = Delivery::direct);
 
 }  // namespace tcnum::detail::cuda

@@ -24,7 +24,9 @@ __device__ void run_step(const StepsJob& job, const PlanStep& step, const Carrie
                                 scale_of(x.b_scale, job.b_scale, {at.batch, step.segment.begin, at.column}));
   };
   const auto product = [&](const Scaled& x) { return r.multiply(factor(x), r.load(value(x))); };
-  const auto rounded = [&] { return to.narrow(*own, conversion_at(job.constants.conversion(step), at)); };
+  const auto rounded = [&] {
+    return to.narrow(*own, conversion_at(job.constants.conversion(step), job.constants.origin + at));
+  };
   switch (step.action) {
     case Action::start:
       *own = step.x.value == Scaled::Value::c ? to.widen(to.narrow(value(step.x))) : 0;
