@@ -70,8 +70,8 @@ class Datapath {
                                        Overflow overflow = Overflow::ieee) {
     const Conversion how = next(rounding, overflow);
     if (subnormals == Subnormals::keep || !x.is_finite()) return unpack(format, pack(format, x, how));
-    const Number unbounded = round_to_multiple(x, lead(x) - format.fraction_bits, how);
-    return unpack(format, pack(format, flushed(unbounded, format, subnormals), how));
+    const Number any_range = round_to_multiple(x, lead(x) - format.fraction_bits, how);
+    return unpack(format, pack(format, flushed(any_range, format, subnormals), how));
   }
 
  private:

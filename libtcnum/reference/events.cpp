@@ -1,3 +1,4 @@
+#include "support/progress.hpp"
 #include "support/text.hpp"
 #include "tcnum/trace.hpp"
 
@@ -21,8 +22,12 @@ std::string to_string(const Event& event) {
 }
 
 std::string to_string(const Trace& trace) {
-  return concat(detail::join(trace.events, "\n"), "\n", trace.format, " ",
-                to_hex(trace.format, trace.result));
+  std::string text;
+  for (const Event& event : trace.events) {
+    detail::checkpoint(64);
+    text += to_string(event) + "\n";
+  }
+  return concat(text, trace.format, " ", to_hex(trace.format, trace.result));
 }
 
 }  // namespace tcnum

@@ -176,17 +176,18 @@ void bind_products(nb::module_& module) {
       },
       Unlocked());
 
-  module.def("trace",
-             [](const Unit& unit, const Operands& operands, const Schedule& schedule, const Position& at) {
-               const Trace recorded = unlocked([&] { return trace(unit, operands, at, schedule); });
-               nb::list events;
-               for (const Event& event : recorded.events) {
-                 events.append(nb::make_tuple(to_string(event.step), event.k, to_string(event.before),
-                                              to_string(event.after), event.exponent));
-               }
-               return nb::make_tuple(to_string(recorded), events, to_string(recorded.format), recorded.result,
-                                     to_double(recorded.format, recorded.result));
-             });
+  module.def("trace", [](const Unit& unit, const Operands& operands, const Schedule& schedule,
+                         const Position& at) {
+    const Trace recorded = unlocked([&] { return trace(unit, operands, at, schedule); });
+    nb::list events;
+    for (const Event& event : recorded.events) {
+      if (PyErr_CheckSignals() != 0) throw nb::python_error();
+      events.append(nb::make_tuple(to_string(event.step), event.k, to_string(event.before),
+                                   to_string(event.after), event.exponent));
+    }
+    return nb::make_tuple(unlocked([&] { return to_string(recorded); }), events, to_string(recorded.format),
+                          recorded.result, to_double(recorded.format, recorded.result));
+  });
 }
 
 }  // namespace

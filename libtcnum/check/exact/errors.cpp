@@ -2,6 +2,7 @@
 #include "check/exact/exact_product.hpp"
 #include "check/exact/statistics.hpp"
 #include "support/float_environment.hpp"
+#include "support/progress.hpp"
 #include "support/text.hpp"
 
 namespace tcnum::detail {
@@ -41,6 +42,7 @@ Errors summarise(const std::vector<OutputError>& outputs, const Shape& shape) {
   Norm magnitude_norm;
   double exact_sum = 0;
   for (Index n = 0; n < shape.size(); ++n) {
+    checkpoint(1);
     const OutputError& output = outputs[n];
     errors.correctly_rounded += output.correct ? 1 : 0;
     errors.overflowed += output.overflowed ? 1 : 0;

@@ -6,6 +6,7 @@
 #include "plan/bind.hpp"
 #include "plan/sparse.hpp"
 #include "support/integers.hpp"
+#include "support/progress.hpp"
 #include "support/text.hpp"
 
 namespace tcnum::detail::fitting {
@@ -193,6 +194,7 @@ bool Observations::reproduces(const Unit& unit, const Probe& probe) const {
     const Number given = unpack(accumulation.format, c);
     const Number starting = flushed(given, accumulation.format, accumulation.addend_subnormals);
     const Code before = c;
+    checkpoint(static_cast<Index>(count));
     c = finish_block(path, {terms.data(), count}, block % blocks_per_instruction == 0 ? starting : given, c);
     const bool settled = empty && c == before && starting.significand == given.significand &&
                          starting.negative == given.negative;
