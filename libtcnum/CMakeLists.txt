@@ -16,6 +16,18 @@ set_source_files_properties(engine/simd/kernels.cpp PROPERTIES SKIP_UNITY_BUILD_
 set_source_files_properties(c/context.cpp PROPERTIES COMPILE_DEFINITIONS TCNUM_VERSION="${tcnum_VERSION}")
 include(engine/cuda/Cuda.cmake)
 
+# The shipped profile's keys and lists become the designators and braces of a C++ initialiser.
+set(profile ${tcnum_SOURCE_DIR}/data/profiles/h100-sxm.json)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${profile})
+file(READ ${profile} text)
+string(REGEX REPLACE "\n *\"([a-z_]+)\": " "\n.\\1 = " text "${text}")
+string(REGEX REPLACE "[{}]" "" text "${text}")
+string(REPLACE "[" "{" text "${text}")
+string(REPLACE "]" "}" text "${text}")
+file(CONFIGURE OUTPUT profiles/h100-sxm.inc CONTENT "@text@" @ONLY)
+target_include_directories(tcnum_tcnum SYSTEM PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/profiles)
+set_source_files_properties(profile/shipped.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+
 # The same objects again, as libtcnum.so. Its SOVERSION is that of the C interface.
 if(PROJECT_IS_TOP_LEVEL)
   tcnum_add_component(shared SHARED $<TARGET_OBJECTS:tcnum_tcnum>)

@@ -1,27 +1,156 @@
-// What a GPU's library does with a call. docs/pytorch.md says how much of this was measured.
+// Which unit a vendor's library gives a call, and in which order it sums. docs/profiles.md says how this was
+// measured, and how often it is right.
 #pragma once
 
+#include <memory>
 #include <optional>
+#include <span>
+#include <string>
 #include <string_view>
+#include <vector>
 
-#include "tcnum/schedule.hpp"
+#include "tcnum/catalog.hpp"
+#include "tcnum/matmul.hpp"
 
 namespace TCNUM_EXPORT tcnum {
 
-/// A product, as a framework hands it to the vendor's library.
+/// How A and then B are stored: N by rows, and T by columns. A linear layer's forward product is NT.
+enum class Layout : std::uint8_t { nn, nt, tn, tt };
+
+/// What a prediction rests on, the firmest first.
+enum class Basis : std::uint8_t {
+  recorded,  ///< The card was probed with this call, or its library named a kernel that was probed.
+  inferred,  ///< Calls of this kind were sampled on the card, but not this one.
+  assumed,   ///< Nothing measured covers the call.
+};
+
+EnumNames enum_names(Layout);
+EnumNames enum_names(Basis);
+
+/// An M x K by K x N product, as a framework hands it to the library: all that can decide the kernel.
 struct LibraryCall {
-  Format operands = f16;  ///< As they are stored.
+  Index m = 0;
+  Index n = 0;
+  Index k = 0;
+  Format in = bf16;  ///< tf32 stands for f32 operands where the library may use tf32.
+  Layout layout = Layout::nt;
+  bool bias = false;  ///< One value for each column.
+
+  std::optional<Format> b = {};    ///< Unset means `in`.
+  std::optional<Format> out = {};  ///< Unset means `in`; but f32 for tf32, bf16 for FP8 and s32 for integers.
   bool has_c = false;
+  double alpha = 1;
   double beta = 1;
-  bool fast_accumulation = false;  ///< FP8 sums may stay in the unit throughout.
+  Index batches = 1;
+  bool grouped = false;  ///< It is one of the products of a grouped call.
+
+  Index a_stride = 0;  ///< From one stored row or column to the next, in elements; 0 means no gap.
+  Index b_stride = 0;
+  Index alignment = 256;        ///< The largest power of two that divides every operand's address.
+  bool strided_result = false;  ///< It is not stored by rows without gaps.
+
+  ScaleLayout a_scale_layout = {};
+  ScaleLayout b_scale_layout = {};
+  std::optional<Format> unit_scale = {};  ///< The format of scales that the instruction itself applies.
+
+  /// FP8 sums may stay in the unit throughout, and f16 ones may be kept in f16.
+  bool fast_accumulation = false;
+  bool wide_reduction = false;  ///< Splits must not be added in the output's format.
+  bool backward = false;        ///< It computes a gradient.
 
   friend bool operator==(const LibraryCall&, const LibraryCall&) = default;
 };
 
-/// The format in which the GPU's matrix units take operands that are stored in f32 or f64, if they do.
-std::optional<Format> library_format(std::string_view gpu, const Format& stored, bool allows_tf32);
+/// The options for every field but the sizes, and set_field() as for a schedule.
+std::span<const OptionSpec> library_call_options();
+void set_field(LibraryCall& call, std::string_view name, std::string_view value);
 
-/// cuBLAS's schedule for the call, assuming that K is not split. `gpu` is empty for a unit of no known GPU.
-Schedule library_schedule(std::string_view gpu, const LibraryCall& call);
+/// Rows and columns of a result that have a schedule of their own, as some tiles do under stream-K.
+struct Region {
+  Position origin;
+  Shape shape;
+  Schedule schedule;
+
+  friend bool operator==(const Region&, const Region&) = default;
+};
+
+struct Prediction {
+  Unit unit;
+  const Instruction* row = nullptr;  ///< Null for a kernel on the GPU's ordinary cores.
+  /// Of every output outside `regions`. It has the call's alpha, beta and output format.
+  Schedule schedule = {};
+  Basis basis = Basis::assumed;
+  std::string note = {};             ///< Why it is assumed, if it is.
+  std::vector<Region> regions = {};  ///< A shipped profile gives none.
+
+  friend bool operator==(const Prediction&, const Prediction&) = default;
+};
+
+/// Where a profile was measured.
+struct Provenance {
+  std::string gpu = {};   ///< A name for find_architecture().
+  std::string card = {};  ///< As its driver names it. It and the rest are empty if nothing was measured.
+  int multiprocessors = 0;
+  std::string library = {};  ///< With its version.
+
+  friend bool operator==(const Provenance&, const Provenance&) = default;
+};
+
+namespace detail {
+struct ProfileContents;
+}
+
+/// What a library does on a card. It is immutable, cheap to copy, and may be used from several threads.
+class Profile {
+ public:
+  /// The shipped profile of that card, or else one that holds only what is assumed of its library. An empty
+  /// name stands for no GPU at all. Reads no file; <tcnum/profile_file.hpp> reads users' own.
+  explicit Profile(std::string_view gpu);
+  explicit Profile(std::shared_ptr<const detail::ProfileContents> contents)
+      : contents_(std::move(contents)) {}
+
+  const Provenance& provenance() const;
+
+  /// A call that this profile lacks is put to the shipped one of its architecture, whose answer is assumed
+  /// unless the card and the library are the same. Throws if the call is invalid, or the GPU lacks its
+  /// formats.
+  Prediction predict(const LibraryCall& call) const;
+
+  // What a program needs to make a profile. Each text is as docs/profiles.md describes it for the file.
+
+  std::string habits() const;
+  /// Those of this profile, and then those of every shipped one.
+  std::vector<std::string> orders() const;
+  /// The options of the call, less any that this library ignores.
+  std::string kind_of(const LibraryCall& call) const;
+  /// What predict() would give if the call were recorded with that order.
+  Prediction follow(std::string_view order, const LibraryCall& call) const;
+
+ private:
+  std::shared_ptr<const detail::ProfileContents> contents_;
+};
+
+/// Consecutive values of M whose calls sum alike.
+struct RowCounts {
+  Index first = 0;
+  Index last = 0;
+  int order = 0;          ///< From 0. A row has the same bits in all runs that share it.
+  Prediction prediction;  ///< For `first`. All of the run have its basis.
+};
+
+/// How the order changes as the call's M goes from 1 to `most`, which is at most 2^20.
+std::vector<RowCounts> predict_by_rows(const Profile& profile, const LibraryCall& call, Index most);
+
+/// matmul() and matmul_into() as predicted, regions and all. The operands may be the first rows and columns
+/// of the call's.
+Matrix matmul(const Prediction& prediction, const Operands& operands, const Execution& execution = {});
+Report matmul_into(const MutableMatrixView& d, const Prediction& prediction, const Operands& operands,
+                   const Execution& execution = {});
+
+/// The options of `tcnum matmul` that give its unit and its schedule.
+std::vector<std::string> to_options(const Prediction& prediction);
+
+std::string to_string(const Provenance& provenance);
+std::string to_string(const Prediction& prediction);
 
 }  // namespace tcnum

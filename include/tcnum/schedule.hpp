@@ -21,6 +21,12 @@ enum class Reduction : std::uint8_t {
   in_place,  ///< In order, with the running total rounded to the partial sums' format after each addition.
   /// Each split runs the epilogue, and stores a running total to which the next adds its own sum, unrounded.
   serial,
+  halves,         ///< Of 2h sums, the i-th first takes the (i + h)-th, and so on, as a warp's shuffles do.
+  paired_halves,  ///< Neighbours in pairs, and then the pairs' sums by halves.
+  reversed_tree,  ///< A tree from the last sum to the first.
+  /// As cuBLAS joins the blocks of a dot product: every 128th in order, then by halves down to 32 sums, then
+  /// every fourth of those in order, and last the four in order.
+  in_fours,
 };
 
 /// Where C enters.
@@ -101,6 +107,16 @@ struct Schedule {
   /// Where the result lies in a whole of which it is a slice, so that it draws the whole's random numbers.
   Index row_offset = 0;
   Index column_offset = 0;
+
+  /// Within a split, runs of `lane_run` places are dealt to this many lanes in turn. Each lane has chains of
+  /// its own, and `promote_every` counts its own products. A lane is a thread of a GEMV, or a warp of sliced
+  /// K.
+  Index lanes = 0;
+  Index lane_run = 0;                              ///< 0 means the instruction's k.
+  Reduction lane_reduction = Reduction::in_order;  ///< Not `in_place` or `serial`.
+
+  /// With `split_k_count`, rounds the splits' length down, so that the last takes what is left.
+  bool split_k_last_longer = false;
 
   friend bool operator==(const Schedule&, const Schedule&) = default;
 };

@@ -39,6 +39,15 @@ typedef struct tcnum_context tcnum_context;
 TCNUM_EXPORT tcnum_status tcnum_create(tcnum_context** context, const char* gpu, const char* instruction,
                                        const char* in, const char* acc);
 
+typedef enum tcnum_basis { TCNUM_RECORDED = 0, TCNUM_INFERRED = 1, TCNUM_ASSUMED = 2 } tcnum_basis;
+
+/* Creates a context with the unit and the schedule that the GPU's library gives an M x K by K x N product.
+ * `call` holds options of `tcnum predict`, such as "--in bf16 --layout NT --bias", and may be NULL. The
+ * schedule has the call's output format. `*basis` says what the answer rests on; if it is assumed,
+ * tcnum_last_warning() says why. On failure `*context` is NULL. */
+TCNUM_EXPORT tcnum_status tcnum_predict(tcnum_context** context, tcnum_basis* basis, const char* gpu,
+                                        int64_t m, int64_t n, int64_t k, const char* call);
+
 /* Takes NULL too. */
 TCNUM_EXPORT void tcnum_destroy(tcnum_context* context);
 

@@ -4,6 +4,7 @@
 #include <cstdio>
 
 #include "catalog/choose_unit.hpp"
+#include "profile/call.hpp"
 #include "tcnum/presets.hpp"
 
 namespace tcnum::detail {
@@ -49,6 +50,20 @@ tcnum_status tcnum_create(tcnum_context** context, const char* gpu, const char* 
         set_by_table(unit_option_table(), "a context", options, name, text);
     }
     *context = new tcnum_context{choose_unit(options, {}, nullptr).unit, {}, {}};
+  });
+}
+
+tcnum_status tcnum_predict(tcnum_context** context, tcnum_basis* basis, const char* gpu, int64_t m, int64_t n,
+                           int64_t k, const char* call) {
+  return with_status([&] {
+    *required(context, "context") = nullptr;
+    if (*required(gpu, "gpu") == '\0') fail("gpu is empty; name one, such as H100");
+    LibraryCall product = parse_call(call != nullptr ? call : "");
+    std::tie(product.m, product.n, product.k) = std::tuple(m, n, k);
+    const Prediction made = Profile(gpu).predict(product);
+    *required(basis, "basis") = static_cast<tcnum_basis>(made.basis);
+    last_warning = made.note;
+    *context = new tcnum_context{made.unit, made.schedule, {}, made.schedule};
   });
 }
 

@@ -14,6 +14,7 @@ namespace tcnum::detail {
 inline constexpr std::uint64_t max_npy_header = 1 << 16;
 inline constexpr std::uint64_t max_safetensors_header = 100'000'000;
 inline constexpr std::uint64_t max_model_file = 1 << 20;
+inline constexpr std::uint64_t max_profile_file = 1 << 26;
 inline constexpr std::uint64_t max_text_file =
     1 << 30;  ///< Also of a pipe or an unpacked gzip file, which are held in memory.
 inline constexpr std::uint64_t best_deflate_ratio = 1032;

@@ -1,4 +1,5 @@
-// The version that vector files and model files carry. A file without one has version 1.
+// The version that vector files, model files and profiles carry. A vector or model file without one has
+// version 1.
 #pragma once
 
 #include "support/text.hpp"

@@ -1,6 +1,7 @@
 // A record's fields as a table, from which they are read, printed and offered as options.
 #pragma once
 
+#include <algorithm>
 #include <functional>
 
 #include "support/text.hpp"
@@ -91,22 +92,44 @@ std::vector<OptionSpec> options_of(const FieldTable<Record>& table) {
   return specs;
 }
 
+/// Options and their values, from a line such as "--lanes 4 --split-k-interleaved". A flag's value is "true".
+using Settings = std::vector<std::pair<std::string, std::string>>;
+Settings split_options(std::string_view line);
+
+/// The options that give a record: none for the default.
+template <class Record>
+std::vector<std::string> words_of(const FieldTable<Record>& table, const Record& record) {
+  std::vector<std::string> words;
+  for (const FieldRow<Record>& row : table) {
+    const Field field = row.get(record);
+    if (field == row.get({})) continue;
+    words.emplace_back(row.name);
+    if (field.type != Field::Type::boolean) words.push_back(field.value);
+  }
+  return words;
+}
+
 /// Sets a field by its option's name or its keyword, in any case and spacing. `noun` names the record.
 template <class Record>
 void set_by_table(const FieldTable<Record>& table, const char* noun, Record& record, std::string_view name,
                   std::string_view value) {
-  std::vector<std::string_view> others;
-  for (const FieldRow<Record>& row : table) {
-    others.push_back(row.name.substr(2));
-    if (folded(keyword_of(row.name)) != folded(keyword_of(name)) && folded(row.name) != folded(name))
-      continue;
-    try {
-      return row.set(record, value);
-    } catch (const Error& error) {
-      fail(OptionName{name}, ": ", error.what());
-    }
+  // The exact name is much quicker to find, and profiles set thousands.
+  auto row = std::ranges::find(table, name, &FieldRow<Record>::name);
+  if (row == table.end()) {
+    row = std::ranges::find_if(table, [&](const FieldRow<Record>& each) {
+      return folded(keyword_of(each.name)) == folded(keyword_of(name)) || folded(each.name) == folded(name);
+    });
   }
-  fail(noun, " has no field ", quoted(name), "; it has ", join(others));
+  if (row == table.end()) {
+    std::vector<std::string_view> others;
+    for (const FieldRow<Record>& each : table) others.push_back(each.name.substr(2));
+    fail(noun, " has no field ", quoted(name), "; it has ", join(others));
+  }
+  try {
+    row->set(record, value);
+  } catch (const Error& error) {
+    fail(OptionName{name}, ": ", error.what());
+  }
 }
 
 }  // namespace tcnum::detail

@@ -40,6 +40,13 @@ const detail::FieldTable<Schedule>& schedule_table() {
       {"--row-offset", "I", "The first row of this slice in the whole product, for stochastic rounding",
        &S::row_offset},
       {"--column-offset", "J", "Its first column", &S::column_offset},
+      {"--lanes", "W", "Within a split, deal k to this many lanes, each with a sum of its own", &S::lanes},
+      {"--lane-run", "V", "How many consecutive k a lane takes at a time; the instruction's k by default",
+       &S::lane_run},
+      {"--lane-reduction", "ORDER", "How the lanes are added, short of in-place and serial",
+       &S::lane_reduction},
+      {"--split-k-last-longer", "", "Round the splits' length down, so that the last takes what is left",
+       &S::split_k_last_longer},
   };
   return table;
 }
@@ -47,7 +54,9 @@ const detail::FieldTable<Schedule>& schedule_table() {
 }  // namespace
 
 EnumNames enum_names(Reduction /*unused*/) {
-  static constexpr std::string_view names[] = {"in-order", "reversed", "tree", "in-place", "serial"};
+  static constexpr std::string_view names[] = {"in-order",      "reversed",      "tree",
+                                               "in-place",      "serial",        "halves",
+                                               "paired-halves", "reversed-tree", "in-fours"};
   return {"reduction", names};
 }
 
@@ -90,6 +99,11 @@ void validate(const Schedule& schedule) {
   check_length("split_k_count", schedule.split_k_count);
   check_length("split_k_tile", schedule.split_k_tile);
   check_length("promote_every", schedule.promote_every);
+  check_length("lane_run", schedule.lane_run);
+  if (schedule.lanes < 0 || schedule.lanes > 65536)
+    fail(OptionName{"lanes"}, " is ", schedule.lanes, "; it must be 1 to 65536, or 0 for none");
+  if (schedule.lane_reduction == Reduction::in_place || schedule.lane_reduction == Reduction::serial)
+    fail(OptionName{"lane_reduction"}, " cannot be ", schedule.lane_reduction, ", since lanes store nothing");
   check_length("row_offset", schedule.row_offset);
   check_length("column_offset", schedule.column_offset);
   for (const auto& layout : {schedule.a_scale_layout, schedule.b_scale_layout}) {
@@ -102,6 +116,8 @@ void validate(const Schedule& schedule) {
     fail("give ", OptionName{"split_k_size"}, " or split_k_count, not both");
   if (schedule.split_k_count == 0 && (schedule.split_k_tile > 0 || schedule.split_k_interleaved))
     fail("split_k_tile and split_k_interleaved need ", OptionName{"split_k_count"});
+  if (schedule.split_k_last_longer && (schedule.split_k_count == 0 || schedule.split_k_interleaved))
+    fail(OptionName{"split_k_last_longer"}, " needs split_k_count, without split_k_interleaved");
   if (schedule.split_k_interleaved && schedule.residue_first > 0)
     fail("give ", OptionName{"split_k_interleaved"}, " or residue_first, not both");
   if (schedule.partial_format) validate(*schedule.partial_format);
@@ -124,14 +140,7 @@ void set_field(Schedule& schedule, std::string_view name, std::string_view value
 }
 
 std::vector<std::string> to_options(const Schedule& schedule) {
-  std::vector<std::string> options;
-  for (const auto& row : schedule_table()) {
-    const Field field = row.get(schedule);
-    if (field == row.get({})) continue;
-    options.emplace_back(row.name);
-    if (field.type != Field::Type::boolean) options.push_back(field.value);
-  }
-  return options;
+  return detail::words_of(schedule_table(), schedule);
 }
 
 std::string to_string(const Schedule& schedule) {

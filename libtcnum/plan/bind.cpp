@@ -62,7 +62,7 @@ void check_chains_share_scales(const Problem& problem) {
 bool c_starts_chain(const Problem& problem, const Schedule& schedule) {
   if (schedule.addend != Addend::automatic) return schedule.addend == Addend::chain;
   return schedule.split_k_size == 0 && schedule.split_k_count == 0 && schedule.promote_every == 0 &&
-         schedule.alpha == 1 && schedule.beta == 1 && !problem.has_scales() &&
+         schedule.lanes <= 1 && schedule.alpha == 1 && schedule.beta == 1 && !problem.has_scales() &&
          schedule.epilogue == EpilogueOrder::fused_alpha;
 }
 
@@ -209,7 +209,7 @@ Problem apply_schedule(const Inputs& inputs, const Shape& shape, const Operands&
   }
   problem.order = order_of_k(inputs.unit, schedule, problem.k);
   if (problem.scales_each_chain()) check_chains_share_scales(problem);
-  problem.partials = {schedule.reduction, schedule.partial_format};
+  problem.partials = {schedule.reduction, schedule.partial_format, schedule.lane_reduction};
   problem.epilogue = {schedule.alpha, schedule.beta, schedule.epilogue};
   if (operands.c && schedule.beta != 0) bind_c(problem, *operands.c, schedule);
   if (operands.bias) problem.epilogue.bias = broadcast(*operands.bias, shape);

@@ -1,9 +1,9 @@
 // Every rule of docs/schedules.md, stated once.
 #include <algorithm>
-#include <bit>
 #include <utility>
 
 #include "plan/problem.hpp"
+#include "plan/reduction.hpp"
 
 namespace tcnum::detail {
 namespace {
@@ -12,12 +12,13 @@ using Split = std::span<const OrderedSegment>;
 using Value = Scaled::Value;
 using Constant = Scaled::Constant;
 
-std::vector<Split> splits_of(const Order& order) {
-  std::vector<Split> splits;
-  for (auto first = order.begin(), segment = first; segment != order.end(); ++segment) {
-    if (segment->ends_split) splits.emplace_back(std::exchange(first, segment + 1), segment + 1);
+/// The segments, cut after each that has the mark.
+std::vector<Split> cut_at(Split segments, bool OrderedSegment::*mark) {
+  std::vector<Split> parts;
+  for (auto first = segments.begin(), segment = first; segment != segments.end(); ++segment) {
+    if ((*segment).*mark) parts.emplace_back(std::exchange(first, segment + 1), segment + 1);
   }
-  return splits;
+  return parts;
 }
 
 /// Whether rounding to `to` leaves every value of `from` as it is, the special ones included.
@@ -39,29 +40,26 @@ class Lowering {
 
   Plan take() {
     plan_.steps.reserve(3 * order_.size() + 4);
-    const std::vector<Split> splits = splits_of(order_);
+    const std::vector<Split> splits = cut_at(order_, &OrderedSegment::ends_split);
     is_serial_ = problem_.partials.reduction == Reduction::serial && splits.size() > 1;
     is_serial_ ? reduce_serially(splits) : reduce(splits);
-    add_bias();
+    if (problem_.epilogue.order == EpilogueOrder::late_bias) add_bias();
     store();
     return std::move(plan_);
   }
 
  private:
-  void reduce(std::vector<Split> splits) {
-    const auto& [reduction, format] = problem_.partials;
-    if (reduction == Reduction::reversed && splits.size() > 2) std::reverse(splits.begin(), splits.end());
-    for (std::size_t done = 1; done <= splits.size(); ++done) {
-      sum_split(splits[done - 1]);
-      if (format) round(*format);
-      // A tree keeps one sum for each set bit of the count so far; the other reductions keep one in all.
-      const int kept = reduction == Reduction::tree && done < splits.size() ? std::popcount(done) : 1;
-      while (std::ssize(stack_) > kept) {
-        combine({Action::add, registers_});
-        if (format && reduction == Reduction::in_place) round(*format);
-      }
-    }
-    add_c();
+  void reduce(const std::vector<Split>& splits) {
+    const Partials& partials = problem_.partials;
+    const auto push = [&](Index split) {
+      sum_split(splits[split]);
+      if (partials.format) round(*partials.format);
+    };
+    add_up(partials.reduction, std::ssize(splits), push, [&] {
+      combine({Action::add, registers_});
+      if (partials.format && partials.reduction == Reduction::in_place) round(*partials.format);
+    });
+    add_addends();
   }
 
   /// As CUTLASS does: a later split's epilogue takes the stored total as its C, with a beta of 1.
@@ -69,7 +67,7 @@ class Lowering {
     const Format format = problem_.partials.format.value_or(problem_.out);
     for (const Split& split : splits) {
       sum_split(split);
-      stack_.size() == 1 ? add_c() : add_to_total(apply_vector_scales());
+      stack_.size() == 1 ? add_addends() : add_to_total(apply_vector_scales());
       if (format != problem_.out)
         round(format);
       else if (&split != &splits.back())
@@ -84,11 +82,17 @@ class Lowering {
     combine({.action = Action::multiply_add, .format = epilogue_registers(), .x = sum, .in_epilogue = true});
   }
 
-  /// Pushes the sum of a split's chains.
   void sum_split(Split split) {
+    const std::vector<Split> lanes = cut_at(split, &OrderedSegment::ends_lane);
+    const auto push = [&](Index lane) { sum_lane(lanes[lane]); };
+    add_up(problem_.partials.of_lanes, std::ssize(lanes), push, [&] { combine({Action::add, registers_}); });
+  }
+
+  /// Pushes the sum of a lane's chains.
+  void sum_lane(Split lane) {
     const std::size_t below = stack_.size();
     if (problem_.scales_each_chain()) start(false);
-    for (auto segment = split.begin(); segment != split.end();) {
+    for (auto segment = lane.begin(); segment != lane.end();) {
       const Index k = std::min(segment->begin, problem_.k - 1);
       start(problem_.chain_c && &*segment == order_.data());
       do {
@@ -121,6 +125,11 @@ class Lowering {
     if (problem_.b_scale) scale({.b_scale = true});
     if (problem_.a_scale) scale({.a_scale = true});
     return sum;
+  }
+
+  void add_addends() {
+    add_c();
+    if (problem_.epilogue.order != EpilogueOrder::late_bias) add_bias();
   }
 
   void add_c() {

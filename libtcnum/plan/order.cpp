@@ -1,6 +1,7 @@
 #include "plan/order.hpp"
 
 #include <algorithm>
+#include <limits>
 
 #include "support/text.hpp"
 
@@ -12,7 +13,49 @@ constexpr std::size_t most_segments = 1 << 24;
 /// Collects the segments of one split after another, ending a chain wherever a promotion falls.
 class OrderBuilder {
  public:
-  OrderBuilder(const Unit& unit, const Schedule& schedule) : unit_(unit), schedule_(schedule) {}
+  OrderBuilder(const Unit& unit, const Schedule& schedule)
+      : unit_(unit), schedule_(schedule), lanes_(std::max<Index>(schedule.lanes, 1)) {}
+
+  void add_run(Index begin, Index length) {
+    const Index residue = schedule_.residue_first > 0 ? length % schedule_.residue_first : 0;
+    if (residue > 0) deal({begin, residue, schedule_.residue_first});
+    deal({begin + residue, length - residue, length - residue});
+  }
+
+  void end_split() {
+    for (std::vector<Segment>& lane : lanes_) {
+      if (lane.empty()) continue;
+      in_chain_ = 0;
+      for (const Segment& stretch : lane) add(stretch.begin, stretch.length, stretch.padded);
+      order_.back().ends_chain = order_.back().ends_lane = true;
+      lane.clear();
+    }
+    order_.back().ends_split = true;
+    dealt_ = 0;
+  }
+
+  Order take() { return std::move(order_); }
+
+ private:
+  void count_stretch() {
+    if (++stretches_ > most_segments)
+      fail("the schedule cuts K into more than ", most_segments, " runs, which is the limit");
+  }
+
+  /// Gives the places of a stretch, padding and all, to the lanes whose turn it is.
+  void deal(const Segment& stretch) {
+    const Index run = lanes_.size() == 1       ? std::numeric_limits<Index>::max()
+                      : schedule_.lane_run > 0 ? schedule_.lane_run
+                                               : unit_.k;
+    for (Index offset = 0; offset < stretch.padded;) {
+      const Segment part = stretch.part(offset, run - dealt_ % run);
+      count_stretch();
+      lanes_[dealt_ / run % lanes_.size()].push_back(
+          {std::min(part.begin, stretch.begin + stretch.length), part.length, part.padded});
+      offset += part.padded;
+      dealt_ += part.padded;
+    }
+  }
 
   /// Adds `length` products from `begin`, in a stretch of `span` places whose rest is padding.
   void add(Index begin, Index length, Index span) {
@@ -22,29 +65,14 @@ class OrderBuilder {
       const Index products = std::min(length, part);
       if (products > 0) check_start(begin);
       in_chain_ = interval > 0 ? (in_chain_ + part) % interval : 1;
-      if (order_.size() == most_segments)
-        fail("the schedule cuts K into more than ", most_segments, " runs, which is the limit");
-      order_.push_back({{begin, products, round_up(part, unit_.k)}, in_chain_ == 0, false});
+      if (part < span) count_stretch();
+      order_.push_back({{begin, products, round_up(part, unit_.k)}, in_chain_ == 0, false, false});
       begin += products;
       length -= products;
       span -= part;
     }
   }
 
-  void add_run(Index begin, Index length) {
-    const Index residue = schedule_.residue_first > 0 ? length % schedule_.residue_first : 0;
-    if (residue > 0) add(begin, residue, schedule_.residue_first);
-    add(begin + residue, length - residue, length - residue);
-  }
-
-  void end_split() {
-    order_.back().ends_chain = order_.back().ends_split = true;
-    in_chain_ = 0;
-  }
-
-  Order take() { return std::move(order_); }
-
- private:
   void check_start(Index begin) const {
     const Index whole = unit_.model.scaling ? unit_.model.scaling->block : unit_.sparse_group();
     if (begin % whole == 0) return;
@@ -55,6 +83,9 @@ class OrderBuilder {
   const Unit& unit_;
   const Schedule& schedule_;
   Order order_;
+  std::vector<std::vector<Segment>> lanes_;  ///< The stretches of the split in hand.
+  std::size_t stretches_ = 0;
+  Index dealt_ = 0;
   Index in_chain_ = 0;
 };
 
@@ -65,19 +96,23 @@ Order order_of_k(const Unit& unit, const Schedule& schedule, Index k) {
   OrderBuilder builder(unit, schedule);
   const Index count = schedule.split_k_count;
   const Index tile = schedule.split_k_tile > 0 ? schedule.split_k_tile : unit.k;
+  const Index tiles = divide_up(k, tile);
   if (schedule.split_k_interleaved) {
-    const Index tiles = divide_up(k, tile);
     for (Index split = 0; split < std::min(count, tiles); ++split) {
       for (Index t = split; t < tiles; t += count) builder.add_run(t * tile, std::min(tile, k - t * tile));
       builder.end_split();
     }
     return builder.take();
   }
-  const Index by_count = count > 0 ? divide_up(divide_up(k, tile), count) * tile : k;
+  const Index by_count = count == 0                     ? k
+                         : schedule.split_k_last_longer ? std::max<Index>(tiles / count, 1) * tile
+                                                        : divide_up(tiles, count) * tile;
   const Index size = schedule.split_k_size > 0 ? schedule.split_k_size : by_count;
-  for (Index begin = 0; begin < k; begin += size) {
-    builder.add_run(begin, std::min(size, k - begin));
+  for (Index split = 1, begin = 0; begin < k; ++split) {
+    const Index end = split == count ? k : std::min(begin + size, k);
+    builder.add_run(begin, end - begin);
     builder.end_split();
+    begin = end;
   }
   return builder.take();
 }

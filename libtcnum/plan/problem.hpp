@@ -26,6 +26,7 @@ struct BlockScales {
 struct Partials {
   Reduction reduction = Reduction::in_order;
   std::optional<Format> format = {};
+  Reduction of_lanes = Reduction::in_order;
 };
 
 /// What meets the finished sum. The views have the result's shape, with strides of 0 where they repeat.

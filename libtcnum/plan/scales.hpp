@@ -2,6 +2,7 @@
 #pragma once
 
 #include "plan/problem.hpp"
+#include "tcnum/operands.hpp"
 
 namespace tcnum::detail {
 

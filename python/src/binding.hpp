@@ -19,7 +19,11 @@ namespace tcnum::python {
 
 namespace nb = nanobind;
 
+using Words = std::vector<std::string>;
+using Settings = std::vector<std::pair<std::string, std::string>>;
+
 void bind_core(nb::module_& module);
+void bind_profiles(nb::module_& module);
 void bind_files(nb::module_& module);
 void bind_checking(nb::module_& module);
 void bind_fitting(nb::module_& module);

@@ -2,15 +2,12 @@
 #include "binding.hpp"
 #include "tcnum/options.hpp"
 #include "tcnum/presets.hpp"
-#include "tcnum/profile.hpp"
 #include "tcnum/trace.hpp"
 #include "tcnum/warnings.hpp"
 
 namespace tcnum::python {
 namespace {
 
-using Words = std::vector<std::string>;
-using Settings = std::vector<std::pair<std::string, std::string>>;
 using MaybeFormat = std::optional<Format>;
 
 void bind_formats(nb::module_& module) {
@@ -129,14 +126,6 @@ void bind_schedules(nb::module_& module) {
       .def("fields", &fields_of<Schedule>)
       .def("options", [](const Schedule& self) { return to_options(self); });
 
-  module.def("library_format", [](std::string_view gpu, const Format& stored, bool allows_tf32) {
-    const MaybeFormat format = library_format(gpu, stored, allows_tf32);
-    return format ? std::optional(to_string(*format)) : std::nullopt;
-  });
-  module.def("library_schedule",
-             [](std::string_view gpu, const Format& operands, bool has_c, double beta, bool fast) {
-               return library_schedule(gpu, {operands, has_c, beta, fast});
-             });
   module.def("presets", [] {
     nb::list all;
     for (const Preset& each : presets())

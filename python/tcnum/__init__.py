@@ -31,6 +31,7 @@ from tcnum._explaining import Event, Explanation, Trace, explain, trace
 from tcnum._formats import Format, formats
 from tcnum._matmul import cuda_devices, matmul, simd_targets
 from tcnum._options import Options
+from tcnum._profiles import Prediction, Region, predict
 from tcnum._quantize import Quantized, quantize, unpack_pairs, unswizzle_scales
 from tcnum._schedules import Preset, Schedule, presets
 from tcnum._studies import (
@@ -65,8 +66,10 @@ __all__ = [
     "Instruction",
     "OptionWarning",
     "Options",
+    "Prediction",
     "Preset",
     "Quantized",
+    "Region",
     "Schedule",
     "SeedStream",
     "Study",
@@ -99,6 +102,7 @@ __all__ = [
     "matmul",
     "measure_errors",
     "multiword_matmul",
+    "predict",
     "presets",
     "quantize",
     "simd_targets",

@@ -10,7 +10,17 @@ from tcnum import _core
 from tcnum._arguments import Seed, checked_seed
 from tcnum._formats import FormatLike, Overflow, Rounding, as_format
 
-Reduction: TypeAlias = Literal["in-order", "reversed", "tree", "in-place", "serial"]
+Reduction: TypeAlias = Literal[
+    "in-order",
+    "reversed",
+    "tree",
+    "in-place",
+    "serial",
+    "halves",
+    "paired-halves",
+    "reversed-tree",
+    "in-fours",
+]
 Addend: TypeAlias = Literal["auto", "chain", "epilogue"]
 Epilogue: TypeAlias = Literal["fused-alpha", "fused-beta", "late-c", "late-bias"]
 
@@ -42,6 +52,10 @@ class ScheduleFields(TypedDict, total=False):
     b_scale_layout: str | None
     row_offset: int
     column_offset: int
+    lanes: int
+    lane_run: int
+    lane_reduction: Reduction
+    split_k_last_longer: bool
 
 
 _DEFAULTS = _core.Schedule([]).fields()

@@ -44,9 +44,18 @@ TEST(Identify, FindsTheEpilogue) {
   EXPECT_TRUE(lists(found, unit_of(file).unit, schedule_of(file))) << found;
 }
 
-TEST(Identify, ClaimsNoMatchForAProductOnCudaCores) {
+TEST(Identify, FindsAProductOnCudaCores) {
   const VectorFile file = library_file("mm.tf32.1x4096x4096");
-  const Identification found = identify(file.d, file.operands(), {.gpus = {"H100"}, .a = tf32});
+  const Identification found = identify(file.d, file.operands(), {.gpus = {"H100"}});
+  ASSERT_FALSE(found.matches.empty());
+  EXPECT_EQ(found.matches.front().unit.k, 1);
+  EXPECT_TRUE(same_bits(file.d, pasted(found.matches.front(), file.operands())));
+}
+
+TEST(Identify, ClaimsNoMatchForAnOrderThatItDoesNotTry) {
+  const VectorFile file = library_file("mm.tf32.100x50x300");
+  const Matrix d = matmul(unit_of(file).unit, file.operands(), {.lanes = 3, .lane_run = 24});
+  const Identification found = identify(d, file.operands(), {.gpus = {"H100"}, .a = tf32});
   EXPECT_TRUE(found.matches.empty());
   ASSERT_FALSE(found.nearest.empty());
   EXPECT_GT(found.nearest.front().differing, 0);

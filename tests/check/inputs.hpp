@@ -39,8 +39,8 @@ inline void add_kernel_operands(Random& random, const Unit& unit, const Schedule
   const Index n = given.b.shape().columns;
   if (random.one_in(3)) given.bias = random_matrix(random, f32, {1, 1, n});
   if (unit.model.scaling || random.one_in(2)) return;
-  const bool one_run =
-      schedule.split_k_size == 0 && schedule.split_k_count == 0 && schedule.residue_first == 0;
+  const bool one_run = schedule.split_k_size == 0 && schedule.split_k_count == 0 &&
+                       schedule.residue_first == 0 && schedule.lanes < 2;
   const Index blocks = one_run && schedule.promote_every == 0 && k > 32 && k <= 64 ? 2 : 1;
   given.a_scale = random_matrix(random, f32, {1, random.pick({Index{1}, m}), blocks}, -6, 6);
   given.b_scale = random_matrix(random, f32, {1, blocks, random.pick({Index{1}, n})}, -6, 6);

@@ -47,7 +47,8 @@ TEST_F(CudaSchedule, EveryReductionOfAnyNumberOfSplits) {
   Random random("reductions");
   const Unit unit = rounding_stochastically(hopper());
   for (const Reduction reduction :
-       {Reduction::in_order, Reduction::reversed, Reduction::tree, Reduction::in_place, Reduction::serial}) {
+       {Reduction::in_order, Reduction::reversed, Reduction::tree, Reduction::in_place, Reduction::serial,
+        Reduction::halves, Reduction::reversed_tree, Reduction::in_fours}) {
     for (Index splits = 1; splits <= 9; ++splits) {
       const Case drawn = random_case(random, unit, Values::moderate, {1, 3, 4}, 16 * splits);
       ASSERT_TRUE(gpu_agrees(unit, drawn.operands(),

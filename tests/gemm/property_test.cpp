@@ -72,6 +72,27 @@ TEST(Properties, NoOrderChangesASumThatIsExact) {
   }
 }
 
+TEST(Lanes, OfSingleProductsRunOnTheFastPathWithTheReferencesBits) {
+  for (int index = 0; index < cases(60); ++index) {
+    Random random("lanes", index);
+    const Unit unit = fma_chain(random.pick({f32, bf16}), f32);
+    const Index k = random.between(1, 700);
+    Case drawn = random_case(random, unit, random.pick({Values::moderate, Values::patchwork}),
+                             {random.between(1, 2), 3, 19}, k);
+    Schedule schedule{.split_k_count = random.between(0, 3),
+                      .promote_every = random.pick({0, 16}),
+                      .lanes = random.between(2, 32),
+                      .lane_reduction = Reduction::halves};
+    if (random.one_in(4)) {
+      drawn.a = random_matrix(random, f64, drawn.a.shape());
+      schedule.convert = Rounding::stochastic;
+    }
+    ASSERT_TRUE(same_bits(matmul(unit, drawn.operands(), schedule, {Backend::reference}),
+                          matmul(unit, drawn.operands(), schedule, {Backend::simd})))
+        << schedule;
+  }
+}
+
 TEST(ScaleLayouts, ReadBackAndAreHeldToTheScalesShape) {
   for (const char* name : {"tensor", "vector", "1x128", "128x128", "allx32", "4xall"})
     EXPECT_EQ(to_string(ScaleLayout(name)), name);

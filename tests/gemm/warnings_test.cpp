@@ -19,6 +19,7 @@ const std::map<std::string, std::vector<const char*>> values_to_try = {
     {"split_k_count", {"0", "1", "2", "5"}},
     {"split_k_tile", {"0", "16", "64"}},
     {"split_k_interleaved", {"false", "true"}},
+    {"split_k_last_longer", {"false", "true"}},
     {"partial_format", {"none", "f16", "f32"}},
     {"reduction", {"in-order", "reversed", "tree", "in-place", "serial"}},
     {"promote_every", {"0", "32", "512"}},
@@ -33,6 +34,9 @@ const std::map<std::string, std::vector<const char*>> values_to_try = {
     {"seed", {"0", "7"}},
     {"a_scale_layout", {"tensor", "row"}},
     {"b_scale_layout", {"tensor", "column"}},
+    {"lanes", {"0", "2", "8"}},
+    {"lane_run", {"0", "32"}},
+    {"lane_reduction", {"in-order", "halves", "tree"}},
     {"row_offset", {"0", "3"}},
     {"column_offset", {"0", "3"}}};
 

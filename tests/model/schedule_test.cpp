@@ -1,17 +1,19 @@
 #include "plan/order.hpp"
+#include "plan/reduction.hpp"
 #include "support/assertions.hpp"
 #include "support/units.hpp"
 
 namespace tcnum::test {
 namespace {
 
-/// Each segment as "begin+length/padded", then ',' if it ends a chain or ';' if it ends a split.
+/// Each segment as "begin+length/padded", then ',' if it ends a chain, '|' a lane, or ';' a split.
 std::string order_text(const Schedule& schedule, Index k, const Unit& unit = {}) {
   std::string text;
   for (const detail::OrderedSegment& each : detail::order_of_k(unit, schedule, k)) {
     text += std::to_string(each.begin) + "+" + std::to_string(each.length) + "/" +
             std::to_string(each.padded) +
             (each.ends_split   ? ";"
+             : each.ends_lane  ? "|"
              : each.ends_chain ? ","
                                : " ");
   }
@@ -19,16 +21,38 @@ std::string order_text(const Schedule& schedule, Index k, const Unit& unit = {})
 }
 
 TEST(Orders, SpellOutTheOrderOfK) {
+  EXPECT_EQ(order_text({.residue_first = 64, .lanes = 2, .lane_run = 32}, 70),
+            "0+6/32 6+32/32|6+0/32 38+32/32;");
   EXPECT_EQ(order_text({}, 0), "0+0/0;");
   EXPECT_EQ(order_text({}, 70), "0+70/80;");
   EXPECT_EQ(order_text({.split_k_size = 32}, 70), "0+32/32;32+32/32;64+6/16;");
   EXPECT_EQ(order_text({.split_k_count = 2}, 70), "0+48/48;48+22/32;");
   EXPECT_EQ(order_text({.split_k_count = 3, .split_k_tile = 64}, 70), "0+64/64;64+6/16;");
   EXPECT_EQ(order_text({.split_k_count = 2, .split_k_interleaved = true}, 40), "0+16/16 32+8/16;16+16/16;");
+  EXPECT_EQ(order_text({.split_k_count = 2, .split_k_last_longer = true}, 70), "0+32/32;32+38/48;");
   EXPECT_EQ(order_text({.promote_every = 32}, 70), "0+32/32,32+32/32,64+6/16;");
   EXPECT_EQ(order_text({.residue_first = 32}, 70), "0+6/32 6+64/64;");
   EXPECT_EQ(order_text({.promote_every = 64, .residue_first = 32}, 70), "0+6/32 6+32/32,38+32/32;");
   EXPECT_EQ(order_text({.split_k_size = 64, .residue_first = 32}, 104), "0+64/64;64+8/32 72+32/32;");
+}
+
+/// In postfix notation.
+std::string sum_text(Reduction reduction, Index count) {
+  std::string text;
+  detail::add_up(
+      reduction, count, [&](Index part) { text += " " + std::to_string(part); }, [&] { text += "+"; });
+  return text.substr(1);
+}
+
+TEST(Reductions, SpellOutTheirAdditions) {
+  EXPECT_EQ(sum_text(Reduction::in_order, 4), "0 1+ 2+ 3+");
+  EXPECT_EQ(sum_text(Reduction::reversed, 4), "3 2+ 1+ 0+");
+  EXPECT_EQ(sum_text(Reduction::tree, 5), "0 1+ 2 3++ 4+");
+  EXPECT_EQ(sum_text(Reduction::reversed_tree, 5), "4 3+ 2 1++ 0+");
+  EXPECT_EQ(sum_text(Reduction::halves, 5), "0 4+ 2+ 1 3++");
+  EXPECT_EQ(sum_text(Reduction::paired_halves, 7), "0 1+ 4 5++ 2 3+ 6++");
+  EXPECT_EQ(sum_text(Reduction::in_fours, 6), "0 4+ 1 5++ 2+ 3+");
+  EXPECT_TRUE(sum_text(Reduction::in_fours, 129).starts_with("0 128+ 64+ 32 96++ 4 68+ 36 100+++ 8"));
 }
 
 TEST(Orders, TakeEveryKOnceInWholeInstructions) {

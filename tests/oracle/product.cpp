@@ -1,5 +1,6 @@
 // A whole product, one output at a time, by the contracts of schedule.hpp and operands.hpp.
 #include <algorithm>
+#include <bit>
 #include <cmath>
 #include <utility>
 #include <vector>
@@ -29,13 +30,16 @@ std::vector<Chain> deal_k(const Unit& unit, const Schedule& schedule, Index k) {
   if (schedule.split_k_count > 0) {
     run = schedule.split_k_interleaved ? tile : tile * ceiling(ceiling(k, tile), schedule.split_k_count);
   }
+  if (schedule.split_k_last_longer)
+    run = tile * std::max<Index>(ceiling(k, tile) / schedule.split_k_count, 1);
+  const Index runs = schedule.split_k_last_longer ? schedule.split_k_count : k + 1;
   std::vector<Chain> splits(1);
-  for (Index n = 0; n * run < k; ++n) {
+  for (Index n = 0; n * run < k && n < runs; ++n) {
     const auto owner =
         static_cast<std::size_t>(schedule.split_k_interleaved ? n % schedule.split_k_count : n);
     splits.resize(std::max(splits.size(), owner + 1));
     Index begin = n * run;
-    const Index end = std::min(k, begin + run);
+    const Index end = n + 1 == runs ? k : std::min(k, begin + run);
     if (schedule.residue_first > 0 && (end - begin) % schedule.residue_first != 0) {
       const Index residue_end = begin + (end - begin) % schedule.residue_first;
       splits[owner].push_back({begin, residue_end, schedule.residue_first});
@@ -63,6 +67,24 @@ std::vector<Chain> promoted_chains(const Chain& split, Index interval) {
   return chains;
 }
 
+/// A split's stretches, with their places dealt to the lanes. Lanes that get none are left out.
+std::vector<Chain> deal_to_lanes(const Chain& split, Index lanes, Index run) {
+  if (lanes < 2 || split.empty()) return {split};
+  std::vector<Chain> dealt;
+  Index done = 0;
+  for (const Stretch& stretch : split) {
+    for (Index place = 0; place < stretch.places; ++place, ++done) {
+      const auto owner = static_cast<std::size_t>(done / run % lanes);
+      dealt.resize(std::max(dealt.size(), owner + 1));
+      const Index k = std::min(stretch.begin + place, stretch.end);
+      if (place == 0 || done % run == 0) dealt[owner].push_back({k, k, 0});
+      dealt[owner].back().end = std::min(k + 1, stretch.end);
+      ++dealt[owner].back().places;
+    }
+  }
+  return dealt;
+}
+
 /// How many elements of a side share one of `count` scales.
 Index scale_side(Index extent, Index count) {
   for (Index side = 1; side < 2 * extent; side *= 2) {
@@ -87,8 +109,8 @@ class Output {
         scales_span_ = std::min(scales_span_, scale_side(k_, operands.b_scale->shape.rows));
     }
     const bool plain = schedule.split_k_size == 0 && schedule.split_k_count == 0 &&
-                       schedule.promote_every == 0 && schedule.alpha == 1 && schedule.beta == 1 && !scaled_ &&
-                       schedule.epilogue == EpilogueOrder::fused_alpha;
+                       schedule.promote_every == 0 && schedule.lanes < 2 && schedule.alpha == 1 &&
+                       schedule.beta == 1 && !scaled_ && schedule.epilogue == EpilogueOrder::fused_alpha;
     if (operands.c && schedule.beta != 0) {
       c_in_chain_ = schedule.addend == Addend::chain || (schedule.addend == Addend::automatic && plain);
       c_in_epilogue_ = !c_in_chain_;
@@ -103,25 +125,32 @@ class Output {
     Code last = 0;
     int chains = 0;
     for (const Chain& split : deal_k(unit_, schedule_, k_)) {
-      std::optional<Real> sum;
-      for (const Chain& chain : promoted_chains(split, interval)) {
-        last = run(chain, std::exchange(c, 0));
-        ++chains;
-        const Real value = value_of(accumulator(), last);
-        if (scales_vary()) {
-          sum = promote(sum.value_or(0), in_register(value), std::min(chain[0].begin, k_ - 1));
-        } else {
-          sum = sum ? in_register(*sum + value, true) : value;
+      std::vector<Real> of_lanes;
+      for (const Chain& lane :
+           deal_to_lanes(split, schedule_.lanes, schedule_.lane_run > 0 ? schedule_.lane_run : unit_.k)) {
+        std::optional<Real> sum;
+        for (const Chain& chain : promoted_chains(lane, interval)) {
+          last = run(chain, std::exchange(c, 0));
+          ++chains;
+          const Real value = value_of(accumulator(), last);
+          if (scales_vary()) {
+            sum = promote(sum.value_or(0), in_register(value), std::min(chain[0].begin, k_ - 1));
+          } else {
+            sum = sum ? in_register(*sum + value, true) : value;
+          }
         }
+        of_lanes.push_back(*sum);
       }
-      partials.push_back(*sum);
+      partials.push_back(reduce(of_lanes, schedule_.lane_reduction));
     }
     if (schedule_.reduction == Reduction::serial && partials.size() > 1)
       return stored(serial_total(partials));
     for (Real& partial : partials) partial = as_partial(partial);
     const bool untouched =
         chains == 1 && !has_epilogue() && !schedule_.partial_format && out() == accumulator();
-    return untouched && value_of(out(), last).is_nan() ? last : stored(epilogue(reduce(partials)));
+    return untouched && value_of(out(), last).is_nan()
+               ? last
+               : stored(epilogue(reduce(partials, schedule_.reduction)));
   }
 
  private:
@@ -227,10 +256,27 @@ class Output {
     return schedule_.partial_format ? rounded(*schedule_.partial_format, x) : x;
   }
 
-  Real reduce(std::vector<Real> sums) const {
+  Real reduce(std::vector<Real> sums, Reduction reduction) const {
     const auto add = [&](const Real& x, const Real& y) { return in_register(x + y, !scales_vary()); };
-    if (schedule_.reduction == Reduction::reversed) std::reverse(sums.begin(), sums.end());
-    if (schedule_.reduction == Reduction::tree) {
+    // Leaves `width` sums, each of which has taken in order those that lie a multiple of `width` after it.
+    const auto fold = [&](std::size_t width) {
+      for (std::size_t i = width; i < sums.size(); ++i) sums[i % width] = add(sums[i % width], sums[i]);
+      sums.resize(std::min(width, sums.size()));
+    };
+    if (reduction == Reduction::reversed || reduction == Reduction::reversed_tree)
+      std::reverse(sums.begin(), sums.end());
+    if (reduction == Reduction::paired_halves) {
+      for (std::size_t i = 0; i < sums.size(); i += 2)
+        sums[i / 2] = i + 1 < sums.size() ? add(sums[i], sums[i + 1]) : sums[i];
+      sums.resize((sums.size() + 1) / 2);
+    }
+    if (reduction == Reduction::halves || reduction == Reduction::paired_halves) {
+      while (sums.size() > 1) fold(std::bit_ceil(sums.size()) / 2);
+    }
+    if (reduction == Reduction::in_fours) {
+      for (const std::size_t width : {128, 64, 32, 4}) fold(width);
+    }
+    if (reduction == Reduction::tree || reduction == Reduction::reversed_tree) {
       for (std::size_t gap = 1; gap < sums.size(); gap *= 2) {
         for (std::size_t i = 0; i + gap < sums.size(); i += 2 * gap) sums[i] = add(sums[i], sums[i + gap]);
       }
@@ -238,7 +284,7 @@ class Output {
     }
     for (std::size_t i = 1; i < sums.size(); ++i) {
       sums[0] = add(sums[0], sums[i]);
-      if (schedule_.reduction == Reduction::in_place) sums[0] = as_partial(sums[0]);
+      if (reduction == Reduction::in_place) sums[0] = as_partial(sums[0]);
     }
     return sums[0];
   }
@@ -287,11 +333,13 @@ class Output {
 
   Real serial_total(const std::vector<Real>& sums) const {
     const bool in_output = schedule_.partial_format.value_or(out()) == out();
-    Real total = with_c(sums[0]);
+    const bool is_late = schedule_.epilogue == EpilogueOrder::late_bias;
+    Real total = is_late ? with_c(sums[0]) : with_bias(with_c(sums[0]));
     for (std::size_t i = 1; i < sums.size(); ++i)
       total =
           r(times_alpha(sums[i]) + (in_output ? reloaded(total, schedule_.out_rounding) : as_partial(total)));
-    return with_bias(in_output ? total : as_partial(total));
+    if (!in_output) total = as_partial(total);
+    return is_late ? with_bias(total) : total;
   }
 
   Code stored(const Real& x) const {

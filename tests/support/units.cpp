@@ -290,10 +290,17 @@ Schedule random_schedule(Random& random, const Unit& unit, Index k) {
     schedule.split_k_count = random.between(1, 7);
     schedule.split_k_tile = random.one_in(2) ? length() : 0;
     schedule.split_k_interleaved = random.one_in(2);
+    schedule.split_k_last_longer = !schedule.split_k_interleaved && random.one_in(2);
   }
   const bool floating = !unit.model.a.is_integer();
   if (floating) schedule.partial_format = sometimes(random, 4, random.pick({f16, bf16, f32}));
-  schedule.reduction = static_cast<Reduction>(random.between(0, 4));
+  schedule.reduction = static_cast<Reduction>(random.between(0, 8));
+  if (random.one_in(4)) {
+    schedule.lanes = random.between(2, 6);
+    schedule.lane_run = random.one_in(2) ? length() : 0;
+    schedule.lane_reduction = random.pick({Reduction::in_order, Reduction::reversed, Reduction::tree,
+                                           Reduction::halves, Reduction::paired_halves});
+  }
   if (random.one_in(3)) schedule.promote_every = length();
   if (random.one_in(3) && !schedule.split_k_interleaved && k % whole == 0) schedule.residue_first = length();
 

@@ -137,7 +137,7 @@ class FamilyFinder {
 
 }  // namespace
 
-std::vector<UnitFamily> find_families(const Operands& operands, const Clues& clues) {
+std::vector<UnitFamily> find_families(const Operands& operands, const Clues& clues, bool with_baselines) {
   std::vector<const Architecture*> wanted;
   for (const std::string& gpu : clues.gpus) wanted.push_back(&find_architecture(gpu));
   FamilyFinder finder(operands, clues);
@@ -145,7 +145,7 @@ std::vector<UnitFamily> find_families(const Operands& operands, const Clues& clu
     if (wanted.empty() || std::count(wanted.begin(), wanted.end(), &architecture) > 0)
       finder.add_rows(architecture);
   }
-  if (wanted.empty()) finder.add_baselines();
+  if (with_baselines) finder.add_baselines();
   std::vector<UnitFamily> families = finder.take();
   if (families.empty()) {
     fail(wanted.empty() ? "no unit" : concat("no unit of ", join(clues.gpus)), " takes operands in ",

@@ -25,7 +25,7 @@ struct UnitFamily {
 };
 
 /// Those whose formats suit the operands and the clues. Their shapes have not been checked.
-std::vector<UnitFamily> find_families(const Operands& operands, const Clues& clues);
+std::vector<UnitFamily> find_families(const Operands& operands, const Clues& clues, bool with_baselines);
 
 /// For the members that compute the same under `schedule`.
 Candidate make_candidate(const std::vector<const NamedUnit*>& members, Schedule schedule);

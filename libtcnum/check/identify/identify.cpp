@@ -39,8 +39,8 @@ class Identifier {
         first_outputs_(actual, k),
         tiles_(actual.shape(), largest_tile) {}
 
-  Identification run(const std::vector<UnitFamily>& families) {
-    Screening screened = screen_all(families);
+  Identification run(const std::vector<UnitFamily>& families, Orders orders) {
+    Screening screened = screen_all(families, orders);
     if (screened.tried == 0) throw Error(screened.refusal);
     Identification found{.outputs = actual_.shape().size(), .tried = screened.tried};
     sort_by_simplicity(screened.passed);
@@ -63,7 +63,7 @@ class Identifier {
  private:
   static constexpr Shape largest_tile{1, 128, 128};
 
-  Screening screen_all(const std::vector<UnitFamily>& families) const {
+  Screening screen_all(const std::vector<UnitFamily>& families, Orders orders) const {
     std::vector<std::pair<const UnitFamily*, Schedule>> jobs;
     for (const UnitFamily& family : families) {
       for (const std::optional<Rounding>& conversion : family.conversions) {
@@ -75,7 +75,8 @@ class Identifier {
     std::vector<Screening> each(jobs.size());
     share_jobs(std::ssize(jobs), execution_, [&](const auto& next_job) {
       for (Index n = next_job(); n >= 0; n = next_job())
-        each[n] = screen(*jobs[n].first, jobs[n].second, clues_.fixed, actual_, first_outputs_, execution_);
+        each[n] =
+            screen(*jobs[n].first, jobs[n].second, clues_.fixed, orders, actual_, first_outputs_, execution_);
     });
     Screening all;
     for (Screening& one : each) {
@@ -187,20 +188,23 @@ Identification identify(const MatrixView& actual, const Operands& operands, cons
   const Shape shape = result_shape(any, operands);
   if (detail::GivenResult(actual, shape, {}).shape().size() == 0)
     detail::fail("the result is ", shape, ", and so empty: there is nothing to identify");
-  const std::vector<detail::UnitFamily> families = detail::find_families(operands, clues);
 
   Identification best;
   Index tried = 0;
-  for (const Format& out : detail::output_formats(actual, clues.known)) {
-    const detail::GivenResult given(actual, shape, out);
-    Identification found = detail::Identifier(given, operands.b.shape.rows, clues, execution).run(families);
-    const bool is_nearer =
-        !found.nearest.empty() &&
-        (best.nearest.empty() || found.nearest.front().differing < best.nearest.front().differing);
-    const bool decided = !found.matches.empty() || found.unconfirmed > 0;
-    tried += found.tried;
-    if (decided || is_nearer) best = std::move(found);
-    if (decided) break;
+  for (const detail::Orders orders : {detail::Orders::usual, detail::Orders::rarer}) {
+    // Any GPU has CUDA cores or the like, which the baseline fma stands for.
+    const auto families =
+        detail::find_families(operands, clues, clues.gpus.empty() || orders == detail::Orders::rarer);
+    for (const Format& out : detail::output_formats(actual, clues.known)) {
+      const detail::GivenResult given(actual, shape, out);
+      Identification found =
+          detail::Identifier(given, operands.b.shape.rows, clues, execution).run(families, orders);
+      found.tried = tried += found.tried;
+      if (!found.matches.empty() || found.unconfirmed > 0) return found;
+      if (!found.nearest.empty() &&
+          (best.nearest.empty() || found.nearest.front().differing < best.nearest.front().differing))
+        best = std::move(found);
+    }
   }
   best.tried = tried;
   return best;

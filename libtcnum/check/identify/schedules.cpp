@@ -65,6 +65,64 @@ void add_interleavings(std::vector<Schedule>& schedules, Index k) {
 
 bool has_splits(const Schedule& schedule) { return schedule.split_k_size > 0 || schedule.split_k_count > 0; }
 
+void add_orders_on_cores(std::vector<Schedule>& orders, Index k) {
+  const Schedule known = orders.front();
+  if (known.lanes > 0) return;
+  const auto add = [&](Index splits, Index lanes, Index run, Reduction reduction, Index interval) {
+    Schedule order = known;
+    if (splits > 1 && !has_splits(known)) order.split_k_count = splits;
+    order.lanes = lanes;
+    order.lane_run = run > 1 ? run : 0;
+    order.lane_reduction = reduction;
+    if (known.promote_every == 0) order.promote_every = interval;
+    if (std::ranges::find(orders, order) == orders.end()) orders.push_back(order);
+  };
+  // Split SGEMM deals out tiles of 8.
+  for (Index lanes = 2; lanes <= 64 && 8 * lanes <= k; ++lanes) add(1, lanes, 8, Reduction::in_order, 0);
+  // gemmSN and GEMV restart their chains.
+  for (const Index splits : {1, 2, 4, 8}) {
+    for (const Index interval : {128, 256}) add(splits, 0, 0, Reduction::in_order, interval);
+    for (const Index interval : {0, 16, 32}) add(splits, 16, 1, Reduction::in_order, interval);
+  }
+  for (Index splits = 1; splits <= 8; ++splits) {
+    for (Index lanes = 2; lanes <= 128; lanes *= 2) {
+      for (const Index run : {Index{1}, Index{4}, std::min<Index>(64, divide_up(k, lanes * splits))})
+        add(splits, lanes, run, lanes > 2 ? Reduction::halves : Reduction::in_order, 0);
+    }
+  }
+}
+
+/// A dot product deals its tiles to blocks of 128 threads, which take one k each or two.
+void add_dot_orders(std::vector<Schedule>& orders, Index k) {
+  const Schedule known = orders.front();
+  if (known.lanes > 0 || has_splits(known) || known.residue_first > 0) return;
+  for (const Index lanes : {128, 256}) {
+    for (Index blocks = 1; blocks <= std::min<Index>(divide_up(k, lanes), 528); ++blocks) {
+      Schedule& order = orders.emplace_back(known);
+      order.split_k_count = blocks;
+      order.split_k_tile = order.lanes = lanes;
+      order.split_k_interleaved = true;
+      order.lane_reduction = lanes == 128 ? Reduction::halves : Reduction::paired_halves;
+      if (known.reduction == Reduction::in_order) order.reduction = Reduction::in_fours;
+    }
+  }
+}
+
+/// The tiles of stream-K that several blocks share.
+void add_stream_k_orders(std::vector<Schedule>& orders, Index tile, Index k) {
+  const Schedule known = orders.front();
+  if (has_splits(known) || known.reduction != Reduction::in_order) return;
+  for (Index count = 2; count <= std::min<Index>(divide_up(k, tile), 132); ++count) {
+    for (const Reduction reduction : {Reduction::reversed_tree, Reduction::reversed}) {
+      Schedule& order = orders.emplace_back(known);
+      order.split_k_count = count;
+      order.split_k_tile = tile;
+      order.split_k_last_longer = true;
+      order.reduction = reduction;
+    }
+  }
+}
+
 }  // namespace
 
 std::vector<Schedule> orders_of_k(const Schedule& known, const Unit& unit, Index k, bool thorough) {
@@ -104,6 +162,41 @@ std::vector<Schedule> orders_of_k(const Schedule& known, const Unit& unit, Index
   return orders;
 }
 
+std::vector<Schedule> library_orders(const Schedule& known, const Unit& unit, Index k) {
+  const bool on_cores = unit.k == 1;
+  std::vector<Schedule> orders{known};
+  if (unit.model.accumulation.overflow == Overflow::wrap || (!on_cores && unit.model.a.bits() < 16))
+    return orders;
+  if (!has_splits(known)) {
+    // A split is whole tiles of 128 bytes if K is, and else whole loads of 16 bytes.
+    const Index bytes = on_cores ? 4 : unit.model.a.bytes();
+    const Index grain = k % (128 / bytes) == 0 ? 128 / bytes : 16 / bytes;
+    std::set<Index> sizes;
+    for (Index count = 2; count <= 128; ++count) sizes.insert(round_up(divide_up(k, count), grain));
+    std::erase_if(sizes, [k](Index size) { return size >= k; });
+    vary_among(orders, &Schedule::split_k_size, {sizes.rbegin(), sizes.rend()});
+  }
+  if (on_cores) {
+    add_orders_on_cores(orders, k);
+    add_dot_orders(orders, k);
+    return orders;
+  }
+  vary(orders, &Schedule::residue_first, [&](const Schedule& order) {
+    const bool has_residue = k % unit.k != 0 || order.split_k_size % unit.k != 0;
+    return has_residue && !order.split_k_interleaved ? std::vector<Index>{16, 32, 64, 128}
+                                                     : std::vector<Index>{};
+  });
+  for (std::size_t i = 0, count = orders.size(); i < count && known.lanes == 0; ++i) {
+    if (orders[i].residue_first != 0 && orders[i].residue_first != 64) continue;
+    Schedule sliced = orders[i];
+    sliced.lanes = 2;
+    sliced.lane_run = 32;
+    orders.push_back(sliced);
+  }
+  add_stream_k_orders(orders, 128 / unit.model.a.bytes(), k);
+  return orders;
+}
+
 std::vector<Schedule> finishes(const Problem& problem, const Schedule& schedule) {
   std::vector<Schedule> all{schedule};
   const bool unscaled = schedule.alpha == 1 && schedule.beta == 1 && !problem.has_scales();
@@ -112,7 +205,9 @@ std::vector<Schedule> finishes(const Problem& problem, const Schedule& schedule)
   const auto splits = std::ranges::count_if(problem.order, &OrderedSegment::ends_split);
   if (splits > 1 && !problem.model().accumulation.format.is_integer()) {
     if (splits <= 64) vary_among(all, &Schedule::partial_format, {f16, bf16});
-    vary_among(all, &Schedule::reduction, all_but_first<Reduction>());
+    vary_among(
+        all, &Schedule::reduction,
+        {Reduction::reversed, Reduction::tree, Reduction::in_place, Reduction::serial, Reduction::halves});
   }
   const bool narrows = !problem.out.is_integer() && !holds(problem.out, f32);
   if ((problem.chain_c || problem.epilogue.c || problem.epilogue.bias) && (narrows || !unscaled))

@@ -24,7 +24,7 @@ class Screener {
         trial_(shortest_, actual, first_outputs.window.shape, execution),
         uses_window_(Trial::is_fast(shortest_, execution)) {}
 
-  Screening run(const Schedule& known, std::span<const std::string> fixed) {
+  Screening run(const Schedule& known, std::span<const std::string> fixed, Orders orders) {
     for (const Field& field : fields(known)) {
       const auto names_it = [&](const std::string& name) { return keyword_of(name) == field.name; };
       if (std::ranges::any_of(fixed, names_it)) fixed_.push_back(field);
@@ -33,8 +33,15 @@ class Screener {
     // Unlikely units are many: those that need a cast, and those with a narrower accumulator than the output.
     const Format& accumulator = shortest_.model.accumulation.format;
     const bool likely = !family_.needs_cast && accumulator.bits() >= std::min(plain_.out.bits(), 32);
-    for (const Schedule& order :
-         is_baseline ? std::vector{known} : orders_of_k(known, shortest_, plain_.k, likely)) {
+    std::vector<Schedule> tried{known};
+    if (orders == Orders::usual && !is_baseline) tried = orders_of_k(known, shortest_, plain_.k, likely);
+    // Only NVIDIA's library is known this well.
+    const NamedUnit& first = family_.members.front();
+    if (orders == Orders::rarer && likely &&
+        (is_baseline ? first.unit.k == 1
+                     : find_architecture(first.row->architecture).vendor == Vendor::nvidia))
+      tried = library_orders(known, shortest_, plain_.k);
+    for (const Schedule& order : tried) {
       trial_.forget();
       try_order(order, order == known);
     }
@@ -154,7 +161,8 @@ FirstOutputs::FirstOutputs(const GivenResult& actual, Index k) {
 }
 
 Screening screen(const UnitFamily& family, const Schedule& known, std::span<const std::string> fixed,
-                 const GivenResult& actual, const FirstOutputs& first_outputs, const Execution& execution) {
+                 Orders orders, const GivenResult& actual, const FirstOutputs& first_outputs,
+                 const Execution& execution) {
   std::optional<Screener> screener;
   try {
     screener.emplace(family, known, actual, first_outputs, execution);
@@ -163,7 +171,7 @@ Screening screen(const UnitFamily& family, const Schedule& known, std::span<cons
   } catch (const Error& error) {
     return {{}, {}, 0, error.what()};
   }
-  return screener->run(known, fixed);
+  return screener->run(known, fixed, orders);
 }
 
 }  // namespace tcnum::detail

@@ -28,8 +28,12 @@ struct Screening {
   std::string refusal;  ///< Why the family cannot take the operands, if it cannot.
 };
 
+/// The rarer orders are many, and are tried only if the usual ones give no match.
+enum class Orders : std::uint8_t { usual, rarer };
+
 /// `known` has the output's format and the conversion. Needs the default FloatEnvironment.
 Screening screen(const UnitFamily& family, const Schedule& known, std::span<const std::string> fixed,
-                 const GivenResult& actual, const FirstOutputs& first_outputs, const Execution& execution);
+                 Orders orders, const GivenResult& actual, const FirstOutputs& first_outputs,
+                 const Execution& execution);
 
 }  // namespace tcnum::detail

@@ -23,6 +23,14 @@ Shape choose_tile(const Shape& result, int threads, bool short_chains) {
   }
 }
 
+/// The SIMD kernels take no unit that rounds stochastically, so the unit's own draws need no thought.
+bool is_keyed_by_k(const Inputs& inputs) {
+  const auto draws = [](const Source& source) {
+    return source.conversion && source.conversion->rounding == Rounding::stochastic;
+  };
+  return inputs.a_index || inputs.a_scale || draws(inputs.a) || draws(inputs.b);
+}
+
 }  // namespace
 
 Report run_on_cpu(const Problem& problem, const Execution& execution, const MutableMatrixView& d) {
@@ -49,7 +57,8 @@ Report run_on_cpu(const Problem& problem, const Execution& execution, const Muta
   const Index handful = std::max<Index>(1, tiles.count() / (Index{64} * report.threads));
   const auto work = [&] {
     Engine engine(unit, kernels, tile, meter);
-    TileRunner runner(problem, engine);
+    TileRunner runner(problem, engine, {},
+                      kernels != nullptr && !is_keyed_by_k(problem.inputs) ? Strided::yes : Strided::no);
     for (Index first = next.fetch_add(handful); first < tiles.count(); first = next.fetch_add(handful)) {
       for (Index n = first; n < std::min(first + handful, tiles.count()); ++n) {
         const auto [origin, shape] = tiles[n];

@@ -73,6 +73,29 @@ void TileRunner::run_rows(const PlanStep& step, Index first, Index count, const 
   }
 }
 
+Index TileRunner::run_chains(std::span<const PlanStep> steps) const {
+  const Segment& first = steps[0].segment;
+  const Index stride = steps[1].segment.begin - first.begin;
+  const auto is_single = [&](Index n) {
+    return steps[n].action == Action::chain && steps[n].segment == Segment{first.begin + n * stride, 1, 1};
+  };
+  Index count = 0;
+  while (strides_ == Strided::yes && is_single(count)) ++count;
+  if (count < 2) {
+    engine_.run(problem_.inputs, tile_, first, row(steps[0].level, 0));
+    return 1;
+  }
+  Inputs lane = problem_.inputs;
+  lane.a.view =
+      lane.a.view.slice({0, 0, first.begin}, {lane.a.view.shape.batches, lane.a.view.shape.rows, count});
+  lane.b.view =
+      lane.b.view.slice({0, first.begin, 0}, {lane.b.view.shape.batches, count, lane.b.view.shape.columns});
+  lane.a.view.strides.column *= stride;
+  lane.b.view.strides.row *= stride;
+  engine_.run(lane, tile_, {0, count, count}, row(steps[0].level, 0));
+  return count;
+}
+
 void TileRunner::run(const Position& origin, const MutableMatrixView& d) {
   tile_ = engine_.tile({origin, d.shape});
   memory_.reserve(problem_.plan.depth * tile_.size() + 3 * tile_.stride);
@@ -92,9 +115,8 @@ void TileRunner::run(const Position& origin, const MutableMatrixView& d) {
       }
     }
     if (chain == steps.end()) return;
-    engine_.run(problem_.inputs, tile_, chain->segment, row(chain->level, 0));
+    first = chain + run_chains({chain, steps.end()});
     observe(*chain);
-    first = chain + 1;
   }
 }
 

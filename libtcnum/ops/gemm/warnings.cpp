@@ -18,10 +18,14 @@ constexpr std::pair<std::string_view, std::string_view> needs[] = {
     {"split_k_count", "a K of several tiles"},
     {"split_k_tile", "a tile that moves the splits"},
     {"split_k_interleaved", "more tiles than splits"},
+    {"split_k_last_longer", "tiles that the splits cannot share equally"},
     {"partial_format", "a format narrower than the sums'"},
     {"reduction", "more splits, or for in-place a partial format"},
     {"promote_every", "a longer split"},
     {"residue_first", "a split that is no multiple of it"},
+    {"lanes", "a split longer than one lane's run"},
+    {"lane_run", "lanes, and a run that changes their shares"},
+    {"lane_reduction", "more lanes"},
     {"addend", "a C that is read"},
     {"beta", "a C"},
     {"epilogue", "the C, factors or bias that it orders, in the epilogue"},
@@ -103,7 +107,10 @@ class WarningFinder {
     if (name == "addend") return problem_.chain_c || problem_.epilogue.c;
     if (name == "convert") return differs_with({{name, "ru"}}) || differs_with({{name, "rd"}});
     if (name == "split_k_count" && base.value == "0")
-      return differs_with({{name, "0"}, {"split_k_tile", "0"}, {"split_k_interleaved", "false"}});
+      return differs_with({{name, "0"},
+                           {"split_k_tile", "0"},
+                           {"split_k_interleaved", "false"},
+                           {"split_k_last_longer", "false"}});
     return differs_with({base});
   }
 

@@ -1,0 +1,116 @@
+#include "profile/call.hpp"
+
+#include <bit>
+
+#include "model/field_table.hpp"
+
+namespace tcnum {
+namespace detail {
+namespace {
+
+const FieldTable<LibraryCall>& call_table() {
+  using C = LibraryCall;
+  static const FieldTable<C> table = {
+      {"--in", "FORMAT", "The operands' format; tf32 is f32 where the library may use tf32", &C::in},
+      {"--b-format", "FORMAT", "B's format, if it is not A's", &C::b},
+      {"--layout", "AB", "How A and B are stored, N by rows and T by columns; NT by default", &C::layout},
+      {"--bias", "", "A bias is added, with one value for each column", &C::bias},
+      {"--out", "FORMAT", "The result's format; by default the operands', or bf16 for FP8", &C::out},
+      {"--has-c", "", "A matrix C is added", &C::has_c},
+      {"--alpha", "X", "The factor of the product", &C::alpha},
+      {"--beta", "X", "The factor of C", &C::beta},
+      {"--batches", "N", "The number of products in a batched call", &C::batches},
+      {"--grouped", "", "It is one of the products of a grouped call", &C::grouped},
+      {"--a-stride", "S", "Elements from one stored row or column of A to the next", &C::a_stride},
+      {"--b-stride", "S", "The same for B", &C::b_stride},
+      {"--alignment", "BYTES", "The largest power of two that divides every address", &C::alignment},
+      {"--strided-result", "", "The result is not stored by rows without gaps", &C::strided_result},
+      {"--a-scale-layout", "LAYOUT", "What each scale of A covers: tensor, row, or a block such as 1x128",
+       &C::a_scale_layout},
+      {"--b-scale-layout", "LAYOUT", "The same for B", &C::b_scale_layout},
+      {"--unit-scale", "FORMAT", "The format of block scales that the instruction applies", &C::unit_scale},
+      {"--fast-accumulation", "", "FP8 sums may stay in the unit, and f16 ones in f16",
+       &C::fast_accumulation},
+      {"--wide-reduction", "", "Splits must not be added in the output's format", &C::wide_reduction},
+      {"--backward", "", "The call computes a gradient", &C::backward},
+  };
+  return table;
+}
+
+Format usual_output(const Format& in) {
+  return in.is_integer() ? s32 : in == tf32 ? f32 : in.bytes() == 1 ? bf16 : in;
+}
+
+void check_call(const LibraryCall& call) {
+  constexpr Index most = (Index{1} << 31) - 1;
+  for (const auto& [name, size] : {std::pair{"m", call.m},
+                                   {"n", call.n},
+                                   {"k", call.k},
+                                   {"batches", call.batches},
+                                   {"a_stride", call.a_stride},
+                                   {"b_stride", call.b_stride}}) {
+    if (size < 0 || size > most) fail(name, " is ", size, "; it must be 0 to ", most);
+  }
+  if (call.alignment < 1 || !std::has_single_bit(static_cast<std::uint64_t>(call.alignment)))
+    fail(OptionName{"--alignment"}, " is ", call.alignment, "; it must be a power of two");
+  for (const Format& format : {call.in, call.b.value_or(call.in), call.out.value_or(call.in)})
+    validate(format);
+}
+
+}  // namespace
+
+LibraryCall parse_call(std::string_view line) {
+  LibraryCall call;
+  for (const auto& [name, value] : split_options(line)) set_field(call, name, value);
+  return call;
+}
+
+std::string options_of_call(const LibraryCall& call) {
+  LibraryCall rest = call;
+  rest.in = LibraryCall{}.in;
+  rest.layout = LibraryCall{}.layout;
+  std::vector<std::string> words = words_of(call_table(), rest);
+  words.insert(words.begin(), concat("--in ", call.in, " --layout ", call.layout));
+  return join(words, " ");
+}
+
+Format output_format(const LibraryCall& call) { return call.out.value_or(usual_output(call.in)); }
+
+LibraryCall normalised(LibraryCall call, const Habits& habits) {
+  check_call(call);
+  if (call.b == call.in) call.b.reset();
+  if (call.out == usual_output(call.in)) call.out.reset();
+  call.has_c = call.has_c && call.beta != 0;
+  if (!call.has_c) call.beta = 1;
+  if (call.a_stride == (call.layout <= Layout::nt ? call.k : call.m)) call.a_stride = 0;
+  if (call.b_stride == (call.layout == Layout::nn || call.layout == Layout::tn ? call.n : call.k))
+    call.b_stride = 0;
+  call.alignment = std::min(call.alignment, LibraryCall{}.alignment);
+  call.fast_accumulation &= call.in.bytes() == 1 || (call.in == f16 && habits.f16_accumulation);
+  call.wide_reduction &= call.in.bytes() == 2;
+  call.backward &= call.in == f16 && habits.f16_gradients.has_value();
+  return call;
+}
+
+LibraryCall kind_of(LibraryCall call) {
+  call.m = call.n = call.k = 0;
+  return call;
+}
+
+}  // namespace detail
+
+EnumNames enum_names(Layout /*unused*/) {
+  static constexpr std::string_view names[] = {"NN", "NT", "TN", "TT"};
+  return {"layout", names};
+}
+
+std::span<const OptionSpec> library_call_options() {
+  static const std::vector<OptionSpec> specs = detail::options_of(detail::call_table());
+  return specs;
+}
+
+void set_field(LibraryCall& call, std::string_view name, std::string_view value) {
+  detail::set_by_table(detail::call_table(), "a call", call, name, value);
+}
+
+}  // namespace tcnum

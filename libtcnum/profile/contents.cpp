@@ -1,0 +1,119 @@
+#include "profile/contents.hpp"
+
+#include <utility>
+
+#include "profile/call.hpp"
+
+namespace tcnum::detail {
+namespace {
+
+/// Calls `read` with each line, and names the line in any error.
+void for_each_line(const char* key, std::span<const std::string_view> lines, const auto& read) {
+  for (std::size_t i = 0; i < lines.size(); ++i) {
+    try {
+      read(lines[i]);
+    } catch (const Error& error) {
+      fail(key, "[", i, "]: ", error.what());
+    }
+  }
+}
+
+/// From such as "*x4096x14336".
+std::array<Index, 3> parse_sizes(std::string_view word) {
+  const std::vector<std::string_view> sides = split_words(word, "x");
+  std::array<Index, 3> sizes{};
+  bool is_valid = sides.size() == 3 && std::ranges::count(sides, "*") < 2;
+  for (std::size_t i = 0; is_valid && i < 3; ++i) {
+    sizes[i] = parse_integer<Index>(sides[i]).value_or(KindTable::any_size);
+    is_valid = sizes[i] >= 0 || sides[i] == "*";
+  }
+  if (!is_valid) fail(quoted(word), " is not MxNxK, with * for at most one of them");
+  return sizes;
+}
+
+}  // namespace
+
+ProfileContents::ProfileContents(std::string_view gpu)
+    : provenance{std::string(gpu)},
+      architecture(gpu.empty() ? nullptr : &find_architecture(gpu)),
+      habits(reported_habits(architecture)) {}
+
+ProfileContents::ProfileContents(const ProfileText& text)
+    : provenance{std::string(text.gpu), std::string(text.card), text.multiprocessors,
+                 std::string(text.library)},
+      architecture(&find_architecture(text.gpu)),
+      habits(parse_habits(text.habits)) {
+  orders.reserve(text.orders.size());
+  for_each_line("orders", text.orders, [&](std::string_view line) { orders.emplace_back(line); });
+
+  const auto split_line = [&](std::string_view line) {
+    const std::size_t colon = line.find(':');
+    if (colon == std::string_view::npos) fail(quoted(line), " lacks the colon that follows a call's options");
+    return std::pair(&table_of(line.substr(0, colon)), split_words(line.substr(colon + 1)));
+  };
+  for_each_line("recorded", text.recorded, [&](std::string_view line) {
+    const auto [table, words] = split_line(line);
+    add_recorded(*table, words);
+  });
+  for_each_line("inferred", text.inferred, [&](std::string_view line) {
+    const auto [table, words] = split_line(line);
+    for (const std::string_view word : words) table->tree.add(word, std::ssize(orders));
+  });
+  for (const KindTable& table : kinds) {
+    if (!table.tree.is_empty() && !table.tree.is_complete())
+      fail("inferred: the tree of ", options_of_call(table.kind), " ends before its last branch");
+  }
+}
+
+KindTable& ProfileContents::table_of(std::string_view options) {
+  const LibraryCall kind = normalised(parse_call(options), habits);
+  const auto found = std::ranges::find(kinds, kind, &KindTable::kind);
+  return found != kinds.end() ? *found : kinds.emplace_back(KindTable{kind});
+}
+
+void ProfileContents::add_recorded(KindTable& table, std::span<const std::string_view> words) const {
+  if (words.size() < 2) fail("it needs the sizes and an order");
+  const std::array<Index, 3> sizes = parse_sizes(words[0]);
+  std::vector<KindTable::Run>& runs = table.recorded[sizes];
+  if (!runs.empty()) fail(quoted(words[0]), " is recorded twice");
+  if (std::ranges::count(sizes, KindTable::any_size) == 0) {
+    if (words.size() > 2) fail("one shape has one order");
+    return runs.push_back({0, order_number(words[1], std::ssize(orders))});
+  }
+  for (const std::string_view word : words.subspan(1)) {
+    const std::size_t equals = word.find('=');
+    const Index first = parse_integer<Index>(word.substr(0, equals)).value_or(-1);
+    if (equals == std::string_view::npos || first <= (runs.empty() ? -1 : runs.back().first))
+      fail(quoted(word), " is not SIZE=ORDER, with a size above the one before");
+    const std::string_view order = word.substr(equals + 1);
+    runs.push_back({first, order == "-" ? -1 : order_number(order, std::ssize(orders))});
+  }
+}
+
+std::pair<const KernelOrder*, Basis> ProfileContents::find(const LibraryCall& call) const {
+  const auto table = std::ranges::find(kinds, kind_of(call), &KindTable::kind);
+  if (table == kinds.end()) return {nullptr, Basis::assumed};
+  // The shape itself, and then each size left open.
+  for (int open = 3; open >= 0; --open) {
+    std::array<Index, 3> sizes{call.m, call.n, call.k};
+    const Index size = open < 3 ? std::exchange(sizes[open], KindTable::any_size) : 0;
+    const auto runs = table->recorded.find(sizes);
+    if (runs == table->recorded.end()) continue;
+    const auto next = std::ranges::upper_bound(runs->second, size, {}, &KindTable::Run::first);
+    if (next != runs->second.begin() && next[-1].order >= 0)
+      return {&orders[next[-1].order], Basis::recorded};
+  }
+  if (table->tree.is_empty()) return {nullptr, Basis::assumed};
+  return {&orders[table->tree.find(call)], Basis::inferred};
+}
+
+const Instruction& ProfileContents::instruction(const Query& query) const {
+  const auto key = [](const Query& x) { return std::tie(x.name, x.a, x.b, x.accumulator, x.scale); };
+  const std::lock_guard lock(mutex_);
+  for (const auto& [asked, row] : instructions_) {
+    if (key(asked) == key(query)) return *row;
+  }
+  return *instructions_.emplace_back(query, &find_instruction(architecture->name, query)).second;
+}
+
+}  // namespace tcnum::detail

@@ -1,0 +1,70 @@
+// What a profile holds, as text and as tables.
+#pragma once
+
+#include <array>
+#include <map>
+#include <mutex>
+
+#include "profile/decision_tree.hpp"
+#include "profile/habits.hpp"
+#include "profile/kernel_order.hpp"
+
+namespace tcnum::detail {
+
+/// A profile's file, with a member for each key. The build turns a shipped file into an initialiser of this,
+/// so that the core needs no JSON.
+struct ProfileText {
+  int tcnum_version = 0;
+  std::string_view gpu = {};
+  std::string_view card = {};
+  int multiprocessors = 0;
+  std::string_view library = {};
+  std::string_view habits = {};
+  std::vector<std::string_view> orders = {};
+  std::vector<std::string_view> recorded = {};
+  std::vector<std::string_view> inferred = {};
+};
+
+/// What is known of calls that differ only in their sizes.
+struct KindTable {
+  /// From `first` to the next run's, one size has this order; a negative one is none.
+  struct Run {
+    Index first;
+    Index order;
+  };
+  static constexpr Index any_size = -1;
+
+  LibraryCall kind;
+  std::map<std::array<Index, 3>, std::vector<Run>> recorded = {};  ///< By M, N and K.
+  DecisionTree tree = {};
+};
+
+struct ProfileContents {
+  /// With nothing measured.
+  explicit ProfileContents(std::string_view gpu);
+  explicit ProfileContents(const ProfileText& text);
+
+  /// What is recorded or inferred for a normalised call. The order is null if there is neither.
+  std::pair<const KernelOrder*, Basis> find(const LibraryCall& call) const;
+
+  /// find_instruction(), remembered, since it takes longer than all the rest of a prediction.
+  const Instruction& instruction(const Query& query) const;
+
+  Provenance provenance;
+  const Architecture* architecture = nullptr;
+  Habits habits;
+  std::vector<KernelOrder> orders;
+  std::vector<KindTable> kinds;
+
+ private:
+  KindTable& table_of(std::string_view options);
+  void add_recorded(KindTable& table, std::span<const std::string_view> words) const;
+
+  mutable std::mutex mutex_;
+  mutable std::vector<std::pair<Query, const Instruction*>> instructions_;
+};
+
+/// The one that was measured on an H100 SXM. It is parsed when it is first asked for.
+const std::shared_ptr<const ProfileContents>& shipped_profile();
+
+}  // namespace tcnum::detail

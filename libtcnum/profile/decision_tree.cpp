@@ -1,0 +1,71 @@
+#include "profile/decision_tree.hpp"
+
+#include <algorithm>
+
+#include "support/integers.hpp"
+#include "support/text.hpp"
+
+namespace tcnum::detail {
+namespace {
+
+/// The largest power of two that divides a size.
+Index grain_of(Index size) { return size & -size; }
+
+Index tiles_of(const LibraryCall& call, Index rows, Index columns) {
+  return divide_up(call.m, rows) * divide_up(call.n, columns);
+}
+
+struct ShapeFeature {
+  std::string_view name;
+  Index (*of)(const LibraryCall&);
+};
+
+constexpr ShapeFeature shape_features[] = {
+    {"m", [](const LibraryCall& x) { return x.m; }},
+    {"n", [](const LibraryCall& x) { return x.n; }},
+    {"k", [](const LibraryCall& x) { return x.k; }},
+    {"mn", [](const LibraryCall& x) { return x.m * x.n; }},
+    {"mk", [](const LibraryCall& x) { return x.m * x.k; }},
+    {"nk", [](const LibraryCall& x) { return x.n * x.k; }},
+    {"gm", [](const LibraryCall& x) { return grain_of(x.m); }},
+    {"gn", [](const LibraryCall& x) { return grain_of(x.n); }},
+    {"gk", [](const LibraryCall& x) { return grain_of(x.k); }},
+    {"t64", [](const LibraryCall& x) { return tiles_of(x, 64, 64); }},
+    {"t128", [](const LibraryCall& x) { return tiles_of(x, 128, 128); }},
+    {"depth", [](const LibraryCall& x) { return x.k / std::max<Index>(tiles_of(x, 64, 64), 1); }},
+};
+
+}  // namespace
+
+Index order_number(std::string_view word, Index order_count) {
+  const Index number = parse_integer<Index>(word).value_or(-1);
+  if (number < 0 || number >= order_count)
+    fail(quoted(word), " is not the number of one of the ", order_count, " orders, counting from 0");
+  return number;
+}
+
+void DecisionTree::add(std::string_view word, Index order_count) {
+  if (is_complete()) fail(quoted(word), " follows the end of the tree");
+  const int place = static_cast<int>(nodes_.size());
+  if (place > 0 && nodes_.back().feature < 0) {
+    nodes_[open_.back()].otherwise = place;
+    open_.pop_back();
+  }
+  const std::size_t less = word.find('<');
+  if (less == std::string_view::npos) return nodes_.push_back({order_number(word, order_count)});
+  const auto* feature = std::ranges::find(shape_features, word.substr(0, less), &ShapeFeature::name);
+  const std::optional<Index> bound = parse_integer<Index>(word.substr(less + 1));
+  if (feature == std::end(shape_features) || !bound)
+    fail(quoted(word), " is no test of a size, such as m<17");
+  nodes_.push_back({*bound, static_cast<int>(feature - shape_features)});
+  open_.push_back(place);
+}
+
+Index DecisionTree::find(const LibraryCall& call) const {
+  const Node* node = nodes_.data();
+  while (node->feature >= 0)
+    node = shape_features[node->feature].of(call) < node->value ? node + 1 : &nodes_[node->otherwise];
+  return node->value;
+}
+
+}  // namespace tcnum::detail

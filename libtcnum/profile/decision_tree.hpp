@@ -1,0 +1,36 @@
+// From a call's sizes to the order that sampled calls like it had.
+#pragma once
+
+#include <vector>
+
+#include "tcnum/profile.hpp"
+
+namespace tcnum::detail {
+
+class DecisionTree {
+ public:
+  /// Adds the next node in prefix order: a test such as "m<17", which its true branch follows, or the number
+  /// of an order.
+  void add(std::string_view word, Index order_count);
+
+  bool is_empty() const { return nodes_.empty(); }
+  bool is_complete() const { return !is_empty() && open_.empty() && nodes_.back().feature < 0; }
+
+  /// The number of the order. The tree must be complete.
+  Index find(const LibraryCall& call) const;
+
+ private:
+  struct Node {
+    Index value = 0;   ///< The bound, or a leaf's order.
+    int feature = -1;  ///< Negative in a leaf.
+    int otherwise = 0;
+  };
+
+  std::vector<Node> nodes_;
+  std::vector<int> open_;  ///< The tests whose false branch has not begun.
+};
+
+/// Throws unless the word is the number of an order.
+Index order_number(std::string_view word, Index order_count);
+
+}  // namespace tcnum::detail

@@ -1,0 +1,76 @@
+#include "profile/kernel_order.hpp"
+
+#include "support/integers.hpp"
+
+namespace tcnum::detail {
+namespace {
+
+/// Removes an option from the settings, and gives its value.
+std::optional<std::string> take_setting(Settings& settings, std::string_view name) {
+  const auto found = std::ranges::find(settings, name, &Settings::value_type::first);
+  if (found == settings.end()) return std::nullopt;
+  std::string value = std::move(found->second);
+  settings.erase(found);
+  return value;
+}
+
+KernelOrder::Steps steps_of(Settings settings) {
+  KernelOrder::Steps steps;
+  if (const auto tile = take_setting(settings, "--whole-tile")) read(*tile, steps.whole_tile);
+  if (const auto flag = take_setting(settings, "--even-runs")) read(*flag, steps.even_runs);
+  steps.settings = std::move(settings);
+  Schedule trial;
+  for (const auto& [name, value] : steps.settings) set_field(trial, name, value);
+  validate(trial);
+  if (steps.whole_tile != 0) trial.split_k_tile = steps.whole_tile;
+  validate(trial);
+  return steps;
+}
+
+/// The first place and the length, from "FIRST:END".
+std::pair<Index, Index> take_range(Settings& settings, std::string_view name) {
+  const std::string text = take_setting(settings, name).value_or("");
+  const std::size_t colon = std::min(text.find(':'), text.size());
+  const Index first = parse_integer<Index>(text.substr(0, colon)).value_or(-1);
+  const Index end = colon < text.size() ? parse_integer<Index>(text.substr(colon + 1)).value_or(-1) : -1;
+  if (first < 0 || end <= first)
+    fail("a region needs ", name, " FIRST:END, such as 0:128, and not ", quoted(text));
+  return {first, end - first};
+}
+
+}  // namespace
+
+void KernelOrder::Steps::apply(Schedule& schedule, Index k) const {
+  for (const auto& [name, value] : settings) set_field(schedule, name, value);
+  if (whole_tile > 0 && k % whole_tile == 0) schedule.split_k_tile = whole_tile;
+  if (even_runs) {
+    const Index split = divide_up(k, std::max<Index>(schedule.split_k_count, 1));
+    schedule.lane_run = std::min(schedule.lane_run, divide_up(split, std::max<Index>(schedule.lanes, 1)));
+  }
+}
+
+KernelOrder::KernelOrder(std::string_view line) : text(line) {
+  if (!std::ranges::all_of(line, [](char c) { return c >= ' ' && c <= '~'; }))
+    fail("it has a character that is not printable ASCII");
+  if (const std::size_t mark = line.find('#'); mark != std::string_view::npos) {
+    note = trimmed(line.substr(mark + 1));
+    if (note.empty()) fail("# must be followed by a note");
+    line = line.substr(0, mark);
+  }
+  const std::size_t first_end = std::min(line.find(';'), line.size());
+  Settings settings = split_options(line.substr(0, first_end));
+  instruction = take_setting(settings, "--instruction").value_or("");
+  if (const auto baseline = take_setting(settings, "--baseline")) {
+    if (*baseline != "fma" || !instruction.empty()) fail("--baseline must be fma, without --instruction");
+    on_cores = true;
+  }
+  steps = steps_of(std::move(settings));
+  for (const std::string_view region : split_words(line.substr(first_end), ";")) {
+    Settings own = split_options(region);
+    const auto [row, rows] = take_range(own, "--rows");
+    const auto [column, columns] = take_range(own, "--columns");
+    parts.push_back({{0, row, column}, {1, rows, columns}, steps_of(std::move(own))});
+  }
+}
+
+}  // namespace tcnum::detail

@@ -1,0 +1,126 @@
+// What can be done with predictions.
+#include <algorithm>
+
+#include "plan/bind.hpp"
+#include "plan/effect.hpp"
+#include "support/progress.hpp"
+#include "support/text.hpp"
+#include "tcnum/profile.hpp"
+
+namespace tcnum {
+namespace detail {
+namespace {
+
+/// All that decides one row's bits.
+std::pair<Model, std::vector<PlanStep>> effect_on_a_row(const Prediction& prediction,
+                                                        const LibraryCall& call) {
+  const Unit& unit = prediction.unit;
+  const Code unread = 0;
+  const auto matrix = [&](const Format& format, Index rows, Index columns) {
+    return MatrixView{&unread, format, {1, rows, columns}, {0, 0, 0}};
+  };
+  Operands operands{matrix(unit.model.a, 1, call.k), matrix(unit.model.b, call.k, 1)};
+  if (call.has_c) operands.c = matrix(f32, 1, 1);
+  if (call.bias) operands.bias = matrix(f32, 1, 1);
+  Unit unscaled = unit;
+  unscaled.model.scaling.reset();
+  Schedule schedule = prediction.schedule;
+  // A residue of whole instructions only adds instructions that multiply zeros.
+  const auto is_whole = [&](const OrderedSegment& segment) { return segment.begin % unit.k == 0; };
+  if (schedule.lanes < 2 && schedule.promote_every == 0 &&
+      std::ranges::all_of(order_of_k(unit, schedule, call.k), is_whole) && call.k >= schedule.residue_first)
+    schedule.residue_first = 0;
+  return {unit.model, Effect(unscaled, operands, schedule).steps};
+}
+
+/// The part of an operand that a region reads. A side of 1 repeats.
+MatrixView part_of(const MatrixView& matrix, Position origin, Shape shape) {
+  if (matrix.shape.rows == 1) std::tie(origin.row, shape.rows) = std::pair(0, 1);
+  if (matrix.shape.columns == 1) std::tie(origin.column, shape.columns) = std::pair(0, 1);
+  shape.batches = matrix.shape.batches;
+  return matrix.slice(origin, shape);
+}
+
+Operands operands_of(const Region& region, const Operands& whole) {
+  const auto [origin, shape, schedule] = region;
+  const Index k = whole.b.shape.rows;
+  Operands part{part_of(whole.a, {0, origin.row, 0}, {1, shape.rows, k}),
+                part_of(whole.b, {0, 0, origin.column}, {1, k, shape.columns})};
+  if (whole.c) part.c = part_of(*whole.c, origin, shape);
+  if (whole.bias) part.bias = part_of(*whole.bias, origin, shape);
+  return part;
+}
+
+}  // namespace
+}  // namespace detail
+
+std::vector<RowCounts> predict_by_rows(const Profile& profile, const LibraryCall& call, Index most) {
+  if (most < 1 || most > 1 << 20) detail::fail("the last M is ", most, "; it must be 1 to ", 1 << 20);
+  std::vector<RowCounts> runs;
+  std::vector<std::pair<Model, std::vector<detail::PlanStep>>> effects;
+  Prediction previous;
+  LibraryCall each = call;
+  for (each.m = 1; each.m <= most; ++each.m) {
+    detail::checkpoint(1 << 10);
+    const Prediction made = profile.predict(each);
+    if (runs.empty() || made != previous) {
+      auto effect = detail::effect_on_a_row(made, each);
+      const auto order = static_cast<int>(std::ranges::find(effects, effect) - effects.begin());
+      if (order == std::ssize(effects)) effects.push_back(std::move(effect));
+      if (runs.empty() || runs.back().order != order || runs.back().prediction.basis != made.basis ||
+          runs.back().prediction.regions != made.regions)
+        runs.push_back({each.m, each.m, order, made});
+      previous = made;
+    }
+    runs.back().last = each.m;
+  }
+  return runs;
+}
+
+Matrix matmul(const Prediction& prediction, const Operands& operands, const Execution& execution) {
+  Matrix d(prediction.schedule.out.value_or(prediction.unit.model.accumulation.format),
+           result_shape(prediction.unit, operands));
+  matmul_into(d.mutable_view(), prediction, operands, execution);
+  return d;
+}
+
+Report matmul_into(const MutableMatrixView& d, const Prediction& prediction, const Operands& operands,
+                   const Execution& execution) {
+  if (!prediction.regions.empty()) {
+    if (operands.a_scale || operands.b_scale || operands.a_index)
+      detail::fail("a prediction with regions takes no scales and no indices");
+    if (operands.c && operands.c->data == d.data)
+      detail::fail("a prediction with regions reads C more than once, so D cannot be C");
+  }
+  Report report = matmul_into(d, prediction.unit, operands, prediction.schedule, execution);
+  for (Region region : prediction.regions) {
+    region.shape = {d.shape.batches, std::min(region.shape.rows, d.shape.rows - region.origin.row),
+                    std::min(region.shape.columns, d.shape.columns - region.origin.column)};
+    if (region.shape.rows <= 0 || region.shape.columns <= 0) continue;
+    matmul_into(d.slice(region.origin, region.shape), prediction.unit, detail::operands_of(region, operands),
+                region.schedule, execution);
+  }
+  return report;
+}
+
+std::vector<std::string> to_options(const Prediction& prediction) {
+  const Model& model = prediction.unit.model;
+  std::vector<std::string> words{"--baseline", "fma"};
+  if (prediction.row != nullptr)
+    words = {"--gpu", prediction.row->architecture, "--instruction", prediction.row->name};
+  words.insert(words.end(),
+               {"--in", model.a == model.b ? to_string(model.a) : detail::concat(model.a, ",", model.b)});
+  for (std::string& word : to_options(prediction.schedule)) words.push_back(std::move(word));
+  return words;
+}
+
+std::string to_string(const Prediction& prediction) {
+  std::string text = detail::concat(prediction.basis, ": ", detail::join(to_options(prediction), " "));
+  for (const auto& [origin, shape, schedule] : prediction.regions) {
+    text += detail::concat("\n  in rows ", origin.row, " to ", origin.row + shape.rows - 1, " and columns ",
+                           origin.column, " to ", origin.column + shape.columns - 1, ": ", schedule);
+  }
+  return prediction.note.empty() ? text : detail::concat(text, "\n  because ", prediction.note);
+}
+
+}  // namespace tcnum

@@ -1,0 +1,180 @@
+"""The dispatch mode behind `tcnum.torch.record`."""
+
+from __future__ import annotations
+
+import json
+import os
+import tempfile
+from dataclasses import dataclass, field
+from importlib import metadata
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import torch
+from torch import Tensor
+from torch.utils._pytree import tree_map_only
+
+from tcnum import _core
+from tcnum._arrays import is_packed
+from tcnum._core import Error
+from tcnum._matching import Matcher
+from tcnum._probing import probe, seeds_for
+from tcnum._profiles import choose_profile, profile_json
+from tcnum._torch_calls import Call, read_call
+from tcnum._torch_dispatch import ProductMode
+from tcnum._torch_library import describe
+from tcnum._units import find_architecture
+
+
+class Card(NamedTuple):
+    gpu: str
+    name: str
+    multiprocessors: int
+    library: str
+    device: torch.device
+
+
+def find_card(device: torch.device | str | int | None = None) -> Card:
+    if not torch.cuda.is_available():
+        raise Error("record needs a GPU, and PyTorch finds none; emulate needs none")
+    index = torch.cuda._utils._get_device_index(device, optional=True)
+    card = torch.cuda.get_device_properties(index)
+    if torch.version.hip:
+        gpu, library = card.gcnArchName.split(":")[0], f"ROCm {torch.version.hip}"
+    else:
+        cuda = str(torch.version.cuda)
+        names = ("nvidia-cublas", f"nvidia-cublas-cu{cuda.split('.')[0]}")
+        versions = (each.version for name in names for each in metadata.distributions(name=name))
+        gpu, library = f"sm_{card.major}{card.minor}", f"cuBLAS {next(versions, f'of CUDA {cuda}')}"
+    library += f" through PyTorch {torch.__version__.split('+')[0]}"
+    return Card(gpu, card.name, card.multi_processor_count, library, torch.device("cuda", index))
+
+
+@dataclass
+class Recording:
+    """The distinct calls of a block, as a profile names them. It fills in as the block runs.
+
+    Attributes:
+        orders: Those whose order gave every bit of their probes, each with that order.
+        unmodelled: The others, each with the reason.
+    """
+
+    orders: dict[str, str] = field(default_factory=dict)
+    unmodelled: dict[str, str] = field(default_factory=dict)
+
+    def __str__(self) -> str:
+        head = f"orders for {len(self.orders)} of {len(self.orders) + len(self.unmodelled)} distinct calls"
+        return "\n".join(
+            [head, *(f"not modelled: {call}, as {why}" for call, why in self.unmodelled.items())]
+        )
+
+
+_NO_ORDER = "no order that tcnum models gave the card's bits"
+
+
+class Recorder(ProductMode):
+    def __init__(self, path: str | os.PathLike[str], card: Card) -> None:
+        super().__init__()
+        self.path, self.card, self.recording = Path(path), card, Recording()
+        self.vendor = find_architecture(card.gpu).vendor
+        if not self.path.exists():
+            _replace(self.path, profile_json(card[:4], choose_profile(None, card.gpu).habits(), [], [], []))
+        self.profile = self._read()
+        self.known = list(
+            dict.fromkeys(text.split("#")[0].split(";")[0].strip() for text in self.profile.orders())
+        )
+
+    def _read(self) -> _core.Profile:
+        profile = choose_profile(self.path.absolute(), None)
+        if (found := profile.provenance())[1:] != self.card[1:4]:
+            raise Error(
+                f"{self.path} is a profile of {found[3]} on the {found[1]}, but this is {self.card.library} on "
+                f"the {self.card.name}; name another file"
+            )
+        return profile
+
+    def save(self) -> None:
+        """Add to the file as it is now, since another process may have done so meanwhile."""
+        self._read()
+        document = json.loads(self.path.read_bytes())
+        orders, new = document.get("orders", []), dict(self.recording.orders)
+        new |= {call: f"# {why}" for call, why in self.recording.unmodelled.items() if why == _NO_ORDER}
+        orders += [text for text in dict.fromkeys(new.values()) if text not in orders]
+        recorded = [line for line in document.get("recorded", ()) if line.rpartition(" ")[0] not in new]
+        recorded += [f"{call} {orders.index(text)}" for call, text in new.items()]
+        tables = (orders, recorded, document.get("inferred", []))
+        _replace(self.path, profile_json(self.card[:4], self.profile.habits(), *tables))
+
+    def on_product(self, func: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+        call = read_call(func, self.vendor, args, kwargs)
+        if isinstance(call, Call) and call.a.device.type == self.card.device.type:
+            self._meet(func, call, args, kwargs)
+        elif isinstance(call, tuple):
+            self.recording.unmodelled[call.like.operation] = "grouped products are not probed"
+        return func(*args, **kwargs)
+
+    def _meet(self, func: Any, call: Call, args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
+        if not call.a.is_floating_point() or call.a.numel() == 0 or call.b.numel() == 0:
+            return  # No order can change a bit.
+        described = describe(call)
+        name = f"{self.profile.kind_of(described)}: {described.m}x{described.n}x{described.k}"
+        if name in self.recording.orders or self.recording.unmodelled.get(name) == _NO_ORDER:
+            return
+        why = self._obstacle(call)
+        try:
+            names = [argument.name for argument in func._schema.arguments]
+            order = (
+                None
+                if why
+                else self._find_order(func, dict(zip(names, args, strict=False)) | kwargs, described)
+            )
+        except torch.OutOfMemoryError:
+            order, why = None, "its probe did not fit in the GPU's memory"
+        except Error as error:
+            order, why = None, str(error)
+        if order is None:
+            self.recording.unmodelled[name] = why or _NO_ORDER
+        else:
+            self.recording.unmodelled.pop(name, None)
+            self.recording.orders[name] = order
+
+    def _obstacle(self, call: Call) -> str:
+        if call.a.device != self.card.device:
+            return f"it ran on {call.a.device}, and {self.card.device} is recorded"
+        if call.a.is_cuda and torch.cuda.is_current_stream_capturing():
+            return "it ran while a graph was being captured"
+        return "products in FP4 are not probed" if is_packed(call.a) else ""
+
+    def _find_order(self, func: Any, arguments: dict[str, Any], described: _core.LibraryCall) -> str | None:
+        # Scales that are all alike keep the result periodic, and still show how they are applied.
+        for name, value in (("scale_a", 1.37), ("scale_b", 0.61)):
+            if name in arguments:
+                arguments[name] = tree_map_only(
+                    Tensor, lambda x, value=value: torch.full_like(x, value), arguments[name]
+                )
+        if "out" in arguments:
+            arguments["out"] = torch.empty_like(arguments["out"])
+        inputs = {name: x for name, x in arguments.items() if name not in ("alpha", "beta", "out")}
+        call = read_call(
+            func, self.vendor, list(inputs.values()), {x: arguments[x] for x in arguments.keys() - inputs}
+        )
+        assert isinstance(call, Call)
+        names = list(inputs)
+        roles = [*names[1:3], names[0]] if "add" in call.operation else [*names[:2], "bias"]
+
+        def run(*tensors: Tensor | None) -> Tensor:
+            d: Tensor = func(
+                **arguments | {name: x for name, x in zip(roles, tensors, strict=True) if x is not None}
+            )
+            return d
+
+        a, b, addend = (arguments.get(name) for name in roles)
+        probes = [probe(run, a, b, addend, seed) for seed in seeds_for(described.m, described.n)]
+        return Matcher(self.profile, described, call, self.known).find_order(probes)
+
+
+def _replace(path: Path, text: str) -> None:
+    """Readers see the old file or the new one, whole."""
+    with tempfile.TemporaryDirectory(dir=path.parent) as folder:
+        Path(folder, "new").write_text(text)
+        Path(folder, "new").replace(path.resolve())
