@@ -11,6 +11,7 @@ class CheckCommand final : public Command {
     arguments.flag("--allow-rounding", "Exit with 0 for the verdict `rounding` too", allow_rounding_);
     arguments.option("--sample", "N", "Check only N outputs, drawn with --seed", sample_size_);
     operands_.declare(arguments);
+    operands_.declare_profile(arguments);
     declare_unit(arguments, options_);
     declare_schedule(arguments, options_);
     declare_execution(arguments, execution_);
@@ -20,6 +21,7 @@ class CheckCommand final : public Command {
     if (sample_size_ && *sample_size_ < 1)
       throw Error("--sample must be at least 1; leave it out to check every output");
     const Product product = operands_.load(options_);
+    refuse_regions(product.prediction);
     note_warnings(product, options_, execution_, sample_size_ ? "seed" : "");
     const CheckResult result = judge(product, product.schedule);
     print_line(json ? to_json(result) : to_string(result));

@@ -14,12 +14,14 @@ class ExplainCommand final : public Command {
     arguments.option("--block", "N,...", "Draw these blocks, numbered from 0", blocks_);
     arguments.flag("--all", "Draw every block", all_);
     operands_.declare(arguments);
+    operands_.declare_profile(arguments);
     declare_unit(arguments, options_);
     declare_schedule(arguments, options_);
   }
 
   Status run() override {
     Product product = operands_.load(options_);
+    refuse_regions(product.prediction);
     note_warnings(product, options_, execution_);
     operands_.restore_decimals(product);
     if (all_ && !blocks_.empty()) note("--block has no effect with --all");

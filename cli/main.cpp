@@ -27,7 +27,8 @@ std::string footer_of(const Description& description) {
 
 /// Everyday commands first, and a group before its members.
 Commands& sorted_commands() {
-  static constexpr std::string_view order[] = {"matmul", "check", "identify", "explain", "list", "verify"};
+  static constexpr std::string_view order[] = {"matmul",  "check", "identify", "explain",
+                                               "predict", "list",  "verify"};
   std::ranges::sort(commands(), {}, [](const auto& each) {
     return std::pair(std::ranges::find(order, each.first.path), each.first.path);
   });

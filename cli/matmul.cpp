@@ -29,6 +29,7 @@ class MatmulCommand final : public Command {
     arguments.flag("--hex", "Print the codes of D, not its values", hex_);
     arguments.flag("-v,--verbose", "Say which unit, schedule and path ran", verbose_);
     operands_.declare(arguments);
+    operands_.declare_profile(arguments);
     declare_unit(arguments, options_);
     declare_schedule(arguments, options_);
     declare_execution(arguments, execution_);
@@ -44,13 +45,15 @@ class MatmulCommand final : public Command {
     const Shape shape = result_shape(product.unit(), product.operands());
     if (!output_.empty()) {
       operands_.protect_inputs(output_);
-      refuse_to_overwrite(output_, {options_.model});
+      refuse_to_overwrite(output_, {options_.model, operands_.profile().name()});
       check_matrix_output(output_, shape);
     }
 
     Matrix d(product.schedule.out.value_or(product.unit().model.accumulation.format), shape);
     const Report report =
-        matmul_into(d.mutable_view(), product.unit(), product.operands(), product.schedule, execution_);
+        product.prediction
+            ? matmul_into(d.mutable_view(), *product.prediction, product.operands(), execution_)
+            : matmul_into(d.mutable_view(), product.unit(), product.operands(), product.schedule, execution_);
     if (!output_.empty()) {
       const DeferredInterrupt deferred;
       write_matrix(output_, d, product.batched);
@@ -71,6 +74,7 @@ class MatmulCommand final : public Command {
     fields["unit"] = product.chosen.name;
     if (product.chosen.row != nullptr) fields["evidence"] = to_string(product.chosen.row->evidence);
     fields["schedule"] = to_options(product.schedule);
+    if (product.prediction) fields["basis"] = to_string(product.prediction->basis);
     fields["format"] = to_string(d.format());
     fields["shape"] = {d.shape().batches, d.shape().rows, d.shape().columns};
     if (!batched) fields["shape"].erase(0);

@@ -15,17 +15,6 @@
 namespace tcnum::cli {
 namespace {
 
-void declare_option(Arguments& arguments, const OptionSpec& spec,
-                    std::function<void(const std::string&)> set) {
-  arguments.add({std::string(spec.name),
-                 std::string(spec.placeholder),
-                 std::string(spec.help),
-                 {},
-                 Need::optional,
-                 spec.name == "--set",
-                 std::move(set)});
-}
-
 void declare_option(Arguments& arguments, Options& options, const OptionSpec& spec) {
   declare_option(arguments, spec,
                  [&options, &spec](const std::string& value) { set_option(options, spec.name, value); });
@@ -163,6 +152,19 @@ struct OperandArguments::Files {
   Index m() const { return layout.transpose_a_ ? a.shape().columns : a.shape().rows; }
   Index k() const { return turns_b() ? b.shape().columns : b.shape().rows; }
 
+  /// As far as the files show it.
+  LibraryCall call() const {
+    LibraryCall made{m(), turns_b() ? b.shape().rows : b.shape().columns, k()};
+    made.layout = static_cast<Layout>(2 * int{layout.transpose_a_} + int{layout.transpose_b_});
+    made.bias = bias.has_value();
+    made.has_c = c.has_value();
+    made.batches = std::max(a.shape().batches, b.shape().batches);
+    return made;
+  }
+  Index scale_count() const {
+    return std::max(a_scale ? a_scale->shape().size() : 0, b_scale ? b_scale->shape().size() : 0);
+  }
+
   /// Scales are stored as their operand is, unless they are already one for each of its lines.
   bool turns_a_scale() const {
     return layout.transpose_a_ && a_scale->dimensions() > 1 &&
@@ -244,6 +246,17 @@ struct OperandArguments::Files {
   std::optional<MatrixFile> actual;
 };
 
+void declare_option(Arguments& arguments, const OptionSpec& spec,
+                    std::function<void(const std::string&)> set) {
+  arguments.add({std::string(spec.name),
+                 std::string(spec.placeholder),
+                 std::string(spec.help),
+                 {},
+                 Need::optional,
+                 spec.name == "--set",
+                 std::move(set)});
+}
+
 void declare_unit(Arguments& arguments, Options& options) {
   declare_group(arguments, options, "Unit", unit_options());
 }
@@ -288,7 +301,7 @@ MatrixFile open_matrix(const std::string& spec, std::string_view default_name) {
 
 void note_warnings(const Product& product, const Options& options, const Execution& execution,
                    std::string_view used) {
-  const Schedule base = choose_schedule({.preset = options.preset});
+  const Schedule base = product.prediction ? product.schedule : choose_schedule({.preset = options.preset});
   for (const Warning& warning :
        find_warnings(product.unit(), product.operands(), product.schedule, execution, base)) {
     const bool was_given =
@@ -330,9 +343,11 @@ void OperandArguments::declare_actual(Arguments& arguments) {
 }
 
 Product OperandArguments::load(const Options& options) const {
-  const Schedule schedule = choose_schedule(options);
   const Files files(*this);
-  const ChosenUnit chosen = choose_unit(options, files.traits());
+  const std::optional<Prediction> predicted =
+      profile_.predict(options, files.traits(), files.call(), files.scale_count() > 1);
+  const Schedule schedule = predicted ? predicted->schedule : choose_schedule(options);
+  const ChosenUnit chosen = predicted ? unit_of(*predicted) : choose_unit(options, files.traits());
   if (chosen.row != nullptr) note_evidence(*chosen.row);
 
   const Model& model = chosen.unit.model;
@@ -344,7 +359,7 @@ Product OperandArguments::load(const Options& options) const {
                   schedule.out.value_or(accumulator),
                   model.scaling ? std::optional(model.scaling->format) : std::nullopt,
                   {schedule.convert.value_or(Rounding::rne), schedule.convert_overflow, schedule.seed}}),
-      chosen, schedule};
+      chosen, schedule, predicted};
   result_shape(chosen.unit, product.operands());
 
   note_conversion("A", product.a, model.a, schedule);

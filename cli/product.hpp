@@ -5,10 +5,15 @@
 #include <string>
 
 #include "command.hpp"
+#include "profile_arguments.hpp"
 #include "tcnum/generate.hpp"
 #include "tcnum/matrix_file.hpp"
 
 namespace tcnum::cli {
+
+/// `set` is given the value, which is empty for a flag.
+void declare_option(Arguments& arguments, const OptionSpec& spec,
+                    std::function<void(const std::string&)> set);
 
 /// UNIT: --gpu, --instruction, --model, --baseline, --in, --acc, --sparse, --reading and --set.
 void declare_unit(Arguments& arguments, Options& options);
@@ -47,6 +52,7 @@ struct LoadedOperands {
 struct Product : LoadedOperands {
   ChosenUnit chosen = {};
   Schedule schedule = {};
+  std::optional<Prediction> prediction = {};  ///< If a profile chose those two.
 
   const Unit& unit() const { return chosen.unit; }
 };
@@ -61,6 +67,9 @@ class OperandArguments {
   void declare(Arguments& arguments);
   /// Adds --actual D, which is required.
   void declare_actual(Arguments& arguments);
+  /// Adds --profile, which then chooses the unit and the schedule in load().
+  void declare_profile(Arguments& arguments) { profile_.declare(arguments); }
+  const ProfileArguments& profile() const { return profile_; }
 
   /// Reads the files and chooses the unit and the schedule. Notes the unit's evidence, and how many values
   /// change as they are rounded to its formats.
@@ -80,6 +89,7 @@ class OperandArguments {
  private:
   struct Files;
 
+  ProfileArguments profile_;
   std::string a_;
   std::string b_;
   std::string c_;

@@ -152,5 +152,7 @@ std::vector<std::string> to_options(const Prediction& prediction);
 
 std::string to_string(const Provenance& provenance);
 std::string to_string(const Prediction& prediction);
+/// A table with a line for each run.
+std::string to_string(const std::vector<RowCounts>& runs);
 
 }  // namespace tcnum

@@ -115,8 +115,9 @@ struct Schedule {
   Index lane_run = 0;                              ///< 0 means the instruction's k.
   Reduction lane_reduction = Reduction::in_order;  ///< Not `in_place` or `serial`.
 
-  /// With `split_k_count`, rounds the splits' length down, so that the last takes what is left.
-  bool split_k_last_longer = false;
+  /// With `split_k_count`, gives the splits equally many tiles, and one more to as many of the last as need
+  /// it.
+  bool split_k_balanced = false;
 
   friend bool operator==(const Schedule&, const Schedule&) = default;
 };

@@ -45,8 +45,8 @@ const detail::FieldTable<Schedule>& schedule_table() {
        &S::lane_run},
       {"--lane-reduction", "ORDER", "How the lanes are added, short of in-place and serial",
        &S::lane_reduction},
-      {"--split-k-last-longer", "", "Round the splits' length down, so that the last takes what is left",
-       &S::split_k_last_longer},
+      {"--split-k-balanced", "", "Share the tiles evenly, with any extra ones in the last splits",
+       &S::split_k_balanced},
   };
   return table;
 }
@@ -116,8 +116,8 @@ void validate(const Schedule& schedule) {
     fail("give ", OptionName{"split_k_size"}, " or split_k_count, not both");
   if (schedule.split_k_count == 0 && (schedule.split_k_tile > 0 || schedule.split_k_interleaved))
     fail("split_k_tile and split_k_interleaved need ", OptionName{"split_k_count"});
-  if (schedule.split_k_last_longer && (schedule.split_k_count == 0 || schedule.split_k_interleaved))
-    fail(OptionName{"split_k_last_longer"}, " needs split_k_count, without split_k_interleaved");
+  if (schedule.split_k_balanced && (schedule.split_k_count == 0 || schedule.split_k_interleaved))
+    fail(OptionName{"split_k_balanced"}, " needs split_k_count, without split_k_interleaved");
   if (schedule.split_k_interleaved && schedule.residue_first > 0)
     fail("give ", OptionName{"split_k_interleaved"}, " or residue_first, not both");
   if (schedule.partial_format) validate(*schedule.partial_format);

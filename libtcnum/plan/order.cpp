@@ -104,12 +104,11 @@ Order order_of_k(const Unit& unit, const Schedule& schedule, Index k) {
     }
     return builder.take();
   }
-  const Index by_count = count == 0                     ? k
-                         : schedule.split_k_last_longer ? std::max<Index>(tiles / count, 1) * tile
-                                                        : divide_up(tiles, count) * tile;
+  const Index by_count = count > 0 ? divide_up(tiles, count) * tile : k;
   const Index size = schedule.split_k_size > 0 ? schedule.split_k_size : by_count;
-  for (Index split = 1, begin = 0; begin < k; ++split) {
-    const Index end = split == count ? k : std::min(begin + size, k);
+  for (Index left = std::min(count, tiles), begin = 0; begin < k; --left) {
+    const Index length = schedule.split_k_balanced ? (tiles - begin / tile) / left * tile : size;
+    const Index end = std::min(begin + length, k);
     builder.add_run(begin, end - begin);
     builder.end_split();
     begin = end;

@@ -123,4 +123,20 @@ std::string to_string(const Prediction& prediction) {
   return prediction.note.empty() ? text : detail::concat(text, "\n  because ", prediction.note);
 }
 
+std::string to_string(const std::vector<RowCounts>& runs) {
+  std::vector<std::vector<std::string>> lines{{"M", "Order", "Basis", "Unit", "Schedule"}};
+  for (const auto& [first, last, order, prediction] : runs) {
+    Schedule own = prediction.schedule;
+    // These are the call's, and so the same in every run.
+    own.convert.reset();
+    own.out.reset();
+    own.addend = Addend::automatic;
+    lines.push_back({first == last ? detail::concat(first) : detail::concat(first, "-", last),
+                     detail::concat(order + 1), to_string(prediction.basis),
+                     prediction.row != nullptr ? prediction.row->name : "fma",
+                     to_string(own) + (prediction.regions.empty() ? "" : ", with regions")});
+  }
+  return detail::lay_out_columns(lines, ">><");
+}
+
 }  // namespace tcnum

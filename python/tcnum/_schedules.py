@@ -55,7 +55,7 @@ class ScheduleFields(TypedDict, total=False):
     lanes: int
     lane_run: int
     lane_reduction: Reduction
-    split_k_last_longer: bool
+    split_k_balanced: bool
 
 
 _DEFAULTS = _core.Schedule([]).fields()

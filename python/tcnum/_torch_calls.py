@@ -1,8 +1,8 @@
 """PyTorch's operators for products, read into one form.
 
 Each reader takes the operator's name, the emulated GPU's vendor and the operator's own arguments. It returns
-a `Call`, a `Grouped`, or the reason why the operator is left to PyTorch. That includes arguments that PyTorch refuses, so
-that it raises its usual errors.
+a `Call`, a `Grouped`, or the reason why the operator is left to PyTorch. That includes arguments that PyTorch
+refuses, so that it raises its usual errors.
 """
 
 from __future__ import annotations

@@ -9,6 +9,9 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
+from tcnum import _core
+from tcnum._profiles import library_call
+
 DTYPES = {
     "bf16": torch.bfloat16,
     "f16": torch.float16,
@@ -26,6 +29,9 @@ class Call(NamedTuple):
     layout: str
     bias: bool = False
     fast: bool = False
+
+    def described(self) -> _core.LibraryCall:
+        return library_call(*self[:4], layout=self.layout, bias=self.bias, fast_accumulation=self.fast)
 
     def empty_operands(self) -> tuple[Tensor, Tensor, Tensor | None]:
         def matrix(rows: int, columns: int, layout: str) -> Tensor:
@@ -70,7 +76,7 @@ class Layer(NamedTuple):
 def transformer(
     hidden: int, projections: tuple[int, ...], inner: int, vocabulary: int, bias: str = ""
 ) -> list[Layer]:
-    """`projections` are the widths that attention makes of the hidden state; `bias` is "all", "qkv" or none."""
+    """`projections` are the widths that attention makes; `bias` is "all", "qkv" or none."""
     layers = [Layer(hidden, width, bool(bias)) for width in projections]
     layers += [Layer(*sides, bias == "all") for sides in ((hidden, hidden), (hidden, inner), (inner, hidden))]
     return [*layers, Layer(hidden, vocabulary)]
@@ -153,7 +159,7 @@ def random_layer(draw: random.Random) -> Layer:
 
 
 def fresh_calls(count: int, seed: int) -> list[Call]:
-    """Distinct calls as models make them. Every other one is from a model that the profile does not record."""
+    """Distinct calls as models make them. Every other one is from a model that is not recorded."""
     draw = random.Random(seed)
     recorded = layers_of(RECORDED)
     held_out = [layer for layer in layers_of(HELD_OUT) if layer not in recorded]

@@ -17,14 +17,16 @@ _CONFIGURATION = (0, 1, 2, 3, 5, 6)
 
 
 class Kernel(NamedTuple):
-    """`splits` is negative where the kernel decides as it starts, which is stream-K."""
-
     algorithm: int
     tile: int
     splits: int
     reduction: int
     custom: int
     stages: int
+
+    def is_stream_k(self) -> bool:
+        """Such a kernel decides on its splits as it starts."""
+        return self.splits < 0 and self.algorithm in (41, 42, 43)
 
 
 class Heuristic:

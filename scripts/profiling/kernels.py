@@ -27,28 +27,37 @@ def _hopper(call: Call, kernel: Kernel) -> Iterator[str]:
         yield f"{_split(kernel, tile)} {promotion}"
 
 
+def _short_instructions(call: Call) -> Iterator[str]:
+    """Kernels for older GPUs use a shorter k."""
+    format = call.in_format
+    if format != "f32":
+        yield f"--instruction mma.m16n8k{4 if format == 'tf32' else 8}.f32.{format}.{format}.f32"
+
+
 def _cutlass(call: Call, kernel: Kernel) -> Iterator[str]:
     size = 4 if call.in_format in ("tf32", "f32") else 2
     tile = 16 << (kernel.stages - 1) // 6 if 1 <= kernel.stages <= 24 else 32
-    units = ["--baseline fma"] if kernel.algorithm == 20 else ["", "--instruction mma.m16n8k8"]
+    units = ["--baseline fma"] if kernel.algorithm == 20 else ["", *_short_instructions(call)]
+    # A split is whole loads of 16 bytes. It is whole lines of 128 if K is, and an operand runs along k.
+    usual = (16 // size, 128 // size * (call.layout != "TN"))
     for sliced, residue, unit, grains in itertools.product(
         ("", "--lanes 2 --lane-run 32"),
         (tile, 32, 64, 16, 128, 0),
         units,
-        ((16 // size, 128 // size), (16 // size,), (128 // size,), (tile,)),
+        (usual, (16 // size,), (128 // size,)),
     ):
         first = f"--residue-first {residue}" * (residue > 0 and (kernel.algorithm != 20 or bool(sliced)))
         yield f"{unit} {_split(kernel, *grains)} {first} {sliced}"
 
 
 def _interleaved(call: Call, kernel: Kernel) -> Iterator[str]:
-    units = {"f32": ["--baseline fma"], "tf32": ["", "--baseline fma", "--instruction mma.m16n8k4"]}
+    units = {"f32": ["--baseline fma"], "tf32": ["", "--baseline fma", *_short_instructions(call)]}
     for unit, tile in itertools.product(units.get(call.in_format, ["", "--baseline fma"]), (8, 32, 16, 64)):
         yield f"{unit} {_split(kernel, tile)} {'--split-k-interleaved' * (kernel.splits > 1)}"
         yield f"{unit} {_split(kernel, tile)}"
 
 
-def _small_n(_call: Call, kernel: Kernel) -> Iterator[str]:
+def _small_n(_call: Call, _kernel: Kernel) -> Iterator[str]:
     for lanes, chain in itertools.product(_LANES, (16, 32, 8, 0)):
         yield f"--baseline fma --lanes {lanes} --promote-every {chain}"
     for count, chain, tile in itertools.product((4, 2, 8, 1), (128, 256, 64, 512, 0), (1, 4, 8, 16, 32)):
@@ -67,10 +76,10 @@ def _gemv(_call: Call, kernel: Kernel) -> Iterator[str]:
 
 
 def _dot(_call: Call, kernel: Kernel) -> Iterator[str]:
-    for tile, reduction in itertools.product((128, 256, 512, 1024), ("halves", "in-order", "tree")):
+    for lanes, reduction in ((128, "halves"), (256, "paired-halves")):
         yield (
-            f"--baseline fma --split-k-count {kernel.splits} --split-k-tile {tile} --split-k-interleaved "
-            f"--reduction {reduction} --lanes 128 --lane-reduction halves"
+            f"--baseline fma --split-k-count {kernel.splits} --split-k-tile {lanes} --split-k-interleaved "
+            f"--reduction in-fours --lanes {lanes} --lane-reduction {reduction}"
         )
 
 
@@ -84,7 +93,10 @@ _ALGORITHMS: dict[int, Callable[[Call, Kernel], Iterator[str]]] = {
 
 
 def candidates(call: Call, kernel: Kernel) -> list[str]:
-    """Orders as a profile states them, the likeliest first. A place in the list means the same for a whole kind."""
+    """Orders as a profile states them, the likeliest first. A place means the same for a whole kind."""
     out = {"e4m3": "bf16", "tf32": "f32"}.get(call.in_format, call.in_format)
-    orders = _ALGORITHMS.get(kernel.algorithm, _interleaved)(call, kernel)
+    orders = list(_ALGORITHMS.get(kernel.algorithm, _interleaved)(call, kernel))
+    if call.bias and out != "f32":
+        # Some kernels leave the bias to another.
+        orders = [order + epilogue for order in orders for epilogue in ("", " --epilogue late-bias")]
     return [" ".join(order.format(out=out).split()) for order in orders]

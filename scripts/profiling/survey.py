@@ -10,7 +10,6 @@ import multiprocessing
 import os
 import random
 from dataclasses import dataclass
-from importlib import metadata
 from typing import Any
 
 import numpy as np
@@ -19,10 +18,13 @@ from calls import DTYPES, RECORDED, Call, layers_of, random_layer, random_tokens
 from heuristic import Heuristic, Kernel
 
 from tcnum._probing import probe
+from tcnum._recording import find_card
 
 MOST_TOKENS = 16384
 SAMPLE_SIZES = {"bf16": 600_000, "f16": 600_000, "tf32": 1_800_000, "f32": 450_000, "e4m3": 240_000}
 SEEDS = (0, 3)
+# Past some 200,000, PyTorch runs calls with a bias on other kernels than the heuristic names.
+MOST_K_WITH_BIAS = 131072
 LAYOUTS = ("NN", "NT", "TN")
 
 Runs = list[tuple[int, Kernel | None]]
@@ -37,7 +39,7 @@ class Survey:
         probes: For each kind of kernel, calls with the corners that they gave for each of SEEDS.
     """
 
-    header: dict[str, str]
+    provenance: tuple[Any, ...]
     layers: dict[Call, Runs]
     samples: dict[str, Any]
     probes: dict[Any, list[tuple[Call, Kernel, list[Any]]]]
@@ -47,7 +49,13 @@ def kind_of(call: Call, kernel: Kernel) -> Any:
     """Kernels of one kind are taken to sum alike, but for their number of splits. Probes test that."""
     if kernel.algorithm == 66:
         kernel = kernel._replace(tile=0, custom=0)
-    return call.in_format, call.bias, call.fast, kernel._replace(splits=min(kernel.splits, 2))
+    # These kernels on CUDA cores are different ones in each layout.
+    layout = call.layout if kernel.algorithm in (11, 13, 14) else ""
+    return call.in_format, layout, call.bias, call.fast, kernel._replace(splits=min(kernel.splits, 2))
+
+
+def is_surveyed(call: Call) -> bool:
+    return not call.bias or call.k <= MOST_K_WITH_BIAS
 
 
 def with_tokens(call: Call, tokens: int) -> Call:
@@ -82,7 +90,7 @@ def _ask_sample(job: tuple[str, int]) -> Any:
             continue
         calls = list(layer._replace(is_transposed=seed < 0).calls(tokens, in_format))
         for call in calls[:1] if seed < 0 else calls:
-            if kernel := _heuristic().ask(call):
+            if is_surveyed(call) and (kernel := _heuristic().ask(call)):
                 rows.append((*call[:3], LAYOUTS.index(call.layout), call.bias, call.fast, *kernel))
     return np.array(rows, np.int32)
 
@@ -134,14 +142,6 @@ def _probe_kind(examples: list[tuple[Call, Kernel]]) -> list[tuple[Call, Kernel,
 
 
 def survey_card() -> Survey:
-    card = torch.cuda.get_device_properties(0)
-    library = f"cuBLAS {metadata.version('nvidia-cublas')} through PyTorch {torch.__version__.split('+')[0]}"
-    header = {
-        "gpu": f"sm_{card.major}{card.minor}",
-        "card": card.name,
-        "multiprocessors": str(card.multi_processor_count),
-        "library": library,
-    }
     calls = sorted(
         {call for layer in layers_of(RECORDED) for format in DTYPES for call in layer.calls(0, format)}
     )
@@ -149,7 +149,9 @@ def survey_card() -> Survey:
         samples = {
             format: np.concatenate(pool.map(_ask_sample, _sample_jobs(format), 1)) for format in SAMPLE_SIZES
         }
-        survey = Survey(header, dict(zip(calls, pool.map(_ask_layer, calls, 1), strict=True)), samples, {})
+        survey = Survey(
+            find_card()[:4], dict(zip(calls, pool.map(_ask_layer, calls, 1), strict=True)), samples, {}
+        )
     examples = _choose_examples(survey)
     with multiprocessing.get_context("spawn").Pool(4) as pool:
         survey.probes = dict(zip(examples, pool.map(_probe_kind, examples.values(), 1), strict=True))

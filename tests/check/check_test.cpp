@@ -180,7 +180,7 @@ void expect_no_order_is_wrong(Random& random, const Unit& unit) {
   if (!given.a_scale || unit.model.scaling || given.a_scale->shape().columns == 1) {
     const Index grain = unit.model.scaling ? unit.model.scaling->block : unit.sparse_group();
     used.split_k_count = used.split_k_tile = 0;
-    used.split_k_interleaved = used.split_k_last_longer = false;
+    used.split_k_interleaved = used.split_k_balanced = false;
     used.split_k_size = grain * random.pick({0, 1, 3, 16});
     if (used.reduction != Reduction::in_place)
       used.reduction = random.pick({Reduction::reversed, Reduction::tree});

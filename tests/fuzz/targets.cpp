@@ -72,6 +72,13 @@ void fuzz_model(std::string_view bytes) {
   insist(unit_from_json(to_json(unit)) == unit, "a model reads back");
 }
 
+void fuzz_profile(std::string_view bytes) {
+  const Profile profile = profile_from_json(bytes);
+  for (const Index m : {1, 17, 4096}) {
+    for (const Format& in : {bf16, tf32}) validate(profile.predict({m, 64, 512, in}).schedule);
+  }
+}
+
 /// With the names of formats, GPUs and instructions.
 void fuzz_options(std::string_view bytes) {
   const auto words = detail::split_words(bytes);
@@ -105,6 +112,7 @@ std::span<const FuzzTarget> fuzz_targets() {
                                            {"octave", fuzz_octave},
                                            {"hex", fuzz_hex},
                                            {"model", fuzz_model},
+                                           {"profile", fuzz_profile},
                                            {"options", fuzz_options}};
   return targets;
 }

@@ -19,7 +19,7 @@ const std::map<std::string, std::vector<const char*>> values_to_try = {
     {"split_k_count", {"0", "1", "2", "5"}},
     {"split_k_tile", {"0", "16", "64"}},
     {"split_k_interleaved", {"false", "true"}},
-    {"split_k_last_longer", {"false", "true"}},
+    {"split_k_balanced", {"false", "true"}},
     {"partial_format", {"none", "f16", "f32"}},
     {"reduction", {"in-order", "reversed", "tree", "in-place", "serial"}},
     {"promote_every", {"0", "32", "512"}},

@@ -30,16 +30,22 @@ std::vector<Chain> deal_k(const Unit& unit, const Schedule& schedule, Index k) {
   if (schedule.split_k_count > 0) {
     run = schedule.split_k_interleaved ? tile : tile * ceiling(ceiling(k, tile), schedule.split_k_count);
   }
-  if (schedule.split_k_last_longer)
-    run = tile * std::max<Index>(ceiling(k, tile) / schedule.split_k_count, 1);
-  const Index runs = schedule.split_k_last_longer ? schedule.split_k_count : k + 1;
+  std::vector<Index> starts;
+  for (Index begin = 0; begin < k; begin += run) starts.push_back(begin);
+  if (const Index tiles = ceiling(k, tile), count = schedule.split_k_count;
+      schedule.split_k_balanced && tiles > count) {
+    starts.clear();
+    for (Index n = 0; n < count; ++n)
+      starts.push_back(tile * (n * (tiles / count) + std::max<Index>(n - (count - tiles % count), 0)));
+  }
+  starts.push_back(k);
   std::vector<Chain> splits(1);
-  for (Index n = 0; n * run < k && n < runs; ++n) {
+  for (Index n = 0; n + 1 < std::ssize(starts); ++n) {
     const auto owner =
         static_cast<std::size_t>(schedule.split_k_interleaved ? n % schedule.split_k_count : n);
     splits.resize(std::max(splits.size(), owner + 1));
-    Index begin = n * run;
-    const Index end = n + 1 == runs ? k : std::min(k, begin + run);
+    Index begin = starts[n];
+    const Index end = starts[n + 1];
     if (schedule.residue_first > 0 && (end - begin) % schedule.residue_first != 0) {
       const Index residue_end = begin + (end - begin) % schedule.residue_first;
       splits[owner].push_back({begin, residue_end, schedule.residue_first});

@@ -290,7 +290,7 @@ Schedule random_schedule(Random& random, const Unit& unit, Index k) {
     schedule.split_k_count = random.between(1, 7);
     schedule.split_k_tile = random.one_in(2) ? length() : 0;
     schedule.split_k_interleaved = random.one_in(2);
-    schedule.split_k_last_longer = !schedule.split_k_interleaved && random.one_in(2);
+    schedule.split_k_balanced = !schedule.split_k_interleaved && random.one_in(2);
   }
   const bool floating = !unit.model.a.is_integer();
   if (floating) schedule.partial_format = sometimes(random, 4, random.pick({f16, bf16, f32}));

@@ -113,13 +113,11 @@ void add_stream_k_orders(std::vector<Schedule>& orders, Index tile, Index k) {
   const Schedule known = orders.front();
   if (has_splits(known) || known.reduction != Reduction::in_order) return;
   for (Index count = 2; count <= std::min<Index>(divide_up(k, tile), 132); ++count) {
-    for (const Reduction reduction : {Reduction::reversed_tree, Reduction::reversed}) {
-      Schedule& order = orders.emplace_back(known);
-      order.split_k_count = count;
-      order.split_k_tile = tile;
-      order.split_k_last_longer = true;
-      order.reduction = reduction;
-    }
+    Schedule& order = orders.emplace_back(known);
+    order.split_k_count = count;
+    order.split_k_tile = tile;
+    order.split_k_balanced = true;
+    order.reduction = Reduction::reversed_tree;
   }
 }
 

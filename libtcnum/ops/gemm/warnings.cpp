@@ -18,7 +18,7 @@ constexpr std::pair<std::string_view, std::string_view> needs[] = {
     {"split_k_count", "a K of several tiles"},
     {"split_k_tile", "a tile that moves the splits"},
     {"split_k_interleaved", "more tiles than splits"},
-    {"split_k_last_longer", "tiles that the splits cannot share equally"},
+    {"split_k_balanced", "tiles that the splits cannot share equally"},
     {"partial_format", "a format narrower than the sums'"},
     {"reduction", "more splits, or for in-place a partial format"},
     {"promote_every", "a longer split"},
@@ -110,7 +110,7 @@ class WarningFinder {
       return differs_with({{name, "0"},
                            {"split_k_tile", "0"},
                            {"split_k_interleaved", "false"},
-                           {"split_k_last_longer", "false"}});
+                           {"split_k_balanced", "false"}});
     return differs_with({base});
   }
 
