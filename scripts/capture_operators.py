@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 """Capture what small calls of PyTorch's product operators return on a GPU, whole.
 
-The operands come from NumPy's frozen generator, so python/tests/test_torch_captures.py can repeat each call.
+The operands come from NumPy's frozen generator, so python/tests/test_torch_orders.py can repeat each call.
 """
 
 from __future__ import annotations

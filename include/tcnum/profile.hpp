@@ -39,6 +39,7 @@ struct LibraryCall {
   std::optional<Format> b = {};    ///< Unset means `in`.
   std::optional<Format> out = {};  ///< Unset means `in`; but f32 for tf32, bf16 for FP8 and s32 for integers.
   bool has_c = false;
+  bool c_is_row = false;  ///< C is one row without gaps, which is repeated.
   double alpha = 1;
   double beta = 1;
   Index batches = 1;
@@ -96,18 +97,16 @@ struct Provenance {
   friend bool operator==(const Provenance&, const Provenance&) = default;
 };
 
-namespace detail {
-struct ProfileContents;
-}
-
 /// What a library does on a card. It is immutable, cheap to copy, and may be used from several threads.
 class Profile {
  public:
   /// The shipped profile of that card, or else one that holds only what is assumed of its library. An empty
   /// name stands for no GPU at all. Reads no file; <tcnum/profile_file.hpp> reads users' own.
   explicit Profile(std::string_view gpu);
-  explicit Profile(std::shared_ptr<const detail::ProfileContents> contents)
-      : contents_(std::move(contents)) {}
+
+  /// The library's readers make these.
+  struct Contents;
+  explicit Profile(std::shared_ptr<const Contents> contents) : contents_(std::move(contents)) {}
 
   const Provenance& provenance() const;
 
@@ -127,7 +126,7 @@ class Profile {
   Prediction follow(std::string_view order, const LibraryCall& call) const;
 
  private:
-  std::shared_ptr<const detail::ProfileContents> contents_;
+  std::shared_ptr<const Contents> contents_;
 };
 
 /// Consecutive values of M whose calls sum alike.

@@ -17,6 +17,7 @@ const FieldTable<LibraryCall>& call_table() {
       {"--bias", "", "A bias is added, with one value for each column", &C::bias},
       {"--out", "FORMAT", "The result's format; by default the operands', or bf16 for FP8", &C::out},
       {"--has-c", "", "A matrix C is added", &C::has_c},
+      {"--c-is-row", "", "That C is one row without gaps, which is repeated", &C::c_is_row},
       {"--alpha", "X", "The factor of the product", &C::alpha},
       {"--beta", "X", "The factor of C", &C::beta},
       {"--batches", "N", "The number of products in a batched call", &C::batches},
@@ -82,6 +83,7 @@ LibraryCall normalised(LibraryCall call, const Habits& habits) {
   if (call.out == usual_output(call.in)) call.out.reset();
   call.has_c = call.has_c && call.beta != 0;
   if (!call.has_c) call.beta = 1;
+  call.c_is_row &= call.has_c;
   if (call.a_stride == (call.layout <= Layout::nt ? call.k : call.m)) call.a_stride = 0;
   if (call.b_stride == (call.layout == Layout::nn || call.layout == Layout::tn ? call.n : call.k))
     call.b_stride = 0;

@@ -65,6 +65,11 @@ struct ProfileContents {
 };
 
 /// The one that was measured on an H100 SXM. It is parsed when it is first asked for.
-const std::shared_ptr<const ProfileContents>& shipped_profile();
+const std::shared_ptr<const Profile::Contents>& shipped_profile();
 
 }  // namespace tcnum::detail
+
+/// Apart from its base, since the members of a nested class would be exported.
+struct tcnum::Profile::Contents : detail::ProfileContents {
+  using ProfileContents::ProfileContents;
+};

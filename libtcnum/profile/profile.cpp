@@ -90,7 +90,7 @@ LibraryCall fully_aligned(LibraryCall call) {
 }
 
 LibraryCall without_factors(LibraryCall call) {
-  call.has_c = false;
+  call.has_c = call.c_is_row = false;
   call.alpha = call.beta = 1;
   return call;
 }
@@ -124,7 +124,7 @@ EnumNames enum_names(Basis /*unused*/) {
 
 Profile::Profile(std::string_view gpu)
     : contents_(detail::names_shipped_card(gpu) ? detail::shipped_profile()
-                                                : std::make_shared<const detail::ProfileContents>(gpu)) {}
+                                                : std::make_shared<const Profile::Contents>(gpu)) {}
 
 const Provenance& Profile::provenance() const { return contents_->provenance; }
 

@@ -2,8 +2,8 @@
 
 namespace tcnum::detail {
 
-const std::shared_ptr<const ProfileContents>& shipped_profile() {
-  static const auto profile = std::make_shared<const ProfileContents>(ProfileText{
+const std::shared_ptr<const Profile::Contents>& shipped_profile() {
+  static const auto profile = std::make_shared<const Profile::Contents>(ProfileText{
 #include <h100-sxm.inc>
   });
   return profile;

@@ -45,7 +45,7 @@ def encode(
 
 
 def decode(codes: Array, format: FormatLike) -> Array:
-    """The values of bit patterns in `format`. A code must fit the format's bytes; spare bits there are ignored."""
+    """The values of bit patterns in `format`. A code must fit the format's bytes; spare bits are ignored."""
     array = to_numpy(codes)
     target = as_format(format)
     if is_untyped(array.dtype) and array.itemsize == target.itemsize:

@@ -93,10 +93,12 @@ class Matcher:
             with contextlib.suppress(Error):  # It names an instruction of another format or GPU.
                 yield self._follow(text)
         a, b, c, options = self._operands(probe, d)
-        kept = ("alpha", "beta", "out_format", "out_overflow", "a_scale_layout", "b_scale_layout")
-        options["schedule"] = Schedule(**{name: getattr(unsplit.schedule, name) for name in kept})
-        formats = [(unsplit.unit.a_format, unsplit.unit.b_format), (a.dtype, b.dtype)]
-        for in_format in formats[: 1 + (unsplit.unit.a_format.name == "tf32")]:
+        # A library may give tf32 calls to the ordinary cores, and may convert their operands in any way.
+        is_tf32 = unsplit.unit.a_format.name == "tf32"
+        options["schedule"] = unsplit.schedule.replace(promote_every=0, epilogue="fused-alpha")
+        formats = [(unsplit.unit.a_format, unsplit.unit.b_format), *["f32"] * is_tf32]
+        for in_format in formats:
+            options["convert"] = None if in_format != "f32" and is_tf32 else unsplit.schedule.convert
             for match in identify(
                 d, a, b, c, gpu=self.profile.provenance()[0], in_format=in_format, **options
             ).matches:
@@ -122,8 +124,6 @@ class Matcher:
         """The options that make `base` into `schedule`. With C, the base's epilogue depends on the others."""
         usual = base._native.fields() | ({} if self.call.c is None else {"epilogue": None})
         changed = {name: value for name, value in schedule._native.fields().items() if value != usual[name]}
-        if schedule.addend == "auto" and self.call.c is None:
-            del changed["addend"]
         return " ".join(
             f"--{name.replace('_', '-')}" + f" {'none' if value is None else value}" * (value is not True)
             for name, value in changed.items()

@@ -64,9 +64,7 @@ class Recording:
 
     def __str__(self) -> str:
         head = f"orders for {len(self.orders)} of {len(self.orders) + len(self.unmodelled)} distinct calls"
-        return "\n".join(
-            [head, *(f"not modelled: {call}, as {why}" for call, why in self.unmodelled.items())]
-        )
+        return "\n".join([head, *(f"not modelled: {x}, as {why}" for x, why in self.unmodelled.items())])
 
 
 _NO_ORDER = "no order that tcnum models gave the card's bits"
@@ -88,8 +86,8 @@ class Recorder(ProductMode):
         profile = choose_profile(self.path.absolute(), None)
         if (found := profile.provenance())[1:] != self.card[1:4]:
             raise Error(
-                f"{self.path} is a profile of {found[3]} on the {found[1]}, but this is {self.card.library} on "
-                f"the {self.card.name}; name another file"
+                f"{self.path} is a profile of {found[3]} on the {found[1]}, but this is "
+                f"{self.card.library} on the {self.card.name}; name another file"
             )
         return profile
 

@@ -28,14 +28,18 @@ def _is_composite(func: Any) -> bool:
 
 class ProductMode(TorchDispatchMode):
     supports_higher_order_operators = True
+    products = 0
+
+    @classmethod
+    def ignore_compile_internals(cls) -> bool:
+        """`cond` compiles itself. If that were refused here, it would stay broken after the block."""
+        return bool(getattr(torch._higher_order_ops.utils, "_in_hop_compile", bool)())
 
     def on_product(self, func: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         raise NotImplementedError
 
     def on_native(self, name: str, func: Any, is_opaque: bool) -> None:
         """`is_opaque` unless a product was seen inside it."""
-
-    products = 0
 
     def __torch_dispatch__(
         self, func: Any, types: Any, args: tuple[Any, ...] = (), kwargs: dict[str, Any] | None = None

@@ -48,6 +48,9 @@ def describe(call: Call, **overrides: Any) -> _core.LibraryCall:
         "bias": call.bias is not None,
         "out_format": call.out_dtype,
         "has_c": call.c is not None,
+        "c_is_row": call.c is not None
+        and call.c.is_contiguous()
+        and call.c.shape[-1:] == b.shape[-1:] == (call.c.numel(),),
         "alpha": float(call.alpha),
         "beta": float(call.beta),
         "batches": len(a) if a.ndim == 3 else 1,

@@ -103,7 +103,14 @@ def test_the_rest_runs_natively_and_is_reported():
     with emulate(gpu="A100") as coverage:
         (X @ W).relu().T.softmax(0).relu()
     assert coverage.native == {"relu": 2, "_softmax": 1}
-    assert str(coverage) == "emulated: mm (1)\nnative: relu (2), _softmax (1)"
+    assert str(coverage) == "\n".join(
+        [
+            "emulated: mm (1)",
+            "native: relu (2), _softmax (1)",
+            "orders: assumed (1)",
+            "assumed (1): no profile covers this GPU, so K is taken not to be split",
+        ]
+    )
     assert "<td" in coverage._repr_html_()
 
 
@@ -114,7 +121,7 @@ def test_fused_attention_is_not_passed_over_in_silence():
 
 def test_f32_follows_pytorchs_setting_for_tf32():
     a, b = tensor(6, 64, dtype=torch.float32), tensor(64, 5, dtype=torch.float32)
-    expected = tcnum.matmul(a, b, gpu="A100", in_format="tf32", convert="rne")
+    expected = tcnum.matmul(a, b, gpu="A100", in_format="tf32", convert="rna")
     with pytest.warns(NativeProductWarning, match="allow TF32"), emulate(gpu="A100"):
         native = a @ b
     assert_same_bits(native, a @ b)

@@ -100,3 +100,9 @@ def candidates(call: Call, kernel: Kernel) -> list[str]:
         # Some kernels leave the bias to another.
         orders = [order + epilogue for order in orders for epilogue in ("", " --epilogue late-bias")]
     return [" ".join(order.format(out=out).split()) for order in orders]
+
+
+def stream_k_orders() -> Iterator[str]:
+    """Those of the tiles that stream-K splits. The heuristic does not say which tiles, or into how many."""
+    for count in range(2, 17):
+        yield f"--split-k-count {count} --split-k-tile 32 --split-k-balanced --reduction reversed-tree"

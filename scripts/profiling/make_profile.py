@@ -19,6 +19,7 @@ import numpy as np
 from calls import Call
 from fitting import Choice, choose_order
 from heuristic import Kernel
+from kernels import stream_k_orders
 from survey import MOST_K_WITH_BIAS, MOST_TOKENS, Survey, kind_of, sampled_call, survey_card, with_tokens
 from trees import tree_words
 
@@ -84,10 +85,12 @@ def make_profile(survey: Survey, choices: dict[Any, Choice]) -> str:
     # Only the orders that are used are kept, and the commonest get the shortest numbers.
     number = re.compile(r"(?<=[ =])\d+(?= |$)")
     counts = collections.Counter(x for line in itertools.chain(*lines) for x in number.findall(line))
-    places = {old: str(new) for new, (old, _) in enumerate(counts.most_common())}
     texts = list(tables.orders)
+    orders = [texts[int(old)] for old, _ in counts.most_common()]
+    # No table names these, but `record` tries the orders in turn.
+    orders[10:10] = stream_k_orders()
+    places = {str(tables.number(text)): str(place) for place, text in enumerate(orders)}
     recorded, inferred = ([number.sub(lambda x: places[x[0]], line) for line in each] for each in lines)
-    orders = [texts[int(old)] for old in places]
     return profile_json(survey.provenance, tables.bare.habits(), orders, recorded, inferred)
 
 
@@ -104,10 +107,9 @@ def main() -> None:
             arguments.survey.write_bytes(pickle.dumps(survey))
     with multiprocessing.get_context("spawn").Pool() as pool:
         choices = dict(zip(survey.probes, pool.map(choose_order, survey.probes.values(), 1), strict=True))
+    count = sum(map(len, survey.probes.values()))
     confirmed = sum(not choice.note for choice in choices.values())
-    print(
-        f"{sum(map(len, survey.probes.values()))} probes confirm {confirmed} of {len(choices)} kinds of kernel"
-    )
+    print(f"{count} probes confirm {confirmed} of {len(choices)} kinds of kernel")
     arguments.profile.write_text(make_profile(survey, choices))
 
 

@@ -25,6 +25,32 @@ testing::AssertionResult refused(tcnum_status status, std::string_view words) {
   return testing::AssertionFailure() << "status " << status << ": " << tcnum_last_error();
 }
 
+TEST(CInterface, PredictsALibrarysOrder) {
+  tcnum_context* made = nullptr;
+  tcnum_basis basis = TCNUM_ASSUMED;
+  ASSERT_EQ(tcnum_predict(&made, &basis, "H100", 125, 4096, 14336, "--in bf16 --layout NT"), TCNUM_OK);
+  const Context context(made, tcnum_destroy);
+  EXPECT_EQ(basis, TCNUM_RECORDED);
+  // The second split starts at 4800. In one chain, its products would push the 1 out.
+  std::vector<float> x(14336);
+  const std::vector<float> ones(x.size(), 1);
+  std::tie(x[0], x[4800], x[4816]) = std::tuple(1.0F, 0x1p30F, -0x1p30F);
+  std::uint16_t sum = 0;
+  const tcnum_matrix a{x.data(), "f32", 1, 1, 14336, 0, 14336, 1};
+  const tcnum_matrix b{const_cast<float*>(ones.data()), "f32", 1, 14336, 1, 0, 1, 1};
+  const tcnum_matrix d{&sum, "bf16", 1, 1, 1, 0, 1, 1};
+  const tcnum_operands operands{&a, &b, nullptr, nullptr, nullptr, nullptr, nullptr};
+  ASSERT_EQ(tcnum_matmul(made, &operands, &d), TCNUM_OK) << tcnum_last_error();
+  EXPECT_EQ(sum, 0x3F80);
+
+  ASSERT_EQ(tcnum_predict(&made, &basis, "A100", 8, 8, 8, nullptr), TCNUM_OK);
+  tcnum_destroy(made);
+  EXPECT_EQ(basis, TCNUM_ASSUMED);
+  EXPECT_TRUE(std::string_view(tcnum_last_warning()).starts_with("no profile"));
+  EXPECT_TRUE(refused(tcnum_predict(&made, &basis, "H100", 8, 8, 8, "--layout XY"), "NN, NT"));
+  EXPECT_EQ(made, nullptr);
+}
+
 template <class Real>
 std::vector<Real> wavy(std::size_t count, double phase) {
   std::vector<Real> values(count);

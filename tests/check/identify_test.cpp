@@ -52,6 +52,30 @@ TEST(Identify, FindsAProductOnCudaCores) {
   EXPECT_TRUE(same_bits(file.d, pasted(found.matches.front(), file.operands())));
 }
 
+TEST(Identify, FindsTheRarerOrdersOfLibraries) {
+  const Unit& unit = find_instruction("H100", bf16);
+  const Unit cores = fma_chain(bf16, f32);
+  const Case given = plain_case(bf16, 4, 4, 1400);
+  const std::pair<Unit, Schedule> kernels[] = {{unit, {.residue_first = 64, .lanes = 2, .lane_run = 32}},
+                                               {unit,
+                                                {.split_k_count = 5,
+                                                 .split_k_tile = 64,
+                                                 .reduction = Reduction::reversed_tree,
+                                                 .split_k_balanced = true}},
+                                               {cores,
+                                                {.split_k_count = 6,
+                                                 .split_k_tile = 256,
+                                                 .split_k_interleaved = true,
+                                                 .reduction = Reduction::in_fours,
+                                                 .lanes = 256,
+                                                 .lane_reduction = Reduction::paired_halves}}};
+  for (const auto& [own, order] : kernels) {
+    const Matrix d = matmul(own, given.operands(), order);
+    const Identification found = identify(d, given.operands(), {.gpus = {"H100"}, .accumulator = f32});
+    EXPECT_TRUE(lists(found, own, order)) << order << "\n" << found;
+  }
+}
+
 TEST(Identify, ClaimsNoMatchForAnOrderThatItDoesNotTry) {
   const VectorFile file = library_file("mm.tf32.100x50x300");
   const Matrix d = matmul(unit_of(file).unit, file.operands(), {.lanes = 3, .lane_run = 24});

@@ -6,6 +6,7 @@
 #include "io/plain_text.hpp"
 #include "io/safetensors.hpp"
 #include "tcnum/model_file.hpp"
+#include "tcnum/profile_file.hpp"
 
 namespace tcnum::test {
 namespace {

@@ -34,7 +34,7 @@ TEST(Progress, StopsEveryLongCall) {
        [&] {
          explain(unit, {ones(1, 1 << 30), ones(1 << 30, 1)}, {}, {}, {});
        }},
-      {"generate", [&] { generate(unit, {.cases = 500}); }},
+      {"generate", [&] { generate(unit, {.cases = 5000}); }},
       {"find_worst_case", [&] { find_worst_case({unit}, endless); }},
       {"find_difference", [&] { find_difference({unit}, {unit}, endless); }},
       {"study", [&] {

@@ -193,8 +193,8 @@ Identification identify(const MatrixView& actual, const Operands& operands, cons
   Index tried = 0;
   for (const detail::Orders orders : {detail::Orders::usual, detail::Orders::rarer}) {
     // Any GPU has CUDA cores or the like, which the baseline fma stands for.
-    const auto families =
-        detail::find_families(operands, clues, clues.gpus.empty() || orders == detail::Orders::rarer);
+    const bool on_cores = orders == detail::Orders::rarer || clues.a == f32 || clues.a == f64;
+    const auto families = detail::find_families(operands, clues, clues.gpus.empty() || on_cores);
     for (const Format& out : detail::output_formats(actual, clues.known)) {
       const detail::GivenResult given(actual, shape, out);
       Identification found =

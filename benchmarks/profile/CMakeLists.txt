@@ -1,0 +1,3 @@
+add_executable(profile_benchmark profile_benchmark.cpp)
+tcnum_configure_target(profile_benchmark)
+target_link_libraries(profile_benchmark PRIVATE tcnum::tcnum benchmark::benchmark_main)

@@ -1,0 +1,174 @@
+#include <algorithm>
+#include <utility>
+
+#include "support/assertions.hpp"
+#include "support/operands.hpp"
+#include "support/scratch.hpp"
+#include "tcnum/profile_file.hpp"
+#include "tcnum/vector_file.hpp"
+
+namespace tcnum::test {
+namespace {
+
+const std::filesystem::path shipped_file = TCNUM_DATA_DIR "/profiles/h100-sxm.json";
+
+std::string example_text() { return contents_of(TCNUM_CORPUS_DIR "/profile/every_part.json"); }
+
+std::string replaced(std::string text, std::string_view old, std::string_view fresh) {
+  return text.replace(text.find(old), old.size(), fresh);
+}
+
+TEST(ShippedProfile, IsItsFileAndAtMostThreeMegabytes) {
+  EXPECT_LE(std::filesystem::file_size(shipped_file), 3'000'000U);
+  const Profile built_in("H100");
+  const Profile read = read_profile_file(shipped_file);
+  EXPECT_EQ(built_in.provenance(), read.provenance());
+  EXPECT_EQ(built_in.provenance().multiprocessors, 132);
+  for (int index = 0; index < cases(2000); ++index) {
+    Random random("shipped", index);
+    const LibraryCall call{random.between(1, 300), 64 * Index{random.between(1, 64)},
+                           64 * Index{random.between(1, 64)}, random.pick({bf16, f16, tf32, f32}),
+                           random.pick({Layout::nn, Layout::nt})};
+    const Prediction made = built_in.predict(call);
+    ASSERT_EQ(made, read.predict(call));
+    ASSERT_EQ(made.basis == Basis::assumed, !made.note.empty()) << made;
+    ASSERT_NO_THROW(validate(made.schedule)) << made;
+  }
+}
+
+TEST(ShippedProfile, GivesTheCornersOfCapturedProducts) {
+  for (const auto& [name, call] : {std::pair{"mm.tf32.1x4096x4096", LibraryCall{1, 4096, 4096, tf32}},
+                                   std::pair{"mm.tf32.100x50x300", LibraryCall{100, 50, 300, tf32}}}) {
+    const VectorFile file =
+        read_vector_file(std::string(TCNUM_DATA_DIR "/libraries/") + name + ".safetensors");
+    EXPECT_TRUE(same_bits(file.d, matmul(Profile("H100").predict(call), file.operands()))) << name;
+  }
+}
+
+TEST(Basis, IsOnlyAsFirmAsWhatWasMeasured) {
+  const auto basis = [](const char* gpu, const LibraryCall& call) {
+    return Profile(gpu).predict(call).basis;
+  };
+  const LibraryCall layer{16, 4096, 14336};
+  for (const char* gpu : {"H100", "h100 sxm", "NVIDIA H100 80GB HBM3"})
+    EXPECT_EQ(basis(gpu, layer), Basis::recorded);
+  for (const char* gpu : {"H200", "H100 PCIe", "Hopper", "A100", "MI300X"})
+    EXPECT_EQ(basis(gpu, layer), Basis::assumed) << gpu;
+  const std::tuple<const char*, const char*, Basis> changes[] = {
+      {"out_format", "bf16", Basis::recorded}, {"a_stride", "14336", Basis::recorded},
+      {"backward", "true", Basis::recorded},   {"a_stride", "14400", Basis::inferred},
+      {"alignment", "16", Basis::inferred},    {"bias", "true", Basis::inferred},
+      {"alignment", "2", Basis::assumed},      {"a_stride", "14337", Basis::assumed},
+      {"batches", "2", Basis::assumed},        {"has_c", "true", Basis::assumed},
+      {"alpha", "2", Basis::assumed},          {"out_format", "f32", Basis::assumed},
+      {"layout", "TT", Basis::assumed},        {"wide_reduction", "true", Basis::assumed}};
+  for (const auto& [name, value, expected] : changes) {
+    LibraryCall call = layer;
+    set_field(call, name, value);
+    EXPECT_EQ(basis("H100", call), expected) << name << " " << value;
+  }
+  EXPECT_EQ(basis("H100", {16385, 4096, 14336}), Basis::inferred);
+  EXPECT_EQ(basis("H100", {16, 4096, 1 << 20}), Basis::assumed);
+}
+
+TEST(Habits, AreEachVendorsOwn) {
+  const auto predicted = [](const char* gpu, const LibraryCall& call) { return Profile(gpu).predict(call); };
+  for (const auto& [gpu, rounding] :
+       {std::pair{"H100", Rounding::rne}, {"A100", Rounding::rna}, {"MI300X", Rounding::rz}})
+    EXPECT_EQ(predicted(gpu, {4096, 4096, 4096, tf32}).schedule.convert, rounding) << gpu;
+  EXPECT_EQ(predicted("V100", {64, 64, 64, tf32}).unit, fma_chain(f32, f32));
+  EXPECT_EQ(predicted("MI250", {.m = 8, .n = 8, .k = 8, .in = f16, .backward = true}).unit.model.a, bf16);
+  EXPECT_EQ(predicted("L40S", {16, 16, 512, e4m3}).schedule.promote_every, 128);
+  EXPECT_EQ(predicted("B200", {16, 16, 512, e4m3}).schedule.promote_every, 0);
+  EXPECT_TRUE(fails_with([&] { predicted("V100", {8, 8, 8, bf16}); }, {"Volta", "bf16"}));
+  EXPECT_TRUE(fails_with([&] { predicted("H100", {8, -1, 8}); }, {"n is -1"}));
+}
+
+TEST(ProfileFile, HasRunsShapesAndTrees) {
+  const Profile profile = profile_from_json(example_text());
+  EXPECT_EQ(profile.predict({1, 64, 512}).note, "it is a guess");
+  EXPECT_EQ(profile.predict({1, 64, 512}).schedule.lane_run, 16);
+  EXPECT_EQ(profile.predict({16, 64, 512}).schedule.split_k_tile, 64);
+  EXPECT_EQ(profile.predict({17, 64, 512}).unit.k, 8);
+  EXPECT_EQ(profile.predict({99, 64, 512}).basis, Basis::recorded);
+  EXPECT_EQ(profile.predict({100, 64, 512}).basis, Basis::assumed);
+  for (const auto& [m, k, count] : {std::tuple{16, 96, 0}, {16, 128, 3}, {17, 128, 0}}) {
+    const Prediction made = profile.predict({m, 8, k, tf32});
+    EXPECT_EQ(std::tuple(made.basis, made.schedule.split_k_count), std::tuple(Basis::inferred, count));
+  }
+}
+
+TEST(ProfileFile, LeavesWhatItLacksToTheShippedProfile) {
+  const Provenance own = Profile("H100").provenance();
+  const std::string text = R"({"tcnum_version": 1, "gpu": "sm_90", "multiprocessors": 132, "card": ")" +
+                           own.card + R"(", "library": ")" + own.library + R"("})";
+  const LibraryCall layer{16, 4096, 14336};
+  EXPECT_EQ(profile_from_json(text).predict(layer), Profile("H100").predict(layer));
+  EXPECT_EQ(profile_from_json(replaced(text, "cuBLAS 13", "cuBLAS 12")).predict(layer).basis, Basis::assumed);
+}
+
+TEST(ProfileFile, NamesWhatIsWrong) {
+  const std::tuple<const char*, const char*, const char*> flaws[] = {
+      {R"("tcnum_version": 1)", R"("new": [1], "tcnum_version": 2)", "newer tcnum"},
+      {R"("card")", R"("cart")", "no entry 'cart'"},
+      {"sm_80", "sm_1", "unknown GPU"},
+      {"--whole-tile 64", "--whole-tiles 64", "orders[1]"},
+      {"8:16", "8:8", "FIRST:END"},
+      {"17=0", "2=0", "above the one before"},
+      {"17=0", "17=4", "4 orders"},
+      {"*x64x512", "*x*x512", "at most one"},
+      {"17x64x512 3", "*x64x512 1=0", "twice"},
+      {"gk<64", "j<64", "no test of a size"},
+      {R"(1 0")", R"(1 0 0")", "end of the tree"},
+      {R"(1 0")", R"(1")", "ends before"}};
+  for (const auto& [old, fresh, words] : flaws) {
+    const std::string text = replaced(example_text(), old, fresh);
+    EXPECT_TRUE(fails_with([&] { profile_from_json(text); }, {words}));
+  }
+  EXPECT_TRUE(fails_with([] { choose_profile("h100.json"); }, {"h100.json"}));
+  EXPECT_TRUE(fails_with([] { choose_profile("H100", "A100"); }, {"A100", "profile"}));
+}
+
+TEST(Regions, HaveTheirOwnSchedules) {
+  Random random("regions");
+  const Prediction made =
+      profile_from_json(example_text()).predict({.m = 17, .n = 64, .k = 512, .out = bf16});
+  ASSERT_EQ(made.regions.size(), 1U);
+  Prediction wide = made;
+  wide.schedule.out = wide.regions[0].schedule.out = f32;
+  const Matrix a = random_matrix(random, bf16, {1, 12, 512});
+  const Matrix b = random_matrix(random, bf16, {1, 512, 64});
+  const Matrix bias = random_matrix(random, bf16, {1, 1, 64});
+  const Operands operands{.a = a, .b = b, .bias = bias};
+  const Matrix d = matmul(wide, operands);
+  const Matrix outside = matmul(wide.unit, operands, wide.schedule);
+  const Matrix inside = matmul(wide.unit, operands, wide.regions[0].schedule);
+  EXPECT_NE(d, outside);
+  for_each_position(d.shape(), [&](const Position& at) {
+    ASSERT_EQ(d.code(at), (at.row >= 8 && at.column < 32 ? inside : outside).code(at)) << at;
+  });
+}
+
+TEST(RowCounts, ShareAnOrderExactlyWhereARowKeepsItsBits) {
+  Random random("rows");
+  const Profile profile("H100");
+  for (const Format& in : {bf16, tf32}) {
+    const Matrix a = random_matrix(random, in, {1, 1, 14336});
+    const Matrix b = random_matrix(random, in, {1, 14336, 16});
+    std::vector<Matrix> of_orders;
+    Index next = 1;
+    for (const RowCounts& run : predict_by_rows(profile, {0, 4096, 14336, in}, 1024)) {
+      EXPECT_EQ(std::exchange(next, run.last + 1), run.first);
+      Prediction made = profile.predict({run.last, 4096, 14336, in});
+      made.schedule.out = f32;
+      const Matrix row = matmul(made, {a, b});
+      if (std::ranges::count(of_orders, row) == 0) of_orders.push_back(row);
+      EXPECT_EQ(std::ranges::find(of_orders, row) - of_orders.begin(), run.order) << run.first;
+    }
+    EXPECT_EQ(next, 1025);
+    EXPECT_GT(of_orders.size(), 2U);
+  }
+}
+
+}  // namespace
+}  // namespace tcnum::test
