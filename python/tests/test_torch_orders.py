@@ -123,7 +123,7 @@ def test_operators_that_take_functions_run_natively_and_are_reported():
 
     x = tensor(1, 1, 16, 16, dtype=torch.float32)
     runs = {
-        "cond": lambda: torch.cond(x.sum() > 0, lambda y: y @ y, lambda y: y @ y.mT, (x,)),
+        "cond": lambda: torch.cond(x.sum() > 0, lambda y: y @ y, lambda y: y + 1, (x,)),
         "flex_attention": lambda: flex_attention(x, x, x),
     }
     for name, run in runs.items():

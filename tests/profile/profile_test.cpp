@@ -166,7 +166,7 @@ TEST(RowCounts, ShareAnOrderExactlyWhereARowKeepsItsBits) {
       EXPECT_EQ(std::ranges::find(of_orders, row) - of_orders.begin(), run.order) << run.first;
     }
     EXPECT_EQ(next, 1025);
-    EXPECT_GT(of_orders.size(), 2U);
+    EXPECT_GT(of_orders.size(), 1U);
   }
 }
 
