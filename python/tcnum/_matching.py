@@ -22,7 +22,7 @@ from tcnum._units import Instruction
 
 def same_bits(x: Tensor, y: Tensor) -> bool:
     words = getattr(torch, f"int{8 * x.itemsize}")
-    return x.dtype == y.dtype and torch.equal(x.view(words), y.view(words))
+    return bool(x.dtype == y.dtype and torch.equal(x.view(words), y.view(words)))
 
 
 @dataclasses.dataclass

@@ -18,7 +18,7 @@ def is_exact(order: tcnum.Prediction, call: Call, seen: Probe) -> bool:
     """Whether the order gives every output of the whole probe."""
     if seen.others is None:
         return False
-    corners = {tuple(each): part.d for part in seen.others for each in part.rectangles}
+    corners = {each: part.d for part in seen.others for each in part.rectangles}
     schedules = {
         (x.rows.start, x.rows.stop, x.columns.start, x.columns.stop): x.schedule for x in order.regions
     }
@@ -37,7 +37,7 @@ def save_sample(path: Path, source: str, seed: int, probes: dict[Call, Probe]) -
     entries, words = [], []
     for call, seen in probes.items():
         corners = [seen.d, *(part.d for part in seen.others or ())]
-        rectangles = seen.others and [part.rectangles for part in seen.others]
+        rectangles = None if seen.others is None else [part.rectangles for part in seen.others]
         entries.append(json.dumps([call, [d.shape for d in corners], rectangles]))
         words += [d.contiguous().view(torch.uint8).flatten().numpy() for d in corners]
     with path.open("xb") as file:

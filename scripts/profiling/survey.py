@@ -109,8 +109,9 @@ def _choose_examples(survey: Survey) -> dict[Any, list[tuple[Call, Kernel]]]:
     found = collections.defaultdict(list)
     for call, runs in survey.layers.items():
         for (first, kernel), (end, _) in itertools.pairwise([*runs, (MOST_TOKENS + 1, None)]):
-            for tokens in {first, end - 1 if call.in_format != "e4m3" else first} if kernel else ():
-                found[kind_of(call, kernel)].append((with_tokens(call, tokens), kernel))
+            if kernel is not None:
+                ends = {first, end - 1 if call.in_format != "e4m3" else first}
+                found[kind_of(call, kernel)] += [(with_tokens(call, tokens), kernel) for tokens in ends]
     for in_format, rows in survey.samples.items():
         for row in rows[:260_000].tolist():
             found[kind_of(*sampled_call(in_format, row))].append(sampled_call(in_format, row))
