@@ -2,7 +2,13 @@
 
 namespace tcnum::detail {
 
+void check_printable(std::string_view line) {
+  if (!std::ranges::all_of(line, [](char c) { return c >= ' ' && c <= '~'; }))
+    fail(quoted(line), " has a character that is not printable ASCII");
+}
+
 Settings split_options(std::string_view line) {
+  check_printable(line);
   Settings settings;
   bool lacks_value = false;
   for (const std::string_view word : split_words(line)) {

@@ -96,6 +96,9 @@ std::vector<OptionSpec> options_of(const FieldTable<Record>& table) {
 using Settings = std::vector<std::pair<std::string, std::string>>;
 Settings split_options(std::string_view line);
 
+/// Throws unless the line can stand in a message as it is.
+void check_printable(std::string_view line);
+
 /// The options that give a record: none for the default.
 template <class Record>
 std::vector<std::string> words_of(const FieldTable<Record>& table, const Record& record) {

@@ -50,8 +50,7 @@ void KernelOrder::Steps::apply(Schedule& schedule, Index k) const {
 }
 
 KernelOrder::KernelOrder(std::string_view line) : text(line) {
-  if (!std::ranges::all_of(line, [](char c) { return c >= ' ' && c <= '~'; }))
-    fail("it has a character that is not printable ASCII");
+  check_printable(line);
   if (const std::size_t mark = line.find('#'); mark != std::string_view::npos) {
     note = trimmed(line.substr(mark + 1));
     if (note.empty()) fail("# must be followed by a note");

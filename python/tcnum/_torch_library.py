@@ -13,6 +13,14 @@ from tcnum._formats import Format, as_format
 from tcnum._profiles import library_call
 from tcnum._torch_calls import Call
 
+_UNIT_SCALES = {"torch.float8_e4m3fn": "ue4m3", "torch.float8_e8m0fnu": "ue8m0"}
+
+
+def _allows_tf32(settings: Any) -> bool:
+    return bool(
+        settings.fp32_precision == "tf32" if hasattr(settings, "fp32_precision") else settings.allow_tf32
+    )
+
 
 def format_of(x: Tensor) -> Format:
     return as_format("e2m1" if is_packed(x) else x.dtype)
@@ -40,8 +48,8 @@ def describe(call: Call, **overrides: Any) -> _core.LibraryCall:
     (a_layout, a_stride), (b_layout, b_stride) = _storage(a), _storage(b)
     is_half, is_packed_pair = a.dtype == torch.float16, is_packed(a)
     reduction = f"allow_{'fp16' if is_half else 'bf16'}_reduced_precision_reduction"
-    unit_scales = {torch.float8_e4m3fn: "ue4m3", torch.float8_e8m0fnu: "ue8m0"}
-    uses_tf32 = a.dtype == torch.float32 and settings.fp32_precision == "tf32"
+    unit_scale = None if call.a_scale is None else _UNIT_SCALES.get(str(call.a_scale.dtype))
+    uses_tf32 = a.dtype == torch.float32 and _allows_tf32(settings)
     fields = {
         "in_format": "tf32" if uses_tf32 else (format_of(a), format_of(b)),
         "layout": a_layout + b_layout,
@@ -61,8 +69,9 @@ def describe(call: Call, **overrides: Any) -> _core.LibraryCall:
         "strided_result": call.has_strided_result,
         "a_scale_layout": call.scale_layouts[0],
         "b_scale_layout": call.scale_layouts[1],
-        "unit_scale": None if call.a_scale is None else unit_scales.get(call.a_scale.dtype),
-        "fast_accumulation": call.fast_accumulation or (is_half and settings.allow_fp16_accumulation),
+        "unit_scale": unit_scale,
+        "fast_accumulation": call.fast_accumulation
+        or (is_half and getattr(settings, "allow_fp16_accumulation", False)),
         "wide_reduction": not getattr(settings, reduction),
         "backward": torch._C._current_graph_task_id() != -1,
     }

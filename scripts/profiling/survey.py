@@ -106,7 +106,7 @@ def _elements(call: Call) -> int:
 
 def _choose_examples(survey: Survey) -> dict[Any, list[tuple[Call, Kernel]]]:
     """For each kind, the calls with the shortest and longest K of each residue, and a few others."""
-    found = collections.defaultdict(list)
+    found: dict[Any, list[tuple[Call, Kernel]]] = collections.defaultdict(list)
     for call, runs in survey.layers.items():
         for (first, kernel), (end, _) in itertools.pairwise([*runs, (MOST_TOKENS + 1, None)]):
             if kernel is not None:
