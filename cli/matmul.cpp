@@ -52,7 +52,7 @@ class MatmulCommand final : public Command {
     Matrix d(product.schedule.out.value_or(product.unit().model.accumulation.format), shape);
     const Report report =
         product.prediction
-            ? matmul_into(d.mutable_view(), *product.prediction, product.operands(), execution_)
+            ? product.prediction->matmul_into(d.mutable_view(), product.operands(), execution_)
             : matmul_into(d.mutable_view(), product.unit(), product.operands(), product.schedule, execution_);
     if (!output_.empty()) {
       const DeferredInterrupt deferred;

@@ -6,7 +6,7 @@ namespace tcnum::cli {
 namespace {
 
 Json summary_of(const Prediction& prediction) {
-  Json fields{{"basis", to_string(prediction.basis)}, {"options", to_options(prediction)}};
+  Json fields{{"basis", to_string(prediction.basis)}, {"options", prediction.options()}};
   if (!prediction.note.empty()) fields["note"] = prediction.note;
   for (const auto& [origin, shape, schedule] : prediction.regions) {
     fields["regions"].push_back({{"rows", {origin.row, origin.row + shape.rows}},

@@ -84,6 +84,15 @@ struct Prediction {
   std::string note = {};             ///< Why it is assumed, if it is.
   std::vector<Region> regions = {};  ///< A shipped profile gives none.
 
+  /// The functions of these names, regions and all. The operands may be the first rows and columns of the
+  /// call's.
+  Matrix matmul(const Operands& operands, const Execution& execution = {}) const;
+  Report matmul_into(const MutableMatrixView& d, const Operands& operands,
+                     const Execution& execution = {}) const;
+
+  /// The options of `tcnum matmul` that give `unit` and `schedule`.
+  std::vector<std::string> options() const;
+
   friend bool operator==(const Prediction&, const Prediction&) = default;
 };
 
@@ -139,15 +148,6 @@ struct RowCounts {
 
 /// How the order changes as the call's M goes from 1 to `most`, which is at most 2^20.
 std::vector<RowCounts> predict_by_rows(const Profile& profile, const LibraryCall& call, Index most);
-
-/// matmul() and matmul_into() as predicted, regions and all. The operands may be the first rows and columns
-/// of the call's.
-Matrix matmul(const Prediction& prediction, const Operands& operands, const Execution& execution = {});
-Report matmul_into(const MutableMatrixView& d, const Prediction& prediction, const Operands& operands,
-                   const Execution& execution = {});
-
-/// The options of `tcnum matmul` that give its unit and its schedule.
-std::vector<std::string> to_options(const Prediction& prediction);
 
 std::string to_string(const Provenance& provenance);
 std::string to_string(const Prediction& prediction);

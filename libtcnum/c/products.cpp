@@ -29,8 +29,8 @@ double widened(const Real& x) {
 }
 
 /// `base` holds the fields that the caller did not set.
-void multiply(const tcnum_context& context, const Operands& operands, Schedule schedule, const Schedule& base,
-              const MutableMatrixView& d) {
+void run_product(const tcnum_context& context, const Operands& operands, Schedule schedule,
+                 const Schedule& base, const MutableMatrixView& d) {
   const bool is_plain = schedule == base && !operands.a_scale && !operands.b_scale;
   record_warnings(is_plain ? std::vector<Warning>{}
                            : find_warnings(context.unit, operands, schedule, context.execution, base));
@@ -70,7 +70,7 @@ tcnum_status blas_gemm(const tcnum_context* context, int layout, int trans_a, in
       each->beta = widened(beta);
       if (each->addend == Addend::automatic) each->addend = Addend::epilogue;
     }
-    multiply(*context, operands, schedule, base, result);
+    run_product(*context, operands, schedule, base, result);
     if (context->schedule.alpha != 1 || context->schedule.beta != 1)
       record_warnings(
           {{"alpha", "--alpha", "and beta of the schedule have no effect here, where they are arguments"}});
@@ -119,6 +119,6 @@ tcnum_status tcnum_matmul(const tcnum_context* context, const tcnum_operands* op
                          optional_from_c(given.a_scale),
                          optional_from_c(given.b_scale),
                          optional_from_c(given.bias)};
-    multiply(own, views, own.schedule, own.preset, view_from_c(*required(d, "d")));
+    run_product(own, views, own.schedule, own.preset, view_from_c(*required(d, "d")));
   });
 }

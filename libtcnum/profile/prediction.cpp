@@ -77,45 +77,43 @@ std::vector<RowCounts> predict_by_rows(const Profile& profile, const LibraryCall
   return runs;
 }
 
-Matrix matmul(const Prediction& prediction, const Operands& operands, const Execution& execution) {
-  Matrix d(prediction.schedule.out.value_or(prediction.unit.model.accumulation.format),
-           result_shape(prediction.unit, operands));
-  matmul_into(d.mutable_view(), prediction, operands, execution);
+Matrix Prediction::matmul(const Operands& operands, const Execution& execution) const {
+  Matrix d(schedule.out.value_or(unit.model.accumulation.format), result_shape(unit, operands));
+  matmul_into(d.mutable_view(), operands, execution);
   return d;
 }
 
-Report matmul_into(const MutableMatrixView& d, const Prediction& prediction, const Operands& operands,
-                   const Execution& execution) {
-  if (!prediction.regions.empty()) {
+Report Prediction::matmul_into(const MutableMatrixView& d, const Operands& operands,
+                               const Execution& execution) const {
+  if (!regions.empty()) {
     if (operands.a_scale || operands.b_scale || operands.a_index)
       detail::fail("a prediction with regions takes no scales and no indices");
     if (operands.c && operands.c->data == d.data)
       detail::fail("a prediction with regions reads C more than once, so D cannot be C");
   }
-  Report report = matmul_into(d, prediction.unit, operands, prediction.schedule, execution);
-  for (Region region : prediction.regions) {
+  Report report = tcnum::matmul_into(d, unit, operands, schedule, execution);
+  for (Region region : regions) {
     region.shape = {d.shape.batches, std::min(region.shape.rows, d.shape.rows - region.origin.row),
                     std::min(region.shape.columns, d.shape.columns - region.origin.column)};
     if (region.shape.rows <= 0 || region.shape.columns <= 0) continue;
-    matmul_into(d.slice(region.origin, region.shape), prediction.unit, detail::operands_of(region, operands),
-                region.schedule, execution);
+    tcnum::matmul_into(d.slice(region.origin, region.shape), unit, detail::operands_of(region, operands),
+                       region.schedule, execution);
   }
   return report;
 }
 
-std::vector<std::string> to_options(const Prediction& prediction) {
-  const Model& model = prediction.unit.model;
+std::vector<std::string> Prediction::options() const {
+  const Model& model = unit.model;
   std::vector<std::string> words{"--baseline", "fma"};
-  if (prediction.row != nullptr)
-    words = {"--gpu", prediction.row->architecture, "--instruction", prediction.row->name};
+  if (row != nullptr) words = {"--gpu", row->architecture, "--instruction", row->name};
   words.insert(words.end(),
                {"--in", model.a == model.b ? to_string(model.a) : detail::concat(model.a, ",", model.b)});
-  for (std::string& word : to_options(prediction.schedule)) words.push_back(std::move(word));
+  for (std::string& word : to_options(schedule)) words.push_back(std::move(word));
   return words;
 }
 
 std::string to_string(const Prediction& prediction) {
-  std::string text = detail::concat(prediction.basis, ": ", detail::join(to_options(prediction), " "));
+  std::string text = detail::concat(prediction.basis, ": ", detail::join(prediction.options(), " "));
   for (const auto& [origin, shape, schedule] : prediction.regions) {
     text += detail::concat("\n  in rows ", origin.row, " to ", origin.row + shape.rows - 1, " and columns ",
                            origin.column, " to ", origin.column + shape.columns - 1, ": ", schedule);

@@ -82,6 +82,7 @@ class Emulation(ProductMode):
         super().__init__()
         self.profile, self.options, self.schedule, self.strict = profile, options, schedule, strict
         self.coverage = Coverage()
+        self.predictions: dict[tuple[str, int, int, int], Prediction] = {}
         seed = options.get("seed", 0)
         self.seeds = seed if isinstance(seed, SeedStream) else SeedStream(seed)
         self.architecture = find_architecture(options["gpu"]) if "gpu" in options else None
@@ -146,7 +147,7 @@ class Emulation(ProductMode):
             is_given = self.has_own_steps or options["schedule"] is not order.schedule
             basis, note = ("given", "") if is_given else ("assumed", "the unit was chosen, so K is not split")
         else:
-            order = adopt_prediction(self.profile.predict(describe(call)))
+            order = self._predict(describe(call))
             options["schedule"], basis, note = order.schedule, order.basis, order.note
 
         is_on_cores = self.architecture is not None and not isinstance(order.unit, Instruction)
@@ -170,6 +171,13 @@ class Emulation(ProductMode):
         if basis == "assumed":
             self.coverage.assumptions[note] += 1
         return self._multiply(call, order, options)
+
+    def _predict(self, call: _core.LibraryCall) -> Prediction:
+        # Making its Python objects takes longer than a small product does.
+        key = (self.profile.kind_of(call), call.m, call.n, call.k)
+        if key not in self.predictions:
+            self.predictions[key] = adopt_prediction(self.profile.predict(call))
+        return self.predictions[key]
 
     def _unsplit(self, call: Call) -> Prediction:
         """The library's habits alone. A unit that the caller chose is taken as it is."""

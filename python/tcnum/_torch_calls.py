@@ -147,11 +147,13 @@ def _scaled_mm(
         layouts = ("tensor", "tensor")
     elif (a_scale.numel(), b_scale.numel()) == (m, n):
         layouts = ("vector", "vector")
-    else:
+    elif a_scale.shape[1:] == b_scale.shape[:1] == (-(-k // 128),):
         layouts = (
-            "1x128" if a_scale.shape[:1] == (m,) else "128x128",
-            "1x128" if b_scale.shape[1:] == (n,) else "128x128",
+            "1x128" if len(a_scale) == m else "128x128",
+            "1x128" if b_scale.shape[-1] == n else "128x128",
         )
+    else:
+        layouts = ("tensor", "vector") if a_scale.numel() == 1 else ("vector", "tensor")
     call = Call(name, a, b, out_dtype or a.dtype, None, bias, a_scale, b_scale)
     call.fast_accumulation, call.scale_layouts = use_fast_accum, layouts
     return call

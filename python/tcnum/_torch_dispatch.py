@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import functools
+import operator
 from typing import Any
 
 import torch
 from torch import Tensor
-from torch._C import DispatchKey, DispatchKeySet
+from torch._C import DispatchKey
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves
 
@@ -15,6 +16,7 @@ from tcnum._torch_calls import is_product
 
 # Each has a kernel of its own, which calls the product operators.
 _CALL_PRODUCTS = {"_euclidean_dist", "_trilinear", "linalg_matrix_exp"}
+_BELOW_PYTHON = torch._C._dispatch_keyset_full_after(DispatchKey.Python)
 
 
 @functools.cache
@@ -60,10 +62,11 @@ class ProductMode(TorchDispatchMode):
         if _is_composite(func) and not any(isinstance(x, Tensor) and x.is_nested for x in args):
             with self:
                 return func._op_dk(DispatchKey.CompositeImplicitAutograd, *args, **kwargs)
-        if tensors and all(x.layout == torch.strided and (x.is_cpu or x.is_cuda) for x in tensors):
-            backend = DispatchKey.CUDA if any(x.is_cuda for x in tensors) else DispatchKey.CPU
+        if tensors:
+            # Straight to the operator's kernel, with this mode still in place.
+            keys = functools.reduce(operator.or_, map(torch._C._dispatch_keys, tensors))
             with self:
-                result = func.redispatch(DispatchKeySet(backend), *args, **kwargs)
+                result = func.redispatch(keys & _BELOW_PYTHON, *args, **kwargs)
         else:
             result = func(*args, **kwargs)
         self.on_native(name, func, self.products == before)

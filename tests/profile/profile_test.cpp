@@ -41,7 +41,7 @@ TEST(ShippedProfile, GivesTheCornersOfCapturedProducts) {
                                    std::pair{"mm.tf32.100x50x300", LibraryCall{100, 50, 300, tf32}}}) {
     const VectorFile file =
         read_vector_file(std::string(TCNUM_DATA_DIR "/libraries/") + name + ".safetensors");
-    EXPECT_TRUE(same_bits(file.d, matmul(Profile("H100").predict(call), file.operands()))) << name;
+    EXPECT_TRUE(same_bits(file.d, Profile("H100").predict(call).matmul(file.operands()))) << name;
   }
 }
 
@@ -140,7 +140,7 @@ TEST(Regions, HaveTheirOwnSchedules) {
   const Matrix b = random_matrix(random, bf16, {1, 512, 64});
   const Matrix bias = random_matrix(random, bf16, {1, 1, 64});
   const Operands operands{.a = a, .b = b, .bias = bias};
-  const Matrix d = matmul(wide, operands);
+  const Matrix d = wide.matmul(operands);
   const Matrix outside = matmul(wide.unit, operands, wide.schedule);
   const Matrix inside = matmul(wide.unit, operands, wide.regions[0].schedule);
   EXPECT_NE(d, outside);
@@ -161,7 +161,7 @@ TEST(RowCounts, ShareAnOrderExactlyWhereARowKeepsItsBits) {
       EXPECT_EQ(std::exchange(next, run.last + 1), run.first);
       Prediction made = profile.predict({run.last, 4096, 14336, in});
       made.schedule.out = f32;
-      const Matrix row = matmul(made, {a, b});
+      const Matrix row = made.matmul({a, b});
       if (std::ranges::count(of_orders, row) == 0) of_orders.push_back(row);
       EXPECT_EQ(std::ranges::find(of_orders, row) - of_orders.begin(), run.order) << run.first;
     }
