@@ -126,7 +126,11 @@ def test_packed_codes_and_swizzled_scales():
 
 
 def test_ctrl_c_stops_a_search():
-    code = "import tcnum; print(flush=True); tcnum.find_worst_case(tcnum.Unit(), trials=10**12)"
+    # A shell's background jobs ignore the signal, and the alarm ends a child that does not stop.
+    code = (
+        "import signal, tcnum; signal.signal(signal.SIGINT, signal.default_int_handler); signal.alarm(90);"
+        "print(flush=True); tcnum.find_worst_case(tcnum.Unit(), trials=10**12)"
+    )
     with subprocess.Popen(
         [sys.executable, "-c", code], stdout=subprocess.PIPE, stderr=subprocess.PIPE
     ) as child:
