@@ -114,7 +114,8 @@ using MutableMatrixView = BasicMatrixView<void>;
 /// The format of a floating-point type of the language, such as float or std::bfloat16_t.
 template <class T>
 constexpr std::optional<Format> floating_format() {
-#ifdef __FLT16_MANT_DIG__
+  // On Arm, GCC 12 defines the macro, but has the type only in C.
+#if defined(__FLT16_MANT_DIG__) && (defined(__x86_64__) || defined(__clang__) || __GNUC__ >= 13)
   if (std::is_same_v<std::remove_cv_t<T>, _Float16>) return f16;
 #endif
   if constexpr (std::is_floating_point_v<T>) {

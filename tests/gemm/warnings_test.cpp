@@ -105,7 +105,7 @@ TEST(Views, OfFloatsAreNotReinterpreted) {
   const float x[] = {1, 2, 3, 4};
   EXPECT_TRUE(fails_with([&] { view(x, 2, 2, f16); }, {"f32", "f16"}));
   EXPECT_EQ(view(x, 2, 2, tf32).value({0, 1, 0}), 3);
-#ifdef __FLT16_MANT_DIG__
+#if defined(__FLT16_MANT_DIG__) && defined(__x86_64__)
   const _Float16 halves[] = {1, 2};
   EXPECT_EQ(view(halves, 1, 2).code({0, 0, 1}), 0x4000);
   EXPECT_TRUE(fails_with([&] { view(halves, 1, 2, bf16); }, {"bf16"}));
