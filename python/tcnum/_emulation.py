@@ -100,13 +100,13 @@ class Emulation(ProductMode):
     def on_product(self, func: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         name = func.overloadpacket.__name__
         call = read_call(func, self.architecture.vendor if self.architecture else "NVIDIA", args, kwargs)
-        outcome = (
-            call
-            if isinstance(call, str)
-            else self._run(call)
-            if isinstance(call, Call)
-            else self._run_groups(call)
-        )
+        outcome: Tensor | str
+        if isinstance(call, Call):
+            outcome = self._run(call)
+        elif isinstance(call, Grouped):
+            outcome = self._run_groups(call)
+        else:
+            outcome = call
         if isinstance(outcome, Tensor):
             self.coverage.emulated[name] += 1
             return _deliver(outcome, args[0] if name.endswith("_") else None, kwargs.get("out"))

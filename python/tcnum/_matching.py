@@ -13,7 +13,7 @@ from torch import Tensor
 from tcnum import _core
 from tcnum._checking import identify
 from tcnum._core import Error
-from tcnum._probing import Probe
+from tcnum._probing import SIDE, Probe, word_type
 from tcnum._profiles import Prediction, adopt_prediction
 from tcnum._schedules import Schedule
 from tcnum._torch_calls import Call
@@ -21,7 +21,7 @@ from tcnum._units import Instruction
 
 
 def same_bits(x: Tensor, y: Tensor) -> bool:
-    words = getattr(torch, f"int{8 * x.itemsize}")
+    words = word_type(x)
     return bool(x.dtype == y.dtype and torch.equal(x.view(words), y.view(words)))
 
 
@@ -72,7 +72,7 @@ class Matcher:
         if call.a_scale is not None and call.b_scale is not None:
             a_scale, b_scale = torch.atleast_2d(call.a_scale.cpu(), call.b_scale.cpu())
             a_lines, b_lines = (
-                8 * (layout not in ("tensor", "128x128")) or 1 for layout in call.scale_layouts
+                1 if layout in ("tensor", "128x128") else SIDE for layout in call.scale_layouts
             )
             options |= {"a_scale": a_scale[: min(m, a_lines)], "b_scale": b_scale[:, : min(n, b_lines)]}
         return probe.a[:m], probe.b[:, :n], None if call.c is None else probe.addend[:, :n], options

@@ -39,6 +39,11 @@ class Probe:
     others: list[Part] | None
 
 
+def word_type(x: Tensor) -> torch.dtype:
+    """The integers as which its bit patterns can be viewed."""
+    return getattr(torch, f"int{8 * x.itemsize}")
+
+
 def seeds_for(m: int, n: int) -> list[int]:
     """Enough of them for about 128 outputs."""
     return [0, 3, 1, 2, *range(4, 32)][: max(2, 128 // (min(m, SIDE) * min(n, SIDE)))]
@@ -79,7 +84,7 @@ def repeated(corner: Tensor, like: Tensor) -> Tensor:
     """`corner` repeated over a new tensor that has the shape, the strides and the alignment of `like`."""
     offset = int(like.storage_offset()) % (256 // like.itemsize)
     span = 1 + sum((size - 1) * stride for size, stride in zip(like.shape, like.stride(), strict=True))
-    words = getattr(torch, f"int{8 * like.itemsize}")
+    words = word_type(like)
     whole = torch.empty(offset + span, dtype=words, device=like.device).as_strided(
         like.shape, like.stride(), offset
     )
@@ -111,7 +116,7 @@ def probe(
         if addend.expand(*a.shape[:-1], n).stride(-1) == 0:
             row = row[:, :1]
     d = run(repeated(rows, a), repeated(columns, b), None if addend is None else repeated(row, addend))
-    words = d.view(getattr(torch, f"int{8 * d.itemsize}")).reshape(-1, m, n)
+    words = d.view(word_type(d)).reshape(-1, m, n)
     first, corner = words[0], words[0, :SIDE, :SIDE]
     others = _parts(first, _differs(first, corner), d.dtype) if bool((words[1:] == first).all()) else None
     return Probe(rows, columns, row, corner.cpu().view(d.dtype), others)

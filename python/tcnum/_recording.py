@@ -20,7 +20,7 @@ from tcnum._core import Error
 from tcnum._matching import Matcher
 from tcnum._probing import probe, seeds_for
 from tcnum._profiles import choose_profile, profile_json
-from tcnum._torch_calls import Call, read_call
+from tcnum._torch_calls import Call, Grouped, read_call
 from tcnum._torch_dispatch import ProductMode
 from tcnum._torch_library import describe
 from tcnum._units import find_architecture
@@ -107,7 +107,7 @@ class Recorder(ProductMode):
         call = read_call(func, self.vendor, args, kwargs)
         if isinstance(call, Call) and call.a.device.type == self.card.device.type:
             self._meet(func, call, args, kwargs)
-        elif isinstance(call, tuple):
+        elif isinstance(call, Grouped):
             self.recording.unmodelled[call.like.operation] = "grouped products are not probed"
         return func(*args, **kwargs)
 
