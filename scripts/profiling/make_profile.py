@@ -12,6 +12,7 @@ import pickle
 import re
 import textwrap
 from collections.abc import Iterator
+from multiprocessing.pool import Pool
 from pathlib import Path
 from typing import Any
 
@@ -54,22 +55,23 @@ class Tables:
             words = " ".join(f"{first}={order}" for first, order in [*merged, (MOST_TOKENS + 1, "-")])
             yield f"{self.bare.kind_of(with_tokens(call, 1).described())}: {sizes} {words}"
 
-    def inferred(self) -> Iterator[str]:
+    def inferred(self, pool: Pool) -> Iterator[str]:
         samples = collections.defaultdict(list)
         for in_format, rows in self.survey.samples.items():
             for row in rows.tolist():
                 call, kernel = sampled_call(in_format, row)
                 kind = call._replace(m=0, n=0, k=0)
                 samples[kind].append((*call[:3], self.number(_plainest(self.text_of(kind, kernel), call.k))))
-        for kind, rows in sorted(samples.items()):
+        tables = {kind: np.array(rows) for kind, rows in sorted(samples.items())}
+        jobs = [(table[:, :3], table[:, 3], LEAST_GAIN) for table in tables.values()]
+        for kind, tree in zip(tables, pool.starmap(tree_words, jobs, 1), strict=True):
             limits = zip(
                 "mnk",
                 (LARGEST_SIDE, LARGEST_SIDE, MOST_K_WITH_BIAS if kind.bias else LARGEST_SIDE),
                 strict=True,
             )
             words = [f"{side}<{limit + 1}" for side, limit in limits]
-            words += tree_words(np.array(rows)[:, :3], np.array(rows)[:, 3], LEAST_GAIN)
-            words += [str(self.number(UNSAMPLED))] * 3
+            words += [*tree, *[str(self.number(UNSAMPLED))] * 3]
             for line in textwrap.wrap(" ".join(words), 4000):
                 yield f"{self.bare.kind_of(kind.described())}: {line}"
 
@@ -79,9 +81,9 @@ def _plainest(order: str, k: int) -> str:
     return "" if k % 16 == 0 and re.fullmatch(r"--residue-first \d+", order) else order
 
 
-def make_profile(survey: Survey, choices: dict[Any, Choice]) -> str:
+def make_profile(survey: Survey, choices: dict[Any, Choice], pool: Pool) -> str:
     tables = Tables(survey, choices)
-    lines = [*tables.recorded()], [*tables.inferred()]
+    lines = [*tables.recorded()], [*tables.inferred(pool)]
     # Only the orders that are used are kept, and the commonest get the shortest numbers.
     number = re.compile(r"(?<=[ =])\d+(?= |$)")
     counts = collections.Counter(x for line in itertools.chain(*lines) for x in number.findall(line))
@@ -107,10 +109,10 @@ def main() -> None:
             arguments.survey.write_bytes(pickle.dumps(survey))
     with multiprocessing.get_context("spawn").Pool() as pool:
         choices = dict(zip(survey.probes, pool.map(choose_order, survey.probes.values(), 1), strict=True))
-    count = sum(map(len, survey.probes.values()))
-    confirmed = sum(not choice.note for choice in choices.values())
-    print(f"{count} probes confirm {confirmed} of {len(choices)} kinds of kernel")
-    arguments.profile.write_text(make_profile(survey, choices))
+        count = sum(map(len, survey.probes.values()))
+        confirmed = sum(not choice.note for choice in choices.values())
+        print(f"{count} probes confirm {confirmed} of {len(choices)} kinds of kernel")
+        arguments.profile.write_text(make_profile(survey, choices, pool))
 
 
 if __name__ == "__main__":
