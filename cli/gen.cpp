@@ -2,7 +2,7 @@
 
 #include "json.hpp"
 #include "overwrite.hpp"
-#include "product.hpp"
+#include "shared_options.hpp"
 #include "tcnum/matmul.hpp"
 #include "tcnum/model_file.hpp"
 #include "tcnum/output_file.hpp"

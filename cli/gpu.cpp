@@ -6,7 +6,7 @@
 #include <filesystem>
 
 #include "json.hpp"
-#include "product.hpp"
+#include "shared_options.hpp"
 #include "tcnum/capture.hpp"
 #include "tcnum/fuzz.hpp"
 #include "tcnum/model_file.hpp"

@@ -2,7 +2,7 @@
 
 #include "catalog_table.hpp"
 #include "json.hpp"
-#include "product.hpp"
+#include "shared_options.hpp"
 #include "tcnum/model_file.hpp"
 #include "tcnum/presets.hpp"
 

@@ -15,18 +15,6 @@
 namespace tcnum::cli {
 namespace {
 
-void declare_option(Arguments& arguments, Options& options, const OptionSpec& spec) {
-  declare_option(arguments, spec,
-                 [&options, &spec](const std::string& value) { set_option(options, spec.name, value); });
-}
-
-void declare_group(Arguments& arguments, Options& options, const char* heading,
-                   std::span<const OptionSpec> specs) {
-  arguments.group(heading);
-  for (const OptionSpec& spec : specs) declare_option(arguments, options, spec);
-  arguments.group();
-}
-
 std::optional<MatrixFile> open_if_given(const std::string& spec, std::string_view tensor) {
   return spec.empty() ? std::nullopt : std::optional(open_matrix(spec, tensor));
 }
@@ -246,53 +234,6 @@ struct OperandArguments::Files {
   std::optional<MatrixFile> actual;
 };
 
-void declare_option(Arguments& arguments, const OptionSpec& spec,
-                    std::function<void(const std::string&)> set) {
-  arguments.add({std::string(spec.name),
-                 std::string(spec.placeholder),
-                 std::string(spec.help),
-                 {},
-                 Need::optional,
-                 spec.name == "--set",
-                 std::move(set)});
-}
-
-void declare_unit(Arguments& arguments, Options& options) {
-  declare_group(arguments, options, "Unit", unit_options());
-}
-
-void declare_schedule(Arguments& arguments, Options& options) {
-  declare_group(arguments, options, "Schedule (what the kernel does around the instruction)",
-                schedule_options());
-}
-
-void declare_options(Arguments& arguments, Options& options, std::initializer_list<std::string_view> names) {
-  for (const auto specs : {unit_options(), schedule_options()}) {
-    for (const OptionSpec& spec : specs) {
-      if (std::count(names.begin(), names.end(), spec.name) > 0) declare_option(arguments, options, spec);
-    }
-  }
-}
-
-void declare_execution(Arguments& arguments, Execution& execution) {
-  arguments.group("Execution (never changes a bit)");
-  for (const OptionSpec& spec : execution_options())
-    declare_option(arguments, spec,
-                   [&execution, &spec](const std::string& value) { set_field(execution, spec.name, value); });
-  arguments.group();
-}
-
-void declare_recipe(Arguments& arguments, Recipe& recipe) {
-  arguments.option("--families", "NAME,...", "Only these kinds of input, such as ties,cancel",
-                   recipe.families);
-  arguments.option("--cases", "N", "Cases of each family (16)", recipe.cases);
-  arguments.option("-m,--m", "M", "Rows of each case (8)", recipe.m);
-  arguments.option("-n,--n", "N", "Columns of each case (8)", recipe.n);
-  arguments.option("-k,--k", "K", "Length of each sum (whole instructions, with 128 products or more)",
-                   recipe.k);
-  arguments.option("--seed", "SEED", "The same seed gives the same inputs (0)", recipe.seed);
-}
-
 MatrixFile open_matrix(const std::string& spec, std::string_view default_name) {
   MatrixFile file(spec, default_name);
   for (const std::string& warning : file.warnings()) note(warning);
@@ -311,12 +252,6 @@ void note_warnings(const Product& product, const Options& options, const Executi
                         (warning.field == "addend" && !was_given);
     if (!is_met) note(warning.option + " " + warning.text);
   }
-}
-
-ChosenUnit select_unit(const Options& options) {
-  ChosenUnit chosen = choose_unit(options);
-  if (chosen.row != nullptr) note_evidence(*chosen.row);
-  return chosen;
 }
 
 Operands LoadedOperands::operands() const { return {a, b, c, a_index, a_scale, b_scale, bias}; }

@@ -1,34 +1,14 @@
-// The arguments that commands share. A command holds those it needs, and passes declare() on to them.
+// The operands of a product, from a command's arguments to matrices.
 #pragma once
 
 #include <optional>
 #include <string>
 
-#include "command.hpp"
 #include "profile_arguments.hpp"
-#include "tcnum/generate.hpp"
+#include "shared_options.hpp"
 #include "tcnum/matrix_file.hpp"
 
 namespace tcnum::cli {
-
-/// `set` is given the value, which is empty for a flag.
-void declare_option(Arguments& arguments, const OptionSpec& spec,
-                    std::function<void(const std::string&)> set);
-
-/// UNIT: --gpu, --instruction, --model, --baseline, --in, --acc, --sparse, --reading and --set.
-void declare_unit(Arguments& arguments, Options& options);
-
-/// SCHEDULE: --preset, and every option of to_options(). That includes --seed.
-void declare_schedule(Arguments& arguments, Options& options);
-
-/// --backend, --threads and --simd-target.
-void declare_execution(Arguments& arguments, Execution& execution);
-
-/// --families, --cases, -m, -n, -k and --seed.
-void declare_recipe(Arguments& arguments, Recipe& recipe);
-
-/// choose_unit() for a command without operands, with the notice about its evidence.
-ChosenUnit select_unit(const Options& options);
 
 /// Opens the file, and notes its warnings.
 MatrixFile open_matrix(const std::string& spec, std::string_view default_name);
@@ -102,8 +82,5 @@ class OperandArguments {
   bool transpose_b_ = false;
   bool swizzled_scales_ = false;
 };
-
-/// Declares some of UNIT or SCHEDULE alone, such as {"--in", "--acc"}.
-void declare_options(Arguments& arguments, Options& options, std::initializer_list<std::string_view> names);
 
 }  // namespace tcnum::cli

@@ -43,8 +43,6 @@ std::optional<Prediction> ProfileArguments::predict(const Options& options, cons
   call.in = options.a ? *options.a : *traits.a;
   call.b = options.a ? options.b : traits.b;
   call.fast_accumulation = fast_accumulation_;
-  if (call.a_scale_layout.k == 16 || call.a_scale_layout.k == 32)
-    call.unit_scale = call.a_scale_layout.k == 16 ? ue4m3 : ue8m0;
   Prediction made = choose_profile(profile_, options.gpu).predict(call);
   note("the order is " + to_string(made.basis) + (made.note.empty() ? "" : ", because " + made.note));
   return made;

@@ -1,7 +1,7 @@
 #include <fmt/core.h>
 
 #include "json.hpp"
-#include "product.hpp"
+#include "shared_options.hpp"
 #include "tcnum/model_file.hpp"
 #include "tcnum/vector_file.hpp"
 

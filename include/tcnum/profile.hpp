@@ -52,7 +52,9 @@ struct LibraryCall {
 
   ScaleLayout a_scale_layout = {};
   ScaleLayout b_scale_layout = {};
-  std::optional<Format> unit_scale = {};  ///< The format of scales that the instruction itself applies.
+  /// The format of scales that the instruction itself applies. Unset means ue4m3 for blocks of 16 k, ue8m0
+  /// for blocks of 32, and otherwise that it applies none.
+  std::optional<Format> unit_scale = {};
 
   /// FP8 sums may stay in the unit throughout, and f16 ones may be kept in f16.
   bool fast_accumulation = false;

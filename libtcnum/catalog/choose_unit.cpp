@@ -72,14 +72,15 @@ ChosenUnit baseline_unit(const Options& options, const OperandTraits& operands) 
   static constexpr std::string_view names[] = {"fma", "exact"};
   const std::size_t kind = EnumNames{"baseline", names}.find(options.baseline);
   const auto [a, b] = operand_formats(options, operands);
-  const Format accumulator = options.accumulator.value_or(a.is_integer()         ? s32
-                                                          : a == f64 || b == f64 ? f64
-                                                                                 : f32);
-  // Without operands, as long as the commonest instruction.
-  const Index k = operands.k > 0 ? operands.k : 16;
-  Unit unit = kind == 0 ? fma_chain(a, accumulator) : correctly_rounded(a, k, accumulator);
-  unit.model.b = b;
-  if (accumulator.is_integer()) unit.model.accumulation.overflow = Overflow::wrap;
+  Unit unit = fma_baseline(a, b, options.accumulator);
+  const Accumulation fused = unit.model.accumulation;
+  const Format accumulator = fused.format;
+  if (kind == 1) {
+    // Without operands, as long as the commonest instruction.
+    unit = correctly_rounded(a, operands.k > 0 ? operands.k : 16, accumulator);
+    unit.model.b = b;
+    unit.model.accumulation.overflow = fused.overflow;
+  }
   return {unit, nullptr, concat(names[kind], " baseline, ", a, " x ", b, " + ", accumulator)};
 }
 
@@ -120,6 +121,20 @@ const FieldTable<Options>& unit_option_table() {
        [](Options& options, std::string_view text) { options.settings.emplace_back(text); }},
   };
   return table;
+}
+
+Unit fma_baseline(const Format& a, const Format& b, const std::optional<Format>& accumulator) {
+  Unit unit = fma_chain(a, accumulator.value_or(a.is_integer() ? s32 : a == f64 || b == f64 ? f64 : f32));
+  unit.model.b = b;
+  if (unit.model.accumulation.format.is_integer()) unit.model.accumulation.overflow = Overflow::wrap;
+  return unit;
+}
+
+std::vector<std::string> product_options(std::vector<std::string> unit, const Model& model,
+                                         const Schedule& schedule) {
+  unit.insert(unit.end(), {"--in", model.a == model.b ? to_string(model.a) : concat(model.a, ",", model.b)});
+  for (std::string& word : to_options(schedule)) unit.push_back(std::move(word));
+  return unit;
 }
 
 ChosenUnit choose_unit(const Options& options, const OperandTraits& operands,

@@ -12,4 +12,11 @@ const FieldTable<Options>& unit_option_table();
 ChosenUnit choose_unit(const Options& options, const OperandTraits& operands,
                        const std::function<ChosenUnit()>& from_file);
 
+/// A chain of fused multiply-adds on these operands, by default into the usual accumulator for them.
+Unit fma_baseline(const Format& a, const Format& b, const std::optional<Format>& accumulator = {});
+
+/// The options that name a unit, followed by those of its operands' formats and of the schedule.
+std::vector<std::string> product_options(std::vector<std::string> unit, const Model& model,
+                                         const Schedule& schedule);
+
 }  // namespace tcnum::detail

@@ -77,6 +77,11 @@ std::string options_of_call(const LibraryCall& call) {
 
 Format output_format(const LibraryCall& call) { return call.out.value_or(usual_output(call.in)); }
 
+std::pair<Index, Index> dense_strides(const LibraryCall& call) {
+  return {call.layout <= Layout::nt ? call.k : call.m,
+          call.layout == Layout::nn || call.layout == Layout::tn ? call.n : call.k};
+}
+
 LibraryCall normalised(LibraryCall call, const Habits& habits) {
   check_call(call);
   if (call.b == call.in) call.b.reset();
@@ -84,9 +89,12 @@ LibraryCall normalised(LibraryCall call, const Habits& habits) {
   call.has_c = call.has_c && call.beta != 0;
   if (!call.has_c) call.beta = 1;
   call.c_is_row &= call.has_c;
-  if (call.a_stride == (call.layout <= Layout::nt ? call.k : call.m)) call.a_stride = 0;
-  if (call.b_stride == (call.layout == Layout::nn || call.layout == Layout::tn ? call.n : call.k))
-    call.b_stride = 0;
+  const auto [a_dense, b_dense] = dense_strides(call);
+  if (call.a_stride == a_dense) call.a_stride = 0;
+  if (call.b_stride == b_dense) call.b_stride = 0;
+  // Blocks this short are the instruction's own, and each length has one format of scales.
+  if (const Index block = call.a_scale_layout.k; !call.unit_scale && (block == 16 || block == 32))
+    call.unit_scale = block == 16 ? ue4m3 : ue8m0;
   call.alignment = std::min(call.alignment, LibraryCall{}.alignment);
   call.fast_accumulation &= call.in.bytes() == 1 || (call.in == f16 && habits.f16_accumulation);
   call.wide_reduction &= call.in.bytes() == 2;

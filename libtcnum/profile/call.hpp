@@ -12,6 +12,9 @@ std::string options_of_call(const LibraryCall& call);
 
 Format output_format(const LibraryCall& call);
 
+/// Those of A and of B if they have no gaps.
+std::pair<Index, Index> dense_strides(const LibraryCall& call);
+
 /// With its default in each field that spells the default out, or that the library ignores. Throws if the
 /// call is invalid.
 LibraryCall normalised(LibraryCall call, const Habits& habits);

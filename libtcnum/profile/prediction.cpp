@@ -1,6 +1,7 @@
 // What can be done with predictions.
 #include <algorithm>
 
+#include "catalog/choose_unit.hpp"
 #include "plan/bind.hpp"
 #include "plan/effect.hpp"
 #include "support/progress.hpp"
@@ -103,13 +104,9 @@ Report Prediction::matmul_into(const MutableMatrixView& d, const Operands& opera
 }
 
 std::vector<std::string> Prediction::options() const {
-  const Model& model = unit.model;
   std::vector<std::string> words{"--baseline", "fma"};
   if (row != nullptr) words = {"--gpu", row->architecture, "--instruction", row->name};
-  words.insert(words.end(),
-               {"--in", model.a == model.b ? to_string(model.a) : detail::concat(model.a, ",", model.b)});
-  for (std::string& word : to_options(schedule)) words.push_back(std::move(word));
-  return words;
+  return detail::product_options(words, unit.model, schedule);
 }
 
 std::string to_string(const Prediction& prediction) {

@@ -1,3 +1,4 @@
+#include "catalog/choose_unit.hpp"
 #include "profile/call.hpp"
 #include "profile/contents.hpp"
 
@@ -26,11 +27,8 @@ Prediction unit_for(const ProfileContents& profile, const KernelOrder& order, co
   Format in = call.backward ? *profile.habits.f16_gradients : call.in;
   if (in == tf32 && (order.on_cores || !has_unit_for(profile.architecture, in))) in = f32;
   if (order.on_cores || profile.architecture == nullptr ||
-      (in.bytes() > 2 && !has_unit_for(profile.architecture, in))) {
-    Unit unit = fma_chain(in, in.is_integer() ? s32 : in == f64 ? f64 : f32);
-    unit.model.b = call.b.value_or(in);
-    return {unit};
-  }
+      (in.bytes() > 2 && !has_unit_for(profile.architecture, in)))
+    return {fma_baseline(in, call.b.value_or(in))};
   const bool sums_in_f16 = in == f16 && call.fast_accumulation;
   const Instruction& row =
       profile.instruction({.name = order.instruction,
@@ -82,9 +80,9 @@ Prediction follow(const ProfileContents& profile, const KernelOrder& order, cons
 /// Kernels load at most 16 bytes at a time, so operands that allow that should all get the same ones.
 LibraryCall fully_aligned(LibraryCall call) {
   const auto is_aligned = [&](Index elements) { return elements * call.in.bytes() % 16 == 0; };
-  const bool b_by_rows = call.layout == Layout::nn || call.layout == Layout::tn;
-  if (is_aligned(call.a_stride) && is_aligned(call.layout <= Layout::nt ? call.k : call.m)) call.a_stride = 0;
-  if (is_aligned(call.b_stride) && is_aligned(b_by_rows ? call.n : call.k)) call.b_stride = 0;
+  const auto [a_dense, b_dense] = dense_strides(call);
+  if (is_aligned(call.a_stride) && is_aligned(a_dense)) call.a_stride = 0;
+  if (is_aligned(call.b_stride) && is_aligned(b_dense)) call.b_stride = 0;
   if (call.alignment >= 16) call.alignment = LibraryCall{}.alignment;
   return call;
 }

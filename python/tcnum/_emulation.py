@@ -87,6 +87,7 @@ class Emulation(ProductMode):
         self.seeds = seed if isinstance(seed, SeedStream) else SeedStream(seed)
         self.architecture = find_architecture(options["gpu"]) if "gpu" in options else None
         self.has_own_unit = not options.keys().isdisjoint(UnitOptions.__annotations__.keys() - {"gpu"})
+        self.has_own_formats = not options.keys().isdisjoint({"in_format", "instruction", "unit", "model"})
         self.has_own_steps = not options.keys().isdisjoint(SCHEDULE_KEYWORDS)
 
     def on_native(self, name: str, func: Any, is_opaque: bool) -> None:
@@ -131,46 +132,42 @@ class Emulation(ProductMode):
 
     def _run(self, call: Call) -> Tensor | str:
         """The result, or why the product is left to PyTorch."""
-        options = dict(self.options)
-        is_open = {"in_format", "instruction", "unit", "model"}.isdisjoint(options)
-        if not is_open and call.a.dtype == torch.int8:
+        if self.has_own_formats and call.a.dtype == torch.int8:
             return "the unit chosen is for floating-point tensors"
-
-        has_own_order = self.has_own_unit or self.has_own_steps
-        if has_own_order or self.schedule is not None:
-            order = self._unsplit(call)
-            call.schedule = order.schedule
-            chosen = self.schedule(call) if callable(self.schedule) else self.schedule
-            has_own_order |= chosen is not None and chosen is not order.schedule
-        if has_own_order:
-            options["schedule"] = call.schedule if chosen is None else chosen
-            is_given = self.has_own_steps or options["schedule"] is not order.schedule
-            basis, note = ("given", "") if is_given else ("assumed", "the unit was chosen, so K is not split")
-        else:
-            order = self._predict(describe(call))
-            options["schedule"], basis, note = order.schedule, order.basis, order.note
-
+        order, schedule, basis, note = self._choose_order(call)
+        options = self.options | {"schedule": schedule}
+        is_wide = call.a.itemsize > 2 and not self.has_own_formats
         is_on_cores = self.architecture is not None and not isinstance(order.unit, Instruction)
-        if (
-            is_open
-            and is_on_cores
-            and (self.has_own_unit or not self.profile.provenance()[1])
-            and call.a.itemsize > 2
-        ):
+        if is_wide and is_on_cores and (self.has_own_unit or not self.profile.provenance()[1]):
             advice = "; allow TF32, or pass in_format" if call.a.dtype == torch.float32 else ""
             return f"the {options['gpu']} multiplies {format_of(call.a)} on its ordinary cores{advice}"
         if not self.has_own_unit:
             options["unit"] = order.unit
             del options["gpu"]
-        elif is_open and call.a.itemsize > 2:
+        elif is_wide:
             options["in_format"] = order.unit.a_format
+        self._count_basis(call, basis, note)
+        return self._multiply(call, order, options)
 
+    def _choose_order(self, call: Call) -> tuple[Prediction, Schedule, str, str]:
+        """The profile's part in it, the schedule, its basis, and why that is assumed."""
+        if self.has_own_unit or self.has_own_steps or self.schedule is not None:
+            order = self._unsplit(call)
+            call.schedule = order.schedule
+            chosen = (self.schedule(call) if callable(self.schedule) else self.schedule) or order.schedule
+            if self.has_own_steps or chosen is not order.schedule:
+                return order, chosen, "given", ""
+            if self.has_own_unit:
+                return order, chosen, "assumed", "the unit was chosen, so K is not split"
+        order = self._predict(describe(call))
+        return order, order.schedule, order.basis, order.note
+
+    def _count_basis(self, call: object, basis: str, note: str) -> None:
         if self.strict and basis == "assumed":
             raise Error(f"strict is set, but the order of {call} is assumed: {note}")
         self.coverage.basis[basis] += 1
         if basis == "assumed":
             self.coverage.assumptions[note] += 1
-        return self._multiply(call, order, options)
 
     def _predict(self, call: _core.LibraryCall) -> Prediction:
         # Making its Python objects takes longer than a small product does.

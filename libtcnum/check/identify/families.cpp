@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <tuple>
 
+#include "catalog/choose_unit.hpp"
 #include "check/given_result.hpp"
 #include "model/limits.hpp"
 #include "support/text.hpp"
@@ -172,9 +173,7 @@ Candidate make_candidate(const std::vector<const NamedUnit*>& members, Schedule 
   } else {
     options = {"--baseline", first.name, "--acc", to_string(model.accumulation.format)};
   }
-  options.insert(options.end(),
-                 {"--in", model.a == model.b ? to_string(model.a) : concat(model.a, ",", model.b)});
-  for (std::string& word : to_options(schedule)) options.push_back(std::move(word));
+  options = product_options(std::move(options), model, schedule);
   return candidate;
 }
 
