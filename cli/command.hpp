@@ -12,6 +12,7 @@
 
 #include "console.hpp"
 #include "tcnum/execution.hpp"
+#include "tcnum/extents.hpp"
 #include "tcnum/options.hpp"
 
 namespace tcnum::cli {
@@ -26,6 +27,7 @@ void parse_value(const std::string& text, std::int64_t& value);
 void parse_value(const std::string& text, std::uint64_t& value);
 void parse_value(const std::string& text, double& value);
 void parse_value(const std::string& text, Format& value);
+inline void parse_value(const std::string& text, Extents& value) { value = Extents(text); }
 
 template <NamedEnum E>
 void parse_value(const std::string& text, E& value) {

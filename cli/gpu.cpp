@@ -178,7 +178,10 @@ class GpuFuzz final : public Command {
   Status run() override {
     const Gpu gpu(card_.ordinal());
     std::vector<Claim> claims;
-    for (const Instruction& row : card_.select(gpu.card())) claims.push_back({row, claimed_unit(row)});
+    const std::vector<std::string> functions = select_functions(gpu.card());
+    for (const Instruction& row :
+         card_.select(gpu.card(), functions.empty() ? Need::required : Need::optional))
+      claims.push_back({row, claimed_unit(row)});
     check_folder(output_);
 
     fuzzing_.found = [this](const Counterexample& found) { save(found); };
@@ -191,10 +194,38 @@ class GpuFuzz final : public Command {
       };
       // What was found is still saved after Ctrl-C.
       const ProgressScope uninterrupted([](double /*fraction*/) { return true; });
-      return fuzz(gpu, claims, fuzzing_);
+      return fuzz_all(gpu, claims, functions);
     }();
     print_line(json ? to_json(report) : to_string(report));
     return report.differing() == 0 ? Status::success : Status::mismatch;
+  }
+
+  /// Volta has no tanh.
+  std::vector<std::string> select_functions(const Card& card) {
+    std::vector<std::string> names = special_instructions();
+    const bool wants_all = card_.wants_all() && fuzzing_.families.empty() && card_.options().settings.empty();
+    std::erase_if(names, [&](const std::string& name) {
+      return !(wants_all || card_.matches(name)) ||
+             (name.starts_with("tanh") && architecture_of(card) == &find_architecture("Volta"));
+    });
+    return names;
+  }
+
+  /// Each instruction has an equal share of the time.
+  FuzzReport fuzz_all(const Gpu& gpu, const std::vector<Claim>& claims,
+                      const std::vector<std::string>& functions) const {
+    if (functions.empty()) return fuzz(gpu, claims, fuzzing_);
+    const auto share = [&](std::size_t count) {
+      FuzzOptions options = fuzzing_;
+      options.seconds *= static_cast<double>(count) / static_cast<double>(claims.size() + functions.size());
+      return options;
+    };
+    FuzzReport special = fuzz_special_functions(gpu, functions, share(functions.size()));
+    if (claims.empty()) return special;
+    FuzzReport report = fuzz(gpu, claims, share(claims.size()));
+    report.tallies.insert(report.tallies.end(), special.tallies.begin(), special.tallies.end());
+    report.seconds += special.seconds;
+    return report;
   }
 
   Unit claimed_unit(const Instruction& row) {
@@ -302,7 +333,8 @@ const Registration gpu_capture_command(
 
 const Registration gpu_fuzz_command(
     {"gpu fuzz", "Compare the card with the emulator, and save each mismatch, shrunk",
-     "tcnum gpu fuzz --seconds 60\ntcnum gpu fuzz --in f16 --set alignment_bits=24",
+     "tcnum gpu fuzz --seconds 60\ntcnum gpu fuzz --in f16 --set alignment_bits=24\ntcnum gpu fuzz --match "
+     "'*.approx*' --seconds 300",
      "Without --match, --instruction, --in or --model, every instruction of the card gets a share of the "
      "time. "
      "Ctrl-C ends the run with its report. The status is 1 if an output differs."},

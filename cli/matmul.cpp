@@ -1,7 +1,5 @@
 #include "tcnum/matmul.hpp"
 
-#include <cmath>
-
 #include "json.hpp"
 #include "overwrite.hpp"
 #include "product.hpp"
@@ -86,11 +84,8 @@ class MatmulCommand final : public Command {
       fields["output"] = output_;
       return fields;
     }
-    fields["values"] = nested_lists(d, batched, [&](const Position& at) {
-      const double value = d.value(at);
-      if (std::isfinite(value)) return Json(value);
-      return Json(std::isnan(value) ? "nan" : value > 0 ? "inf" : "-inf");
-    });
+    fields["values"] =
+        nested_lists(d, batched, [&](const Position& at) { return json_of_value(d.value(at)); });
     fields["codes"] =
         nested_lists(d, batched, [&](const Position& at) { return to_hex(d.format(), d.code(at)); });
     return fields;

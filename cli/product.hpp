@@ -4,14 +4,12 @@
 #include <optional>
 #include <string>
 
+#include "operand_files.hpp"
 #include "profile_arguments.hpp"
 #include "shared_options.hpp"
 #include "tcnum/matrix_file.hpp"
 
 namespace tcnum::cli {
-
-/// Opens the file, and notes its warnings.
-MatrixFile open_matrix(const std::string& spec, std::string_view default_name);
 
 /// Operands that were read, and own their memory.
 struct LoadedOperands {

@@ -10,6 +10,23 @@ namespace tcnum::cli {
 void declare_option(Arguments& arguments, const OptionSpec& spec,
                     std::function<void(const std::string&)> set);
 
+/// Options whose values are kept as text, to be set on a record that is not yet known.
+class FieldSettings {
+ public:
+  void declare(Arguments& arguments, const OptionSpec& spec) {
+    declare_option(arguments, spec, [this, &spec](const std::string& value) {
+      given_.emplace_back(spec.name, spec.placeholder.empty() ? "true" : value);
+    });
+  }
+  bool empty() const { return given_.empty(); }
+  void apply(auto& record) const {
+    for (const auto& [name, value] : given_) set_field(record, name, value);
+  }
+
+ private:
+  std::vector<std::pair<std::string_view, std::string>> given_;
+};
+
 /// UNIT: --gpu, --instruction, --model, --baseline, --in, --acc, --sparse, --reading and --set.
 void declare_unit(Arguments& arguments, Options& options);
 

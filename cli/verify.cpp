@@ -37,18 +37,12 @@ class VerifyCommand final : public Command {
   }
 
  private:
-  Verification verify_file(const std::filesystem::path& path) const {
-    const VectorFile file = read_vector_file(path);
-    const ChosenUnit chosen = model_ ? ChosenUnit{*model_} : unit_of(file);
-    if (chosen.row != nullptr) note_evidence(*chosen.row);
-    return verify(file, chosen.unit, schedule_of(file), execution_);
-  }
-
   void judge(const std::filesystem::path& path) {
     std::optional<Verification> verification;
     std::string reason;
     try {
-      verification = verify_file(path);
+      verification = verify_file(path, model_, execution_);
+      if (verification->row != nullptr) note_evidence(*verification->row);
     } catch (const Cancelled&) {
       throw;
     } catch (const Error& error) {

@@ -8,7 +8,7 @@ function(add_folders name)
   tcnum_add_component(${name} STATIC ${sources})
 endfunction()
 
-add_folders(tcnum support format model reference catalog plan engine ops profile c)
+add_folders(tcnum support format model reference scalar catalog plan engine ops profile c)
 set_target_properties(tcnum_tcnum PROPERTIES OUTPUT_NAME tcnum)
 target_link_libraries(tcnum_tcnum PRIVATE hwy::hwy Threads::Threads ${CMAKE_DL_LIBS})
 # Highway includes this file in itself, once for each instruction set.

@@ -6,6 +6,8 @@
 #include <string>
 #include <vector>
 
+#include "tcnum/attention.hpp"
+#include "tcnum/convolution.hpp"
 #include "tcnum/matmul.hpp"
 
 namespace TCNUM_EXPORT tcnum {
@@ -78,6 +80,16 @@ struct Sample {
 /// `actual` must hold values of that format, as when a bf16 result was saved as f32.
 CheckResult check(const MatrixView& actual, const Unit& unit, const Operands& operands,
                   const Schedule& schedule = {}, const Sample& sample = {}, const Execution& execution = {});
+
+/// The same against convolve(). Positions are an image, a filter and a place.
+CheckResult check_convolution(const MatrixView& actual, const Unit& unit, const ConvolutionOperands& operands,
+                              const ConvolutionSchedule& schedule = {}, const Execution& execution = {});
+
+/// The same against the `o` of attention(), in the format of `actual`. The bound holds for any tiles and
+/// splits on this unit, with weights that are rounded to its operand format. Positions are a head, a query
+/// and a column.
+CheckResult check_attention(const MatrixView& actual, const Unit& unit, const AttentionOperands& operands,
+                            const AttentionSchedule& schedule = {}, const Execution& execution = {});
 
 std::string to_string(const Discrepancy& discrepancy);
 std::string to_string(const Cluster& cluster);

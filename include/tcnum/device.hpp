@@ -30,9 +30,14 @@ class Device {
   /// What mma() emulates: K is the instruction's k, while M, N and the batch are free. The operands are in
   /// the instruction's own formats. Called from several threads at once.
   virtual Matrix run(const Instruction& instruction, const Operands& operands) const = 0;
+
+  /// Fills `results` with what one of special_instructions() gives for the f32 words from `first` on. Called
+  /// from several threads at once. Unless it is overridden, it throws.
+  virtual void evaluate(std::string_view instruction, std::uint32_t first,
+                        std::span<std::uint32_t> results) const;
 };
 
-/// An NVIDIA GPU. It runs mma, mma.sp, wgmma and wgmma.sp.
+/// An NVIDIA GPU. It runs mma, mma.sp, wgmma, wgmma.sp and the special functions.
 class Gpu final : public Device {
  public:
   /// Throws an Error that says what is missing if there is no driver, or no such GPU.
@@ -45,6 +50,8 @@ class Gpu final : public Device {
   Card card() const override;
   /// Compiles an instruction when it first meets it. After a kernel has faulted, every call throws.
   Matrix run(const Instruction& instruction, const Operands& operands) const override;
+  void evaluate(std::string_view instruction, std::uint32_t first,
+                std::span<std::uint32_t> results) const override;
 
  private:
   struct State;
@@ -53,6 +60,9 @@ class Gpu final : public Device {
 
 /// The catalog's entry for a card's target, or for its name if it has no target. Null if there is none.
 const Architecture* architecture_of(const Card& card);
+
+/// Those of the special function unit, such as "ex2.approx.ftz.f32".
+std::vector<std::string> special_instructions();
 
 /// Whether to_ptx() takes the row.
 bool has_ptx(const Instruction& instruction);

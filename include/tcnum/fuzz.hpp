@@ -56,7 +56,8 @@ struct Tally {
   std::string instruction;
   Index outputs = 0;
   Index differing = 0;
-  Report path = {};  ///< The emulator's, with the total of its reference blocks.
+  Report path = {};                  ///< The emulator's, with the total of its reference blocks.
+  std::optional<Code> operand = {};  ///< For a special function: the least word on which the two differ.
 
   friend bool operator==(const Tally&, const Tally&) = default;
 };
@@ -78,6 +79,11 @@ struct FuzzReport {
 /// Compares bit patterns on directed inputs until the time is up or every claim has been dropped. Of each
 /// batch of cases with differing outputs, the first is shrunk.
 FuzzReport fuzz(const Device& device, std::span<const Claim> claims, const FuzzOptions& options = {});
+
+/// The same for some of special_instructions(), on runs of consecutive words from all over their range. It
+/// ends early once all 2^32 have been compared. Of the options, `seconds`, `seed` and `execution` count.
+FuzzReport fuzz_special_functions(const Device& device, std::span<const std::string> instructions,
+                                  const FuzzOptions& options = {});
 
 std::string to_string(const Claim& claim);
 std::string to_string(const Counterexample& counterexample);

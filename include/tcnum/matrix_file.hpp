@@ -9,7 +9,7 @@
 #include <string_view>
 
 #include "tcnum/error.hpp"
-#include "tcnum/matrix.hpp"
+#include "tcnum/extents.hpp"
 
 namespace TCNUM_EXPORT tcnum {
 
@@ -23,8 +23,10 @@ class MatrixFile {
   explicit MatrixFile(std::string_view spec, std::string_view default_name = {});
 
   const Shape& shape() const;
-  /// 0 to 3, as the file has them. A vector is one row.
+  /// 0 to 3. A vector is one row, and all the dimensions before the last two make the batch.
   int dimensions() const;
+  /// As the file has them, however many.
+  Extents extents() const;
   /// Unset for text, and for bytes whose type the file does not give.
   std::optional<Format> format() const;
   /// The size of an element in the file; 0 for text.
@@ -56,6 +58,9 @@ Matrix read_matrix(std::string_view spec, const std::optional<Format>& target = 
 /// .tsv) by the path's extension. An existing file is replaced only by a complete one. There are two
 /// dimensions, or three if there is not one batch or `batched` is set.
 void write_matrix(const std::filesystem::path& path, const MatrixView& matrix, bool batched = false);
+
+/// The same elements in row-major order, with these dimensions where the kind of file takes any number.
+void write_array(const std::filesystem::path& path, const MatrixView& matrix, const Extents& sizes);
 
 /// Throws if write_matrix() is sure to, so that a long computation is not in vain. Writes nothing.
 void check_matrix_output(const std::filesystem::path& path, const Shape& shape);

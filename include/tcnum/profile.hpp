@@ -9,7 +9,9 @@
 #include <string_view>
 #include <vector>
 
+#include "tcnum/attention.hpp"
 #include "tcnum/catalog.hpp"
+#include "tcnum/convolution.hpp"
 #include "tcnum/matmul.hpp"
 
 namespace TCNUM_EXPORT tcnum {
@@ -68,15 +70,6 @@ struct LibraryCall {
 std::span<const OptionSpec> library_call_options();
 void set_field(LibraryCall& call, std::string_view name, std::string_view value);
 
-/// Rows and columns of a result that have a schedule of their own, as some tiles do under stream-K.
-struct Region {
-  Position origin;
-  Shape shape;
-  Schedule schedule;
-
-  friend bool operator==(const Region&, const Region&) = default;
-};
-
 struct Prediction {
   Unit unit;
   const Instruction* row = nullptr;  ///< Null for a kernel on the GPU's ordinary cores.
@@ -96,6 +89,82 @@ struct Prediction {
   std::vector<std::string> options() const;
 
   friend bool operator==(const Prediction&, const Prediction&) = default;
+};
+
+/// cuDNN's, FlashAttention-2's, the memory-efficient one, and FlashAttention-3's, which PyTorch does not
+/// ship.
+enum class AttentionKernel : std::uint8_t { cudnn, flash, efficient, flash3 };
+
+EnumNames enum_names(AttentionKernel);
+
+/// A call of PyTorch's scaled_dot_product_attention.
+struct AttentionCall {
+  Index batch = 1;
+  Index heads = 1;
+  Index kv_heads = 0;  ///< 0 means `heads`.
+  Index queries = 0;
+  Index keys = 0;
+  Index head = 0;        ///< The columns of Q and K.
+  Index value_head = 0;  ///< Those of V; 0 means `head`.
+  Format in = bf16;
+  bool causal = false;
+  bool mask = false;
+  bool nonpositive_scale = false;
+
+  /// Those that may run, between commas and in order of preference. Empty means the library's own order.
+  std::string kernels = {};
+  Index splits = 0;  ///< 0 leaves it to the kernel.
+
+  friend bool operator==(const AttentionCall&, const AttentionCall&) = default;
+};
+
+/// The call that these operands make in this format, where `batch` of them share the heads.
+AttentionCall attention_call(const AttentionOperands& operands, const Format& in, Index batch = 1);
+void set_field(AttentionCall& call, std::string_view name, std::string_view value);
+
+struct AttentionPrediction {
+  Unit unit;
+  const Instruction* row = nullptr;  ///< Null for a kernel on the GPU's ordinary cores.
+  AttentionKernel kernel = AttentionKernel::cudnn;
+  AttentionSchedule schedule = {};
+  Basis basis = Basis::assumed;
+  std::string note = {};  ///< Why it is assumed, if it is.
+  /// If false, none of the kernels takes the call, and PyTorch makes it of products and a softmax. The rest
+  /// is then what the nearest kernel would do, and is assumed.
+  bool is_fused = true;
+
+  /// As a profile states it.
+  std::string order() const;
+
+  friend bool operator==(const AttentionPrediction&, const AttentionPrediction&) = default;
+};
+
+/// A call of PyTorch's convolution.
+struct ConvolutionCall : ConvolutionGeometry {
+  Index images = 1;
+  Index channels = 0;
+  Index filters = 0;
+  Format in = bf16;  ///< tf32 stands for f32 operands where the library may use tf32.
+  bool bias = false;
+  bool channels_last = false;
+
+  friend bool operator==(const ConvolutionCall&, const ConvolutionCall&) = default;
+};
+
+/// The call that these operands make in this format. The strides of X tell whether its channels are last.
+ConvolutionCall convolution_call(const ConvolutionOperands& operands, const Format& in);
+void set_field(ConvolutionCall& call, std::string_view name, std::string_view value);
+
+struct ConvolutionPrediction {
+  Unit unit;
+  const Instruction* row = nullptr;   ///< Null for a kernel on the GPU's ordinary cores.
+  ConvolutionSchedule schedule = {};  ///< It has the call's output format.
+  Basis basis = Basis::assumed;
+  std::string note = {};  ///< Why it is assumed, if it is.
+  /// The kernel spreads an infinity or a NaN to other outputs than the schedule does.
+  bool is_finite_only = false;
+
+  friend bool operator==(const ConvolutionPrediction&, const ConvolutionPrediction&) = default;
 };
 
 /// Where a profile was measured.
@@ -126,6 +195,12 @@ class Profile {
   /// formats.
   Prediction predict(const LibraryCall& call) const;
 
+  /// A call that the profile lacks follows the rules by which the libraries choose. That is inferred on the
+  /// shipped card with its library, and otherwise assumed.
+  AttentionPrediction predict_attention(const AttentionCall& call) const;
+  /// A call that the profile lacks is assumed to get the commonest order of calls like it.
+  ConvolutionPrediction predict_convolution(const ConvolutionCall& call) const;
+
   // What a program needs to make a profile. Each text is as docs/profiles.md describes it for the file.
 
   std::string habits() const;
@@ -135,6 +210,9 @@ class Profile {
   std::string kind_of(const LibraryCall& call) const;
   /// What predict() would give if the call were recorded with that order.
   Prediction follow(std::string_view order, const LibraryCall& call) const;
+
+  AttentionPrediction follow_attention(std::string_view order, const AttentionCall& call) const;
+  ConvolutionPrediction follow_convolution(std::string_view order, const ConvolutionCall& call) const;
 
  private:
   std::shared_ptr<const Contents> contents_;
@@ -151,8 +229,14 @@ struct RowCounts {
 /// How the order changes as the call's M goes from 1 to `most`, which is at most 2^20.
 std::vector<RowCounts> predict_by_rows(const Profile& profile, const LibraryCall& call, Index most);
 
+/// The options of a call, by which a profile names it. Throws if the call is invalid.
+std::string to_string(const AttentionCall& call);
+std::string to_string(const ConvolutionCall& call);
+
 std::string to_string(const Provenance& provenance);
 std::string to_string(const Prediction& prediction);
+std::string to_string(const AttentionPrediction& prediction);
+std::string to_string(const ConvolutionPrediction& prediction);
 /// A table with a line for each run.
 std::string to_string(const std::vector<RowCounts>& runs);
 

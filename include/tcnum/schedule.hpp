@@ -122,6 +122,15 @@ struct Schedule {
   friend bool operator==(const Schedule&, const Schedule&) = default;
 };
 
+/// Rows and columns of a result that have a schedule of their own, as some tiles do under stream-K.
+struct Region {
+  Position origin;
+  Shape shape;
+  Schedule schedule;
+
+  friend bool operator==(const Region&, const Region&) = default;
+};
+
 /// Throws an Error that names the first field that is out of range or at odds with another.
 void validate(const Schedule& schedule);
 

@@ -108,6 +108,37 @@ typedef struct tcnum_operands {
 TCNUM_EXPORT tcnum_status tcnum_matmul(const tcnum_context* context, const tcnum_operands* operands,
                                        const tcnum_matrix* d);
 
+/* Forward attention, as <tcnum/attention.hpp> describes it; each batch is a head. `mask`, `options`, `lse`
+ * and `basis` may be NULL.
+ *
+ * `options` are those of `tcnum attention` for the call and the kernel, such as "--kernel flash --causal
+ * --batch 4". The kernel is by default the one that PyTorch would run on the context's GPU, and `*basis` says
+ * what that rests on, as in tcnum_predict(). It runs on the instruction that it has on that GPU, unless the
+ * context names an instruction or an accumulator, or its unit was changed. The context's schedule has no part
+ * in it. */
+TCNUM_EXPORT tcnum_status tcnum_attention(const tcnum_context* context, const tcnum_matrix* q,
+                                          const tcnum_matrix* k, const tcnum_matrix* v,
+                                          const tcnum_matrix* mask, const char* options,
+                                          const tcnum_matrix* o, const tcnum_matrix* lse, tcnum_basis* basis);
+
+/* Forward convolution on the context's unit and schedule, with the matrices of <tcnum/convolution.hpp>.
+ * `bias` may be NULL. `options` give the geometry and the order of k, such as
+ * "--image 56x56 --filter 3x3 --padding 1 --channel-tile 64". */
+TCNUM_EXPORT tcnum_status tcnum_convolve(const tcnum_context* context, const tcnum_matrix* x,
+                                         const tcnum_matrix* w, const tcnum_matrix* bias, const char* options,
+                                         const tcnum_matrix* y);
+
+/* All but `x` may be NULL. <tcnum/operations.hpp> gives their shapes. */
+typedef struct tcnum_operation_operands {
+  const tcnum_matrix *x, *weight, *bias, *mean, *variance;
+} tcnum_operation_operands;
+
+/* One of the operations of `tcnum apply`, such as "softmax" or "sfu.ex2", with its options, such as "--eps
+ * 1e-6". `options` may be NULL. So may `context`, of which only the number of threads counts. */
+TCNUM_EXPORT tcnum_status tcnum_apply(const tcnum_context* context, const char* operation,
+                                      const tcnum_operation_operands* operands, const char* options,
+                                      const tcnum_matrix* y);
+
 #ifdef __cplusplus
 }
 #endif

@@ -2,11 +2,15 @@
 #pragma once
 
 #include "tcnum/accumulator.hpp"
+#include "tcnum/attention.hpp"
 #include "tcnum/catalog.hpp"
+#include "tcnum/convolution.hpp"
 #include "tcnum/matmul.hpp"
+#include "tcnum/operations.hpp"
 #include "tcnum/presets.hpp"
 #include "tcnum/profile.hpp"
 #include "tcnum/progress.hpp"
 #include "tcnum/quantize.hpp"
+#include "tcnum/sfu.hpp"
 #include "tcnum/trace.hpp"
 #include "tcnum/warnings.hpp"

@@ -67,6 +67,8 @@ struct Verification {
   Index mismatches = 0;
   std::optional<Mismatch> first = {};
   Report report = {};
+  std::string tensor = {};           ///< In a file of several results, the one that has `first`.
+  const Instruction* row = nullptr;  ///< The catalog row that verify_file() chose, if it did.
 
   friend bool operator==(const Verification&, const Verification&) = default;
 };
@@ -77,6 +79,11 @@ Verification verify(const VectorFile& file, const Unit& unit, const Schedule& sc
 
 /// verify() with unit_of() and schedule_of().
 Verification verify(const VectorFile& file, const Execution& execution = {});
+
+/// The same for a vector file of any kind: of products, attention, a convolution or the special function
+/// unit. `unit` takes the place of the one that the file names.
+Verification verify_file(const std::filesystem::path& path, const std::optional<Unit>& unit = {},
+                         const Execution& execution = {});
 
 std::string to_string(const Verification& verification);
 std::string to_json(const Verification& verification);

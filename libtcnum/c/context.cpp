@@ -24,6 +24,19 @@ tcnum_status set_from_c(tcnum_context* context, const char* field, const char* v
 
 void record_warnings(const std::vector<Warning>& warnings) { last_warning = join(warnings, "\n"); }
 
+MutableMatrixView view_from_c(const tcnum_matrix& matrix) {
+  return {matrix.data,
+          parse_format(required(matrix.format, "a matrix's format")),
+          {matrix.batches, matrix.rows, matrix.columns},
+          {matrix.batch_stride, matrix.row_stride, matrix.column_stride}};
+}
+
+std::optional<MatrixView> optional_from_c(const tcnum_matrix* matrix) {
+  return matrix != nullptr ? std::optional<MatrixView>(view_from_c(*matrix)) : std::nullopt;
+}
+
+void record_note(const std::string& note) { last_warning = note; }
+
 tcnum_status record_failure(tcnum_status status, const char* message) noexcept {
   std::snprintf(last_error.data(), last_error.size(), "%s", message);
   return status;
@@ -49,7 +62,12 @@ tcnum_status tcnum_create(tcnum_context** context, const char* gpu, const char* 
       if (text != nullptr && *text != '\0')
         set_by_table(unit_option_table(), "a context", options, name, text);
     }
-    *context = new tcnum_context{choose_unit(options, {}, nullptr).unit, {}, {}};
+    *context = new tcnum_context{choose_unit(options, {}, nullptr).unit,
+                                 {},
+                                 {},
+                                 {},
+                                 gpu,
+                                 !options.instruction.empty() || options.accumulator};
   });
 }
 
@@ -63,7 +81,7 @@ tcnum_status tcnum_predict(tcnum_context** context, tcnum_basis* basis, const ch
     const Prediction made = Profile(gpu).predict(product);
     *required(basis, "basis") = static_cast<tcnum_basis>(made.basis);
     last_warning = made.note;
-    *context = new tcnum_context{made.unit, made.schedule, {}, made.schedule};
+    *context = new tcnum_context{made.unit, made.schedule, {}, made.schedule, gpu};
   });
 }
 
@@ -72,6 +90,7 @@ void tcnum_destroy(tcnum_context* context) { delete context; }
 tcnum_status tcnum_set_unit(tcnum_context* context, const char* field, const char* value) {
   return set_from_c(context, field, value, [](tcnum_context& own, const char* name, const char* text) {
     set_field(own.unit, name, text);
+    own.has_own_unit = true;
   });
 }
 

@@ -15,6 +15,8 @@ struct tcnum_context {
   tcnum::Schedule schedule;
   tcnum::Execution execution;
   tcnum::Schedule preset = {};
+  std::string gpu = {};
+  bool has_own_unit = false;                        ///< It is more than the GPU's usual one for its format.
   mutable std::atomic<std::uint64_t> products = 0;  ///< Since the seed was set.
 };
 
@@ -25,6 +27,11 @@ tcnum_status record_failure(tcnum_status status, const char* message) noexcept;
 
 /// Keeps the warnings for tcnum_last_warning().
 void record_warnings(const std::vector<Warning>& warnings);
+
+void record_note(const std::string& note);
+
+MutableMatrixView view_from_c(const tcnum_matrix& matrix);
+std::optional<MatrixView> optional_from_c(const tcnum_matrix* matrix);
 
 /// Runs the body of a C function.
 template <class Body>

@@ -77,17 +77,6 @@ tcnum_status blas_gemm(const tcnum_context* context, int layout, int trans_a, in
   });
 }
 
-MutableMatrixView view_from_c(const tcnum_matrix& matrix) {
-  return {matrix.data,
-          parse_format(required(matrix.format, "a matrix's format")),
-          {matrix.batches, matrix.rows, matrix.columns},
-          {matrix.batch_stride, matrix.row_stride, matrix.column_stride}};
-}
-
-std::optional<MatrixView> optional_from_c(const tcnum_matrix* matrix) {
-  return matrix != nullptr ? std::optional<MatrixView>(view_from_c(*matrix)) : std::nullopt;
-}
-
 }  // namespace
 
 }  // namespace tcnum::detail

@@ -10,7 +10,7 @@ namespace {
 
 /// The usual store, in a loop that the compiler vectorises. Returns false if it met a NaN, whose bits need
 /// more care.
-bool store_floats(const double* values, Index count, void* row) {
+bool store_as_floats(const double* values, Index count, void* row) {
   int nans = 0;
   for (Index j = 0; j < count; ++j) {
     const auto value = static_cast<float>(values[j]);
@@ -31,6 +31,11 @@ const simd::Kernels* choose_kernels(const Unit& unit, Backend backend, std::stri
   if (backend == Backend::simd)
     fail("no SIMD kernel takes this unit: ", obstacle, "; use the back end auto or reference");
   return nullptr;
+}
+
+void refuse_cuda(const Execution& execution, std::string_view subject) {
+  if (execution.backend == Backend::cuda || execution.cuda.device_memory)
+    fail(subject, " on the CPU; only matmul has the back end cuda");
 }
 
 Engine::Engine(const Unit& unit, const simd::Kernels* kernels, const Shape& largest, Meter& meter,
@@ -82,7 +87,7 @@ void store_tile(const Tile& tile, const double* values, const MutableMatrixView&
       to_nearest && how.overflow != Overflow::saturate && d.strides.column == 1 && d.format == f32;
   for (Index i = 0; i < tile.rows; ++i, values += tile.stride) {
     if (as_floats &&
-        store_floats(values, tile.columns, static_cast<std::byte*>(d.data) + 4 * i * d.strides.row))
+        store_as_floats(values, tile.columns, static_cast<std::byte*>(d.data) + 4 * i * d.strides.row))
       continue;
     write_row(d, {0, i, 0}, tile.columns, [&, carrier = out](Index j) {
       if (std::isnan(values[j]) && nan) return *nan;

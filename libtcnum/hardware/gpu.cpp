@@ -4,6 +4,7 @@
 #include <mutex>
 
 #include "engine/cuda/driver.hpp"
+#include "hardware/special.hpp"
 #include "hardware/staging.hpp"
 #include "support/text.hpp"
 #include "tcnum/device.hpp"
@@ -40,6 +41,12 @@ struct Gpu::State {
     return forms.try_emplace(to_string(row), device, row).first->second;
   }
 
+  void reserve(const detail::cuda::Device& device, std::size_t bytes) {
+    if (memory.size() >= bytes) return;
+    memory = {};
+    memory = detail::cuda::Buffer(device, bytes);
+  }
+
   void launch(const detail::cuda::Device& device, const LoadedForm& loaded, detail::Staging& staging) {
     const std::span<std::byte> bytes = staging.bytes();
     const Shape& tiles = staging.tiles();
@@ -47,10 +54,7 @@ struct Gpu::State {
       detail::fail(tiles, " tiles are too many for one launch");
 
     const std::scoped_lock lock(memory_mutex);
-    if (memory.size() < bytes.size()) {
-      memory = {};
-      memory = detail::cuda::Buffer(device, bytes.size());
-    }
+    reserve(device, bytes.size());
     const auto at = [&](detail::Role role) { return memory.data<std::byte>() + staging.offset(role); };
     memory.upload(bytes.data(), bytes.size());
     loaded.kernel.launch({.grid = {static_cast<unsigned>(tiles.size()), 1, 1},
@@ -66,6 +70,7 @@ struct Gpu::State {
   Card card;
   std::mutex forms_mutex;
   std::map<std::string, LoadedForm> forms;
+  std::map<std::string, detail::cuda::Module> special_functions;
   std::mutex memory_mutex;
   detail::cuda::Buffer memory;
 };
@@ -95,6 +100,21 @@ Matrix Gpu::run(const Instruction& instruction, const Operands& operands) const 
   } catch (const Error& error) {
     detail::fail("running ", instruction, ": ", error.what());
   }
+}
+
+void Gpu::evaluate(std::string_view instruction, std::uint32_t first,
+                   std::span<std::uint32_t> results) const {
+  const std::string ptx = detail::special_ptx(instruction);
+  if (results.size() > 1U << 30) detail::fail(results.size(), " words are too many for one launch");
+  if (results.empty()) return;
+  const detail::cuda::Device device(state_->ordinal);
+  const std::scoped_lock lock(state_->memory_mutex);
+  const detail::cuda::Module& module = state_->special_functions.try_emplace(ptx, device, ptx).first->second;
+  state_->reserve(device, results.size_bytes());
+  const auto count = static_cast<unsigned>(results.size());
+  module.kernel("run").launch({.grid = {(count + 255) / 256, 1, 1}, .block = {256, 1, 1}},
+                              state_->memory.data(), first, count);
+  state_->memory.download(results.data(), results.size_bytes());
 }
 
 const Architecture* architecture_of(const Card& card) {

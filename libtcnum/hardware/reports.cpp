@@ -72,6 +72,10 @@ std::string to_string(const FuzzReport& report) {
   std::string text = concat(report.card, "\n", detail::lay_out_columns(lines, "<>"), "\n");
   for (const auto& [emulator, outputs] : outputs_by_emulator)
     text += concat(emulator, ": ", with_commas(outputs), " outputs\n");
+  for (const Tally& tally : report.tallies) {
+    if (tally.operand)
+      text += concat(tally.instruction, " first differs at ", to_hex(f32, *tally.operand), "\n");
+  }
   const std::size_t forms = report.tallies.size();
   return concat(text, with_commas(report.outputs()), " outputs of ", forms, forms == 1 ? " form" : " forms",
                 " compared in ", with_decimals(report.seconds, 1), " s on ", report.threads,
@@ -88,6 +92,7 @@ std::string to_json(const FuzzReport& report) {
                        {"backend", to_string(tally.path.backend)},
                        {"target", tally.path.target},
                        {"reference_blocks", tally.path.reference_blocks}});
+    if (tally.operand) tallies.back()["first_operand"] = to_hex(f32, *tally.operand);
   }
   Json counterexamples = Json::array();
   for (const Counterexample& found : report.counterexamples) {

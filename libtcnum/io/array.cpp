@@ -22,10 +22,8 @@ Shape shape_of(std::span<const Index> extents) {
       shape.columns = extents[i];
     } else if (i + 2 == extents.size()) {
       shape.rows = extents[i];
-    } else if (extents[i] != 1) {
-      if (shape.batches != 1)
-        fail("its shape is ", join(extents, "x"), "; reshape it to batch x rows x columns");
-      shape.batches = extents[i];
+    } else {
+      shape.batches *= extents[i];
     }
   }
   return shape;

@@ -18,6 +18,7 @@ struct Array {
   bool typed = true;
   /// What ml_dtypes saves with these untyped bytes' dtype, if only one of its types has it.
   std::optional<Format> likely = {};
+  std::vector<Index> extents = {};  ///< As the file has them, if its kind takes more than three.
 };
 
 /// NumPy's and PyTorch's truth values, as a format that cannot be taken for a container of codes.
@@ -25,8 +26,7 @@ inline constexpr Format boolean_format = Format::integer(2, false);
 
 constexpr Format unsigned_format(int bytes) { return Format::integer(8 * bytes, false); }
 
-/// Takes any number of dimensions before the last two if at most one of them is not 1. The number of elements
-/// times 8 fits in an Index.
+/// The dimensions before the last two make the batch. The number of elements times 8 fits in an Index.
 Shape shape_of(std::span<const Index> extents);
 
 /// "64x32" or "2x64x32"; nothing if the text is no such thing.
@@ -72,9 +72,10 @@ std::string choose_tensor(const std::vector<std::string>& names, std::string_vie
 // NumPy's formats.
 
 Array read_npy(const Input& input);
-void write_npy(const Sink& sink, const MatrixView& matrix, bool batched);
+void write_npy(const Sink& sink, const MatrixView& matrix, std::span<const Index> extents);
 Array read_npz(const Input& input, std::string_view name, std::string_view default_name);
-void write_npz(const Sink& sink, std::string_view name, const MatrixView& matrix, bool batched);
+void write_npz(const Sink& sink, std::string_view name, const MatrixView& matrix,
+               std::span<const Index> extents);
 
 /// SciPy's sparse matrix, from the members of its archive.
 Array read_scipy_sparse(std::string_view layout,

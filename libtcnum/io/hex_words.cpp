@@ -102,13 +102,13 @@ Numerals parse_hex_words(std::string_view text, std::string_view selector, std::
   return section.finish();
 }
 
-void write_hex_words(const Sink& sink, std::span<const NamedTensor> tensors, bool batched) {
+void write_hex_words(const Sink& sink, std::span<const NamedTensor> tensors) {
   std::string text = concat("// ", version_key, " ", file_version, "\n");
   Index address = 0;
   for (const NamedTensor& tensor : tensors) {
     const MatrixView& matrix = tensor.matrix;
-    text += concat("// ", tensor.name, ": ", join(extents_of(matrix.shape, batched), "x"), " ", matrix.format,
-                   ", from word ", address, "\n");
+    text += concat("// ", tensor.name, ": ", join(tensor.extents, "x"), " ", matrix.format, ", from word ",
+                   address, "\n");
     for_each_element(matrix.shape, [&](const Position& at) {
       text.append(to_hex(matrix.format, matrix.code(at)), 2) +=
           at.column + 1 < matrix.shape.columns ? ' ' : '\n';

@@ -80,7 +80,10 @@ Array read_raw(const Input& input, std::vector<Index> extents, bool by_columns,
              : "");
   };
   return {by_columns && extents.size() > 1 ? Matrix(read().view().transposed()) : read(),
-          std::min(static_cast<int>(extents.size()), 3), false};
+          std::min(static_cast<int>(extents.size()), 3),
+          false,
+          {},
+          extents};
 }
 
 void refuse_foreign_file(std::string_view path, std::string_view extension, std::string_view start) {
@@ -206,7 +209,10 @@ MatrixFile::MatrixFile(std::string_view spec, std::string_view default_name) {
     } else if (Array& array = std::get<Array>(stored); declared) {
       const bool still_packed = is_packed && array.matrix.format() != *declared;
       array = {still_packed ? unpack_pairs(array.matrix, *declared) : as_codes(array.matrix, *declared),
-               array.dimensions};
+               array.dimensions,
+               true,
+               {},
+               array.extents};
     }
     return std::make_shared<const State>(State{name, std::move(stored), declared});
   });
@@ -219,6 +225,17 @@ const Shape& MatrixFile::shape() const {
 
 int MatrixFile::dimensions() const {
   return std::visit([](const auto& stored) { return stored.dimensions; }, state_->stored);
+}
+
+Extents MatrixFile::extents() const {
+  const std::vector<Index> last{shape().batches, shape().rows, shape().columns};
+  const auto* array = std::get_if<Array>(&state_->stored);
+  if (array == nullptr || array->extents.size() <= 3)
+    return Extents(std::vector(last.end() - dimensions(), last.end()));
+  // Unpacking or transposing may have changed the last two.
+  Extents all(array->extents);
+  std::copy(last.begin() + 1, last.end(), all.values.end() - 2);
+  return all;
 }
 
 std::optional<Format> MatrixFile::format() const {

@@ -2,6 +2,7 @@
 #include <algorithm>
 
 #include "io/array.hpp"
+#include "plan/views.hpp"
 
 namespace tcnum::detail {
 namespace {
@@ -122,6 +123,22 @@ std::string descr_of(const Format& format) {
   return concat(!native || format.bytes() == 1 ? "|" : "<", kind, format.bytes());
 }
 
+Matrix from_fortran_order(const Matrix& words, std::span<const Index> extents) {
+  const Shape& shape = words.shape();
+  Matrix matrix(words.format(), shape);
+  MatrixView stored = words.view();
+  stored.strides = {1, shape.batches, shape.batches * shape.rows};
+  for (Index batch = 0; batch < shape.batches && shape.size() > 0; ++batch) {
+    // The same digits, read from the other end.
+    Index reversed = 0;
+    for (Index axis = std::ssize(extents) - 3, rest = batch; axis >= 0; rest /= extents[axis--])
+      reversed = reversed * extents[axis] + rest % extents[axis];
+    const Shape one{1, shape.rows, shape.columns};
+    copy_codes(stored.slice({reversed, 0, 0}, one), matrix.mutable_view().slice({batch, 0, 0}, one));
+  }
+  return matrix;
+}
+
 }  // namespace
 
 Array read_npy(const Input& input) {
@@ -143,17 +160,14 @@ Array read_npy(const Input& input) {
     const int size = type.format.bytes();
     for (auto word = bytes.begin(); word != bytes.end(); word += size) std::reverse(word, word + size);
   }
-  if (header.fortran_order) {
-    MatrixView stored = matrix.view();
-    stored.strides = {1, shape.batches, shape.batches * shape.rows};
-    matrix = Matrix(stored);
-  }
-  return {std::move(matrix), std::min(static_cast<int>(header.extents.size()), 3), type.typed, type.likely};
+  if (header.fortran_order) matrix = from_fortran_order(matrix, header.extents);
+  return {std::move(matrix), std::min(static_cast<int>(header.extents.size()), 3), type.typed, type.likely,
+          header.extents};
 }
 
-void write_npy(const Sink& sink, const MatrixView& matrix, bool batched) {
+void write_npy(const Sink& sink, const MatrixView& matrix, std::span<const Index> extents) {
   std::string header = concat("{'descr': '", descr_of(matrix.format), "', 'fortran_order': False, 'shape': (",
-                              join(extents_of(matrix.shape, batched)), "), }");
+                              join(extents), extents.size() == 1 ? ",), }" : "), }");
   // The elements start at a multiple of 64 bytes.
   header.append(63 - (npy_magic.size() + 4 + header.size()) % 64, ' ') += '\n';
   sink(concat(npy_magic, to_little_endian(1, 2), to_little_endian(header.size(), 2), header));

@@ -144,9 +144,10 @@ Array read_npz(const Input& input, std::string_view name, std::string_view defau
   });
 }
 
-void write_npz(const Sink& sink, std::string_view name, const MatrixView& matrix, bool batched) {
+void write_npz(const Sink& sink, std::string_view name, const MatrixView& matrix,
+               std::span<const Index> extents) {
   std::string npy;
-  write_npy([&](std::string_view bytes) { npy += bytes; }, matrix, batched);
+  write_npy([&](std::string_view bytes) { npy += bytes; }, matrix, extents);
 
   const ZipSource memory(zip_source_buffer_create(nullptr, 0, 0, nullptr));
   ZipArchive archive = open_zip(memory, ZIP_TRUNCATE);

@@ -55,8 +55,11 @@ class ProfileDocument {
   std::string complaint_;
   std::map<std::string, std::string_view*> values_{
       {"gpu", &text_.gpu}, {"card", &text_.card}, {"library", &text_.library}, {"habits", &text_.habits}};
-  std::map<std::string, std::vector<std::string_view>*> lists_{
-      {"orders", &text_.orders}, {"recorded", &text_.recorded}, {"inferred", &text_.inferred}};
+  std::map<std::string, std::vector<std::string_view>*> lists_{{"orders", &text_.orders},
+                                                               {"recorded", &text_.recorded},
+                                                               {"inferred", &text_.inferred},
+                                                               {"attention", &text_.attention},
+                                                               {"convolutions", &text_.convolutions}};
 };
 
 }  // namespace

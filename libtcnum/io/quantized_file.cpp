@@ -23,7 +23,7 @@ void write_quantized_file(const std::filesystem::path& path, std::span<const Qua
     tensors.push_back({name + "_tensor_scale", tensor_scale});
   }
   OutputFile output(path);
-  detail::write_safetensors([&](std::string_view bytes) { output.write(bytes); }, tensors, false,
+  detail::write_safetensors([&](std::string_view bytes) { output.write(bytes); }, tensors,
                             {{detail::version_key, detail::concat(detail::file_version)}});
   output.commit();
 }

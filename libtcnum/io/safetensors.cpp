@@ -118,6 +118,7 @@ Array Safetensors::read(const std::string& name) const {
     const auto entry = entries_.find(name);
     if (entry == entries_.end()) fail("it is missing");
     Array array{read_stored(entry->second), std::min(static_cast<int>(entry->second.extents.size()), 3)};
+    array.extents = entry->second.extents;
     if (const auto named = metadata_.find(name + "_format"); named != metadata_.end()) {
       const Format format = parse_format(named->second);
       if (is_container(array.matrix.format(), format)) array.matrix = reinterpreted(array.matrix, format);
@@ -126,20 +127,19 @@ Array Safetensors::read(const std::string& name) const {
   });
 }
 
-void write_safetensors(const Sink& sink, std::vector<NamedTensor> tensors, bool batched, Metadata metadata) {
+void write_safetensors(const Sink& sink, std::vector<NamedTensor> tensors, Metadata metadata) {
   // With the widest elements first, every tensor is aligned.
   std::stable_sort(tensors.begin(), tensors.end(), [](const NamedTensor& x, const NamedTensor& y) {
     return x.matrix.format.bytes() > y.matrix.format.bytes();
   });
   std::vector<std::string> members;
   Index end = 0;
-  for (const auto& [name, matrix] : tensors) {
+  for (const auto& [name, matrix, extents] : tensors) {
     const Format container = safetensors_container(matrix.format);
     if (container != matrix.format) metadata[name + "_format"] = to_string(matrix.format);
     const Index start = std::exchange(end, end + matrix.shape.size() * container.bytes());
     members.push_back(concat(json_string(name), R"(:{"dtype":")", dtype_of(container)->name, R"(","shape":[)",
-                             join(extents_of(matrix.shape, batched), ","), R"(],"data_offsets":[)", start,
-                             ",", end, "]}"));
+                             join(extents, ","), R"(],"data_offsets":[)", start, ",", end, "]}"));
   }
   std::vector<std::string> pairs;
   for (const auto& [key, value] : metadata) pairs.push_back(json_string(key) + ":" + json_string(value));

@@ -46,11 +46,16 @@ class Safetensors {
 struct NamedTensor {
   std::string name;
   MatrixView matrix;
+  std::vector<Index> extents = {matrix.shape.rows, matrix.shape.columns};
 };
 
-void write_safetensors(const Sink& sink, std::vector<NamedTensor> tensors, bool batched, Metadata metadata);
+void write_safetensors(const Sink& sink, std::vector<NamedTensor> tensors, Metadata metadata);
 /// The same tensors one after another, for Verilog's $readmemh.
-void write_hex_words(const Sink& sink, std::span<const NamedTensor> tensors, bool batched);
+void write_hex_words(const Sink& sink, std::span<const NamedTensor> tensors);
+
+/// verify_file() for attention, a convolution or the special function unit. Unset if the file holds none.
+std::optional<Verification> verify_kernel(const Safetensors& file, const std::optional<Unit>& unit,
+                                          const Execution& execution);
 
 /// read_vector_file() on bytes from anywhere.
 VectorFile read_vectors(const Input& input);

@@ -91,24 +91,40 @@ VectorFile read_vector_file(const std::filesystem::path& path) {
 
 void write_vector_file(const std::filesystem::path& path, const VectorFile& file) {
   std::vector<detail::NamedTensor> tensors;
-  for (const auto& [name, member] : required_tensors) tensors.push_back({name, file.*member});
+  const auto add = [&](const char* name, const Matrix& matrix) {
+    // A library's product is one matrix; an instruction's cases are a batch, even of one.
+    tensors.push_back({name, matrix, detail::extents_of(matrix.shape(), !file.metadata.contains("options"))});
+  };
+  for (const auto& [name, member] : required_tensors) add(name, file.*member);
   for (const auto& [name, member] : optional_tensors) {
-    if (file.*member) tensors.push_back({name, *(file.*member)});
+    if (file.*member) add(name, *(file.*member));
   }
   detail::Metadata metadata = file.metadata;
   metadata[detail::version_key] = detail::concat(detail::file_version);
-  // A library's product is one matrix; an instruction's cases are a batch, even of one.
-  const bool batched = !metadata.contains("options");
   OutputFile output(path);
   const detail::Sink sink = [&](std::string_view bytes) { output.write(bytes); };
   if (path.extension() != ".hex") {
-    detail::write_safetensors(sink, tensors, batched, metadata);
+    detail::write_safetensors(sink, tensors, metadata);
   } else {
     for (const auto& [key, value] : file.metadata)
       sink(detail::concat("// ", detail::json_string(key), " = ", detail::json_string(value), "\n"));
-    detail::write_hex_words(sink, tensors, batched);
+    detail::write_hex_words(sink, tensors);
   }
   output.commit();
+}
+
+Verification verify_file(const std::filesystem::path& path, const std::optional<Unit>& unit,
+                         const Execution& execution) {
+  return detail::in_context(detail::quoted_path(path.native()), [&] {
+    const detail::Input input = detail::Input::from_file(path);
+    if (auto found = detail::verify_kernel(detail::Safetensors(input), unit, execution))
+      return *std::move(found);
+    const VectorFile file = detail::read_vectors(input);
+    const ChosenUnit chosen = unit ? ChosenUnit{*unit} : unit_of(file);
+    Verification found = verify(file, chosen.unit, schedule_of(file), execution);
+    found.row = chosen.row;
+    return found;
+  });
 }
 
 std::vector<std::filesystem::path> find_vector_files(std::span<const std::filesystem::path> paths) {

@@ -61,9 +61,10 @@ std::string to_string(const Verification& verification) {
     return detail::concat(to_hex(verification.format, code), " (", to_double(verification.format, code), ")");
   };
   const auto& [at, expected, computed] = *verification.first;
-  return detail::concat(verification.mismatches, " of ", verification.outputs,
-                        " outputs differ; first in case ", at.batch, ", row ", at.row, ", column ", at.column,
-                        ": the file has ", shown(expected), ", the unit gives ", shown(computed));
+  return detail::concat(verification.mismatches, " of ", verification.outputs, " outputs differ; first in ",
+                        verification.tensor, verification.tensor.empty() ? "" : ", ", "case ", at.batch,
+                        ", row ", at.row, ", column ", at.column, ": the file has ", shown(expected),
+                        ", the unit gives ", shown(computed));
 }
 
 std::string to_json(const Verification& verification) {
@@ -73,6 +74,7 @@ std::string to_json(const Verification& verification) {
   json["mismatches"] = verification.mismatches;
   json["first"] = nullptr;
   if (const auto& first = verification.first) {
+    if (!verification.tensor.empty()) json["first"]["tensor"] = verification.tensor;
     json["first"]["at"] = {first->at.batch, first->at.row, first->at.column};
     json["first"]["expected"] = to_hex(verification.format, first->expected);
     json["first"]["computed"] = to_hex(verification.format, first->computed);

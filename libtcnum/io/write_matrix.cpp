@@ -83,15 +83,22 @@ void check_matrix_output(const std::filesystem::path& path, const Shape& shape) 
 }
 
 void write_matrix(const std::filesystem::path& path, const MatrixView& matrix, bool batched) {
+  write_array(path, matrix, Extents(detail::extents_of(matrix.shape, batched)));
+}
+
+void write_array(const std::filesystem::path& path, const MatrixView& matrix, const Extents& sizes) {
+  const std::vector<Index>& extents = sizes.values;
+  if (sizes.product() != matrix.shape.size())
+    detail::fail("an array of ", sizes, " cannot hold a matrix of ", matrix.shape);
   const FileKind kind = kind_of(path, matrix.shape);
   OutputFile file(path);
   const detail::Sink sink = [&](std::string_view bytes) { file.write(bytes); };
   switch (kind) {
-    case FileKind::npy: detail::write_npy(sink, matrix, batched); break;
-    case FileKind::npz: detail::write_npz(sink, "d", matrix, batched); break;
-    case FileKind::safetensors: detail::write_safetensors(sink, {{"d", matrix}}, batched, {}); break;
+    case FileKind::npy: detail::write_npy(sink, matrix, extents); break;
+    case FileKind::npz: detail::write_npz(sink, "d", matrix, extents); break;
+    case FileKind::safetensors: detail::write_safetensors(sink, {{"d", matrix, extents}}, {}); break;
     case FileKind::mat: detail::write_mat(sink, "d", matrix); break;
-    case FileKind::hex: detail::write_hex_words(sink, {{{"d", matrix}}}, batched); break;
+    case FileKind::hex: detail::write_hex_words(sink, {{{"d", matrix, extents}}}); break;
     case FileKind::bin: detail::write_elements(sink, matrix); break;
     case FileKind::mtx: write_matrix_market(sink, matrix); break;
     case FileKind::txt: write_rows(sink, matrix, " ", value_text); break;

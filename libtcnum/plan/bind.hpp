@@ -3,6 +3,7 @@
 
 #include "plan/problem.hpp"
 #include "plan/sparse.hpp"
+#include "plan/views.hpp"
 
 namespace tcnum::detail {
 
@@ -56,10 +57,5 @@ inline const Unit& neutral_unit() {
 
 /// Whether writing `d` could change an operand before it is read. C may be the very same matrix.
 bool overwrites_an_operand(const MatrixView& d, const Operands& operands);
-
-void copy_codes(const MatrixView& from, const MutableMatrixView& to);
-
-/// Throws unless `d` can take a result of this shape and format.
-void check_destination(const MutableMatrixView& d, const Shape& shape, const Format& format);
 
 }  // namespace tcnum::detail

@@ -2,6 +2,7 @@
 
 #include <utility>
 
+#include "catalog/choose_unit.hpp"
 #include "profile/call.hpp"
 
 namespace tcnum::detail {
@@ -31,6 +32,24 @@ std::array<Index, 3> parse_sizes(std::string_view word) {
   return sizes;
 }
 
+/// The call's options, and what follows them.
+std::pair<std::string_view, std::string_view> split_at_colon(std::string_view line) {
+  const std::size_t colon = line.find(':');
+  if (colon == std::string_view::npos) fail(quoted(line), " lacks the colon that follows a call's options");
+  return {line.substr(0, colon), line.substr(colon + 1)};
+}
+
+/// Lines that each give one call its order.
+template <class Call>
+void read_calls(const char* key, std::span<const std::string_view> lines, auto& orders) {
+  for_each_line(key, lines, [&](std::string_view line) {
+    const auto [options, order] = split_at_colon(line);
+    Call call;
+    for (const auto& [name, value] : split_options(options)) set_field(call, name, value);
+    if (!orders.try_emplace(to_string(call), order).second) fail(quoted(options), " is recorded twice");
+  });
+}
+
 }  // namespace
 
 ProfileContents::ProfileContents(std::string_view gpu)
@@ -47,9 +66,8 @@ ProfileContents::ProfileContents(const ProfileText& text)
   for_each_line("orders", text.orders, [&](std::string_view line) { orders.emplace_back(line); });
 
   const auto split_line = [&](std::string_view line) {
-    const std::size_t colon = line.find(':');
-    if (colon == std::string_view::npos) fail(quoted(line), " lacks the colon that follows a call's options");
-    return std::pair(&table_of(line.substr(0, colon)), split_words(line.substr(colon + 1)));
+    const auto [options, words] = split_at_colon(line);
+    return std::pair(&table_of(options), split_words(words));
   };
   for_each_line("recorded", text.recorded, [&](std::string_view line) {
     const auto [table, words] = split_line(line);
@@ -63,6 +81,8 @@ ProfileContents::ProfileContents(const ProfileText& text)
     if (!table.tree.is_empty() && !table.tree.is_complete())
       fail("inferred: the tree of ", options_of_call(table.kind), " ends before its last branch");
   }
+  read_calls<AttentionCall>("attention", text.attention, attention);
+  read_calls<ConvolutionCall>("convolutions", text.convolutions, convolutions);
 }
 
 KindTable& ProfileContents::table_of(std::string_view options) {
@@ -105,6 +125,24 @@ std::pair<const KernelOrder*, Basis> ProfileContents::find(const LibraryCall& ca
   }
   if (table->tree.is_empty()) return {nullptr, Basis::assumed};
   return {&orders[table->tree.find(call)], Basis::inferred};
+}
+
+std::pair<Unit, const Instruction*> ProfileContents::unit_of(const OrderHead& order, Query query) const {
+  const auto has_unit = [&] {
+    const auto takes = [&](const Instruction& row) { return row.model.a == query.a; };
+    return architecture != nullptr && std::ranges::any_of(architecture->instructions, takes);
+  };
+  if (query.a == tf32 && (order.on_cores || !has_unit())) query.a = f32;
+  if (order.on_cores || architecture == nullptr || (query.a->bytes() > 2 && !has_unit()))
+    return {fma_baseline(*query.a, query.b.value_or(*query.a)), nullptr};
+  query.name = order.instruction;
+  const Instruction& row = instruction(query);
+  return {row, &row};
+}
+
+bool ProfileContents::has_shipped_setting() const {
+  const auto setting = [](const Provenance& x) { return std::tie(x.card, x.multiprocessors, x.library); };
+  return !provenance.card.empty() && setting(provenance) == setting(shipped_profile()->provenance);
 }
 
 const Instruction& ProfileContents::instruction(const Query& query) const {

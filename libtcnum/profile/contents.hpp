@@ -23,6 +23,8 @@ struct ProfileText {
   std::vector<std::string_view> orders = {};
   std::vector<std::string_view> recorded = {};
   std::vector<std::string_view> inferred = {};
+  std::vector<std::string_view> attention = {};
+  std::vector<std::string_view> convolutions = {};
 };
 
 /// What is known of calls that differ only in their sizes.
@@ -47,6 +49,13 @@ struct ProfileContents {
   /// What is recorded or inferred for a normalised call. The order is null if there is neither.
   std::pair<const KernelOrder*, Basis> find(const LibraryCall& call) const;
 
+  /// The unit that an order gives operands in `query.a`, and its row if it has one. Wide operands go to the
+  /// ordinary cores where no matrix unit takes them; narrow ones are refused.
+  std::pair<Unit, const Instruction*> unit_of(const OrderHead& order, Query query) const;
+
+  /// Whether it was measured on the shipped profile's card, with its library.
+  bool has_shipped_setting() const;
+
   /// find_instruction(), remembered, since it takes longer than all the rest of a prediction.
   const Instruction& instruction(const Query& query) const;
 
@@ -55,6 +64,8 @@ struct ProfileContents {
   Habits habits;
   std::vector<KernelOrder> orders;
   std::vector<KindTable> kinds;
+  std::map<std::string, AttentionOrder> attention;  ///< By the name of the call.
+  std::map<std::string, ConvolutionOrder> convolutions;
 
  private:
   KindTable& table_of(std::string_view options);

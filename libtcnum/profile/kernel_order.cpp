@@ -5,15 +5,6 @@
 namespace tcnum::detail {
 namespace {
 
-/// Removes an option from the settings, and gives its value.
-std::optional<std::string> take_setting(Settings& settings, std::string_view name) {
-  const auto found = std::ranges::find(settings, name, &Settings::value_type::first);
-  if (found == settings.end()) return std::nullopt;
-  std::string value = std::move(found->second);
-  settings.erase(found);
-  return value;
-}
-
 KernelOrder::Steps steps_of(Settings settings) {
   KernelOrder::Steps steps;
   if (const auto tile = take_setting(settings, "--whole-tile")) read(*tile, steps.whole_tile);
@@ -40,6 +31,14 @@ std::pair<Index, Index> take_range(Settings& settings, std::string_view name) {
 
 }  // namespace
 
+std::optional<std::string> take_setting(Settings& settings, std::string_view name) {
+  const auto found = std::ranges::find(settings, name, &Settings::value_type::first);
+  if (found == settings.end()) return std::nullopt;
+  std::string value = std::move(found->second);
+  settings.erase(found);
+  return value;
+}
+
 void KernelOrder::Steps::apply(Schedule& schedule, Index k) const {
   for (const auto& [name, value] : settings) set_field(schedule, name, value);
   if (whole_tile > 0 && k % whole_tile == 0) schedule.split_k_tile = whole_tile;
@@ -49,7 +48,7 @@ void KernelOrder::Steps::apply(Schedule& schedule, Index k) const {
   }
 }
 
-KernelOrder::KernelOrder(std::string_view line) : text(line) {
+OrderHead::OrderHead(std::string_view& line, Settings& settings) {
   check_printable(line);
   if (const std::size_t mark = line.find('#'); mark != std::string_view::npos) {
     note = trimmed(line.substr(mark + 1));
@@ -57,19 +56,44 @@ KernelOrder::KernelOrder(std::string_view line) : text(line) {
     line = line.substr(0, mark);
   }
   const std::size_t first_end = std::min(line.find(';'), line.size());
-  Settings settings = split_options(line.substr(0, first_end));
+  settings = split_options(line.substr(0, first_end));
+  line.remove_prefix(first_end);
   instruction = take_setting(settings, "--instruction").value_or("");
   if (const auto baseline = take_setting(settings, "--baseline")) {
     if (*baseline != "fma" || !instruction.empty()) fail("--baseline must be fma, without --instruction");
     on_cores = true;
   }
+}
+
+KernelOrder::KernelOrder(std::string_view line, const std::function<void(Settings&)>& take_own) : text(line) {
+  Settings settings;
+  OrderHead::operator=({line, settings});
+  if (take_own) take_own(settings);
   steps = steps_of(std::move(settings));
-  for (const std::string_view region : split_words(line.substr(first_end), ";")) {
+  for (const std::string_view region : split_words(line, ";")) {
     Settings own = split_options(region);
     const auto [row, rows] = take_range(own, "--rows");
     const auto [column, columns] = take_range(own, "--columns");
     parts.push_back({{0, row, column}, {1, rows, columns}, steps_of(std::move(own))});
   }
 }
+
+AttentionOrder::AttentionOrder(std::string_view line) {
+  Settings settings;
+  OrderHead::operator=({line, settings});
+  if (!line.empty()) fail("an order of attention has no regions");
+  if (const auto name = take_setting(settings, "--kernel")) read(*name, kernel);
+  if (const auto flag = take_setting(settings, "--unfused")) read(*flag, is_unfused);
+  for (const auto& [name, value] : settings) set_field(schedule, name, value);
+  validate_attention(schedule);
+}
+
+ConvolutionOrder::ConvolutionOrder(std::string_view line)
+    : product(line, [this](Settings& settings) {
+        if (const auto flag = take_setting(settings, "--finite-only")) read(*flag, is_finite_only);
+        for (const OptionSpec& spec : convolution_options()) {
+          if (const auto value = take_setting(settings, spec.name)) set_field(layout, spec.name, *value);
+        }
+      }) {}
 
 }  // namespace tcnum::detail

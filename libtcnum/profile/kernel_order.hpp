@@ -6,7 +6,22 @@
 
 namespace tcnum::detail {
 
-struct KernelOrder {
+/// Removes an option from the settings, and gives its value.
+std::optional<std::string> take_setting(Settings& settings, std::string_view name);
+
+/// What every order has, whatever it computes.
+struct OrderHead {
+  OrderHead() = default;
+  /// Reads the note and the unit. Leaves the other options before any region in `settings`, and the regions
+  /// in `line`.
+  OrderHead(std::string_view& line, Settings& settings);
+
+  std::string instruction;  ///< Empty for the library's usual one.
+  bool on_cores = false;
+  std::string note;  ///< An order with a note is a guess.
+};
+
+struct KernelOrder : OrderHead {
   /// Schedule options, and the rules that turn them into fields for one K.
   struct Steps {
     Settings settings = {};
@@ -24,14 +39,28 @@ struct KernelOrder {
 
   KernelOrder() = default;
   /// Throws an Error that says what is wrong with the text.
-  explicit KernelOrder(std::string_view line);
+  /// `take_own` may first remove options that are no schedule's.
+  explicit KernelOrder(std::string_view line, const std::function<void(Settings&)>& take_own = {});
 
   std::string text;
-  std::string instruction;  ///< Empty for the library's usual one.
-  bool on_cores = false;
   Steps steps;
   std::vector<Part> parts;
-  std::string note;  ///< An order with a note is a guess.
+};
+
+struct AttentionOrder : OrderHead {
+  explicit AttentionOrder(std::string_view line);
+
+  AttentionKernel kernel = AttentionKernel::cudnn;
+  AttentionSchedule schedule;
+  bool is_unfused = false;
+};
+
+struct ConvolutionOrder {
+  explicit ConvolutionOrder(std::string_view line);
+
+  ConvolutionSchedule layout;  ///< But for its product and its regions.
+  bool is_finite_only = false;
+  KernelOrder product;
 };
 
 }  // namespace tcnum::detail

@@ -1,4 +1,3 @@
-#include "catalog/choose_unit.hpp"
 #include "profile/call.hpp"
 #include "profile/contents.hpp"
 
@@ -17,26 +16,13 @@ const ProfileContents* shipped_for(const Architecture* architecture) {
   return architecture != nullptr && architecture->name == "Hopper" ? shipped_profile().get() : nullptr;
 }
 
-bool has_unit_for(const Architecture* architecture, const Format& operands) {
-  const auto takes = [&](const Instruction& row) { return row.model.a == operands; };
-  return architecture != nullptr && std::ranges::any_of(architecture->instructions, takes);
-}
-
 Prediction unit_for(const ProfileContents& profile, const KernelOrder& order, const LibraryCall& call) {
-  // Wide operands go to the ordinary cores where no matrix unit takes them. Narrow ones are refused.
-  Format in = call.backward ? *profile.habits.f16_gradients : call.in;
-  if (in == tf32 && (order.on_cores || !has_unit_for(profile.architecture, in))) in = f32;
-  if (order.on_cores || profile.architecture == nullptr ||
-      (in.bytes() > 2 && !has_unit_for(profile.architecture, in)))
-    return {fma_baseline(in, call.b.value_or(in))};
-  const bool sums_in_f16 = in == f16 && call.fast_accumulation;
-  const Instruction& row =
-      profile.instruction({.name = order.instruction,
-                           .a = in,
-                           .b = call.b,
-                           .accumulator = sums_in_f16 ? std::optional(f16) : std::nullopt,
-                           .scale = call.unit_scale});
-  return {row, &row};
+  const Format in = call.backward ? *profile.habits.f16_gradients : call.in;
+  const std::optional<Format> accumulator =
+      in == f16 && call.fast_accumulation ? std::optional(f16) : std::nullopt;
+  const auto [unit, row] =
+      profile.unit_of(order, {.a = in, .b = call.b, .accumulator = accumulator, .scale = call.unit_scale});
+  return {unit, row};
 }
 
 /// The habits and the call's own arguments, and then the order's steps.
@@ -134,8 +120,7 @@ Prediction Profile::predict(const LibraryCall& given) const {
   const detail::ProfileContents* shipped = made ? nullptr : detail::shipped_for(contents_->architecture);
   if (shipped != nullptr && shipped != contents_.get()) {
     made = detail::look_up(*shipped, call);
-    const auto setting = [](const Provenance& x) { return std::tie(x.card, x.multiprocessors, x.library); };
-    if (made && setting(shipped->provenance) != setting(provenance()))
+    if (made && !contents_->has_shipped_setting())
       detail::demote(*made, "the order is that of ", shipped->provenance);
   }
   if (made) return *std::move(made);

@@ -41,7 +41,8 @@ void run_workers(int threads, const std::function<void()>& work, Meter& meter, s
 
 /// Has workers take the jobs from 0 to `count` in turn, as an Execution says. `worker` runs once on each
 /// thread, and is given a function that returns its next job, or a negative number when there are no more.
-void share_jobs(std::int64_t count, const auto& execution, const auto& worker) {
+/// Work that is not `worth_watching` reports no progress, and so needs no second thread for that.
+void share_jobs(std::int64_t count, const auto& execution, const auto& worker, bool worth_watching = true) {
   const int most = thread_count(execution.threads);
   Meter meter;
   std::atomic<std::int64_t> taken = 0;
@@ -53,7 +54,7 @@ void share_jobs(std::int64_t count, const auto& execution, const auto& worker) {
   if (count > 0)
     run_workers(
         count < most ? static_cast<int>(count) : most, [&] { worker(next_job); }, meter, count,
-        progress_or_scope(execution.progress));
+        worth_watching ? progress_or_scope(execution.progress) : nullptr);
 }
 
 }  // namespace tcnum::detail

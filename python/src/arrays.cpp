@@ -41,7 +41,7 @@ bool read_numpy_array(nb::handle source, MatrixView& view) {
                     [&](Index axis) { return Index{array.strides[axis]} / array.item_size; });
 }
 
-bool read_device_array(nb::handle source, MatrixView& view) {
+bool read_address(nb::handle source, MatrixView& view) {
   std::tuple<std::uintptr_t, std::vector<Index>, std::vector<Index>> array;
   if (!nb::try_cast(source, array)) return false;
   const std::vector<Index>& shape = std::get<1>(array);
@@ -64,7 +64,7 @@ bool read_view(nb::handle source, MatrixView& view) {
   if (!is_tuple_of(source, 2) || !nb::try_cast(item(source, 1), format) || format == nullptr) return false;
   view.format = *format;
   const nb::handle array = item(source, 0);
-  return PyTuple_Check(array.ptr()) ? read_device_array(array, view) : read_numpy_array(array, view);
+  return PyTuple_Check(array.ptr()) ? read_address(array, view) : read_numpy_array(array, view);
 }
 
 bool read_operands(nb::handle source, Operands& operands) {

@@ -24,13 +24,14 @@ using Settings = std::vector<std::pair<std::string, std::string>>;
 
 void bind_core(nb::module_& module);
 void bind_profiles(nb::module_& module);
+void bind_kernels(nb::module_& module);
 void bind_files(nb::module_& module);
 void bind_checking(nb::module_& module);
 void bind_fitting(nb::module_& module);
 void bind_laboratory(nb::module_& module);
 
-/// Reads (array, format). The array is NumPy's, or (address, shape, strides) for a GPU's memory, and has two
-/// or three dimensions. Returns false if it is anything else.
+/// Reads (array, format). The array is NumPy's, or (address, shape, strides) for a tensor's memory, and has
+/// two or three dimensions. Returns false if it is anything else.
 bool read_view(nb::handle source, MatrixView& view);
 
 /// Reads a view for each member in order; an absent one has None for its array.
@@ -38,6 +39,17 @@ bool read_operands(nb::handle source, Operands& operands);
 
 /// (codes, name of the format), where the codes are a NumPy array that takes over the matrix's memory.
 nb::object to_python(Matrix matrix);
+
+/// The package has just allocated the array, so it is writable.
+inline MutableMatrixView writable(const MatrixView& view) {
+  return {const_cast<void*>(view.data), view.format, view.shape, view.strides};
+}
+
+/// As Python's values, by name.
+nb::dict to_dict(const std::vector<Field>& fields);
+
+/// The argument of the Python class Unit, or the arguments of Instruction if there is a row.
+nb::object describe(const Unit& unit, const Instruction* row);
 
 /// The arguments of the Python class Instruction.
 nb::tuple describe(const Instruction& row);

@@ -55,11 +55,7 @@ nb::object value_of(const Field& field) {
   }
 }
 
-nb::dict fields_of(const auto& record) {
-  nb::dict values;
-  for (const Field& field : fields(record)) values[field.name.c_str()] = value_of(field);
-  return values;
-}
+nb::dict fields_of(const auto& record) { return to_dict(fields(record)); }
 
 void bind_units(nb::module_& module) {
   nb::class_<Unit>(module, "Unit")
@@ -159,9 +155,7 @@ void bind_products(nb::module_& module) {
       "matmul_into",
       [](const MatrixView& d, const Unit& unit, const Operands& operands, const Schedule& schedule,
          const Execution& execution) {
-        // The package has just allocated d, so it is writable.
-        const MutableMatrixView into{const_cast<void*>(d.data), d.format, d.shape, d.strides};
-        return to_string(matmul_into(into, unit, operands, schedule, execution).backend);
+        return to_string(matmul_into(writable(d), unit, operands, schedule, execution).backend);
       },
       Unlocked());
 
@@ -180,6 +174,16 @@ void bind_products(nb::module_& module) {
 }
 
 }  // namespace
+
+nb::dict to_dict(const std::vector<Field>& fields) {
+  nb::dict values;
+  for (const Field& field : fields) values[field.name.c_str()] = value_of(field);
+  return values;
+}
+
+nb::object describe(const Unit& unit, const Instruction* row) {
+  return row != nullptr ? describe(*row) : nb::cast(unit);
+}
 
 nb::tuple describe(const Instruction& row) {
   std::vector<std::pair<std::string, Unit>> readings;

@@ -12,6 +12,14 @@ std::optional<Matrix> copy_of(const std::optional<MatrixView>& view) {
   return view ? std::optional(Matrix(*view)) : std::nullopt;
 }
 
+nb::dict fields_of_verification(const Verification& found) {
+  nb::dict fields = report(found);
+  fields["outputs"] = found.outputs;
+  fields["mismatches"] = found.mismatches;
+  fields["first_mismatch"] = found.first ? std::optional(found.first->at) : std::nullopt;
+  return fields;
+}
+
 }  // namespace
 
 void bind_files(nb::module_& module) {
@@ -19,6 +27,10 @@ void bind_files(nb::module_& module) {
   module.def("unit_from_json", &unit_from_json);
   module.def("read_model_file", &read_model_file);
   module.def("write_model_file", &write_model_file);
+
+  module.def("verify_file", [](const std::filesystem::path& path, const Execution& execution) {
+    return fields_of_verification(unlocked([&] { return verify_file(path, {}, execution); }));
+  });
 
   nb::class_<VectorFile>(module, "VectorFile")
       .def("__init__",
@@ -43,12 +55,7 @@ void bind_files(nb::module_& module) {
       .def("schedule", [](const VectorFile& self) { return to_options(schedule_of(self)); })
       .def("verify", [](const VectorFile& self, const Unit& unit, const Schedule& schedule,
                         const Execution& execution) {
-        const Verification found = unlocked([&] { return verify(self, unit, schedule, execution); });
-        nb::dict fields = report(found);
-        fields["outputs"] = found.outputs;
-        fields["mismatches"] = found.mismatches;
-        fields["first_mismatch"] = found.first ? std::optional(found.first->at) : std::nullopt;
-        return fields;
+        return fields_of_verification(unlocked([&] { return verify(self, unit, schedule, execution); }));
       });
 }
 

@@ -38,6 +38,7 @@ NB_MODULE(_core, module) {
   module.attr("version") = TCNUM_PYTHON_VERSION;
   tcnum::python::bind_error(module);
   tcnum::python::bind_core(module);
+  tcnum::python::bind_kernels(module);
   tcnum::python::bind_profiles(module);
   tcnum::python::bind_files(module);
   tcnum::python::bind_checking(module);

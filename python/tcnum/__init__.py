@@ -11,9 +11,10 @@ draws the studies.
 import importlib as _importlib
 from typing import TYPE_CHECKING as _TYPE_CHECKING
 
-from tcnum import testing
+from tcnum import sfu, testing
 from tcnum._accuracy import Accuracy, Errors, analyse, exact_product, measure_errors, multiword_matmul
 from tcnum._arguments import OptionWarning, SeedStream
+from tcnum._attention import AttentionPrediction, attention, check_attention, predict_attention
 from tcnum._checking import (
     Candidate,
     CheckResult,
@@ -25,11 +26,13 @@ from tcnum._checking import (
     identify,
 )
 from tcnum._convert import convert, decode, encode
+from tcnum._convolution import check_convolution, conv1d, conv2d, conv3d
 from tcnum._core import Error
 from tcnum._core import version as __version__
 from tcnum._explaining import Event, Explanation, Trace, explain, trace
 from tcnum._formats import Format, formats
 from tcnum._matmul import cuda_devices, matmul, simd_targets
+from tcnum._operations import Operation, apply, operations
 from tcnum._options import Options
 from tcnum._profiles import Prediction, Region, predict
 from tcnum._quantize import Quantized, quantize, unpack_pairs, unswizzle_scales
@@ -46,11 +49,12 @@ from tcnum._studies import (
     study,
 )
 from tcnum._units import Architecture, Instruction, Unit, architectures, find_architecture, find_instruction
-from tcnum._vectors import Fit, VectorFile, Verification, fit, generate
+from tcnum._vectors import Fit, VectorFile, Verification, fit, generate, verify
 
 __all__ = [
     "Accuracy",
     "Architecture",
+    "AttentionPrediction",
     "Candidate",
     "CheckResult",
     "Design",
@@ -64,6 +68,7 @@ __all__ = [
     "Format",
     "Identification",
     "Instruction",
+    "Operation",
     "OptionWarning",
     "Options",
     "Prediction",
@@ -81,8 +86,15 @@ __all__ = [
     "WorstCase",
     "__version__",
     "analyse",
+    "apply",
     "architectures",
+    "attention",
     "check",
+    "check_attention",
+    "check_convolution",
+    "conv1d",
+    "conv2d",
+    "conv3d",
     "convert",
     "cuda_devices",
     "decode",
@@ -102,9 +114,12 @@ __all__ = [
     "matmul",
     "measure_errors",
     "multiword_matmul",
+    "operations",
     "predict",
+    "predict_attention",
     "presets",
     "quantize",
+    "sfu",
     "simd_targets",
     "studies",
     "study",
@@ -112,6 +127,7 @@ __all__ = [
     "trace",
     "unpack_pairs",
     "unswizzle_scales",
+    "verify",
 ]
 
 if _TYPE_CHECKING:

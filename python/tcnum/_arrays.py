@@ -137,6 +137,11 @@ def view_in(x: Array, format: Format | None = None) -> View:
     return _core.convert((array, own), format, "rne", "ieee", 0)[0], format
 
 
+def empty_result(format: Format, shape: tuple[int, ...]) -> NDArray[Any]:
+    """Room for codes, which `values_of` then reads."""
+    return np.empty(shape, format.dtype if format._has_own_dtype else f"u{format.itemsize}")
+
+
 def values_of(matrix: Matrix) -> NDArray[Any]:
     """A batch of the library's matrices as an array of `Format.dtype`."""
     codes, name = matrix

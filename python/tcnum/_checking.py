@@ -20,7 +20,7 @@ from tcnum._options import (
     choose_execution,
     choose_schedule,
 )
-from tcnum._product import Batch, Product, gather
+from tcnum._product import Batch, Product, gather, index_of
 from tcnum._reports import JsonReport
 from tcnum._schedules import SCHEDULE_KEYWORDS, Schedule, schedule_of
 from tcnum._units import Unit, format_pair
@@ -103,12 +103,19 @@ def check(
     product = Product(gather(a, b, c, options), options, uses=("seed",) if sample else ())
     view = product.view_result(actual)
     report = _core.check(view, *product.arguments, sample, product.plan.execution)
+    return adopt_check(report, product.stack, product.shape)
+
+
+def adopt_check(report: dict[str, Any], stack: Sequence[int], shape: Sequence[int]) -> CheckResult:
+    """The library's report of a batch of matrices, about a result that the caller sees in `shape`."""
     fields = JsonReport(**report).to_dict()
     del fields["format"], fields["shape"]
     if worst := fields["worst"]:
         expected, actual = (float(worst[name]["value"]) for name in ("expected", "actual"))
         limits = float(worst["least"]), float(worst["most"])
-        fields["worst"] = Discrepancy(product.index(worst["at"]), expected, actual, worst["ulps"], *limits)
+        fields["worst"] = Discrepancy(
+            index_of(worst["at"], stack, shape), expected, actual, worst["ulps"], *limits
+        )
     fields["clusters"] = [
         Cluster(each["kind"], tuple(each["origin"]), tuple(each["shape"]), each["count"])
         for each in fields["clusters"]

@@ -3,75 +3,37 @@
 from __future__ import annotations
 
 import re
-from collections import Counter
 from collections.abc import Callable
-from dataclasses import dataclass, field
 from typing import Any
 
 import torch
 from torch import Tensor
+from torch.utils._pytree import tree_leaves
 
-from tcnum import _core, _html
+from tcnum import _core
 from tcnum._arguments import SeedStream
+from tcnum._attention import AttentionPrediction, adopt_attention
+from tcnum._convolution import ConvolutionOrder
 from tcnum._core import Error
-from tcnum._formats import as_format
+from tcnum._coverage import Coverage
+from tcnum._formats import Format, as_format
 from tcnum._matmul import multiply
-from tcnum._options import UnitOptions, choose_schedule, choose_unit
-from tcnum._profiles import Prediction, adopt_prediction, choose_profile
-from tcnum._schedules import SCHEDULE_KEYWORDS, Schedule
+from tcnum._options import UnitOptions, choose_execution, choose_schedule, choose_unit
+from tcnum._profiles import Prediction, Settings, adopt_prediction, choose_profile
+from tcnum._schedules import SCHEDULE_KEYWORDS, Schedule, adopt_schedule
 from tcnum._torch_calls import Call, Grouped, read_call
-from tcnum._torch_dispatch import ProductMode
+from tcnum._torch_dispatch import Arguments, Keywords, OperationMode, Operator, is_plain
+from tcnum._torch_kernels import AttentionArguments, ConvolutionArguments, allowed_kernels
 from tcnum._torch_library import describe, format_of
-from tcnum._units import Instruction, find_architecture, format_pair
+from tcnum._torch_steps import EXACT, READERS, SAME, Outcome, Steps
+from tcnum._units import Instruction, Unit, find_architecture, format_pair
 
 _HAS_PRODUCTS = re.compile(
     r"attention|transformer|conv(olution|\dd|_)|rnn|lstm|gru|linear($|_)|matmul|mm(_|$)"
 )
 
 
-@dataclass
-class Coverage:
-    """What ran where. It fills in as the block runs.
-
-    Attributes:
-        emulated: The number of calls of each operation that went through the emulator.
-        native: The same for those that PyTorch ran itself. Views, which compute nothing, are left out.
-        missed: Those of `native` that multiply matrices, each with the reason.
-        backends: The number of products that each of the emulator's back ends computed.
-        basis: The number of products whose order was ``"recorded"``, ``"inferred"`` or ``"assumed"``, or
-            ``"given"`` by the caller's schedule.
-        assumptions: The number of assumed orders, for each reason.
-    """
-
-    emulated: Counter[str] = field(default_factory=Counter)
-    native: Counter[str] = field(default_factory=Counter)
-    missed: dict[str, str] = field(default_factory=dict)
-    backends: Counter[str] = field(default_factory=Counter)
-    basis: Counter[str] = field(default_factory=Counter)
-    assumptions: Counter[str] = field(default_factory=Counter)
-
-    def __str__(self) -> str:
-        def listed(counts: Counter[str]) -> str:
-            return ", ".join(f"{name} ({count})" for name, count in counts.most_common()) or "nothing"
-
-        lines = [f"emulated: {listed(self.emulated)}", f"native: {listed(self.native)}"]
-        lines += [f"not emulated: {name}, as {why}" for name, why in self.missed.items()]
-        lines += [f"orders: {listed(self.basis)}"] * bool(self.basis)
-        return "\n".join(lines + [f"assumed ({count}): {why}" for why, count in self.assumptions.items()])
-
-    def _repr_html_(self) -> str:
-        rows = [(name, count, "emulated", "") for name, count in self.emulated.most_common()]
-        rows += [
-            (name, count, "native", self.missed.get(name, "")) for name, count in self.native.most_common()
-        ]
-        rows += [
-            (f"{basis} orders", count, "emulated", "; ".join(self.assumptions) * (basis == "assumed"))
-            for basis, count in self.basis.most_common()
-        ]
-        return _html.table(["operation", "calls", "ran", "note"], rows)
-
-
-class Emulation(ProductMode):
+class Emulation(OperationMode):
     def __init__(
         self,
         profile: _core.Profile,
@@ -89,17 +51,126 @@ class Emulation(ProductMode):
         self.has_own_unit = not options.keys().isdisjoint(UnitOptions.__annotations__.keys() - {"gpu"})
         self.has_own_formats = not options.keys().isdisjoint({"in_format", "instruction", "unit", "model"})
         self.has_own_steps = not options.keys().isdisjoint(SCHEDULE_KEYWORDS)
+        self.attention: dict[Settings, AttentionPrediction] = {}
+        # Only products run on the CUDA back end.
+        is_cuda = options.get("backend") == "cuda"
+        self.execution = choose_execution(options | {"backend": "auto"} if is_cuda else options)
+        self.is_nvidia = self.architecture is not None and self.architecture.vendor == "NVIDIA"
+        self.steps = Steps(self.execution, profile.provenance()[2] or 132)
 
-    def on_native(self, name: str, func: Any, is_opaque: bool) -> None:
-        if func is None:
+    def on_unseen(self, name: str, hides_functions: bool) -> None:
+        if hides_functions:
             self._miss(name, "it runs functions that are hidden from the emulator")
-        elif is_opaque and _HAS_PRODUCTS.search(name):
-            self._miss(name, "it is one fused or specialised kernel")
-        if func is None or not (func.is_view or name == "_unsafe_view"):
-            self.coverage.native[name] += 1
+        else:
+            self._count_unmodelled(name)
 
-    def on_product(self, func: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
-        name = func.overloadpacket.__name__
+    def on_other(self, op: Operator, args: Arguments, kwargs: Keywords) -> Any:
+        stem = op.name.removesuffix("_")
+        outcome = SAME if stem in EXACT else self._step(stem, args, kwargs)
+        if isinstance(outcome, Tensor):
+            self._count_step(op.name)
+            return _deliver(outcome, args[0] if stem != op.name else None, kwargs.get("out"))
+        result = op.func(*args, **kwargs)
+        if outcome is SAME or _is_on_integers(op.func, args, result):
+            self.coverage.native[op.name] += 1
+        else:
+            self._count_unmodelled(op.name)
+        return result
+
+    def on_whole(self, op: Operator, args: Arguments, kwargs: Keywords) -> Tensor | Callable[[], Tensor]:
+        if op.name == "scaled_dot_product_attention":
+            return self._attend(op, args, kwargs)
+        if isinstance(outcome := self._step(op.name, args, kwargs), Tensor):
+            self._count_step(op.name)
+            return outcome
+        return super().on_whole(op, args, kwargs)
+
+    def _step(self, name: str, args: Arguments, kwargs: Keywords) -> Outcome:
+        if name not in READERS or not all(map(is_plain, args)):
+            return None
+        if "out" in kwargs:
+            kwargs = {key: x for key, x in kwargs.items() if key != "out"}
+        device = next((x.device for x in args if isinstance(x, Tensor) and not x.is_cpu), None)
+        if device is not None:
+            # The GPU that holds the tensors runs the very kernels that are modelled.
+            return SAME if device.type == "cuda" and self.is_nvidia and not torch.version.hip else None
+        try:
+            outcome = READERS[name](self.steps, *args, **kwargs)
+        except Error:
+            return None  # PyTorch has its own words for invalid arguments.
+        return outcome if self.is_nvidia or outcome is SAME else None
+
+    def _count_step(self, name: str) -> None:
+        self.coverage.emulated[name] += 1
+        if self.architecture and self.architecture.name != "Hopper":
+            self.coverage.assumptions["the steps between products are taken to be those of an H100"] += 1
+
+    def _count_unmodelled(self, name: str) -> None:
+        if _HAS_PRODUCTS.search(name):
+            is_backward = "backward" in name
+            self._miss(
+                name,
+                "its backward pass stays native" if is_backward else "it is one fused or specialised kernel",
+            )
+        elif self.strict:
+            raise Error(f"strict is set, but {name} is not emulated, and its bits may differ from the GPU's")
+        else:
+            self.coverage.native[name] += 1
+            self.coverage.may_differ[name] += 1
+
+    def _own_unit(self, in_format: Format) -> Unit:
+        named = {} if self.has_own_formats else {"in_format": in_format}
+        return choose_unit(self.options | named, (in_format, in_format, 0, False, None, 0))
+
+    def _attend(self, op: Operator, args: Arguments, kwargs: Keywords) -> Tensor | Callable[[], Tensor]:
+        given = AttentionArguments(*args, **kwargs)
+        if why := given.obstacle():
+            if given.dropout_p:
+                self._miss(op.name, why)
+            return super().on_whole(op, args, kwargs)
+        if not given.may_be_fused() or given.query.itemsize == 8:
+            return given.unfused
+        call, in_format = given.read(), as_format(given.query.dtype)
+        described = call.describe(in_format, allowed_kernels())
+        if described not in self.attention:
+            self.attention[described] = adopt_attention(self.profile.predict_attention(described))
+        order = self.attention[described]
+        if not order.is_fused or (self.has_own_unit and in_format.itemsize > 2):
+            return given.unfused
+        unit = self._own_unit(in_format) if self.has_own_unit else order.unit
+        basis = ("assumed", "the unit was chosen") if self.has_own_unit else (order.basis, order.note)
+        self._count_basis(op.name, *basis)
+        o, _, backend = call.run(unit, order._native, in_format, self.execution)
+        self.coverage.backends[backend] += 1
+        self.coverage.emulated[op.name] += 1
+        return given.laid_out(o, order.kernel)
+
+    def on_convolution(self, op: Operator, args: Arguments, kwargs: Keywords) -> Any:
+        given = ConvolutionArguments(*args, **kwargs)
+        try:
+            call = None if (why := given.obstacle()) else given.read()
+        except Error as error:
+            call, why = None, str(error)
+        if call is None:
+            result = op.func(*args, **kwargs)
+            self._miss(op.name, why)
+            return result
+        order = ConvolutionOrder.adopt(self.profile.predict_convolution(given.describe(call)))
+        unit, schedule, basis = order.unit, order.schedule, (order.basis, order.note)
+        if order.is_finite_only and not (given.x.isfinite().all() and given.w.isfinite().all()):
+            basis = "assumed", "the kernel spreads infinities and NaNs to other outputs than the model does"
+        if self.has_own_unit:
+            unit, basis = self._own_unit(given.in_format), ("assumed", "the unit was chosen")
+            steps = adopt_schedule(schedule.product)
+            schedule = schedule.with_product(steps.replace(convert=steps.convert or "rne")._native)
+        self._count_basis(op.name, *basis)
+        y, backend = call.run(unit, schedule, self.execution)
+        self.coverage.backends[backend] += 1
+        self.coverage.emulated[op.name] += 1
+        return y.contiguous(memory_format=given.memory_format)
+
+    def on_product(self, op: Operator, args: Arguments, kwargs: Keywords) -> Any:
+        func, name = op.func, op.name
         call = read_call(func, self.architecture.vendor if self.architecture else "NVIDIA", args, kwargs)
         outcome: Tensor | str
         if isinstance(call, Call):
@@ -113,13 +184,14 @@ class Emulation(ProductMode):
             return _deliver(outcome, args[0] if name.endswith("_") else None, kwargs.get("out"))
         result = func(*args, **kwargs)
         self._miss(name, outcome)
-        self.coverage.native[name] += 1
         return result
 
     def _miss(self, name: str, why: str) -> None:
         if self.strict:
             raise Error(f"strict is set, but {name} is not emulated, as {why}")
         self.coverage.missed.setdefault(name, why)
+        self.coverage.native[name] += 1
+        self.coverage.may_differ[name] += 1
 
     def _run_groups(self, grouped: Grouped) -> Tensor | str:
         result = grouped.like.a.new_zeros(grouped.shape, dtype=grouped.like.out_dtype)
@@ -219,6 +291,12 @@ class Emulation(ProductMode):
         return (
             not {"unit", "model"}.isdisjoint(options) and "stochastic" in choose_unit(options).fields.values()
         )
+
+
+def _is_on_integers(func: Any, args: Arguments, result: Any) -> bool:
+    tensors = [x for x in tree_leaves((args, result)) if isinstance(x, Tensor)]
+    is_random = torch.Tag.nondeterministic_seeded in func.tags
+    return not is_random and not any(x.is_floating_point() or x.is_complex() for x in tensors)
 
 
 def _deliver(result: Tensor, in_place: Tensor | None, out: Tensor | None) -> Tensor:

@@ -8,7 +8,17 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from tcnum import _core
-from tcnum._arrays import Array, is_packed, is_tensor, like, plain_tensor, to_numpy, torch_dtype, values_of
+from tcnum._arrays import (
+    Array,
+    empty_result,
+    is_packed,
+    is_tensor,
+    like,
+    plain_tensor,
+    to_numpy,
+    torch_dtype,
+    values_of,
+)
 from tcnum._core import Error
 from tcnum._options import OperandOptions, Plan, make_plan
 from tcnum._product import Product, gather, hashable
@@ -83,7 +93,7 @@ def matmul(a: Array, b: Array, c: Array | None = None, **options: Unpack[Options
 
 def _run(plan: Plan, operands: Operands, shape: tuple[int, ...]) -> tuple[Array, str]:
     out = plan.out
-    d = np.empty(shape, out.dtype if out._has_own_dtype else f"u{out.itemsize}")
+    d = empty_result(out, shape)
     backend = _core.matmul_into((d, out), plan.unit, operands, plan.schedule._native, plan.execution)
     return d if out._has_own_dtype else values_of((d, out.name)).reshape(shape), backend
 

@@ -40,6 +40,13 @@ def gather(a: Array, b: Array, c: Array | None, options: Any) -> tuple[Array | N
     return a, b, c, *(options.pop(name, None) for name in OPERAND_NAMES[3:])
 
 
+def index_of(position: Position, stack: Sequence[int], shape: Sequence[int]) -> tuple[int, ...]:
+    """Where an element of a batch of matrices is in the same elements with another shape."""
+    if 0 in shape:
+        return ()
+    return tuple(int(i) for i in np.unravel_index(np.ravel_multi_index(position, stack), shape))
+
+
 class Batch:
     """Operands as matrices, or as batches of one length.
 
@@ -91,10 +98,7 @@ class Batch:
 
     def index(self, position: Position) -> tuple[int, ...]:
         """The inverse of `position`."""
-        if 0 in self.shape:
-            return ()
-        flat = np.ravel_multi_index(position, self.stack)
-        return tuple(int(i) for i in np.unravel_index(flat, self.shape))
+        return index_of(position, self.stack, self.shape)
 
     def operands_for(self, *targets: Format | None) -> Operands:
         """For a call that has no unit. `targets` are the formats that a, b and c are meant for, if known."""

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple, TypeAlias
 
@@ -19,6 +19,7 @@ from tcnum._units import Instruction, Unit, format_pair
 
 Basis: TypeAlias = Literal["recorded", "inferred", "assumed"]
 ProfileLike: TypeAlias = str | os.PathLike[str] | None
+Settings: TypeAlias = tuple[tuple[str, str], ...]
 
 
 class Region(NamedTuple):
@@ -84,10 +85,14 @@ class Prediction:
         return f"<tcnum.Prediction {self._text}>"
 
 
+def adopt_unit(described: Any) -> Unit:
+    return Instruction(*described) if isinstance(described, tuple) else Unit(described)
+
+
 def adopt_prediction(parts: tuple[Any, ...]) -> Prediction:
     unit, schedule, basis, note, regions, text = parts
     return Prediction(
-        Instruction(*unit) if isinstance(unit, tuple) else Unit(unit),
+        adopt_unit(unit),
         adopt_schedule(schedule),
         basis,
         note,
@@ -100,14 +105,22 @@ def choose_profile(profile: ProfileLike, gpu: str | None) -> _core.Profile:
     return _core.Profile.choose("" if profile is None else os.fspath(profile), gpu or "")
 
 
+def settings_of(fields: Mapping[str, Any]) -> Settings:
+    """Keywords as the library's tables of fields read them."""
+
+    def text(name: str, value: Any) -> str:
+        if name.endswith(("_format", "unit_scale")):
+            return str(as_format(value))
+        if name in ("scalar", "eps"):
+            return repr(float(value))
+        return ",".join(map(str, value)) if isinstance(value, list | tuple) else str(value)
+
+    return tuple((name, text(name, value)) for name, value in fields.items() if value is not None)
+
+
 def library_call(m: int, n: int, k: int, in_format: FormatLike, **fields: Any) -> _core.LibraryCall:
     fields["in_format"], fields["b_format"] = format_pair(in_format)
-    texts = [
-        (name, str(as_format(value) if name.endswith(("_format", "unit_scale")) else value))
-        for name, value in fields.items()
-        if value is not None
-    ]
-    return _core.LibraryCall(whole("m", m), whole("n", n), whole("k", k), texts)
+    return _core.LibraryCall(whole("m", m), whole("n", n), whole("k", k), settings_of(fields))
 
 
 def predict(
@@ -143,12 +156,9 @@ def predict(
     )
 
 
-def profile_json(
-    provenance: Sequence[Any], habits: str, orders: list[str], recorded: list[str], inferred: list[str]
-) -> str:
+def profile_json(provenance: Sequence[Any], habits: str, **tables: list[str]) -> str:
     """A profile's file. Raises an Error unless the library can read it."""
     header = dict(zip(("gpu", "card", "multiprocessors", "library"), provenance, strict=True))
-    tables = {"habits": habits, "orders": orders, "recorded": recorded, "inferred": inferred}
-    text = json.dumps({"tcnum_version": 1, **header, **tables}, indent=1) + "\n"
+    text = json.dumps({"tcnum_version": 1, **header, "habits": habits, **tables}, indent=1) + "\n"
     _core.Profile.from_json(text)
     return text

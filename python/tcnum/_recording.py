@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 import os
 import tempfile
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from importlib import metadata
 from pathlib import Path
@@ -16,12 +17,16 @@ from torch.utils._pytree import tree_map_only
 
 from tcnum import _core
 from tcnum._arrays import is_packed
+from tcnum._attention_probing import find_attention_order
+from tcnum._convolution_probing import find_convolution_order
 from tcnum._core import Error
+from tcnum._formats import as_format
 from tcnum._matching import Matcher
 from tcnum._probing import probe, seeds_for
 from tcnum._profiles import choose_profile, profile_json
 from tcnum._torch_calls import Call, Grouped, read_call
-from tcnum._torch_dispatch import ProductMode
+from tcnum._torch_dispatch import Arguments, Keywords, OperationMode, Operator
+from tcnum._torch_kernels import AttentionArguments, ConvolutionArguments, allowed_kernels
 from tcnum._torch_library import describe
 from tcnum._units import find_architecture
 
@@ -70,14 +75,16 @@ class Recording:
 _NO_ORDER = "no order that tcnum models gave the card's bits"
 
 
-class Recorder(ProductMode):
+class Recorder(OperationMode):
     def __init__(self, path: str | os.PathLike[str], card: Card) -> None:
         super().__init__()
         self.path, self.card, self.recording = Path(path), card, Recording()
         self.vendor = find_architecture(card.gpu).vendor
         if not self.path.exists():
-            _replace(self.path, profile_json(card[:4], choose_profile(None, card.gpu).habits(), [], [], []))
+            _replace(self.path, profile_json(card[:4], choose_profile(None, card.gpu).habits()))
         self.profile = self._read()
+        self.lines: dict[str, dict[str, str]] = {"recorded": {}, "attention": {}, "convolutions": {}}
+        """For each table of the file, the new calls and their orders."""
         self.known = list(
             dict.fromkeys(text.split("#")[0].split(";")[0].strip() for text in self.profile.orders())
         )
@@ -95,53 +102,83 @@ class Recorder(ProductMode):
         """Add to the file as it is now, since another process may have done so meanwhile."""
         self._read()
         document = json.loads(self.path.read_bytes())
-        orders, new = document.get("orders", []), dict(self.recording.orders)
-        new |= {call: f"# {why}" for call, why in self.recording.unmodelled.items() if why == _NO_ORDER}
+        tables = {key: document.get(key, []) for key in ("orders", "recorded", "inferred")}
+        orders, new = tables["orders"], self.lines["recorded"]
         orders += [text for text in dict.fromkeys(new.values()) if text not in orders]
-        recorded = [line for line in document.get("recorded", ()) if line.rpartition(" ")[0] not in new]
-        recorded += [f"{call} {orders.index(text)}" for call, text in new.items()]
-        tables = (orders, recorded, document.get("inferred", []))
-        _replace(self.path, profile_json(self.card[:4], self.profile.habits(), *tables))
+        tables["recorded"] = [line for line in tables["recorded"] if line.rpartition(" ")[0] not in new]
+        tables["recorded"] += [f"{call} {orders.index(text)}" for call, text in new.items()]
+        for key in ("attention", "convolutions"):
+            tables[key] = [
+                line for line in document.get(key, ()) if line.partition(":")[0] not in self.lines[key]
+            ]
+            tables[key] += [f"{call}: {text}".strip() for call, text in self.lines[key].items()]
+        _replace(self.path, profile_json(self.card[:4], self.profile.habits(), **tables))
 
-    def on_product(self, func: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
-        call = read_call(func, self.vendor, args, kwargs)
-        if isinstance(call, Call) and call.a.device.type == self.card.device.type:
-            self._meet(func, call, args, kwargs)
-        elif isinstance(call, Grouped):
+    def on_product(self, op: Operator, args: Arguments, kwargs: Keywords) -> Any:
+        call = read_call(op.func, self.vendor, args, kwargs)
+        if isinstance(call, Grouped):
             self.recording.unmodelled[call.like.operation] = "grouped products are not probed"
-        return func(*args, **kwargs)
-
-    def _meet(self, func: Any, call: Call, args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
-        if not call.a.is_floating_point() or call.a.numel() == 0 or call.b.numel() == 0:
-            return  # No order can change a bit.
-        described = describe(call)
-        name = f"{self.profile.kind_of(described)}: {described.m}x{described.n}x{described.k}"
-        if name in self.recording.orders or self.recording.unmodelled.get(name) == _NO_ORDER:
-            return
-        why = self._obstacle(call)
-        try:
-            names = [argument.name for argument in func._schema.arguments]
-            order = (
-                None
-                if why
-                else self._find_order(func, dict(zip(names, args, strict=False)) | kwargs, described)
+        elif isinstance(call, Call) and self._has_order(call.a, call.b):
+            described = describe(call)
+            name = f"{self.profile.kind_of(described)}: {described.m}x{described.n}x{described.k}"
+            arguments = (
+                dict(zip((each.name for each in op.func._schema.arguments), args, strict=False)) | kwargs
             )
-        except torch.OutOfMemoryError:
-            order, why = None, "its probe did not fit in the GPU's memory"
-        except Error as error:
-            order, why = None, str(error)
-        if order is None:
-            self.recording.unmodelled[name] = why or _NO_ORDER
-        else:
-            self.recording.unmodelled.pop(name, None)
-            self.recording.orders[name] = order
+            self._meet("recorded", name, call.a, lambda: self._find_order(op.func, arguments, described))
+        return op.func(*args, **kwargs)
 
-    def _obstacle(self, call: Call) -> str:
-        if call.a.device != self.card.device:
-            return f"it ran on {call.a.device}, and {self.card.device} is recorded"
-        if call.a.is_cuda and torch.cuda.is_current_stream_capturing():
-            return "it ran while a graph was being captured"
-        return "products in FP4 are not probed" if is_packed(call.a) else ""
+    def on_convolution(self, op: Operator, args: Arguments, kwargs: Keywords) -> Any:
+        result = op.func(*args, **kwargs)
+        given = ConvolutionArguments(*args, **kwargs)
+        if not given.obstacle() and self._has_order(given.x, given.w):
+            name = self.profile.name_convolution(given.describe(given.outline().read()))
+            self._meet(
+                "convolutions", name, given.x, lambda: find_convolution_order(self.profile, given, self.known)
+            )
+        return result
+
+    def on_whole(self, op: Operator, args: Arguments, kwargs: Keywords) -> Tensor | Callable[[], Tensor]:
+        if op.name == "scaled_dot_product_attention":
+            given = AttentionArguments(*args, **kwargs)
+            q = given.query
+            if not given.obstacle() and given.may_be_fused() and self._has_order(q) and q.itemsize < 8:
+                described = given.outline().read().describe(as_format(q.dtype), allowed_kernels())
+                name = self.profile.name_attention(described)
+                self._meet("attention", name, q, lambda: find_attention_order(self.profile, described, given))
+        return super().on_whole(op, args, kwargs)
+
+    def _has_order(self, *tensors: Tensor) -> bool:
+        """Whether they are on the card, and an order could change a bit."""
+        return all(
+            x.device.type == self.card.device.type and x.is_floating_point() and x.numel() > 0
+            for x in tensors
+        )
+
+    def _meet(self, table: str, name: str, operand: Tensor, find_order: Callable[[], str | None]) -> None:
+        if name in self.lines[table]:
+            return
+        try:
+            self._refuse_to_probe(operand)
+            order = find_order()
+        except torch.OutOfMemoryError:
+            self.recording.unmodelled[name] = "its probe did not fit in the GPU's memory"
+        except Error as error:
+            self.recording.unmodelled[name] = str(error)
+        else:
+            self.lines[table][name] = order = f"# {_NO_ORDER}" if order is None else order
+            if "#" in order:
+                self.recording.unmodelled[name] = order.partition("# ")[2]
+            else:
+                self.recording.unmodelled.pop(name, None)
+                self.recording.orders[name] = order
+
+    def _refuse_to_probe(self, operand: Tensor) -> None:
+        if operand.device != self.card.device:
+            raise Error(f"it ran on {operand.device}, and {self.card.device} is recorded")
+        if operand.is_cuda and torch.cuda.is_current_stream_capturing():
+            raise Error("it ran while a graph was being captured")
+        if is_packed(operand):
+            raise Error("products in FP4 are not probed")
 
     def _find_order(self, func: Any, arguments: dict[str, Any], described: _core.LibraryCall) -> str | None:
         # Scales that are all alike keep the result periodic, and still show how they are applied.

@@ -1,73 +1,225 @@
-"""A dispatch mode that sees every product, also those inside other operators."""
+"""A dispatch mode that sees every operation as a GPU would run it, also those inside other operators."""
 
 from __future__ import annotations
 
 import functools
 import operator
-from typing import Any
+import threading
+import warnings
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any, Literal, NamedTuple, TypeAlias
 
 import torch
 from torch import Tensor
 from torch._C import DispatchKey
-from torch.utils._python_dispatch import TorchDispatchMode
+from torch.utils._python_dispatch import (
+    TorchDispatchMode,
+    _disable_current_modes,
+    _get_current_dispatch_mode_stack,
+)
 from torch.utils._pytree import tree_leaves
 
 from tcnum._torch_calls import is_product
 
+Arguments: TypeAlias = tuple[Any, ...]
+Keywords: TypeAlias = dict[str, Any]
+
+# PyTorch breaks these up in one way for a CPU and in another for a GPU, so they are taken whole.
+_aten = torch.ops.aten
+_WHOLE = (
+    _aten.scaled_dot_product_attention.default,
+    _aten.layer_norm.default,
+    _aten.rms_norm.default,
+    _aten.batch_norm.default,
+    _aten.softmax.int,
+    _aten.log_softmax.int,
+)
 # Each has a kernel of its own, which calls the product operators.
 _CALL_PRODUCTS = {"_euclidean_dist", "_trilinear", "linalg_matrix_exp"}
 _BELOW_PYTHON = torch._C._dispatch_keyset_full_after(DispatchKey.Python)
 
 
+class Operator(NamedTuple):
+    func: Any
+    name: str
+    kind: Literal["view", "product", "convolution", "whole", "composite", "open", "other"]
+    """A composite arrives only in inference mode. An open one is a kernel that may call other operators."""
+
+
 @functools.cache
-def _is_composite(func: Any) -> bool:
-    """Autograd breaks such an operator up, but in inference mode it arrives whole."""
-    has = func.has_kernel_for_dispatch_key
+def _operator(func: Any) -> Operator:
+    name, has = func.overloadpacket.__name__, func.has_kernel_for_dispatch_key
     own_kernels = (DispatchKey.CPU, DispatchKey.CUDA, DispatchKey.CompositeExplicitAutograd)
     is_known = torch._C._dispatch_has_kernel(func.name())
-    return is_known and has(DispatchKey.CompositeImplicitAutograd) and not any(map(has, own_kernels))
+    if func in _WHOLE:
+        return Operator(func, name, "whole")
+    if is_product(func):
+        return Operator(func, name, "product")
+    if func is _aten.convolution.default:
+        return Operator(func, name, "convolution")
+    if is_known and has(DispatchKey.CompositeImplicitAutograd) and not any(map(has, own_kernels)):
+        return Operator(func, name, "composite")
+    if func.namespace not in ("aten", "prim") or name in _CALL_PRODUCTS:
+        return Operator(func, name, "open")
+    return Operator(func, name, "view" if func.is_view or name == "_unsafe_view" else "other")
 
 
-class ProductMode(TorchDispatchMode):
+def is_plain(x: object) -> bool:
+    """Whether it is no tensor, or one whose memory holds its elements."""
+    if not isinstance(x, Tensor):
+        return True
+    is_dense = x.layout == torch.strided and not (x.is_meta or x.is_nested or x.is_neg())
+    is_wrapped = torch._C._functorch.is_functorch_wrapped_tensor(x) or x._is_zerotensor()
+    return type(x) in (Tensor, torch.nn.Parameter) and is_dense and not is_wrapped
+
+
+def _break_up(func: Any, *args: Any, **kwargs: Any) -> Any:
+    return func._op_dk(DispatchKey.CompositeImplicitAutograd, *args, **kwargs)
+
+
+class _WithValues(torch.autograd.Function):
+    """Other values for a result, whose gradient stays PyTorch's own."""
+
+    @staticmethod
+    def forward(_native: Tensor, values: list[Tensor]) -> Tensor:
+        return values[0]
+
+    @staticmethod
+    def setup_context(ctx: Any, inputs: Any, output: Any) -> None:
+        pass
+
+    @staticmethod
+    def backward(_ctx: Any, gradient: Tensor) -> tuple[Tensor, None]:
+        return gradient, None
+
+
+def _whole_kernel(func: Any, *args: Any, **kwargs: Any) -> Any:
+    modes = [mode for mode in _get_current_dispatch_mode_stack() if isinstance(mode, OperationMode)]
+    if not modes or not all(map(is_plain, (*args, *kwargs.values()))):
+        return _break_up(func, *args, **kwargs)
+    return modes[-1].run_whole(_operator(func), args, kwargs)
+
+
+class _WholeKernels:
+    """Autograd would break those operators up before a mode sees them. These stand in while any is active."""
+
+    _lock = threading.Lock()
+    _users = 0
+    _library: Any = None
+
+    @classmethod
+    @contextmanager
+    def registered(cls) -> Iterator[None]:
+        with cls._lock, warnings.catch_warnings():
+            warnings.simplefilter("ignore")
+            cls._users += 1
+            if cls._users == 1:
+                cls._library = torch.library.Library("aten", "IMPL")
+                for func in _WHOLE:
+                    for key in ("AutogradCPU", "AutogradCUDA"):
+                        cls._library.impl(func, functools.partial(_whole_kernel, func), key)
+        try:
+            yield
+        finally:
+            with cls._lock:
+                cls._users -= 1
+                if cls._users == 0:
+                    cls._library._destroy()
+
+
+class OperationMode(TorchDispatchMode):
+    """By default every operation runs natively. Each hook is called with the mode off."""
+
     supports_higher_order_operators = True
-    products = 0
+    _products = 0
+    _depth = 0
 
     @classmethod
     def ignore_compile_internals(cls) -> bool:
         """`cond` compiles itself. If that were refused here, it would stay broken after the block."""
         return bool(getattr(torch._higher_order_ops.utils, "_in_hop_compile", bool)())
 
-    def on_product(self, func: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
-        raise NotImplementedError
+    @contextmanager
+    def active(self) -> Iterator[None]:
+        with _WholeKernels.registered(), self:
+            yield
 
-    def on_native(self, name: str, func: Any, is_opaque: bool) -> None:
-        """`is_opaque` unless a product was seen inside it."""
+    def on_product(self, op: Operator, args: Arguments, kwargs: Keywords) -> Any:
+        return op.func(*args, **kwargs)
+
+    def on_convolution(self, op: Operator, args: Arguments, kwargs: Keywords) -> Any:
+        return op.func(*args, **kwargs)
+
+    def on_other(self, op: Operator, args: Arguments, kwargs: Keywords) -> Any:
+        return op.func(*args, **kwargs)
+
+    def on_whole(self, op: Operator, args: Arguments, kwargs: Keywords) -> Tensor | Callable[[], Tensor]:
+        """The result, or a function that makes it of other operations."""
+        return functools.partial(_break_up, op.func, *args, **kwargs)
+
+    def on_unseen(self, name: str, hides_functions: bool) -> None:
+        """An operator ran, in which no product was seen."""
+
+    def on_result(self, op: Operator, args: Arguments, result: Any) -> None:
+        """Of each operation but views, and those inside a whole one."""
+
+    def run_whole(self, op: Operator, args: Arguments, kwargs: Keywords) -> Any:
+        tensors = [x for x in (*args, *kwargs.values()) if isinstance(x, Tensor)]
+        needs_gradient = torch.is_grad_enabled() and any(x.requires_grad for x in tensors)
+        with _disable_current_modes():
+            with torch.no_grad():
+                result = self.on_whole(op, args, kwargs)
+            if isinstance(result, Tensor) and needs_gradient:
+                result = _WithValues.apply(_break_up(op.func, *args, **kwargs), [result])
+        if not isinstance(result, Tensor):
+            self._depth += 1
+            try:
+                result = result()
+            finally:
+                self._depth -= 1
+        if self._depth == 0:
+            with _disable_current_modes():
+                self.on_result(op, args, result)
+        return result
 
     def __torch_dispatch__(
-        self, func: Any, types: Any, args: tuple[Any, ...] = (), kwargs: dict[str, Any] | None = None
+        self, func: Any, types: Any, args: Arguments = (), kwargs: Keywords | None = None
     ) -> Any:
         kwargs = kwargs or {}
         if isinstance(func, torch._ops.HigherOrderOperator):
-            self.on_native(func.name(), None, True)
+            self.on_unseen(func.name(), True)
             return func(*args, **kwargs)
-        is_plain = all(each is Tensor for each in types)
-        if is_product(func):
-            self.products += 1
-            # A subclass, such as DTensor, first makes plain tensors of its own.
-            return self.on_product(func, args, kwargs) if is_plain else NotImplemented
-
-        name, before = func.overloadpacket.__name__, self.products
-        is_open = is_plain and (func.namespace not in ("aten", "prim") or name in _CALL_PRODUCTS)
-        tensors = [x for x in tree_leaves((args, kwargs)) if isinstance(x, Tensor)] if is_open else []
-        if _is_composite(func) and not any(isinstance(x, Tensor) and x.is_nested for x in args):
+        op = _operator(func)
+        if op.kind == "view":
+            return func(*args, **kwargs)
+        is_subclass = any(each is not Tensor for each in types)
+        if op.kind in ("product", "convolution"):
+            self._products += 1
+            if is_subclass:
+                return NotImplemented  # One such as DTensor first makes plain tensors of its own.
+            result = (self.on_product if op.kind == "product" else self.on_convolution)(op, args, kwargs)
+        elif op.kind in ("whole", "composite") and not any(getattr(x, "is_nested", False) for x in args):
             with self:
-                return func._op_dk(DispatchKey.CompositeImplicitAutograd, *args, **kwargs)
-        if tensors:
-            # Straight to the operator's kernel, with this mode still in place.
-            keys = functools.reduce(operator.or_, map(torch._C._dispatch_keys, tensors))
-            with self:
-                result = func.redispatch(keys & _BELOW_PYTHON, *args, **kwargs)
+                if op.kind == "whole" and all(map(is_plain, (*args, *kwargs.values()))):
+                    return self.run_whole(op, args, kwargs)
+                return _break_up(func, *args, **kwargs)
+        elif op.kind == "open" and not is_subclass:
+            return self._look_inside(op, args, kwargs)
         else:
-            result = func(*args, **kwargs)
-        self.on_native(name, func, self.products == before)
+            result = self.on_other(op, args, kwargs)
+        if self._depth == 0:
+            self.on_result(op, args, result)
+        return result
+
+    def _look_inside(self, op: Operator, args: Arguments, kwargs: Keywords) -> Any:
+        """Straight to the operator's kernel, with this mode still in place."""
+        tensors = [x for x in tree_leaves((args, kwargs)) if isinstance(x, Tensor)]
+        if not tensors:
+            return self.on_other(op, args, kwargs)
+        before, keys = self._products, functools.reduce(operator.or_, map(torch._C._dispatch_keys, tensors))
+        with self:
+            result = op.func.redispatch(keys & _BELOW_PYTHON, *args, **kwargs)
+        if self._products == before:
+            self.on_unseen(op.name, False)
         return result

@@ -16,7 +16,7 @@ from tcnum._torch_calls import Call
 _UNIT_SCALES = {"torch.float8_e4m3fn": "ue4m3", "torch.float8_e8m0fnu": "ue8m0"}
 
 
-def _allows_tf32(settings: Any) -> bool:
+def allows_tf32(settings: Any) -> bool:
     return bool(
         settings.fp32_precision == "tf32" if hasattr(settings, "fp32_precision") else settings.allow_tf32
     )
@@ -49,7 +49,7 @@ def describe(call: Call, **overrides: Any) -> _core.LibraryCall:
     is_half, is_packed_pair = a.dtype == torch.float16, is_packed(a)
     reduction = f"allow_{'fp16' if is_half else 'bf16'}_reduced_precision_reduction"
     unit_scale = None if call.a_scale is None else _UNIT_SCALES.get(str(call.a_scale.dtype))
-    uses_tf32 = a.dtype == torch.float32 and _allows_tf32(settings)
+    uses_tf32 = a.dtype == torch.float32 and allows_tf32(settings)
     fields = {
         "in_format": "tf32" if uses_tf32 else (format_of(a), format_of(b)),
         "layout": a_layout + b_layout,

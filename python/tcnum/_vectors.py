@@ -32,7 +32,7 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, kw_only=True, repr=False)
 class Verification(JsonReport):
-    """The outcome of `VectorFile.verify`. `first_mismatch` is (case, row, column)."""
+    """The outcome of `verify` or `VectorFile.verify`. `first_mismatch` is (case, row, column)."""
 
     outputs: int
     mismatches: int
@@ -145,6 +145,12 @@ def _vectors_of(matrices: Sequence[Matrix | None], metadata: dict[str, str]) -> 
     formats = {name: as_format(matrix[1]) for name, matrix in present.items()}
     unusual = {name: format for name, format in formats.items() if format != as_format(format.dtype)}
     return VectorFile(**arrays, metadata=metadata, formats=unusual)
+
+
+def verify(path: str | os.PathLike[str], **options: Unpack[ExecutionOptions]) -> Verification:
+    """Recompute a vector file of any kind: products, attention, a convolution or special functions."""
+    check_keywords(options, ExecutionOptions.__annotations__)
+    return Verification(**_core.verify_file(path, choose_execution(options)))
 
 
 def generate(

@@ -1,17 +1,19 @@
-"""Run a PyTorch model's matrix products as another GPU would, or record how this one does."""
+"""Run a PyTorch model as another GPU would, or record how this one does."""
 
 from __future__ import annotations
 
 import os
 import warnings
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from typing import Any
+from contextlib import AbstractContextManager, contextmanager
+from typing import Any, TypeVar
 
 import torch
 
+from tcnum._activations import Comparison, FirstDifference, saving
 from tcnum._arguments import warn
-from tcnum._emulation import Coverage, Emulation
+from tcnum._coverage import Coverage
+from tcnum._emulation import Emulation
 from tcnum._options import DesignOptions, ExecutionOptions, check_keywords, choose_schedule, choose_unit
 from tcnum._profiles import ProfileLike, choose_profile
 from tcnum._recording import Recorder, Recording, find_card
@@ -21,11 +23,14 @@ from tcnum._torch_calls import Call
 __all__ = [
     "Call",
     "Coverage",
+    "FirstDifference",
     "NativeProductWarning",
     "Recording",
     "UnmodelledOrderWarning",
     "emulate",
+    "first_difference",
     "record",
+    "save_activations",
 ]
 
 
@@ -37,6 +42,32 @@ class UnmodelledOrderWarning(UserWarning):
     """The profile that `record` wrote cannot give some call's bits."""
 
 
+_Mode = TypeVar("_Mode", bound=Emulation)
+
+
+def _prepare(
+    kind: type[_Mode],
+    gpu: str | None,
+    profile: ProfileLike,
+    strict: bool,
+    schedule: Schedule | Callable[[Call], Schedule] | None,
+    options: dict[str, Any],
+) -> _Mode:
+    known = {*DesignOptions.__annotations__, *ExecutionOptions.__annotations__}
+    check_keywords(options, known - {"alpha", "beta", "out_format"})
+    chosen = choose_profile(profile, gpu)
+    gpu = gpu or chosen.provenance()[0] or None
+    options = {name: value for name, value in {"gpu": gpu, **options}.items() if value is not None}
+    if gpu is None and "baseline" not in options:
+        choose_unit(options)
+    if "preset" in options:
+        schedule = choose_schedule({"schedule": schedule, "preset": options.pop("preset")})
+    mode = kind(chosen, options, schedule, strict)
+    if profile is not None and (mode.has_own_unit or mode.has_own_steps or isinstance(schedule, Schedule)):
+        warn("the profile's orders have no effect here, since a unit or a schedule is given")
+    return mode
+
+
 @contextmanager
 def emulate(
     gpu: str | None = None,
@@ -46,18 +77,18 @@ def emulate(
     schedule: Schedule | Callable[[Call], Schedule] | None = None,
     **options: Any,
 ) -> Iterator[Coverage]:
-    """Send matrix products through the emulator, forward and backward, for the length of a ``with`` block.
+    """Give PyTorch's operations the bits of a GPU, for the length of a ``with`` block.
 
-    It covers mm, addmm, bmm, baddbmm, _int_mm, the scaled and grouped products, and what is built on them,
-    such as linear, matmul and einsum. Everything else runs natively and is counted. Like autocast, it applies
-    to the calling thread.
+    It covers matrix products, forward and backward; forward attention and convolution; and the steps between
+    them that `tcnum.operations` lists. Everything else runs natively, and is counted as the same on any IEEE
+    machine or as something that may differ. Like autocast, it applies to the calling thread.
 
     Args:
         gpu: The GPU to emulate. Each product takes the unit and the order that `tcnum.predict` gives it. f32
             tensors go through tf32 only if PyTorch is set to allow that.
         profile: A file that `record` wrote, in place of the GPU's shipped profile. It names its GPU.
-        strict: Raise an Error at a product that would run natively, or whose order would be assumed.
-        schedule: In place of the predicted one. A function of the `Call` can choose for each product,
+        strict: Raise an Error at an operation that may differ, or whose order would be assumed.
+        schedule: In place of a product's predicted one. A function of the `Call` can choose for each product,
             starting from ``call.schedule``.
         **options: Any keyword of `tcnum.matmul` for the unit, the schedule or the back end. With `in_format`,
             `instruction`, `unit` or `model`, all floating-point tensors are rounded to that unit's formats.
@@ -71,19 +102,8 @@ def emulate(
         ...     model(x).sum().backward()
         >>> print(coverage)
     """
-    known = {*DesignOptions.__annotations__, *ExecutionOptions.__annotations__}
-    check_keywords(options, known - {"alpha", "beta", "out_format"})
-    chosen = choose_profile(profile, gpu)
-    gpu = gpu or chosen.provenance()[0] or None
-    options = {name: value for name, value in {"gpu": gpu, **options}.items() if value is not None}
-    if gpu is None and "baseline" not in options:
-        choose_unit(options)
-    if "preset" in options:
-        schedule = choose_schedule({"schedule": schedule, "preset": options.pop("preset")})
-    mode = Emulation(chosen, options, schedule, strict)
-    if profile is not None and (mode.has_own_unit or mode.has_own_steps or isinstance(schedule, Schedule)):
-        warn("the profile's orders have no effect here, since a unit or a schedule is given")
-    with mode:
+    mode = _prepare(Emulation, gpu, profile, strict, schedule, options)
+    with mode.active():
         yield mode.coverage
     if mode.coverage.missed:
         reasons = "; ".join(f"{name}, as {why}" for name, why in mode.coverage.missed.items())
@@ -94,7 +114,7 @@ def emulate(
 def record(
     path: str | os.PathLike[str], device: torch.device | str | int | None = None
 ) -> Iterator[Recording]:
-    """Find the order of each distinct product that a ``with`` block runs on a GPU, and write a profile.
+    """Find the order of each distinct product, attention and convolution on a GPU, and write a profile.
 
     The block runs natively, and its results do not change. Each new call is also made on stand-ins for its
     operands, which takes their memory again. An order is written only if it gave every bit of those probes.
@@ -114,9 +134,40 @@ def record(
     """
     mode = Recorder(path, find_card(device))
     try:
-        with mode:
+        with mode.active():
             yield mode.recording
     finally:
         mode.save()
     if mode.recording.unmodelled:
         warnings.warn(f"{os.fspath(path)} has {mode.recording}", UnmodelledOrderWarning, stacklevel=3)
+
+
+def save_activations(path: str | os.PathLike[str]) -> AbstractContextManager[None]:
+    """Save the result of each operation of a ``with`` block to a new file, for `first_difference`."""
+    return saving(path)
+
+
+def first_difference(
+    path: str | os.PathLike[str],
+    run: Callable[[], object],
+    gpu: str | None = None,
+    *,
+    profile: ProfileLike = None,
+    **options: Any,
+) -> FirstDifference | None:
+    """Call `run` as `emulate` would, up to the first operation whose result is not the saved one.
+
+    Args:
+        path: A file that `save_activations` wrote for the same code.
+        **options: As for `emulate`.
+
+    Returns:
+        That operation, or None if every bit is the same. All NaNs count as one.
+
+    Example:
+        >>> with tcnum.torch.save_activations("card.zip"):  # On the GPU.
+        ...     model(x)
+        >>> print(tcnum.torch.first_difference("card.zip", lambda: model(x), gpu="H100"))  # Anywhere.
+    """
+    strict, schedule = options.pop("strict", False), options.pop("schedule", None)
+    return _prepare(Comparison, gpu, profile, strict, schedule, options).compare(path, run)

@@ -93,7 +93,9 @@ def make_profile(survey: Survey, choices: dict[Any, Choice], pool: Pool) -> str:
     orders[10:10] = stream_k_orders()
     places = {str(tables.number(text)): str(place) for place, text in enumerate(orders)}
     recorded, inferred = ([number.sub(lambda x: places[x[0]], line) for line in each] for each in lines)
-    return profile_json(survey.provenance, tables.bare.habits(), orders, recorded, inferred)
+    return profile_json(
+        survey.provenance, tables.bare.habits(), orders=orders, recorded=recorded, inferred=inferred
+    )
 
 
 def main() -> None:

@@ -20,8 +20,10 @@ detail::Input input_of(std::string_view bytes) { return detail::Input::from_byte
 void fuzz_npy(std::string_view bytes) {
   const Matrix matrix = detail::read_npy(input_of(bytes)).matrix;
   insist(matrix.bytes().size() <= bytes.size(), "an array is no larger than its file");
+  const Shape& shape = matrix.shape();
   std::string written;
-  detail::write_npy([&](std::string_view part) { written += part; }, matrix, false);
+  detail::write_npy([&](std::string_view part) { written += part; }, matrix,
+                    std::vector{shape.batches, shape.rows, shape.columns});
   const Matrix again = detail::read_npy(input_of(written)).matrix;
   insist(detail::reinterpreted(again, matrix.format()) == matrix, "what is written reads back");
 }
@@ -33,6 +35,8 @@ void fuzz_safetensors(std::string_view bytes) {
   for (const std::string& name : file.names())
     insist(file.read(name).matrix.bytes().size() <= 2 * bytes.size(),
            "a tensor is no larger than its file allows");
+  // A few bytes can ask for a convolution of any size.
+  if (!file.has("w")) detail::verify_kernel(file, {}, {});
   if (!file.has("d")) return;
   const VectorFile vectors = detail::read_vectors(input_of(bytes));
   unit_of(vectors);

@@ -18,14 +18,14 @@ Int128 rank_of(const Format& format, Code code) {
   return negative ? -magnitude : magnitude;
 }
 
+}  // namespace
+
 std::optional<std::uint64_t> ulps_between(const Format& format, Code x, Code y) {
   const bool x_is_nan = unpack(format, x).is_nan();
   if (x_is_nan != unpack(format, y).is_nan()) return std::nullopt;
   const Int128 steps = x_is_nan ? 0 : rank_of(format, x) - rank_of(format, y);
   return static_cast<std::uint64_t>(steps < 0 ? -steps : steps);
 }
-
-}  // namespace
 
 double Judge::stored(double value, Rounding stochastic_limit) const {
   Conversion how = problem_.out_conversion;

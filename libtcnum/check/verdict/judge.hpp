@@ -13,6 +13,9 @@ struct Judgement {
 };
 
 /// One thread's means of judging outputs that differ. Needs the default FloatEnvironment.
+/// The steps from one code to the other; unset if only one of them is a NaN.
+std::optional<std::uint64_t> ulps_between(const Format& format, Code x, Code y);
+
 class Judge {
  public:
   explicit Judge(const Problem& problem) : problem_(problem), bounds_(problem), reader_(problem) {}

@@ -1,0 +1,121 @@
+// Forward attention, bit for bit as a fused kernel computes it on a unit. docs/attention.md has the rules in
+// full. What <tcnum/matmul.hpp> says of threads, the floating-point environment and errors holds here too.
+#pragma once
+
+#include <limits>
+#include <optional>
+
+#include "tcnum/execution.hpp"
+#include "tcnum/schedule.hpp"
+#include "tcnum/unit.hpp"
+
+namespace TCNUM_EXPORT tcnum {
+
+/// Each batch is one head. If `k`, `v` or `mask` has fewer than `q`, each serves that many consecutive ones.
+struct AttentionOperands {
+  MatrixView q;  ///< Queries x head. It, `k` and `v` are rounded to the unit's format, to nearest even.
+  MatrixView k;  ///< Keys x head.
+  MatrixView v;  ///< Keys x the result's columns.
+  /// Queries x keys, where one row or column is repeated. Floats are added to the scaled scores. With
+  /// integers, a key takes part where the mask is not 0.
+  std::optional<MatrixView> mask = {};
+
+  bool causal = false;               ///< Query i sees the keys up to i + `query_offset`.
+  Index query_offset = 0;            ///< Keys less queries puts the diagonal at the lower right.
+  std::optional<double> scale = {};  ///< Unset means 1 / sqrt(head).
+};
+
+/// Where a score s meets the scale. What results is t, and a key's weight is ex2(t f - max(t) f).
+enum class ScoreScaling : std::uint8_t {
+  in_exponent,      ///< t = s, and f = scale log2(e). With a mask tensor, as `first`.
+  in_exponent_f64,  ///< The same, but f is multiplied out in f64.
+  first,            ///< t = fma(s, scale, mask), and f = log2(e).
+  base_two,         ///< t = (s scale + mask) log2(e), and f = 1.
+};
+
+/// How a tile's weights p join a query's sum l, which is rescaled by r. Four lanes each take two keys in
+/// eight.
+enum class WeightSum : std::uint8_t {
+  by_tile,  ///< In each lane, l = fma(l, r, p0 + p1 + ...).
+  running,  ///< In each lane, l = fma(l, r, p0) + p1 + ...
+  joined,   ///< The lanes are joined in every tile, and l = l r + the slices' sums in order.
+};
+
+/// How a tile's weighted values join a query's output o, which is rescaled by r.
+enum class OutputSum : std::uint8_t {
+  continued,  ///< The unit's chain continues from o r.
+  sliced,     ///< The same for each slice, with an o of its own. They join by halves at the end.
+  promoted,   ///< The chain starts from zero, and o = fma(o, r, chain).
+};
+
+/// Whose last steps a kernel has: the division, the lse, what a query without keys gets, and how splits join.
+enum class AttentionFinish : std::uint8_t { cudnn, cudnn_decoding, flash, flash3, efficient };
+
+EnumNames enum_names(ScoreScaling);
+EnumNames enum_names(WeightSum);
+EnumNames enum_names(OutputSum);
+EnumNames enum_names(AttentionFinish);
+
+/// A kernel, as data. The default is cuDNN's for more than one query. Profile::predict_attention() gives the
+/// one that a call gets.
+struct AttentionSchedule {
+  Index key_tile = 128;     ///< A multiple of 8.
+  Index key_slice = 0;      ///< Each run of this many keys of a tile has lanes of its own; 0 means the tile.
+  bool descending = false;  ///< The tiles go from the last to the first.
+
+  /// Under a causal mask, this many queries skip the same tiles. That shows only if a value is not finite.
+  Index query_tile = 128;
+  bool trims_keys = false;  ///< They also skip the keys of their last tile that none of them sees.
+
+  ScoreScaling scaling = ScoreScaling::in_exponent;
+  bool fused_exponent = false;         ///< t f - max(t) f is one fused multiply-add.
+  bool rescale_by_difference = false;  ///< r is ex2((old - new) f), and not ex2(old f - new f).
+  bool keeps_subnormals = false;       ///< In the f32 steps outside the unit.
+  /// What is added where a mask of integers is 0, after rounding to the operands' format.
+  double masked_score = -std::numeric_limits<double>::infinity();
+
+  WeightSum weight_sum = WeightSum::by_tile;
+  Reduction lane_reduction = Reduction::tree;  ///< Or `halves`. It joins the slices too.
+  OutputSum output_sum = OutputSum::continued;
+  AttentionFinish finish = AttentionFinish::cudnn;
+
+  Index splits = 1;                 ///< The tiles are shared among this many, in equal runs.
+  bool splits_interleaved = false;  ///< They are dealt in turn instead.
+  Index split_lanes = 32;  ///< The threads that add the splits' weights, unless the finish is cuDNN's.
+
+  Index residue_first = 0;  ///< As in a Schedule, for the sum over the head.
+  /// CUTLASS's 3xTF32: f32 operands are each split in two for a tf32 unit, which takes three products.
+  bool three_products = false;
+
+  friend bool operator==(const AttentionSchedule&, const AttentionSchedule&) = default;
+};
+
+// These do what their namesakes do for a Schedule. They have names of their own, so that `validate({})` and
+// the like stay as they were.
+void validate_attention(const AttentionSchedule& schedule);
+std::span<const OptionSpec> attention_options();
+void set_field(AttentionSchedule& schedule, std::string_view name, std::string_view value);
+std::vector<Field> attention_fields(const AttentionSchedule& schedule);
+std::vector<std::string> to_attention_options(const AttentionSchedule& schedule);
+
+struct AttentionResult {
+  Matrix o;    ///< Heads x queries x the columns of `v`, in the unit's operand format; f32 for tf32.
+  Matrix lse;  ///< Heads x queries x 1 in f32: the logarithm of the sum of exp(scaled score).
+
+  friend bool operator==(const AttentionResult&, const AttentionResult&) = default;
+};
+
+/// The unit is dense and unscaled, and has one floating-point format for both operands. Memory beyond the
+/// operands and the result does not grow with the lengths. The back end `cuda` is refused.
+AttentionResult attention(const Unit& unit, const AttentionOperands& operands,
+                          const AttentionSchedule& schedule = {}, const Execution& execution = {});
+
+/// The same into the caller's memory, in any floating-point formats. It may overlap any operand.
+Report attention_into(const MutableMatrixView& o, const std::optional<MutableMatrixView>& lse,
+                      const Unit& unit, const AttentionOperands& operands,
+                      const AttentionSchedule& schedule = {}, const Execution& execution = {});
+
+/// The shape of `o`. Throws if the operands do not fit together.
+Shape attention_shape(const AttentionOperands& operands);
+
+}  // namespace tcnum

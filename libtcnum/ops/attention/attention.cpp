@@ -1,0 +1,172 @@
+// Cuts the queries into blocks, which threads take in turn. Queries are independent, so no cut changes a bit.
+#include "ops/attention/online_softmax.hpp"
+#include "plan/views.hpp"
+#include "scalar/float_rows.hpp"
+#include "support/float_environment.hpp"
+#include "support/text.hpp"
+
+namespace tcnum {
+namespace detail {
+namespace {
+
+/// A block's queries share their keys and skip the same tiles, but may be of several heads.
+class QueryBlocks {
+ public:
+  explicit QueryBlocks(const AttentionProblem& problem)
+      : queries_(problem.shape.rows),
+        group_(problem.shape.batches / problem.k.shape.batches),
+        run_(problem.causal ? std::min(problem.schedule.query_tile, queries_) : queries_),
+        // Each split's sums are kept until the last is done.
+        width_(std::min(group_ * run_, problem.schedule.splits > 16 ? Index{32} : Index{128})),
+        grid_{problem.k.shape.batches, divide_up(queries_, run_), divide_up(group_ * run_, width_)} {}
+
+  Index count() const { return grid_.size(); }
+  Index width() const { return width_; }
+
+  /// Those of the last rows come first, since under a causal mask they take longest. A block may be empty.
+  std::vector<QueryRow> operator[](Index n) const {
+    const auto [key_head, run, part] = grid_.position(count() - 1 - n);
+    const Index rows = std::min(run_, queries_ - run * run_);
+    std::vector<QueryRow> block;
+    for (Index i = part * width_; i < std::min((part + 1) * width_, group_ * rows); ++i)
+      block.push_back({key_head * group_ + i / rows, run * run_ + i % rows});
+    return block;
+  }
+
+ private:
+  Index queries_;
+  Index group_;
+  Index run_;
+  Index width_;
+  Shape grid_;
+};
+
+class BlockRunner {
+ public:
+  BlockRunner(const AttentionProblem& problem, const simd::Kernels* kernels, Index width, Meter& meter)
+      : problem_(problem),
+        product_(problem, kernels, width, meter),
+        softmax_(problem, product_, width),
+        gathered_(problem.q.format, {1, width, problem.q.shape.columns}),
+        room_(width * problem.schedule.splits * 2 * problem.shape.columns) {}
+
+  Index reference_blocks() const { return product_.reference_blocks(); }
+
+  void run(std::span<const QueryRow> queries, Index number, const MutableMatrixView& o,
+           const MutableMatrixView& lse) {
+    const Index count = std::ssize(queries);
+    const Index splits = problem_.schedule.splits;
+    const Shape row{1, 1, problem_.q.shape.columns};
+    for (Index i = 0; i < count; ++i)
+      copy_codes(problem_.q.slice({queries[i].head, queries[i].row, 0}, row),
+                 gathered_.mutable_view().slice({0, i, 0}, row));
+    product_.set_queries(gathered_.view().slice({}, {1, count, row.columns}).transposed(), number);
+
+    std::vector<SplitSums> sums(count * splits);
+    for (Index split = 0; split < splits; ++split) {
+      softmax_.start(queries);
+      add_tiles(split, keys_seen(queries[0].row));
+      for (Index i = 0, n = split; i < count; ++i, n += splits)
+        sums[n] = softmax_.sums_of(i, room_.data() + n * 2 * o.shape.columns);
+    }
+    for (Index i = 0; i < count; ++i) {
+      const Position at{queries[i].head, queries[i].row, 0};
+      const float logarithm = finish_query(problem_, std::span(sums).subspan(i * splits, splits));
+      store_floats(o, at, o.shape.columns, sums[i * splits].output.data());
+      store_floats(lse, at, 1, &logarithm);
+    }
+  }
+
+ private:
+  /// How many keys the tile of queries that has this row goes through.
+  Index keys_seen(Index row) const {
+    const AttentionSchedule& schedule = problem_.schedule;
+    const Index keys = problem_.k.shape.rows;
+    if (!problem_.causal) return keys;
+    const Index end = std::max<Index>(round_up(row + 1, schedule.query_tile) + problem_.query_offset, 0);
+    return std::min(keys, schedule.trims_keys ? end : round_up(end, schedule.key_tile));
+  }
+
+  void add_tiles(Index split, Index keys) {
+    const AttentionSchedule& schedule = problem_.schedule;
+    const Index each = divide_up(divide_up(problem_.k.shape.rows, schedule.key_tile), schedule.splits);
+    for (Index step = 0; step < each; ++step) {
+      const Index n = schedule.descending ? each - 1 - step : step;
+      const Index first =
+          (schedule.splits_interleaved ? n * schedule.splits + split : split * each + n) * schedule.key_tile;
+      if (first < keys) softmax_.add_tile(first, std::min(schedule.key_tile, keys - first));
+    }
+  }
+
+  const AttentionProblem& problem_;
+  TileProduct product_;
+  OnlineSoftmax softmax_;
+  Matrix gathered_;
+  std::vector<float> room_;
+};
+
+void run_blocks(const AttentionProblem& problem, const simd::Kernels* kernels, const Execution& execution,
+                const MutableMatrixView& o, const MutableMatrixView& lse, Report& report) {
+  const QueryBlocks blocks(problem);
+  // A block of few queries costs about what one of 16 does.
+  const double columns = static_cast<double>(problem.k.shape.rows) *
+                         static_cast<double>(problem.q.shape.columns + problem.shape.columns);
+  const double products =
+      columns * static_cast<double>(problem.shape.batches * problem.shape.rows) / (problem.causal ? 2 : 1);
+  const double shares = (products + 16 * columns * static_cast<double>(blocks.count())) /
+                        (kernels != nullptr ? 375'000 : 1'000);
+  report.threads = static_cast<int>(std::clamp<double>(
+      shares, 1, static_cast<double>(std::min<Index>(thread_count(execution.threads), blocks.count()))));
+
+  Meter meter;
+  std::atomic<Index> next = 0;
+  std::atomic<Index> reference_blocks = 0;
+  const auto work = [&] {
+    BlockRunner runner(problem, kernels, blocks.width(), meter);
+    for (Index n = next++; n < blocks.count(); n = next++) {
+      if (const std::vector<QueryRow> queries = blocks[n]; !queries.empty()) runner.run(queries, n, o, lse);
+    }
+    reference_blocks += runner.reference_blocks();
+  };
+  run_workers(report.threads, std::cref(work), meter, static_cast<Index>(std::min(products, 0x1p62)),
+              shares > 400 ? progress_or_scope(execution.progress) : nullptr);
+  report.reference_blocks = reference_blocks;
+}
+
+}  // namespace
+}  // namespace detail
+
+Report attention_into(const MutableMatrixView& o, const std::optional<MutableMatrixView>& lse,
+                      const Unit& unit, const AttentionOperands& operands, const AttentionSchedule& schedule,
+                      const Execution& execution) {
+  const detail::FloatEnvironment environment;
+  const detail::AttentionProblem problem(unit, operands, schedule);
+  detail::refuse_cuda(execution, "attention runs");
+  const Shape lse_shape{problem.shape.batches, problem.shape.rows, 1};
+  detail::check_destination(o, problem.shape, o.format);
+  if (lse) detail::check_destination(*lse, lse_shape, lse->format);
+  if (o.format.is_integer() || (lse && lse->format.is_integer()))
+    detail::fail("the results of attention are not integers");
+
+  const auto* kernels = detail::choose_kernels(unit, execution.backend, execution.simd_target);
+  Report report = kernels != nullptr ? Report{Backend::simd, std::string(kernels->target)} : Report{};
+  if (lse_shape.size() == 0) return report;
+  Matrix logarithms(lse ? lse->format : f32, lse_shape);
+  detail::write_apart(
+      o, {operands.q, operands.k, operands.v, operands.mask}, [&](const MutableMatrixView& into) {
+        detail::run_blocks(problem, kernels, execution, into, logarithms.mutable_view(), report);
+      });
+  if (lse) detail::copy_codes(logarithms, *lse);
+  return report;
+}
+
+AttentionResult attention(const Unit& unit, const AttentionOperands& operands,
+                          const AttentionSchedule& schedule, const Execution& execution) {
+  const Shape shape = attention_shape(operands);
+  AttentionResult result{{detail::usual_attention_output(unit), shape},
+                         {f32, {shape.batches, shape.rows, 1}}};
+  attention_into(result.o.mutable_view(), result.lse.mutable_view(), unit, operands, schedule, execution);
+  return result;
+}
+
+}  // namespace tcnum

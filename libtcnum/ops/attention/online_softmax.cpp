@@ -1,0 +1,220 @@
+#include "ops/attention/online_softmax.hpp"
+
+#include <utility>
+
+#include "scalar/device_math.hpp"
+#include "scalar/joins.hpp"
+#include "support/vectorised.hpp"
+
+namespace tcnum::detail {
+namespace {
+
+/// Calls `action` with a constant, so that the loops within have no such test.
+void with_constant(bool value, const auto& action) {
+  value ? action(std::true_type{}) : action(std::false_type{});
+}
+
+float power_of_two(bool keeps_subnormals, float x) {
+  return keeps_subnormals ? device::exp2(x) : special::ex2(x);
+}
+
+}  // namespace
+
+OnlineSoftmax::OnlineSoftmax(const AttentionProblem& problem, TileProduct& product, Index most_queries)
+    : problem_(problem),
+      schedule_(problem.schedule),
+      product_(product),
+      slice_(schedule_.key_slice > 0 ? schedule_.key_slice : schedule_.key_tile),
+      slices_(schedule_.key_tile / slice_),
+      output_copies_(schedule_.output_sum == OutputSum::sliced     ? slices_
+                     : schedule_.output_sum == OutputSum::promoted ? 2
+                                                                   : 1),
+      weights_(schedule_.key_tile * most_queries),
+      shift_(most_queries),
+      tile_sums_(lanes * most_queries),
+      mask_row_(schedule_.key_tile) {
+  scores_.reserve(schedule_.key_tile * product.stride(most_queries));
+  outputs_.reserve(output_copies_ * problem.shape.columns * product.stride(most_queries));
+}
+
+void OnlineSoftmax::start(std::span<const QueryRow> queries) {
+  queries_ = queries;
+  width_ = std::ssize(queries);
+  stride_ = product_.stride(width_);
+  tiles_done_ = 0;
+  most_.assign(width_, -float_infinity);
+  rescale_.assign(width_, 1);
+  sums_.assign(slices_ * lanes * width_, 0);
+  std::fill(output(0), output(output_copies_), 0.0);
+}
+
+void OnlineSoftmax::add_tile(Index first_key, Index count) {
+  const MatrixView& k = problem_.k;
+  product_.score(k.slice({problem_.batch_of(k, queries_[0].head), first_key, 0}, {1, count, k.shape.columns}),
+                 scores_.data());
+  scale_scores(first_key, count);
+  // The last tile's chains join the output by that tile's r, so before the next is found.
+  if (schedule_.output_sum == OutputSum::promoted) rescale_outputs();
+  find_rescale(count);
+  exponentiate(count);
+  sum_weights(count);
+  if (schedule_.output_sum != OutputSum::promoted) rescale_outputs();
+  add_values(first_key, count);
+  ++tiles_done_;
+}
+
+void OnlineSoftmax::scale_scores(Index first_key, Index count) {
+  // Adding -0 changes nothing.
+  if (!problem_.mask) std::fill_n(weights_.begin(), count * width_, -0.0F);
+  for (Index i = 0; problem_.mask && i < width_; ++i) {
+    problem_.load_mask(queries_[i], first_key, count, mask_row_.data());
+    for (Index j = 0; j < count; ++j) weights_[j * width_ + i] = mask_row_[j];
+  }
+  const float scale = problem_.scaling < ScoreScaling::first ? 1 : problem_.score_scale;
+  const bool is_base_two = problem_.scaling == ScoreScaling::base_two;
+  vectorised([&, scale, is_base_two] {
+    for (Index j = 0; j < count; ++j) {
+      float* const t = &weights_[j * width_];
+      std::transform(t, t + width_, scores_.data() + j * stride_, t, [=](float mask, double sum) {
+        const auto score = static_cast<float>(sum);
+        return is_base_two ? (score * scale + mask) * log2_e : std::fma(score, scale, mask);
+      });
+    }
+  });
+  for (Index i = 0; problem_.causal && i < width_; ++i) {
+    for (Index j = std::max<Index>(queries_[i].row + problem_.query_offset + 1 - first_key, 0); j < count;
+         ++j)
+      weights_[j * width_ + i] = -float_infinity;
+  }
+}
+
+void OnlineSoftmax::find_rescale(Index count) {
+  rescale_ = most_;
+  vectorised([&] {
+    for (Index j = 0; j < count; ++j)
+      std::transform(most_.begin(), most_.end(), &weights_[j * width_], most_.begin(),
+                     [](float most, float t) { return larger_of(most, t); });
+    const float factor = problem_.factor;
+    for (Index i = 0; i < width_; ++i) {
+      const float old = rescale_[i];
+      const float most = most_[i] * factor == -float_infinity || most_[i] == -float_infinity ? 0 : most_[i];
+      shift_[i] = most * factor;
+      rescale_[i] =
+          power_of_two(schedule_.keeps_subnormals,
+                       schedule_.rescale_by_difference ? (old - most) * factor : old * factor - shift_[i]);
+    }
+  });
+}
+
+void OnlineSoftmax::exponentiate(Index count) {
+  with_constant(schedule_.keeps_subnormals, [&](auto keeps_subnormals) {
+    const auto weight = [=, factor = problem_.factor, is_fused = schedule_.fused_exponent](float t,
+                                                                                           float shift) {
+      return power_of_two(keeps_subnormals, is_fused ? std::fma(t, factor, -shift) : t * factor - shift);
+    };
+    vectorised([&] {
+      for (float* t = weights_.data(); t != weights_.data() + count * width_; t += width_)
+        std::transform(t, t + width_, shift_.begin(), t, weight);
+    });
+  });
+  std::fill(weights_.begin() + count * width_, weights_.begin() + schedule_.key_tile * width_, 0.0F);
+}
+
+void OnlineSoftmax::sum_weights(Index count) {
+  const WeightSum order = schedule_.weight_sum;
+  const Index width = width_;
+  vectorised([&] {
+    if (order == WeightSum::joined)
+      std::transform(rescale_.begin(), rescale_.end(), sums_.begin(), sums_.begin(), std::multiplies());
+    for (Index slice = 0; slice < slices_; ++slice) {
+      for (Index lane = 0; lane < lanes; ++lane) {
+        float* const own = &sums_[(slice * lanes + lane) * width];
+        float* const sum = order == WeightSum::running ? own : &tile_sums_[lane * width];
+        const Index first = slice * slice_ + 2 * lane;
+        for (Index i = 0; i < width; ++i) {
+          const float p = weights_[first * width + i];
+          sum[i] = order == WeightSum::running ? std::fma(own[i], rescale_[i], p) : p;
+        }
+        for (Index j = first + 1; j < std::min(count, (slice + 1) * slice_);
+             j += j % 2 == 0 ? 1 : 2 * lanes - 1)
+          std::transform(sum, sum + width, &weights_[j * width], sum, std::plus());
+        for (Index i = 0; order == WeightSum::by_tile && i < width; ++i)
+          own[i] = std::fma(own[i], rescale_[i], sum[i]);
+      }
+      for (Index i = 0; order == WeightSum::joined && i < width; ++i)
+        sums_[i] += join(&tile_sums_[i], lanes, width);
+    }
+  });
+}
+
+void OnlineSoftmax::rescale_outputs() {
+  const Index columns = problem_.shape.columns;
+  if (schedule_.output_sum == OutputSum::promoted) {
+    for (Index row = 0; row < columns * stride_; row += stride_) {
+      for (Index i = 0; i < width_; ++i) {
+        double& chain = output(1)[row + i];
+        output(0)[row + i] = std::fma(static_cast<float>(output(0)[row + i]), rescale_[i],
+                                      static_cast<float>(std::exchange(chain, 0)));
+      }
+    }
+    return;
+  }
+  if (tiles_done_ == 0) return;
+  const auto rescaled = [keeps = schedule_.keeps_subnormals](double sum, float rescale) {
+    return in_registers(keeps, in_registers(keeps, static_cast<float>(sum)) * rescale);
+  };
+  vectorised([&] {
+    for (double* row = output(0); row != output(output_copies_); row += stride_)
+      std::transform(row, row + width_, rescale_.begin(), row, rescaled);
+  });
+  if (const Format& format = problem_.unit.model.accumulation.format; !holds(format, f32)) {
+    const Carrier narrow(format);
+    std::transform(output(0), output(output_copies_), output(0),
+                   [&](double x) { return narrow.widen(narrow.narrow(x)); });
+  }
+}
+
+void OnlineSoftmax::add_values(Index first_key, Index count) {
+  const MatrixView& v = problem_.v;
+  const bool is_sliced = schedule_.output_sum == OutputSum::sliced;
+  const Index run = is_sliced ? slice_ : schedule_.key_tile;
+  for (Index first = 0; first < schedule_.key_tile; first += run) {
+    const Index keys = std::clamp<Index>(count - first, 0, run);
+    const Position origin{problem_.batch_of(v, queries_[0].head), first_key + std::min(first, count - 1), 0};
+    product_.add_weighted(v.slice(origin, {1, keys, v.shape.columns}),
+                          view(&weights_[first * width_], keys, width_),
+                          output(is_sliced ? first / run : output_copies_ - 1));
+  }
+}
+
+float OnlineSoftmax::join(float* values, Index count, Index stride) const {
+  if (schedule_.lane_reduction == Reduction::halves) return join_by_halves(values, count, stride);
+  return join_by_neighbours(values, count, stride);
+}
+
+SplitSums OnlineSoftmax::sums_of(Index query, float* room) const {
+  std::vector<float> parts(slices_ * lanes);
+  for (Index n = 0; n < slices_ * lanes; ++n) parts[n] = sums_[n * width_ + query];
+  for (Index slice = 0; slice < slices_; ++slice) join(&parts[slice * lanes], lanes, 1);
+  const auto columns = static_cast<std::size_t>(problem_.shape.columns);
+  SplitSums sums{most_[query], join(parts.data(), slices_, lanes), {room, columns}};
+
+  const bool is_promoted = schedule_.output_sum == OutputSum::promoted;
+  // The first tile has nothing to join, and only cuDNN's joining of splits needs the whole before it divides.
+  const bool joins_last_late = is_promoted && tiles_done_ > 1 &&
+                               (schedule_.splits == 1 || schedule_.finish > AttentionFinish::cudnn_decoding);
+  for (std::size_t j = 0; j < columns; ++j) {
+    for (Index copy = 0; copy < output_copies_; ++copy)
+      parts[copy] = static_cast<float>(output(copy)[j * stride_ + query]);
+    room[columns + j] = parts[1];
+    room[j] = joins_last_late ? parts[0]
+              : is_promoted   ? std::fma(parts[0], rescale_[query], parts[1])
+                              : join_by_halves(parts.data(), output_copies_);
+  }
+  if (joins_last_late)
+    std::tie(sums.last_chains, sums.last_rescale) =
+        std::pair(std::span(room + columns, columns), rescale_[query]);
+  return sums;
+}
+
+}  // namespace tcnum::detail

@@ -1,0 +1,87 @@
+#include "ops/attention/problem.hpp"
+
+#include <numbers>
+
+#include "format/carrier.hpp"
+#include "plan/views.hpp"
+#include "scalar/float32.hpp"
+#include "scalar/float_rows.hpp"
+#include "support/text.hpp"
+
+namespace tcnum {
+namespace detail {
+
+AttentionProblem::AttentionProblem(const Unit& given_unit, const AttentionOperands& operands,
+                                   const AttentionSchedule& given_schedule)
+    : AttentionOperands(operands),
+      unit(given_unit),
+      schedule(given_schedule),
+      shape(attention_shape(operands)),
+      scaling(mask && schedule.scaling < ScoreScaling::first ? ScoreScaling::first : schedule.scaling),
+      score_scale(static_cast<float>(scale.value_or(1 / std::sqrt(static_cast<double>(q.shape.columns))))),
+      factor(scaling == ScoreScaling::in_exponent ? score_scale * log2_e
+             : scaling == ScoreScaling::in_exponent_f64
+                 ? static_cast<float>(score_scale * std::numbers::log2e)
+             : scaling == ScoreScaling::first ? log2_e
+                                              : 1) {
+  validate(unit);
+  validate_attention(schedule);
+  const Model& model = unit.model;
+  if (unit.is_sparse() || model.scaling || model.a != model.b || model.a.is_integer())
+    fail("attention takes a dense, unscaled unit with one floating-point format for both operands");
+  if (schedule.three_products && (model.a != tf32 || 8 % unit.k != 0))
+    fail(OptionName{"--three-products"}, " needs a tf32 unit whose instruction takes at most 8 products");
+  const Format stored = usual_attention_output(unit);
+  masked_score = std::isinf(schedule.masked_score)
+                     ? -float_infinity
+                     : static_cast<float>(to_double(stored, from_double(stored, schedule.masked_score,
+                                                                        {.overflow = Overflow::saturate})));
+  if (mask && mask->shape.rows == 1) mask->strides.row = 0;
+  if (mask && mask->shape.columns == 1) mask->strides.column = 0;
+}
+
+void AttentionProblem::load_mask(const QueryRow& query, Index first_key, Index count, float* to) const {
+  const Position first{batch_of(*mask, query.head), query.row, first_key};
+  if (!mask->format.is_integer()) return load_floats(*mask, first, count, to);
+  read_row(*mask, first, count, [&](Index j, Code code) { to[j] = code != 0 ? 0 : masked_score; });
+}
+
+Format usual_attention_output(const Unit& unit) { return unit.model.a == tf32 ? f32 : unit.model.a; }
+
+}  // namespace detail
+
+Shape attention_shape(const AttentionOperands& operands) {
+  using detail::fail;
+  const Shape& q = operands.q.shape;
+  const Shape& k = operands.k.shape;
+  const Shape& v = operands.v.shape;
+  const auto check = [&](const char* name, const MatrixView& view) {
+    detail::check_view(name, view);
+    if (const Index heads = view.shape.batches; q.batches > 0 && (heads == 0 || q.batches % heads != 0))
+      fail(name, " has ", heads, " heads, which must divide the ", q.batches, " of Q");
+  };
+  check("Q", operands.q);
+  check("K", operands.k);
+  check("V", operands.v);
+  if (k.columns != q.columns)
+    fail("Q is ", q, " and K is ", k, "; they must have the same number of columns");
+  if (v.rows != k.rows || v.batches != k.batches)
+    fail("K is ", k, " and V is ", v, "; they must have the same numbers of heads and of rows");
+  if (q.columns == 0 || k.rows == 0) fail("K is ", k, "; attention needs at least one key and one column");
+  if (std::max(q.columns, v.columns) > 65536)
+    fail("a head has ", std::max(q.columns, v.columns), " columns, and the limit is 65536");
+  if (operands.mask) {
+    check("the mask", *operands.mask);
+    const Shape& mask = operands.mask->shape;
+    if ((mask.rows != 1 && mask.rows != q.rows) || (mask.columns != 1 && mask.columns != k.rows))
+      fail("the mask is ", mask, ", but there are ", q.rows, " queries and ", k.rows, " keys");
+  }
+  if (operands.query_offset != 0 && !operands.causal)
+    fail(detail::OptionName{"--query-offset"}, " needs a causal mask");
+  if (operands.query_offset < -q.rows || operands.query_offset > k.rows)
+    fail(detail::OptionName{"--query-offset"}, " is ", operands.query_offset, "; it must be ", -q.rows,
+         " to ", k.rows);
+  return {q.batches, q.rows, v.columns};
+}
+
+}  // namespace tcnum

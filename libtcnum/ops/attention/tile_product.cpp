@@ -1,0 +1,106 @@
+#include "ops/attention/tile_product.hpp"
+
+#include "plan/bind.hpp"
+#include "scalar/float32.hpp"
+#include "scalar/float_rows.hpp"
+
+namespace tcnum::detail {
+namespace {
+
+// CUTLASS takes k in steps of 8, and four steps make a tile.
+constexpr Index word_step = 8;
+constexpr Index word_tile = 32;
+
+/// Each row as three runs of words for each step: the low ones in run `low_run`, and the high ones in the
+/// other two. The residue is padded to a tile.
+Matrix split_into_words(const MatrixView& rows, Index residue, Index low_run) {
+  const Index length = rows.shape.columns;
+  const Index gap = round_up(residue, word_tile) - residue;
+  Matrix words(f32, {1, rows.shape.rows, 3 * round_up(length + gap, word_step)});
+  std::vector<float> values(length);
+  for (Index i = 0; i < rows.shape.rows; ++i) {
+    load_floats(rows, {0, i, 0}, length, values.data());
+    auto* const row = static_cast<std::uint32_t*>(words.mutable_view().address({0, i, 0}));
+    for (Index j = 0; j < length; ++j) {
+      const std::uint32_t high = as_word(values[j]) & 0xFFFFE000;
+      const float rest = values[j] - as_float(high);
+      // The unit cuts the word, so half a step more rounds it to nearest.
+      const std::uint32_t low = as_word(rest) + (std::isfinite(rest) ? 0x1000 : 0);
+      const Index k = j < residue ? j : j + gap;
+      for (Index run = 0; run < 3; ++run)
+        row[(k / word_step * 3 + run) * word_step + k % word_step] = run == low_run ? low : high;
+    }
+  }
+  return words;
+}
+
+}  // namespace
+
+TileProduct::TileProduct(const AttentionProblem& problem, const simd::Kernels* kernels, Index queries,
+                         Meter& meter)
+    : problem_(problem),
+      kernels_(kernels),
+      engine_(problem.unit, kernels, {1, std::max(problem.schedule.key_tile, problem.shape.columns), queries},
+              meter),
+      head_residue_(
+          problem.schedule.residue_first > 0 ? problem.q.shape.columns % problem.schedule.residue_first : 0) {
+  if (!problem.schedule.three_products && head_residue_ % problem.unit.k == 0) head_residue_ = 0;
+}
+
+Inputs TileProduct::inputs_of(const MatrixView& a, const MatrixView& b) {
+  return bind_inputs(problem_.unit, {a, b}, {.seed = seeds_.next()});
+}
+
+void TileProduct::set_queries(const MatrixView& queries, Index number) {
+  queries_ = queries;
+  seeds_ = {static_cast<std::uint64_t>(number), 1};
+  are_packed_ = kernels_ != nullptr && head_residue_ == 0 && !problem_.schedule.three_products;
+  if (!are_packed_) return;
+  const Index head = queries.shape.rows;
+  packed_queries_.pack(*kernels_, bind_inputs(problem_.unit, {queries.transposed(), queries}, {}), Side::b,
+                       queries.shape.columns, {0, head, round_up(head, problem_.unit.k)});
+}
+
+void TileProduct::score(const MatrixView& keys, double* sums) {
+  const Tile tile = engine_.tile({{}, {1, keys.shape.rows, queries_.shape.columns}});
+  std::fill_n(sums, tile.size(), 0.0);
+  if (!are_packed_) return multiply_add(keys, queries_, head_residue_, sums);
+  const Index head = keys.shape.columns;
+  engine_.run(inputs_of(keys, queries_), tile, {0, head, round_up(head, problem_.unit.k)}, sums,
+              {.b = &packed_queries_});
+}
+
+void TileProduct::add_weighted(const MatrixView& values, const MatrixView& weights, double* sums) {
+  multiply_add(values.transposed(), weights, 0, sums);
+}
+
+void TileProduct::multiply_add(const MatrixView& a, const MatrixView& b, Index residue, double* sums) {
+  if (problem_.schedule.three_products) return add_three_products(a, b, residue, sums);
+  const Tile tile = engine_.tile({{}, {1, a.shape.rows, b.shape.columns}});
+  const Inputs inputs = inputs_of(a, b);
+  const Index rest = a.shape.columns - residue;
+  if (residue > 0) engine_.run(inputs, tile, {0, residue, round_up(residue, problem_.unit.k)}, sums);
+  // A slice past the last key still multiplies zeros.
+  engine_.run(inputs, tile, {residue, rest, round_up(std::max<Index>(rest, 1), problem_.unit.k)}, sums);
+}
+
+/// Each chain ends after the first step of a tile, and is added to the sums in f32.
+void TileProduct::add_three_products(const MatrixView& a, const MatrixView& b, Index residue, double* sums) {
+  // The low words of the queries or the weights come first.
+  const Matrix a_words = split_into_words(a, residue, 1);
+  const Matrix b_words = split_into_words(b.transposed(), residue, 0);
+  const Inputs inputs = inputs_of(a_words, b_words.view().transposed());
+  const Tile tile = engine_.tile({{}, {1, a.shape.rows, b.shape.columns}});
+  promoted_.reserve(tile.size());
+  double* const chains = promoted_.data();
+  const Index all = a_words.shape().columns;
+  for (Index begin = 0, end = 3 * word_step; begin < all; begin = end, end += 3 * word_tile) {
+    const Index length = std::min(end, all) - begin;
+    std::fill_n(chains, tile.size(), 0.0);
+    engine_.run(inputs, tile, {begin, length, length}, chains);
+    for (Index n = 0; n < tile.size(); ++n)
+      sums[n] = static_cast<float>(sums[n]) + static_cast<float>(chains[n]);
+  }
+}
+
+}  // namespace tcnum::detail

@@ -1,0 +1,130 @@
+// The geometry and the schedule of a convolution: their checks and their options.
+#include "model/field_table.hpp"
+#include "ops/convolution/unfolding.hpp"
+#include "plan/views.hpp"
+
+namespace tcnum {
+namespace detail {
+namespace {
+
+const FieldTable<ConvolutionSchedule>& convolution_table() {
+  using S = ConvolutionSchedule;
+  static const FieldTable<S> table = {
+      {"--channel-tile", "N", "k runs over tiles of N channels, then the taps, then the tile; 0 means all",
+       &S::channel_tile},
+      {"--paired-instructions", "", "Two instructions take the eighths of their k in turn",
+       &S::paired_instructions},
+      {"--skips-padding", "", "Taps on the padding are left out, and not multiplied by zero",
+       &S::skips_padding},
+  };
+  return table;
+}
+
+}  // namespace
+
+void validate_convolution(const Unit& unit, const ConvolutionSchedule& schedule) {
+  validate(unit);
+  validate(schedule.product);
+  if (unit.is_sparse() || unit.model.scaling) fail("a convolution takes a dense, unscaled unit");
+  if (schedule.channel_tile < 0 || schedule.channel_tile > 4096)
+    fail(OptionName{"--channel-tile"}, " is ", schedule.channel_tile, "; it must be 0 to 4096");
+  if (schedule.paired_instructions && unit.k % 4 != 0)
+    fail(OptionName{"--paired-instructions"}, " needs an instruction whose k is a multiple of 4, and not ",
+         unit.k);
+  for (const Region& region : schedule.regions) validate(region.schedule);
+}
+
+}  // namespace detail
+
+Extents ConvolutionGeometry::result() const {
+  using detail::fail;
+  const std::size_t dimensions = image.values.size();
+  if (dimensions < 1 || dimensions > 3 || filter.values.size() != dimensions)
+    fail("the images have ", dimensions, " dimensions and the filters ", filter.values.size(),
+         "; both must have 1, 2 or 3");
+  const auto check = [&](const auto& name, const Extents& extents, Index least) {
+    const auto is_valid = [&](Index each) { return each >= least && each <= 1 << 30; };
+    if ((extents.values.size() != 1 && extents.values.size() != dimensions) ||
+        !std::ranges::all_of(extents.values, is_valid))
+      fail(name, " is ", extents, "; it needs one number, or one for each of ", dimensions,
+           " dimensions, from ", least, " to 2^30");
+  };
+  check("an image", image, 1);
+  check("a filter", filter, 1);
+  check(detail::OptionName{"--stride"}, stride, 1);
+  check(detail::OptionName{"--padding"}, padding, 0);
+  check(detail::OptionName{"--dilation"}, dilation, 1);
+  if (groups < 1) fail(detail::OptionName{"--groups"}, " is ", groups, "; it must be positive");
+  Extents sizes;
+  for (std::size_t axis = 0; axis < dimensions; ++axis) {
+    const Index room = image[axis] + 2 * padding[axis] - dilation[axis] * (filter[axis] - 1) - 1;
+    if (room < 0)
+      fail("a filter of ", filter, " with a dilation of ", dilation, " does not fit an image of ", image,
+           " with a padding of ", padding);
+    sizes.values.push_back(room / stride[axis] + 1);
+  }
+  return sizes;
+}
+
+ConvolutionOperands convolution_operands(const Matrix& x, const Extents& x_sizes, const Matrix& w,
+                                         const Extents& w_sizes, ConvolutionGeometry geometry) {
+  const std::vector<Index>& in = x_sizes.values;
+  const std::vector<Index>& filters = w_sizes.values;
+  const Index dimensions = std::ssize(filters) - 2;
+  if (dimensions < 1 || dimensions > 3 || (in.size() != filters.size() && in.size() + 1 != filters.size()))
+    detail::fail(
+        "X is ", x_sizes, " and W is ", w_sizes,
+        "; they must be [images x] channels x sizes, and filters x channels x as many sizes, 1 to 3");
+  if (x_sizes.product() != x.shape().size() || w_sizes.product() != w.shape().size())
+    detail::fail("the sizes are not those of the arrays");
+  geometry.image.values.assign(in.end() - dimensions, in.end());
+  geometry.filter.values.assign(filters.end() - dimensions, filters.end());
+  const auto viewed = [](const Matrix& array, const Shape& shape) {
+    return MatrixView{array.view().data, array.format(), shape, Strides::row_major(shape)};
+  };
+  return {viewed(x, {in.size() == filters.size() ? in[0] : 1, in.end()[-dimensions - 1],
+                     geometry.image.product()}),
+          viewed(w, {filters[0], filters[1], geometry.filter.product()}), geometry};
+}
+
+Shape convolution_shape(const ConvolutionOperands& operands) {
+  using detail::fail;
+  const auto& [x, w, geometry, bias] = operands;
+  detail::check_view("X", x);
+  detail::check_view("W", w);
+  const Shape shape{x.shape.batches, w.shape.batches, geometry.result().product()};
+  if (x.shape.columns != geometry.image.product() || w.shape.columns != geometry.filter.product())
+    fail("X is ", x.shape, " and W is ", w.shape, "; their columns must be the places of ", geometry.image,
+         " and the taps of ", geometry.filter);
+  if (w.shape.rows == 0 || x.shape.rows % geometry.groups != 0 ||
+      x.shape.rows / geometry.groups != w.shape.rows)
+    fail("X has ", x.shape.rows, " channels, but each of ", geometry.groups, " groups of W takes ",
+         w.shape.rows);
+  if (shape.rows % geometry.groups != 0)
+    fail("W has ", shape.rows, " filters, which ", geometry.groups, " groups cannot share");
+  if (bias) detail::check_view("the bias", *bias);
+  if (bias && bias->shape != Shape{1, 1, shape.rows})
+    fail("the bias is ", bias->shape, ", but there are ", shape.rows, " filters");
+  return shape;
+}
+
+std::span<const OptionSpec> convolution_options() {
+  static const std::vector<OptionSpec> specs = detail::options_of(detail::convolution_table());
+  return specs;
+}
+
+void set_field(ConvolutionSchedule& schedule, std::string_view name, std::string_view value) {
+  const auto is_named = [&](const OptionSpec& spec) {
+    return detail::folded(spec.name) == detail::folded(name);
+  };
+  if (std::ranges::none_of(convolution_options(), is_named)) return set_field(schedule.product, name, value);
+  detail::set_by_table(detail::convolution_table(), "a convolution", schedule, name, value);
+}
+
+std::vector<std::string> to_convolution_options(const ConvolutionSchedule& schedule) {
+  std::vector<std::string> words = detail::words_of(detail::convolution_table(), schedule);
+  for (std::string& word : to_options(schedule.product)) words.push_back(std::move(word));
+  return words;
+}
+
+}  // namespace tcnum

@@ -1,0 +1,50 @@
+#include "plan/views.hpp"
+
+#include "support/text.hpp"
+
+namespace tcnum::detail {
+
+void check_view(const char* name, const MatrixView& view) {
+  validate(view.format);
+  const auto [batches, rows, columns] = view.shape;
+  Index size = 0;
+  if (batches < 0 || rows < 0 || columns < 0 || __builtin_mul_overflow(rows, columns, &size) ||
+      __builtin_mul_overflow(size, batches, &size)) {
+    fail(name, " cannot have the shape ", view.shape);
+  }
+  if (view.data == nullptr && size > 0) fail(name, " is ", view.shape, " but has no data");
+}
+
+bool overlaps(const MatrixView& x, const MatrixView& y) {
+  const auto span_of = [](const MatrixView& view) {
+    const Strides& step = view.strides;
+    const Position last{view.shape.batches - 1, view.shape.rows - 1, view.shape.columns - 1};
+    const Position lowest{step.batch < 0 ? last.batch : 0, step.row < 0 ? last.row : 0,
+                          step.column < 0 ? last.column : 0};
+    const Position highest{last.batch - lowest.batch, last.row - lowest.row, last.column - lowest.column};
+    return std::pair(reinterpret_cast<std::uintptr_t>(view.address(lowest)),
+                     reinterpret_cast<std::uintptr_t>(view.address(highest)) + view.format.bytes());
+  };
+  return x.shape.size() > 0 && y.shape.size() > 0 && span_of(x).first < span_of(y).second &&
+         span_of(y).first < span_of(x).second;
+}
+
+void copy_codes(const MatrixView& from, const MutableMatrixView& to) {
+  if (from.strides.column != 1 || to.strides.column != 1 || to.shape.columns == 0 ||
+      from.format.bytes() != to.format.bytes())
+    return for_each_position(to.shape, [&](const Position& at) { to.set_code(at, from.code(at)); });
+  for_each_position({to.shape.batches, to.shape.rows, 1}, [&](const Position& at) {
+    std::memmove(to.address(at), from.address(at), to.shape.columns * to.format.bytes());
+  });
+}
+
+void check_destination(const MutableMatrixView& d, const Shape& shape, const Format& format) {
+  check_view("D", d);
+  if (d.shape != shape) fail("D is ", d.shape, ", but the result is ", shape);
+  if (d.format != format) fail("D is in ", d.format, ", but the result is in ", format);
+  const bool repeats = (shape.batches > 1 && d.strides.batch == 0) ||
+                       (shape.rows > 1 && d.strides.row == 0) || (shape.columns > 1 && d.strides.column == 0);
+  if (repeats && shape.size() > 0) fail("D has a stride of 0, so its elements would overwrite each other");
+}
+
+}  // namespace tcnum::detail

@@ -1,0 +1,76 @@
+// The functions of CUDA 13's math library, as its compiler emits them without fast math: short sequences of
+// IEEE operations around the special function unit. They need the default FloatEnvironment, and their NaNs
+// have any payload.
+#pragma once
+
+#include "scalar/special.hpp"
+
+namespace tcnum::detail::device {
+
+/// By Horner's rule. The coefficients are bit patterns, from the highest power down.
+template <class... Words>
+float polynomial(float x, std::uint32_t highest, Words... others) {
+  float sum = as_float(highest);
+  ((sum = std::fma(sum, x, as_float(others))), ...);
+  return sum;
+}
+
+// Without .ftz, these three scale an operand or a result that would be subnormal.
+
+inline float exp2(float x) {
+  const bool is_tiny = x < -126;
+  const float power = special::ex2(is_tiny ? 0.5F * x : x);
+  return power * (is_tiny ? power : 1);
+}
+
+inline float rsqrt(float x) {
+  const bool is_tiny = exponent_of(x) == -127;
+  return special::rsqrt(x * (is_tiny ? 0x1p24F : 1)) * (is_tiny ? 0x1p12F : 1);
+}
+
+inline float fast_log2(float x) {
+  return exponent_of(x) == -127 ? special::lg2(x * 0x1p24F) - 24 : special::lg2(x);
+}
+
+inline float exp(float x) {
+  // The whole part of x log2(e), from -126 to 126, goes around the unit.
+  const float share = std::min(larger_of(0, std::fma(x, as_float(0x3BBB989D), 0.5F)), 1.0F);
+  const auto raised = static_cast<std::int32_t>(252.0 * share);
+  const float rest = std::fma(x, as_float(0x32A57060), std::fma(x, log2_e, static_cast<float>(126 - raised)));
+  return special::ex2(rest) * as_float((raised + 1) << 23);
+}
+
+inline float log(float x) {
+  const bool is_tiny = x < 0x1p-126F;
+  const std::uint32_t bits = as_word(is_tiny ? x * 0x1p23F : x);
+  const auto exponent = static_cast<std::int32_t>(bits - 0x3F2AAAAB) >> 23;
+  const float u = as_float(bits - (static_cast<std::uint32_t>(exponent) << 23)) - 1;
+  const float series = polynomial(u, 0xBE055027, 0x3E1039F6, 0xBDF8CDCC, 0x3E0F2955, 0xBE2AD8B9, 0x3E4CED0B,
+                                  0xBE7FFF22, 0x3EAAAA78, 0xBF000000);
+  const float value =
+      std::fma(static_cast<float>(exponent - (is_tiny ? 23 : 0)), ln_2, std::fma(u * series, u, u));
+  const float other = x == 0 ? -float_infinity : x > 0 ? x : gpu_nan;
+  return x > 0 && x < float_infinity ? value : other;
+}
+
+inline float tanh(float x) {
+  const float size = std::fabs(x);
+  const float large = std::fma(special::rcp(special::ex2(size * (2 * log2_e)) + 1), -2.0F, 1.0F);
+  const float small = std::fma(polynomial(x * x, 0x3C80F082, 0xBD563CAE, 0x3E085941, 0xBEAAA9ED, 0), x, x);
+  return size >= 0.6F ? std::copysign(size >= as_float(0x41102CB4) ? 1.0F : large, x) : small;
+}
+
+inline float erf(float x) {
+  const float size = std::fabs(x);
+  const float small =
+      polynomial(x * x, 0x38B1E96A, 0xBA574D20, 0x3BAAD5EA, 0xBCDC1BE7, 0x3DE718AF, 0xBEC093AC, 0x3E0375D3);
+  const float large =
+      polynomial(size, 0x38EB4C3A, 0xBAAE005B, 0x3C09919F, 0xBD24D99A, 0x3E235519, 0x3F69B4F9, 0x3F210A14);
+  const float near_one = std::copysign(1 - special::ex2(std::fma(large, -size, -size)), x);
+  return size >= as_float(0x3F8060FE) ? near_one : std::fma(small, x, x);
+}
+
+float sin(float x);
+float cos(float x);
+
+}  // namespace tcnum::detail::device

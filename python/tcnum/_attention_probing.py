@@ -1,0 +1,117 @@
+"""From a call of attention on a GPU to its order, in the words of a profile."""
+
+from __future__ import annotations
+
+import contextlib
+import dataclasses
+import itertools
+from collections.abc import Iterator
+
+import torch
+from torch import Tensor
+
+from tcnum import _core
+from tcnum._attention import Attention, AttentionPrediction, adopt_attention
+from tcnum._core import Error
+from tcnum._formats import as_format
+from tcnum._matching import same_bits
+from tcnum._profiles import Settings
+from tcnum._torch_kernels import KERNELS, AttentionArguments
+
+_ROWS = 48
+
+
+def _stand_in(like: Tensor, generator: torch.Generator) -> Tensor:
+    """Random values with the strides of `like`."""
+    span = 1 + sum((size - 1) * stride for size, stride in zip(like.shape, like.stride(), strict=True))
+    values = torch.randn(span, generator=generator, device=like.device)
+    return (values > -1 if like.dtype == torch.bool else values.to(like.dtype)).as_strided(
+        like.shape, like.stride()
+    )
+
+
+def _lse(kernel: str, given: AttentionArguments, o: Tensor) -> Tensor | None:
+    """It shows the order of the weights' sum, which a 16-bit result hides. Only the kernels give it."""
+    q, k, v = given.query, given.key, given.value
+    if given.attn_mask is not None or q.shape[-1] % 8 != 0:
+        return None
+    operator = getattr(torch.ops.aten, f"_scaled_dot_product_{kernel}_attention")
+    others = () if kernel == "flash" else (None, True)
+    again, lse = operator(q, k, v, *others, is_causal=given.is_causal, scale=given.scale)[:2]
+    return lse.reshape(*q.shape[:2], -1)[..., : q.shape[2]] if same_bits(again, o) else None
+
+
+@dataclasses.dataclass
+class _Sample:
+    """The last queries of one head, and what the GPU gave for them."""
+
+    call: Attention
+    o: Tensor
+    lse: Tensor | None
+
+    def fits(self, order: AttentionPrediction, with_lse: bool) -> bool:
+        o, lse, _ = self.call.run(
+            order.unit, order._native, as_format(self.o.dtype), _core.Execution("auto", 0, "")
+        )
+        return same_bits(o, self.o) and (self.lse is None or not with_lse or same_bits(lse, self.lse))
+
+
+def _samples(kernel: str, like: AttentionArguments, seed: int) -> Iterator[_Sample]:
+    generator = torch.Generator(like.query.device).manual_seed(seed)
+    tensors = {name: _stand_in(x, generator) for name, x in vars(like).items() if isinstance(x, Tensor)}
+    given = dataclasses.replace(like, **tensors)  # type: ignore[arg-type]
+    o = torch.nn.functional.scaled_dot_product_attention(**vars(given))
+    lse = _lse(kernel, given, o)
+    batch, heads, queries, keys = *o.shape[:3], given.key.shape[2]
+    first = max(queries - _ROWS, 0)
+    offset = min(first, keys) if given.is_causal else 0
+    for n in torch.linspace(0, batch * heads - 1, max(2, 8 // queries)).round().long().unique().tolist():
+        b, h = divmod(n, heads)
+        shared = h * given.key.shape[1] // heads
+        mask = (
+            None
+            if given.attn_mask is None
+            else given.attn_mask.expand(batch, heads, queries, keys)[b, h, first:].cpu()
+        )
+        operands = (
+            given.query[b, h, first:].cpu(),
+            given.key[b, shared].cpu(),
+            given.value[b, shared].cpu(),
+            mask,
+        )
+        call = Attention(operands, None, given.is_causal, given.scale, offset)
+        yield _Sample(call, o[b, h, first:].cpu(), None if lse is None else lse[b, h, first:].cpu())
+
+
+def _candidates(profile: _core.Profile, described: Settings, kernel: str) -> Iterator[AttentionPrediction]:
+    """The kernel as the profile expects it, and then with other splits and tiles."""
+    call = dict(described) | {"kernels": kernel}
+    for tile, splits in itertools.product(
+        (None, 128, 64, 256, 32), range(129 if kernel != "efficient" else 1)
+    ):
+        usual = adopt_attention(profile.predict_attention((*call.items(), ("splits", str(splits)))))
+        is_useful = splits * (tile or 32) < 2 * int(call["keys"]) or splits < 2
+        if is_useful and (usual.is_fused or splits == 0):
+            with contextlib.suppress(Error):  # The tile is no multiple of the kernel's slice.
+                text = usual._order + f" --key-tile {tile}" * bool(tile)
+                yield adopt_attention(profile.follow_attention(text, described))
+
+
+def find_attention_order(
+    profile: _core.Profile, described: Settings, given: AttentionArguments
+) -> str | None:
+    """An order that ends in a note does not give every bit."""
+    kernel = KERNELS.get(torch._fused_sdp_choice(**vars(given)))
+    if kernel is None:
+        return "--unfused"
+    samples = [*_samples(kernel, given, 0), *_samples(kernel, given, 1)]
+    nearest = None
+    for order in _candidates(profile, described, kernel):
+        if all(each.fits(order, with_lse=False) for each in samples):
+            # This kernel's warps add their sums as they arrive, so a probe can agree by luck.
+            if order.schedule["output_sum"] == "sliced":
+                return f"{order._order} # the kernel adds its warps' sums in any order, so its own bits vary"
+            if all(each.fits(order, with_lse=True) for each in samples):
+                return order._order
+            nearest = nearest or f"{order._order} # the order gave the card's results, but not its lse"
+    return nearest

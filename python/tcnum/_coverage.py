@@ -1,0 +1,63 @@
+"""The report of `tcnum.torch.emulate`."""
+
+from __future__ import annotations
+
+from collections import Counter
+from dataclasses import dataclass, field
+
+from tcnum import _html
+
+
+@dataclass
+class Coverage:
+    """What ran where. It fills in as the block runs.
+
+    Attributes:
+        emulated: The number of calls of each operation that went through the emulator.
+        native: The same for those that PyTorch ran itself. Views, which compute nothing, are left out.
+        missed: Those of `native` that multiply matrices, each with the reason.
+        backends: The number of products, attentions and convolutions that each back end computed.
+        basis: The number of those whose order was ``"recorded"``, ``"inferred"`` or ``"assumed"``, or
+            ``"given"`` by the caller's schedule.
+        assumptions: The number of calls that rest on each assumption.
+        may_differ: The calls of `native` whose bits may not be the GPU's.
+    """
+
+    emulated: Counter[str] = field(default_factory=Counter)
+    native: Counter[str] = field(default_factory=Counter)
+    missed: dict[str, str] = field(default_factory=dict)
+    backends: Counter[str] = field(default_factory=Counter)
+    basis: Counter[str] = field(default_factory=Counter)
+    assumptions: Counter[str] = field(default_factory=Counter)
+    may_differ: Counter[str] = field(default_factory=Counter)
+
+    @property
+    def same(self) -> Counter[str]:
+        """The other calls of `native`, which give the same values on any IEEE machine."""
+        return self.native - self.may_differ
+
+    def __str__(self) -> str:
+        def listed(counts: Counter[str]) -> str:
+            return ", ".join(f"{name} ({count})" for name, count in counts.most_common()) or "nothing"
+
+        lines = [f"{verdict}: {listed(counts)}" for verdict, counts in self._groups()]
+        lines += [f"not emulated: {name}, as {why}" for name, why in self.missed.items()]
+        lines += [f"orders: {listed(self.basis)}"] * bool(self.basis)
+        return "\n".join(lines + [f"assumed ({count}): {why}" for why, count in self.assumptions.items()])
+
+    def _groups(self) -> list[tuple[str, Counter[str]]]:
+        return [
+            ("emulated", self.emulated),
+            ("same on any IEEE machine", self.same),
+            ("may differ", self.may_differ),
+        ]
+
+    def _repr_html_(self) -> str:
+        rows = [
+            (name, count, verdict, self.missed.get(name, "") * (counts is self.may_differ))
+            for verdict, counts in self._groups()
+            for name, count in counts.most_common()
+        ]
+        rows += [(f"{basis} orders", count, "emulated", "") for basis, count in self.basis.most_common()]
+        rows += [("assumption", count, "emulated", why) for why, count in self.assumptions.items()]
+        return _html.table(["operation", "calls", "ran", "note"], rows)
