@@ -75,7 +75,7 @@ struct AttentionSchedule {
   double masked_score = -std::numeric_limits<double>::infinity();
 
   WeightSum weight_sum = WeightSum::by_tile;
-  Reduction lane_reduction = Reduction::tree;  ///< Or `halves`. It joins the slices too.
+  Reduction lane_reduction = Reduction::tree;  ///< Or `halves`, by which slices always join.
   OutputSum output_sum = OutputSum::continued;
   AttentionFinish finish = AttentionFinish::cudnn;
 

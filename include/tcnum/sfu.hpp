@@ -2,7 +2,8 @@
 // instruction NAME.approx.ftz.f32; tanh has no .ftz. docs/operations.md has the rules.
 //
 // But in tanh, a subnormal operand or result counts as a zero of its sign. Every NaN is 0x7FFFFFFF. The
-// floating-point environment has no effect. For whole arrays, apply() in <tcnum/operations.hpp> is faster.
+// floating-point environment has no effect. For whole arrays, apply_operation() in <tcnum/operations.hpp> is
+// faster.
 #pragma once
 
 #include "tcnum/export.h"

@@ -87,6 +87,8 @@ def _describe(op: Operator, args: Arguments, result: Any) -> tuple[dict[str, Any
 
 
 class _Saver(OperationMode):
+    observes = True
+
     def __init__(self, archive: zipfile.ZipFile) -> None:
         super().__init__()
         self.archive = archive
@@ -119,6 +121,8 @@ class _Parted(BaseException):
 
 
 class Comparison(Emulation):
+    observes = True
+
     def compare(self, path: str | os.PathLike[str], run: Callable[[], object]) -> FirstDifference | None:
         self.path, self.number, self.tracker = os.fspath(path), 0, ModuleTracker()
         with self._reading():

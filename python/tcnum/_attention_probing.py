@@ -30,15 +30,20 @@ def _stand_in(like: Tensor, generator: torch.Generator) -> Tensor:
     )
 
 
-def _lse(kernel: str, given: AttentionArguments, o: Tensor) -> Tensor | None:
-    """It shows the order of the weights' sum, which a 16-bit result hides. Only the kernels give it."""
+def _native_kernel(given: AttentionArguments) -> str | None:
+    return KERNELS.get(torch._fused_sdp_choice(**vars(given)))
+
+
+def _run_natively(kernel: str, given: AttentionArguments) -> tuple[Tensor, Tensor | None]:
+    """The result, and the lse if the kernel's own operator gives it: it shows the order of the weights."""
     q, k, v = given.query, given.key, given.value
+    o = torch.nn.functional.scaled_dot_product_attention(**vars(given))
     if given.attn_mask is not None or q.shape[-1] % 8 != 0:
-        return None
+        return o, None
     operator = getattr(torch.ops.aten, f"_scaled_dot_product_{kernel}_attention")
     others = () if kernel == "flash" else (None, True)
     again, lse = operator(q, k, v, *others, is_causal=given.is_causal, scale=given.scale)[:2]
-    return lse.reshape(*q.shape[:2], -1)[..., : q.shape[2]] if same_bits(again, o) else None
+    return o, lse.reshape(*q.shape[:2], -1)[..., : q.shape[2]] if same_bits(again, o) else None
 
 
 @dataclasses.dataclass
@@ -60,8 +65,7 @@ def _samples(kernel: str, like: AttentionArguments, seed: int) -> Iterator[_Samp
     generator = torch.Generator(like.query.device).manual_seed(seed)
     tensors = {name: _stand_in(x, generator) for name, x in vars(like).items() if isinstance(x, Tensor)}
     given = dataclasses.replace(like, **tensors)  # type: ignore[arg-type]
-    o = torch.nn.functional.scaled_dot_product_attention(**vars(given))
-    lse = _lse(kernel, given, o)
+    o, lse = _run_natively(kernel, given)
     batch, heads, queries, keys = *o.shape[:3], given.key.shape[2]
     first = max(queries - _ROWS, 0)
     offset = min(first, keys) if given.is_causal else 0
@@ -101,7 +105,7 @@ def find_attention_order(
     profile: _core.Profile, described: Settings, given: AttentionArguments
 ) -> str | None:
     """An order that ends in a note does not give every bit."""
-    kernel = KERNELS.get(torch._fused_sdp_choice(**vars(given)))
+    kernel = _native_kernel(given)
     if kernel is None:
         return "--unfused"
     samples = [*_samples(kernel, given, 0), *_samples(kernel, given, 1)]

@@ -22,7 +22,7 @@ from tcnum._options import UnitOptions, choose_execution, choose_schedule, choos
 from tcnum._profiles import Prediction, Settings, adopt_prediction, choose_profile
 from tcnum._schedules import SCHEDULE_KEYWORDS, Schedule, adopt_schedule
 from tcnum._torch_calls import Call, Grouped, read_call
-from tcnum._torch_dispatch import Arguments, Keywords, OperationMode, Operator, is_plain
+from tcnum._torch_dispatch import Arguments, Keywords, OperationMode, Operator, WholeOutcome, is_plain
 from tcnum._torch_kernels import AttentionArguments, ConvolutionArguments, allowed_kernels
 from tcnum._torch_library import describe, format_of
 from tcnum._torch_steps import EXACT, READERS, SAME, Outcome, Steps
@@ -77,13 +77,13 @@ class Emulation(OperationMode):
             self._count_unmodelled(op.name)
         return result
 
-    def on_whole(self, op: Operator, args: Arguments, kwargs: Keywords) -> Tensor | Callable[[], Tensor]:
+    def on_whole(self, op: Operator, args: Arguments, kwargs: Keywords) -> WholeOutcome:
         if op.name == "scaled_dot_product_attention":
             return self._attend(op, args, kwargs)
         if isinstance(outcome := self._step(op.name, args, kwargs), Tensor):
             self._count_step(op.name)
             return outcome
-        return super().on_whole(op, args, kwargs)
+        return None
 
     def _step(self, name: str, args: Arguments, kwargs: Keywords) -> Outcome:
         if name not in READERS or not all(map(is_plain, args)):
@@ -122,12 +122,12 @@ class Emulation(OperationMode):
         named = {} if self.has_own_formats else {"in_format": in_format}
         return choose_unit(self.options | named, (in_format, in_format, 0, False, None, 0))
 
-    def _attend(self, op: Operator, args: Arguments, kwargs: Keywords) -> Tensor | Callable[[], Tensor]:
+    def _attend(self, op: Operator, args: Arguments, kwargs: Keywords) -> WholeOutcome:
         given = AttentionArguments(*args, **kwargs)
         if why := given.obstacle():
             if given.dropout_p:
                 self._miss(op.name, why)
-            return super().on_whole(op, args, kwargs)
+            return None
         if not given.may_be_fused() or given.query.itemsize == 8:
             return given.unfused
         call, in_format = given.read(), as_format(given.query.dtype)

@@ -25,7 +25,7 @@ from tcnum._matching import Matcher
 from tcnum._probing import probe, seeds_for
 from tcnum._profiles import choose_profile, profile_json
 from tcnum._torch_calls import Call, Grouped, read_call
-from tcnum._torch_dispatch import Arguments, Keywords, OperationMode, Operator
+from tcnum._torch_dispatch import Arguments, Keywords, OperationMode, Operator, WholeOutcome
 from tcnum._torch_kernels import AttentionArguments, ConvolutionArguments, allowed_kernels
 from tcnum._torch_library import describe
 from tcnum._units import find_architecture
@@ -137,7 +137,7 @@ class Recorder(OperationMode):
             )
         return result
 
-    def on_whole(self, op: Operator, args: Arguments, kwargs: Keywords) -> Tensor | Callable[[], Tensor]:
+    def on_whole(self, op: Operator, args: Arguments, kwargs: Keywords) -> WholeOutcome:
         if op.name == "scaled_dot_product_attention":
             given = AttentionArguments(*args, **kwargs)
             q = given.query
@@ -145,7 +145,7 @@ class Recorder(OperationMode):
                 described = given.outline().read().describe(as_format(q.dtype), allowed_kernels())
                 name = self.profile.name_attention(described)
                 self._meet("attention", name, q, lambda: find_attention_order(self.profile, described, given))
-        return super().on_whole(op, args, kwargs)
+        return None
 
     def _has_order(self, *tensors: Tensor) -> bool:
         """Whether they are on the card, and an order could change a bit."""

@@ -24,6 +24,7 @@ from tcnum._torch_calls import is_product
 
 Arguments: TypeAlias = tuple[Any, ...]
 Keywords: TypeAlias = dict[str, Any]
+WholeOutcome: TypeAlias = Tensor | Callable[[], Tensor] | None
 
 # PyTorch breaks these up in one way for a CPU and in another for a GPU, so they are taken whole.
 _aten = torch.ops.aten
@@ -96,9 +97,31 @@ class _WithValues(torch.autograd.Function):
 
 def _whole_kernel(func: Any, *args: Any, **kwargs: Any) -> Any:
     modes = [mode for mode in _get_current_dispatch_mode_stack() if isinstance(mode, OperationMode)]
-    if not modes or not all(map(is_plain, (*args, *kwargs.values()))):
+    return _run_whole(modes if all(map(is_plain, (*args, *kwargs.values()))) else [], func, args, kwargs)
+
+
+def _run_whole(modes: list[OperationMode], func: Any, args: Arguments, kwargs: Keywords) -> Any:
+    """The innermost mode gets the operator first."""
+    if not modes:
         return _break_up(func, *args, **kwargs)
-    return modes[-1].run_whole(_operator(func), args, kwargs)
+    mode, op = modes[-1], _operator(func)
+    tensors = [x for x in (*args, *kwargs.values()) if isinstance(x, Tensor)]
+    needs_gradient = torch.is_grad_enabled() and any(x.requires_grad for x in tensors)
+    with _disable_current_modes():
+        with torch.no_grad():
+            result = mode.on_whole(op, args, kwargs)
+        if isinstance(result, Tensor) and needs_gradient:
+            result = _WithValues.apply(_break_up(func, *args, **kwargs), [result])
+    if not isinstance(result, Tensor):
+        mode.depth += 1
+        try:
+            result = result() if result else _run_whole(modes[:-1], func, args, kwargs)
+        finally:
+            mode.depth -= 1
+    if mode.depth == 0 and mode.observes:
+        with _disable_current_modes():
+            mode.on_result(op, args, result)
+    return result
 
 
 class _WholeKernels:
@@ -133,7 +156,10 @@ class OperationMode(TorchDispatchMode):
 
     supports_higher_order_operators = True
     _products = 0
-    _depth = 0
+    depth = 0
+    """Of whole operators that are being made of others."""
+    observes = False
+    """Whether it wants `on_result`."""
 
     @classmethod
     def ignore_compile_internals(cls) -> bool:
@@ -154,34 +180,14 @@ class OperationMode(TorchDispatchMode):
     def on_other(self, op: Operator, args: Arguments, kwargs: Keywords) -> Any:
         return op.func(*args, **kwargs)
 
-    def on_whole(self, op: Operator, args: Arguments, kwargs: Keywords) -> Tensor | Callable[[], Tensor]:
-        """The result, or a function that makes it of other operations."""
-        return functools.partial(_break_up, op.func, *args, **kwargs)
+    def on_whole(self, op: Operator, args: Arguments, kwargs: Keywords) -> WholeOutcome:
+        """The result, a function that makes it of other operations, or None to leave it to PyTorch."""
 
     def on_unseen(self, name: str, hides_functions: bool) -> None:
         """An operator ran, in which no product was seen."""
 
     def on_result(self, op: Operator, args: Arguments, result: Any) -> None:
         """Of each operation but views, and those inside a whole one."""
-
-    def run_whole(self, op: Operator, args: Arguments, kwargs: Keywords) -> Any:
-        tensors = [x for x in (*args, *kwargs.values()) if isinstance(x, Tensor)]
-        needs_gradient = torch.is_grad_enabled() and any(x.requires_grad for x in tensors)
-        with _disable_current_modes():
-            with torch.no_grad():
-                result = self.on_whole(op, args, kwargs)
-            if isinstance(result, Tensor) and needs_gradient:
-                result = _WithValues.apply(_break_up(op.func, *args, **kwargs), [result])
-        if not isinstance(result, Tensor):
-            self._depth += 1
-            try:
-                result = result()
-            finally:
-                self._depth -= 1
-        if self._depth == 0:
-            with _disable_current_modes():
-                self.on_result(op, args, result)
-        return result
 
     def __torch_dispatch__(
         self, func: Any, types: Any, args: Arguments = (), kwargs: Keywords | None = None
@@ -201,14 +207,12 @@ class OperationMode(TorchDispatchMode):
             result = (self.on_product if op.kind == "product" else self.on_convolution)(op, args, kwargs)
         elif op.kind in ("whole", "composite") and not any(getattr(x, "is_nested", False) for x in args):
             with self:
-                if op.kind == "whole" and all(map(is_plain, (*args, *kwargs.values()))):
-                    return self.run_whole(op, args, kwargs)
-                return _break_up(func, *args, **kwargs)
+                return (_whole_kernel if op.kind == "whole" else _break_up)(func, *args, **kwargs)
         elif op.kind == "open" and not is_subclass:
             return self._look_inside(op, args, kwargs)
         else:
             result = self.on_other(op, args, kwargs)
-        if self._depth == 0:
+        if self.observes and self.depth == 0:
             self.on_result(op, args, result)
         return result
 

@@ -28,7 +28,7 @@ _HALVES = (torch.float16, torch.bfloat16)
 # These move, select or compare values, or round once.
 _EXACT_NAMES = """
     _assert_async _assert_tensor_metadata _local_scalar_dense _to_copy abs all amax amin aminmax any argmax
-    argmin cat ceil clamp clamp_max clamp_min clone constant_pad_nd copy embedding empty empty_like
+    argmin as_strided cat ceil clamp clamp_max clamp_min clone constant_pad_nd copy embedding empty empty_like
     empty_strided eq equal eye fill flip floor full full_like gather ge gt hardtanh index index_select isin
     isinf isnan isneginf isposinf le leaky_relu lift_fresh_copy logical_and logical_not logical_or lt
     masked_fill masked_select max max_pool2d_with_indices max_pool3d_with_indices maximum min minimum ne neg

@@ -35,8 +35,9 @@ void fuzz_safetensors(std::string_view bytes) {
   for (const std::string& name : file.names())
     insist(file.read(name).matrix.bytes().size() <= 2 * bytes.size(),
            "a tensor is no larger than its file allows");
-  // A few bytes can ask for a convolution of any size.
-  if (!file.has("w")) detail::verify_kernel(file, {}, {});
+  // A few bytes can ask for a convolution of any size, so only a file without padding is computed.
+  if (file.has("q") || (file.has("y") && !file.metadata().contains("padding")))
+    detail::verify_kernel(file, {}, {});
   if (!file.has("d")) return;
   const VectorFile vectors = detail::read_vectors(input_of(bytes));
   unit_of(vectors);

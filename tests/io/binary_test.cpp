@@ -138,7 +138,7 @@ TEST_F(Binary, ChecksSizesBeforeAllocating) {
   EXPECT_TRUE(refuses("x.npy", npy_of("1000000,1000000"), {"cut short", "8000000000000 bytes"}));
   EXPECT_TRUE(refuses("x.npy", npy_of("2000000000,2000000000,2000000000"), {"out of range"}));
   EXPECT_TRUE(refuses("x.npy", npy_of("-1,"), {"out of range"}));
-  EXPECT_TRUE(refuses("x.npy", npy_of("2,2,2,2"), {"reshape"}));
+  EXPECT_TRUE(refuses("x.npy", npy_of("2,2,2,2"), {"cut short"}));
   EXPECT_TRUE(refuses("x.npy", std::string("\x93NUMPY\x02\0\xFF\xFF\xFF\xFF", 12), {"limit is 65536"}));
 
   const auto tensor_of = [](const std::string& shape, const std::string& offsets) {

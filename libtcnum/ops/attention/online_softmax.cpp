@@ -197,7 +197,7 @@ SplitSums OnlineSoftmax::sums_of(Index query, float* room) const {
   for (Index n = 0; n < slices_ * lanes; ++n) parts[n] = sums_[n * width_ + query];
   for (Index slice = 0; slice < slices_; ++slice) join(&parts[slice * lanes], lanes, 1);
   const auto columns = static_cast<std::size_t>(problem_.shape.columns);
-  SplitSums sums{most_[query], join(parts.data(), slices_, lanes), {room, columns}};
+  SplitSums sums{most_[query], join_by_halves(parts.data(), slices_, lanes), {room, columns}};
 
   const bool is_promoted = schedule_.output_sum == OutputSum::promoted;
   // The first tile has nothing to join, and only cuDNN's joining of splits needs the whole before it divides.
