@@ -161,7 +161,7 @@ struct ConvolutionPrediction {
   ConvolutionSchedule schedule = {};  ///< It has the call's output format.
   Basis basis = Basis::assumed;
   std::string note = {};  ///< Why it is assumed, if it is.
-  /// The kernel spreads an infinity or a NaN to other outputs than the schedule does.
+  /// The schedule holds only if the operands and the result are finite.
   bool is_finite_only = false;
 
   friend bool operator==(const ConvolutionPrediction&, const ConvolutionPrediction&) = default;

@@ -1,6 +1,6 @@
 """From a convolution on a GPU to its order, in the words of a profile.
 
-A probe's image is constant, and each filter's weights cancel in pairs. The exact result is then zero, so even
+A probe's image is constant, and most filters' weights cancel in pairs. The exact result is then zero, so even
 a 16-bit one shows the order's error. All the places that take the same taps agree unless their orders differ.
 """
 
@@ -47,6 +47,8 @@ def _cancelling_filters(count: int, channels: int, taps: int, seed: int) -> Tens
         else pairs(1, channels * taps).reshape(channels, taps)
         for n in range(seed, seed + count)
     ]
+    # The rest do not cancel, and so show the unit even where there are few terms.
+    filters[3::4] = [random.standard_normal((channels, taps)) for _ in filters[3::4]]
     # With 12 bits, every other f32 value is a tie of tf32.
     words = np.array(filters, np.float32).view(np.uint32) & np.uint32(0xFFFFF000)
     return torch.from_numpy(words.view(np.float32))

@@ -6,6 +6,7 @@ from collections import Counter
 from dataclasses import dataclass, field
 
 from tcnum import _html
+from tcnum._core import Error
 
 
 @dataclass
@@ -61,3 +62,30 @@ class Coverage:
         rows += [(f"{basis} orders", count, "emulated", "") for basis, count in self.basis.most_common()]
         rows += [("assumption", count, "emulated", why) for why, count in self.assumptions.items()]
         return _html.table(["operation", "calls", "ran", "note"], rows)
+
+
+class Tally:
+    """Fills in a `Coverage`. If it is strict, it raises an Error at whatever may not be the GPU's bits."""
+
+    def __init__(self, strict: bool) -> None:
+        self.strict, self.coverage = strict, Coverage()
+
+    def order(self, call: object, basis: str, note: str) -> None:
+        if self.strict and basis == "assumed":
+            raise Error(f"strict is set, but the order of {call} is assumed: {note}")
+        self.coverage.basis[basis] += 1
+        if basis == "assumed":
+            self.coverage.assumptions[note] += 1
+
+    def may_differ(self, name: str) -> None:
+        if self.strict:
+            raise Error(f"strict is set, but {name} is not emulated, and its bits may differ from the GPU's")
+        self.coverage.native[name] += 1
+        self.coverage.may_differ[name] += 1
+
+    def missed(self, name: str, why: str) -> None:
+        """An operation that multiplies matrices ran natively."""
+        if self.strict:
+            raise Error(f"strict is set, but {name} is not emulated, as {why}")
+        self.coverage.missed.setdefault(name, why)
+        self.may_differ(name)

@@ -11,22 +11,19 @@ from torch import Tensor
 from torch.utils._pytree import tree_leaves
 
 from tcnum import _core
-from tcnum._arguments import SeedStream
 from tcnum._attention import AttentionPrediction, adopt_attention
 from tcnum._convolution import ConvolutionOrder
 from tcnum._core import Error
-from tcnum._coverage import Coverage
-from tcnum._formats import Format, as_format
-from tcnum._matmul import multiply
-from tcnum._options import UnitOptions, choose_execution, choose_schedule, choose_unit
-from tcnum._profiles import Prediction, Settings, adopt_prediction, choose_profile
-from tcnum._schedules import SCHEDULE_KEYWORDS, Schedule, adopt_schedule
+from tcnum._coverage import Tally
+from tcnum._emulated_products import Products
+from tcnum._formats import as_format
+from tcnum._options import choose_execution
+from tcnum._profiles import Settings
+from tcnum._schedules import Schedule, adopt_schedule
 from tcnum._torch_calls import Call, Grouped, read_call
 from tcnum._torch_dispatch import Arguments, Keywords, OperationMode, Operator, WholeOutcome, is_plain
 from tcnum._torch_kernels import AttentionArguments, ConvolutionArguments, allowed_kernels
-from tcnum._torch_library import describe, format_of
 from tcnum._torch_steps import EXACT, READERS, SAME, Outcome, Steps
-from tcnum._units import Instruction, Unit, find_architecture, format_pair
 
 _HAS_PRODUCTS = re.compile(
     r"attention|transformer|conv(olution|\dd|_)|rnn|lstm|gru|linear($|_)|matmul|mm(_|$)"
@@ -42,15 +39,10 @@ class Emulation(OperationMode):
         strict: bool,
     ) -> None:
         super().__init__()
-        self.profile, self.options, self.schedule, self.strict = profile, options, schedule, strict
-        self.coverage = Coverage()
-        self.predictions: dict[tuple[str, int, int, int], Prediction] = {}
-        seed = options.get("seed", 0)
-        self.seeds = seed if isinstance(seed, SeedStream) else SeedStream(seed)
-        self.architecture = find_architecture(options["gpu"]) if "gpu" in options else None
-        self.has_own_unit = not options.keys().isdisjoint(UnitOptions.__annotations__.keys() - {"gpu"})
-        self.has_own_formats = not options.keys().isdisjoint({"in_format", "instruction", "unit", "model"})
-        self.has_own_steps = not options.keys().isdisjoint(SCHEDULE_KEYWORDS)
+        self.profile, self.tally = profile, Tally(strict)
+        self.coverage = self.tally.coverage
+        self.products = Products(profile, options, schedule, self.tally)
+        self.architecture, self.has_own_unit = self.products.architecture, self.products.has_own_unit
         self.attention: dict[Settings, AttentionPrediction] = {}
         # Only products run on the CUDA back end.
         is_cuda = options.get("backend") == "cuda"
@@ -60,7 +52,7 @@ class Emulation(OperationMode):
 
     def on_unseen(self, name: str, hides_functions: bool) -> None:
         if hides_functions:
-            self._miss(name, "it runs functions that are hidden from the emulator")
+            self.tally.missed(name, "it runs functions that are hidden from the emulator")
         else:
             self._count_unmodelled(name)
 
@@ -106,40 +98,34 @@ class Emulation(OperationMode):
             self.coverage.assumptions["the steps between products are taken to be those of an H100"] += 1
 
     def _count_unmodelled(self, name: str) -> None:
-        if _HAS_PRODUCTS.search(name):
-            is_backward = "backward" in name
-            self._miss(
-                name,
-                "its backward pass stays native" if is_backward else "it is one fused or specialised kernel",
-            )
-        elif self.strict:
-            raise Error(f"strict is set, but {name} is not emulated, and its bits may differ from the GPU's")
+        if not _HAS_PRODUCTS.search(name):
+            self.tally.may_differ(name)
+        elif "backward" in name:
+            self.tally.missed(name, "this backward pass is not modelled")
         else:
-            self.coverage.native[name] += 1
-            self.coverage.may_differ[name] += 1
-
-    def _own_unit(self, in_format: Format) -> Unit:
-        named = {} if self.has_own_formats else {"in_format": in_format}
-        return choose_unit(self.options | named, (in_format, in_format, 0, False, None, 0))
+            self.tally.missed(name, "it is one fused or specialised kernel")
 
     def _attend(self, op: Operator, args: Arguments, kwargs: Keywords) -> WholeOutcome:
         given = AttentionArguments(*args, **kwargs)
         if why := given.obstacle():
             if given.dropout_p:
-                self._miss(op.name, why)
+                self.tally.missed(op.name, why)
             return None
         if not given.may_be_fused() or given.query.itemsize == 8:
             return given.unfused
-        call, in_format = given.read(), as_format(given.query.dtype)
+        try:
+            call, in_format = given.read(), as_format(given.query.dtype)
+        except Error:
+            return None  # PyTorch has its own words for invalid arguments.
         described = call.describe(in_format, allowed_kernels())
         if described not in self.attention:
             self.attention[described] = adopt_attention(self.profile.predict_attention(described))
         order = self.attention[described]
         if not order.is_fused or (self.has_own_unit and in_format.itemsize > 2):
             return given.unfused
-        unit = self._own_unit(in_format) if self.has_own_unit else order.unit
+        unit = self.products.own_unit(in_format) if self.has_own_unit else order.unit
         basis = ("assumed", "the unit was chosen") if self.has_own_unit else (order.basis, order.note)
-        self._count_basis(op.name, *basis)
+        self.tally.order(op.name, *basis)
         o, _, backend = call.run(unit, order._native, in_format, self.execution)
         self.coverage.backends[backend] += 1
         self.coverage.emulated[op.name] += 1
@@ -153,18 +139,18 @@ class Emulation(OperationMode):
             call, why = None, str(error)
         if call is None:
             result = op.func(*args, **kwargs)
-            self._miss(op.name, why)
+            self.tally.missed(op.name, why)
             return result
         order = ConvolutionOrder.adopt(self.profile.predict_convolution(given.describe(call)))
         unit, schedule, basis = order.unit, order.schedule, (order.basis, order.note)
-        if order.is_finite_only and not (given.x.isfinite().all() and given.w.isfinite().all()):
-            basis = "assumed", "the kernel spreads infinities and NaNs to other outputs than the model does"
         if self.has_own_unit:
-            unit, basis = self._own_unit(given.in_format), ("assumed", "the unit was chosen")
+            unit, basis = self.products.own_unit(given.in_format), ("assumed", "the unit was chosen")
             steps = adopt_schedule(schedule.product)
             schedule = schedule.with_product(steps.replace(convert=steps.convert or "rne")._native)
-        self._count_basis(op.name, *basis)
         y, backend = call.run(unit, schedule, self.execution)
+        if order.is_finite_only and not all(x.isfinite().all() for x in (given.x, given.w, y)):
+            basis = "assumed", "the kernel does not treat infinities and NaNs as the model does"
+        self.tally.order(op.name, *basis)
         self.coverage.backends[backend] += 1
         self.coverage.emulated[op.name] += 1
         return y.contiguous(memory_format=given.memory_format)
@@ -174,123 +160,17 @@ class Emulation(OperationMode):
         call = read_call(func, self.architecture.vendor if self.architecture else "NVIDIA", args, kwargs)
         outcome: Tensor | str
         if isinstance(call, Call):
-            outcome = self._run(call)
+            outcome = self.products.run(call)
         elif isinstance(call, Grouped):
-            outcome = self._run_groups(call)
+            outcome = self.products.run_groups(call)
         else:
             outcome = call
         if isinstance(outcome, Tensor):
             self.coverage.emulated[name] += 1
             return _deliver(outcome, args[0] if name.endswith("_") else None, kwargs.get("out"))
         result = func(*args, **kwargs)
-        self._miss(name, outcome)
+        self.tally.missed(name, outcome)
         return result
-
-    def _miss(self, name: str, why: str) -> None:
-        if self.strict:
-            raise Error(f"strict is set, but {name} is not emulated, as {why}")
-        self.coverage.missed.setdefault(name, why)
-        self.coverage.native[name] += 1
-        self.coverage.may_differ[name] += 1
-
-    def _run_groups(self, grouped: Grouped) -> Tensor | str:
-        result = grouped.like.a.new_zeros(grouped.shape, dtype=grouped.like.out_dtype)
-        for index, call in grouped.parts:
-            if call.a.numel() > 0 and call.b.numel() > 0:
-                if isinstance(part := self._run(call), str):
-                    return part
-                result[index] = part
-        return result
-
-    def _run(self, call: Call) -> Tensor | str:
-        """The result, or why the product is left to PyTorch."""
-        if self.has_own_formats and call.a.dtype == torch.int8:
-            return "the unit chosen is for floating-point tensors"
-        order, schedule, basis, note = self._choose_order(call)
-        options = self.options | {"schedule": schedule}
-        is_wide = call.a.itemsize > 2 and not self.has_own_formats
-        is_on_cores = self.architecture is not None and not isinstance(order.unit, Instruction)
-        if is_wide and is_on_cores and (self.has_own_unit or not self.profile.provenance()[1]):
-            advice = "; allow TF32, or pass in_format" if call.a.dtype == torch.float32 else ""
-            return f"the {options['gpu']} multiplies {format_of(call.a)} on its ordinary cores{advice}"
-        if not self.has_own_unit:
-            options["unit"] = order.unit
-            del options["gpu"]
-        elif is_wide:
-            options["in_format"] = order.unit.a_format
-        self._count_basis(call, basis, note)
-        return self._multiply(call, order, options)
-
-    def _choose_order(self, call: Call) -> tuple[Prediction, Schedule, str, str]:
-        """The profile's part in it, the schedule, its basis, and why that is assumed."""
-        if self.has_own_unit or self.has_own_steps or self.schedule is not None:
-            order = self._unsplit(call)
-            call.schedule = order.schedule
-            chosen = (self.schedule(call) if callable(self.schedule) else self.schedule) or order.schedule
-            if self.has_own_steps or chosen is not order.schedule:
-                return order, chosen, "given", ""
-            if self.has_own_unit:
-                return order, chosen, "assumed", "the unit was chosen, so K is not split"
-        order = self._predict(describe(call))
-        return order, order.schedule, order.basis, order.note
-
-    def _count_basis(self, call: object, basis: str, note: str) -> None:
-        if self.strict and basis == "assumed":
-            raise Error(f"strict is set, but the order of {call} is assumed: {note}")
-        self.coverage.basis[basis] += 1
-        if basis == "assumed":
-            self.coverage.assumptions[note] += 1
-
-    def _predict(self, call: _core.LibraryCall) -> Prediction:
-        # Making its Python objects takes longer than a small product does.
-        key = (self.profile.kind_of(call), call.m, call.n, call.k)
-        if key not in self.predictions:
-            self.predictions[key] = adopt_prediction(self.profile.predict(call))
-        return self.predictions[key]
-
-    def _unsplit(self, call: Call) -> Prediction:
-        """The library's habits alone. A unit that the caller chose is taken as it is."""
-        if not self.has_own_unit:
-            return adopt_prediction(self.profile.follow("", describe(call)))
-        changes: dict[str, Any] = {
-            "backward": False,
-            "fast_accumulation": call.fast_accumulation,
-            "unit_scale": None,
-        }
-        if call.a.dtype == torch.float32 and format_pair(self.options.get("in_format"))[0] == as_format(
-            "tf32"
-        ):
-            changes["in_format"] = "tf32"
-        rows = self.architecture.instructions if self.architecture else ()
-        is_known = call.a.itemsize > 2 or any(
-            row.a_format == format_of(call.a) and not row.scale_format for row in rows
-        )
-        profile = self.profile if is_known else choose_profile(None, None)
-        return adopt_prediction(profile.follow("", describe(call, **changes)))
-
-    def _multiply(self, call: Call, order: Prediction, options: dict[str, Any]) -> Tensor:
-        options |= {
-            "alpha": call.alpha,
-            "beta": call.beta if call.c is not None else 1,
-            "out_format": call.out_dtype,
-        }
-        if call.out_dtype.itemsize == 1:
-            options.setdefault("out_overflow", "saturate")
-        if self._is_stochastic(options):
-            options["seed"] = next(self.seeds) ^ options["schedule"].seed
-        operands = (call.a, call.b, call.c, None, call.a_scale, call.b_scale, call.bias)
-        result, backend = multiply(operands, options)
-        self.coverage.backends[backend] += 1
-        whole: Tensor = order._redo_regions(result, call.a, call.b, call.c, options | {"bias": call.bias})
-        return whole
-
-    @staticmethod
-    def _is_stochastic(options: dict[str, Any]) -> bool:
-        if "stochastic" in choose_schedule({**options, "seed": 0}).options:
-            return True
-        return (
-            not {"unit", "model"}.isdisjoint(options) and "stochastic" in choose_unit(options).fields.values()
-        )
 
 
 def _is_on_integers(func: Any, args: Arguments, result: Any) -> bool:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from typing import Any
 
 import torch
@@ -20,6 +21,10 @@ def allows_tf32(settings: Any) -> bool:
     return bool(
         settings.fp32_precision == "tf32" if hasattr(settings, "fp32_precision") else settings.allow_tf32
     )
+
+
+# Reading a call's fields takes longer than a small product does. Equal calls are then also one object.
+_library_call = functools.lru_cache(maxsize=4096)(library_call)
 
 
 def format_of(x: Tensor) -> Format:
@@ -59,8 +64,8 @@ def describe(call: Call, **overrides: Any) -> _core.LibraryCall:
         "c_is_row": call.c is not None
         and call.c.is_contiguous()
         and call.c.shape[-1:] == b.shape[-1:] == (call.c.numel(),),
-        "alpha": float(call.alpha),
-        "beta": float(call.beta),
+        "alpha": repr(float(call.alpha)),
+        "beta": repr(float(call.beta)),
         "batches": len(a) if a.ndim == 3 else 1,
         "grouped": "grouped" in call.operation,
         "a_stride": a_stride << is_packed_pair,
@@ -75,4 +80,4 @@ def describe(call: Call, **overrides: Any) -> _core.LibraryCall:
         "wide_reduction": not getattr(settings, reduction),
         "backward": torch._C._current_graph_task_id() != -1,
     }
-    return library_call(a.shape[-2], b.shape[-1], a.shape[-1] << is_packed_pair, **fields | overrides)
+    return _library_call(a.shape[-2], b.shape[-1], a.shape[-1] << is_packed_pair, **fields | overrides)

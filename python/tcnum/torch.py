@@ -63,7 +63,9 @@ def _prepare(
     if "preset" in options:
         schedule = choose_schedule({"schedule": schedule, "preset": options.pop("preset")})
     mode = kind(chosen, options, schedule, strict)
-    if profile is not None and (mode.has_own_unit or mode.has_own_steps or isinstance(schedule, Schedule)):
+    if profile is not None and (
+        mode.has_own_unit or mode.products.has_own_steps or isinstance(schedule, Schedule)
+    ):
         warn("the profile's orders have no effect here, since a unit or a schedule is given")
     return mode
 

@@ -27,6 +27,8 @@ def test_dask_gives_the_bits_of_one_process():
 @pytest.mark.skipif(
     not os.environ.get("TCNUM_TEST_DOWNLOADS"), reason="set TCNUM_TEST_DOWNLOADS=1 to fetch a model"
 )
-def test_gpt2_parts_on_every_pair_of_gpus():
+def test_smollm2_writes_as_two_gpus_and_finds_where_they_part():
     pytest.importorskip("transformers")
-    assert run("gpt2_on_three_gpus.py").count("they part in transformer.h.") == 3
+    output = run("smollm2_on_two_gpus.py")
+    assert output.count("may differ: nothing") == 2
+    assert "The bits part at operation" in output

@@ -106,7 +106,8 @@ def test_the_rest_runs_natively_and_is_reported():
     assert str(coverage) == "\n".join(
         [
             "emulated: mm (1)",
-            "native: relu (2), _softmax (1)",
+            "same on any IEEE machine: relu (2)",
+            "may differ: _softmax (1)",
             "orders: assumed (1)",
             "assumed (1): no profile covers this GPU, so K is taken not to be split",
         ]
@@ -114,9 +115,9 @@ def test_the_rest_runs_natively_and_is_reported():
     assert "<td" in coverage._repr_html_()
 
 
-def test_fused_attention_is_not_passed_over_in_silence():
-    with pytest.warns(NativeProductWarning, match="attention"), emulate(gpu="A100"):
-        torch.nn.functional.scaled_dot_product_attention(XS[None], XS[None], XS[None])
+def test_a_kernel_that_is_not_modelled_is_not_passed_over_in_silence():
+    with pytest.warns(NativeProductWarning, match="transposed"), emulate(gpu="A100"):
+        torch.nn.functional.conv_transpose1d(XS, XS.transpose(0, 1))
 
 
 def test_f32_follows_pytorchs_setting_for_tf32():

@@ -5,7 +5,6 @@ from __future__ import annotations
 
 import argparse
 import collections
-import hashlib
 import json
 import tempfile
 import warnings
@@ -13,19 +12,11 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-import torch
-from random_calls import CALLS
+from random_calls import CALLS, digest
 from torch import Tensor
 
 import tcnum.torch
 from tcnum._recording import find_card
-
-
-def digest(x: Tensor) -> str:
-    """Of the bits, with all NaNs alike."""
-    x = x.cpu().contiguous()
-    words = x.view(getattr(torch, f"int{8 * x.itemsize}")).masked_fill(x.isnan(), -1)
-    return hashlib.sha256(words.numpy().tobytes()).hexdigest()[:16]
 
 
 def judge(run: Callable[[], Tensor], expected: str, profile: Path | None) -> tuple[bool, str]:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import hashlib
 import math
 from typing import Any, NamedTuple
 
@@ -28,6 +29,13 @@ def _tensor(random: np.random.Generator, shape: tuple[int, ...], dtype: str, val
     elif values == "special":
         x.flat[random.integers(0, x.size, 5)] = [math.inf, -math.inf, math.nan, -0.0, torch.finfo(kind).max]
     return torch.from_numpy(x).to(kind)
+
+
+def digest(x: Tensor) -> str:
+    """Of the bits, with all NaNs alike."""
+    x = x.cpu().contiguous()
+    words = x.view(getattr(torch, f"int{8 * x.itemsize}")).masked_fill(x.isnan(), -1)
+    return hashlib.sha256(words.numpy().tobytes()).hexdigest()[:16]
 
 
 def _log_uniform(random: np.random.Generator, least: int, most: int) -> int:

@@ -25,6 +25,37 @@ testing::AssertionResult refused(tcnum_status status, std::string_view words) {
   return testing::AssertionFailure() << "status " << status << ": " << tcnum_last_error();
 }
 
+TEST(CInterface, ComputesAttentionConvolutionAndOperations) {
+  const Context context = context_for("H100", "f16");
+  std::vector<float> x(64);
+  for (std::size_t n = 0; n < x.size(); ++n) x[n] = std::sin(static_cast<float>(n));
+  std::vector<float> y(64);
+  const tcnum_matrix in{x.data(), "f32", 1, 8, 8, 0, 8, 1};
+  const tcnum_matrix out{y.data(), "f32", 1, 8, 8, 0, 8, 1};
+  const MatrixView given = view(x.data(), 8, 8);
+  const Unit unit = find_instruction("H100", f16);
+
+  tcnum_basis basis = TCNUM_ASSUMED;
+  ASSERT_EQ(tcnum_attention(context.get(), &in, &in, &in, nullptr, "--causal", &out, nullptr, &basis),
+            TCNUM_OK)
+      << tcnum_last_error();
+  EXPECT_EQ(basis, TCNUM_INFERRED);
+  Matrix expected(f32, {1, 8, 8});
+  attention_into(expected.mutable_view(), {}, unit, {given, given, given, {}, true});
+  EXPECT_TRUE(same_bits(expected, view(y.data(), 8, 8)));
+  EXPECT_TRUE(refused(
+      tcnum_attention(context.get(), &in, &in, &in, nullptr, "--kernel x", &out, nullptr, nullptr), "cudnn"));
+
+  const tcnum_matrix filters{x.data(), "f32", 8, 8, 1, 8, 1, 1};
+  ASSERT_EQ(tcnum_convolve(context.get(), &in, &filters, nullptr, "--image 8 --filter 1", &out), TCNUM_OK)
+      << tcnum_last_error();
+  EXPECT_TRUE(same_bits(matmul(unit, {given, given}), view(y.data(), 8, 8)));
+
+  const tcnum_operation_operands operands{&in, nullptr, nullptr, nullptr, nullptr};
+  ASSERT_EQ(tcnum_apply(nullptr, "rms-norm", &operands, "--eps 0.5", &out), TCNUM_OK) << tcnum_last_error();
+  EXPECT_TRUE(same_bits(apply_operation("rms-norm", {given}, {.eps = 0.5}), view(y.data(), 8, 8)));
+}
+
 TEST(CInterface, PredictsALibrarysOrder) {
   tcnum_context* made = nullptr;
   tcnum_basis basis = TCNUM_ASSUMED;

@@ -28,6 +28,7 @@ void add_captures(std::vector<Capture>& all, const std::filesystem::path& folder
   const auto paths = find_vector_files({&folder, 1});
   if (paths.empty()) throw Error("there is no vector file in " + folder.native());
   for (const auto& path : paths) {
+    if (path.parent_path().filename() == "kernels") continue;
     VectorFile file = read_vector_file(path);
     const auto options = file.metadata.find("options");
     const bool unknown = options != file.metadata.end() && options->second == "unknown";
@@ -74,6 +75,23 @@ TEST(Vectors, MatchOnEverySimdTarget) {
       EXPECT_EQ(result.mismatches, 0) << capture.path << " on " << target << ": " << result;
       EXPECT_TRUE(backend != Backend::simd || result.report.target == target)
           << capture.path << ": " << result.report;
+    }
+  }
+}
+
+TEST(Vectors, OfWholeKernelsMatchOnEveryBackEnd) {
+  const std::filesystem::path folder = TCNUM_DATA_DIR "/kernels";
+  std::vector<Execution> executions{{}};
+  if (cases(100) >= 100) {
+    executions.push_back({.backend = Backend::reference});
+    for (const std::string& target : simd_targets()) executions.push_back({.simd_target = target});
+  }
+  const auto paths = find_vector_files({&folder, 1});
+  ASSERT_GE(paths.size(), 12U);
+  for (const auto& path : paths) {
+    for (const Execution& execution : executions) {
+      const Verification result = verify_file(path, {}, execution);
+      EXPECT_EQ(result.mismatches, 0) << path << ": " << result;
     }
   }
 }

@@ -64,7 +64,8 @@ SimdEngine::SimdEngine(const Kernels& kernels, const Unit& unit, const Shape& la
       // With one band, a panel of A is used at once and never again.
       row_panels_(largest.columns > band_columns ? divide_up(largest.rows, panel_rows) : 1),
       column_panels_(divide_up(std::min(largest.columns, band_columns), panel_columns_)),
-      panels_(memory) {}
+      panels_(memory),
+      thin_(kernels, recipe_, memory) {}
 
 void SimdEngine::run(const Inputs& inputs, const Tile& tile, const Segment& segment, double* accumulators,
                      const Packed& packed) {
@@ -76,7 +77,14 @@ void SimdEngine::run(const Inputs& inputs, const Tile& tile, const Segment& segm
   const RowPanel* a = packed.a != nullptr ? packed.a->rows() : nullptr;
   const ColumnPanel* b = packed.b != nullptr ? packed.b->columns() : nullptr;
   const FloatEnvironment environment(FE_TOWARDZERO);
-  for (Index offset = 0; offset < segment.padded; offset += recipe_.depth) {
+  Index offset = 0;
+  while (a == nullptr && b == nullptr && offset < segment.length) {
+    const Index done = thin_.run(inputs, tile, segment.part(offset, segment.padded), accumulators);
+    if (done == 0) break;
+    meter_.add(tile.rows * tile.columns * done);
+    offset += done;
+  }
+  for (; offset < segment.padded; offset += recipe_.depth) {
     for (Index first = 0; first < tile.columns; first += band_columns) {
       run_band(tile, first, segment.part(offset, recipe_.depth), accumulators, a, b);
       if (b != nullptr) b += divide_up(part(first, tile.columns, band_columns), panel_columns_);

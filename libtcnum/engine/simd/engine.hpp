@@ -1,11 +1,8 @@
 // The loops around the kernels: chunks of k, panels, and the hand-over of declined outputs to the reference.
 #pragma once
 
-#include "engine/simd/kernels.hpp"
-#include "plan/tiles.hpp"
-#include "support/scratch.hpp"
+#include "engine/simd/thin.hpp"
 #include "support/workers.hpp"
-#include "tcnum/operands.hpp"
 
 namespace tcnum::detail::simd {
 
@@ -66,6 +63,7 @@ class SimdEngine {  // NOLINT(cppcoreguidelines-pro-type-member-init): results a
   Index column_panels_;
   Index reserved_depth_ = 0;
   Panels panels_;
+  ThinRunner thin_;
 
   const Inputs* inputs_ = nullptr;
   Index reference_blocks_ = 0;

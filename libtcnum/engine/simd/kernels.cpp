@@ -42,6 +42,7 @@ namespace hn = hwy::HWY_NAMESPACE;
 #include "engine/simd/nvidia-inl.hpp"
 #include "engine/simd/amd-inl.hpp"
 #include "engine/simd/ieee-inl.hpp"
+#include "engine/simd/thin-inl.hpp"
 // clang-format on
 
 bool advance(const Job& job) {
@@ -62,7 +63,7 @@ bool advance(const Job& job) {
   return accumulator.store();
 }
 
-constexpr Kernels kernels{{}, lanes, pack_rows, pack_columns, advance};
+constexpr Kernels kernels{{}, lanes, pack_rows, pack_columns, advance, advance_thin};
 
 }  // namespace tcnum::detail::simd::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();

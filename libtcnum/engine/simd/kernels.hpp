@@ -11,6 +11,7 @@
 
 #include "engine/simd/recipe.hpp"
 #include "reference/inputs.hpp"
+#include "tcnum/operands.hpp"
 
 namespace tcnum::detail::simd {
 
@@ -71,6 +72,20 @@ struct Job {
   const std::byte* next_rows;
 };
 
+/// A thin job's k are a multiple of this.
+inline constexpr int thin_step = 16;
+inline constexpr int thin_zero_tag = -2000;
+
+/// A few rows of one operand, and as many lines of the other as a vector has floats.
+struct ThinJob {
+  const Recipe& recipe;
+  MatrixView wide;  ///< Lines x k, in f16 or bf16. One of its strides is 1.
+  int rows;
+  const float* values;       ///< [row][k], all finite.
+  const std::int32_t* tags;  ///< The same, unbiased.
+  float* sums;               ///< [row][line]
+};
+
 struct Kernels {
   std::string_view target;
   int lanes;
@@ -85,6 +100,8 @@ struct Kernels {
   /// result is declined. Then it changes none, and `results` holds what the finite ones, and a zero for each
   /// other, came to.
   bool (*advance)(const Job&);
+  /// Advances the sums and returns true; or, at a value that it does not take, spoils them and returns false.
+  bool (*advance_thin)(const ThinJob&);
 };
 
 /// Those that this processor runs, best first.

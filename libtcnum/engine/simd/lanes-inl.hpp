@@ -29,6 +29,14 @@ constexpr double power_of_two(int exponent) {
   return std::bit_cast<double>(static_cast<std::uint64_t>(exponent + f64.bias) << exponent_shift);
 }
 
+/// Calls `action(i)` for each i below `count`, with no loop, so that arrays indexed by it can stay in
+/// registers.
+template <int count, class Action>
+HWY_INLINE void unrolled(Action action) {
+#pragma GCC unroll 16
+  for (int i = 0; i < count; ++i) action(i);
+}
+
 HWY_INLINE Doubles splat(double x) { return hn::Set(df, x); }
 HWY_INLINE Bits bits_of(Doubles x) { return hn::BitCast(du64, x); }
 HWY_INLINE Doubles from_bits(Bits x) { return hn::BitCast(df, x); }

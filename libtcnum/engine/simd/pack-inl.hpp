@@ -64,7 +64,7 @@ inline void scatter_row(const Recipe& recipe, const Inputs& inputs, const Positi
   const Position first{row.batch, row.row, sparse ? chunk.begin / 2 : chunk.begin};
   const auto count = static_cast<int>(sparse ? round_up(chunk.length, group) / 2 : chunk.length);
   alignas(64) double codes[max_depth];
-  copy_codes(inputs.a, first, 1, count, [&](int) { return codes; });
+  copy_codes<Side::a>(inputs.a, first, 1, count, [&](int) { return codes; });
   const auto place = [&](Index stored, Index k) {
     if (k < chunk.length) std::memcpy(to + recipe.slot[k], codes + stored, sizeof(double));
   };
@@ -135,8 +135,8 @@ inline void pack_rows(const Recipe& recipe, const Inputs& inputs, const Position
     if (scattered) scatter_row(recipe, inputs, {first.batch, first.row + i, 0}, chunk, panel.values[i]);
   }
   if (!scattered)
-    copy_codes(inputs.a, {first.batch, first.row, chunk.begin}, count, length,
-               [&](int i) { return panel.values[i]; });
+    copy_codes<Side::a>(inputs.a, {first.batch, first.row, chunk.begin}, count, length,
+                        [&](int i) { return panel.values[i]; });
 
   Tagger tagger(recipe, model.a, true);
   const hn::Rebind<std::uint32_t, decltype(df)> halves;
@@ -196,9 +196,9 @@ inline void pack_columns(const Recipe& recipe, const Inputs& inputs, const Posit
   for (int begin = 0; begin < depth; begin += stretch) {
     const int end = std::min(depth, begin + stretch);
     if (count < width || length < end) std::fill(values + begin * width, values + end * width, 0.0);
-    copy_codes(inputs.b, {first.batch, chunk.begin + begin, first.column},
-               std::clamp(length - begin, 0, end - begin), count,
-               [&](int i) { return values + recipe.slot[begin + i] * width; });
+    copy_codes<Side::b>(inputs.b, {first.batch, chunk.begin + begin, first.column},
+                        std::clamp(length - begin, 0, end - begin), count,
+                        [&](int i) { return values + recipe.slot[begin + i] * width; });
     decode_operands(model, inputs.b, values + begin * width, (end - begin) * vectors);
 
     const bool scaled = model.scaling.has_value();

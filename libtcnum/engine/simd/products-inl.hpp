@@ -31,14 +31,6 @@ HWY_INLINE void for_each_cell(const Job& job, Action action) {
   }
 }
 
-/// Calls `action(i)` for each i below `count`, with no loop, so that arrays indexed by it can stay in
-/// registers.
-template <int count, class Action>
-HWY_INLINE void unrolled(Action action) {
-#pragma GCC unroll 16
-  for (int i = 0; i < count; ++i) action(i);
-}
-
 /// Spreads the fetching of what later jobs need over this one: a share for every 64 k between `from` and
 /// `to`.
 HWY_INLINE void prefetch_ahead(const Job& job, int from, int to) {

@@ -12,6 +12,11 @@ inline bool converts_in_lanes(const Source& source) {
 
 inline void put_code(double* to, Code code) { std::memcpy(to, &code, sizeof code); }
 
+/// For the next panel's codes, which the processor cannot foresee across so many rows. They may not exist.
+HWY_INLINE void prefetch_at(const std::byte* from, Index distance) {
+  __builtin_prefetch(reinterpret_cast<const void*>(reinterpret_cast<std::uintptr_t>(from) + distance), 0, 2);
+}
+
 template <class Word>
 HWY_INLINE Bits load_codes(const std::byte* from) {
   const hn::Rebind<Word, decltype(df)> words;
@@ -28,8 +33,47 @@ HWY_INLINE Bits load_codes(const std::byte* from) {
   }
 }
 
-/// Copies a block of codes into 64-bit places: row i goes to `row_start(i)`.
-template <class RowStart>
+/// Each round deals the even lanes to the first half of the vectors, and the odd ones to the second.
+template <class D, int side>
+HWY_INLINE void transpose(D d, hn::Vec<D> (&square)[side]) {
+  unrolled<std::bit_width(unsigned{side}) - 1>([&](int /*round*/) TCNUM_LANES {
+    hn::Vec<D> dealt[side];
+    unrolled<side / 2>([&](int i) TCNUM_LANES {
+      dealt[i] = hn::ConcatEven(d, square[2 * i + 1], square[2 * i]);
+      dealt[i + side / 2] = hn::ConcatOdd(d, square[2 * i + 1], square[2 * i]);
+    });
+    unrolled<side>([&](int i) TCNUM_LANES { square[i] = dealt[i]; });
+  });
+}
+
+/// copy_codes() for whole vectors of columns that are stored one after another, `across` bytes apart. A lane
+/// takes a `Lane` of each at a time. Returns how many rows it did.
+template <class Word, class Lane, class RowStart>
+HWY_INLINE int copy_transposed(const std::byte* start, Index across, int rows, int columns,
+                               RowStart row_start) {
+  constexpr int per_lane = sizeof(Lane) / sizeof(Word);
+  constexpr int height = per_lane * lanes;
+  const int done = rows / height * height;
+  for (int j = 0; j < columns; j += lanes) {
+    for (int first = 0; first < done; first += height) {
+      Bits square[lanes];
+      unrolled<lanes>([&](int n) TCNUM_LANES {
+        const std::byte* from = start + (j + n) * across + first * Index{sizeof(Word)};
+        prefetch_at(from, columns * across);
+        square[n] = load_codes<Lane>(from);
+      });
+      transpose(du64, square);
+      unrolled<height>([&](int i) TCNUM_LANES {
+        store(from_bits(hn::ShiftRightSame(square[i / per_lane], i % per_lane * 64 / per_lane)),
+              row_start(first + i) + j);
+      });
+    }
+  }
+  return done;
+}
+
+/// Copies a block of codes into the low bits of 64-bit places: row i goes to `row_start(i)`.
+template <Side side, class RowStart>
 HWY_INLINE void copy_codes(const Source& source, const Position& first, int rows, int columns,
                            RowStart row_start) {
   if (source.conversion && !converts_in_lanes(source)) {
@@ -46,17 +90,19 @@ HWY_INLINE void copy_codes(const Source& source, const Position& first, int rows
     constexpr Index size = sizeof word;
     const Index down = view.strides.row * size;
     const Index across = view.strides.column * size;
-    const int in_vectors = across == size ? columns / lanes * lanes : 0;
-    for (int i = 0; i < rows; ++i) {
+    // A panel of A has too few rows to fill 64 bits of each lane.
+    using Lane = std::conditional_t<side == Side::a, decltype(word), std::uint64_t>;
+    const int whole = columns / lanes * lanes;
+    const int transposed = down == size && across != size
+                               ? copy_transposed<decltype(word), Lane>(start, across, rows, whole, row_start)
+                               : 0;
+    for (int i = whole == columns ? transposed : 0; i < rows; ++i) {
       const std::byte* from = start + i * down;
       double* to = row_start(i);
-      // The next panel's, which the processor cannot foresee across so many rows.
-      __builtin_prefetch(
-          reinterpret_cast<const void*>(reinterpret_cast<std::uintptr_t>(from) + columns * across + 63), 0,
-          2);
-      for (int j = 0; j < in_vectors; j += lanes)
+      prefetch_at(from, columns * across + 63);
+      for (int j = 0; across == size && j < whole; j += lanes)
         store(from_bits(load_codes<decltype(word)>(from + j * size)), to + j);
-      for (int j = in_vectors; j < columns; ++j) {
+      for (int j = across == size || i < transposed ? whole : 0; j < columns; ++j) {
         std::memcpy(&word, from + j * across, sizeof word);
         put_code(to + j, word);
       }

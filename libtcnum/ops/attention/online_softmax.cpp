@@ -107,15 +107,22 @@ void OnlineSoftmax::find_rescale(Index count) {
 }
 
 void OnlineSoftmax::exponentiate(Index count) {
-  with_constant(schedule_.keeps_subnormals, [&](auto keeps_subnormals) {
-    const auto weight = [=, factor = problem_.factor, is_fused = schedule_.fused_exponent](float t,
-                                                                                           float shift) {
-      return power_of_two(keeps_subnormals, is_fused ? std::fma(t, factor, -shift) : t * factor - shift);
-    };
+  const auto for_each_weight = [&](auto weight) {
     vectorised([&] {
       for (float* t = weights_.data(); t != weights_.data() + count * width_; t += width_)
         std::transform(t, t + width_, shift_.begin(), t, weight);
     });
+  };
+  // Two passes, since a loop with both choices in it does not vectorise.
+  const float factor = problem_.factor;
+  if (schedule_.fused_exponent) {
+    for_each_weight([=](float t, float shift) { return std::fma(t, factor, -shift); });
+  } else {
+    for_each_weight([=](float t, float shift) { return t * factor - shift; });
+  }
+  float* const all = weights_.data();
+  with_constant(schedule_.keeps_subnormals, [=, end = all + count * width_](auto keeps) {
+    vectorised([=] { std::transform(all, end, all, [=](float x) { return power_of_two(keeps, x); }); });
   });
   std::fill(weights_.begin() + count * width_, weights_.begin() + schedule_.key_tile * width_, 0.0F);
 }

@@ -54,7 +54,9 @@ Inputs TileProduct::inputs_of(const MatrixView& a, const MatrixView& b) {
 void TileProduct::set_queries(const MatrixView& queries, Index number) {
   queries_ = queries;
   seeds_ = {static_cast<std::uint64_t>(number), 1};
-  are_packed_ = kernels_ != nullptr && head_residue_ == 0 && !problem_.schedule.three_products;
+  // The engine has a quicker way with a few that are not packed.
+  are_packed_ = kernels_ != nullptr && queries.shape.columns > 8 && head_residue_ == 0 &&
+                !problem_.schedule.three_products;
   if (!are_packed_) return;
   const Index head = queries.shape.rows;
   packed_queries_.pack(*kernels_, bind_inputs(problem_.unit, {queries.transposed(), queries}, {}), Side::b,

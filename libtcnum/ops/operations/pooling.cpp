@@ -1,4 +1,5 @@
 // Average pooling. One thread adds a window, row after row.
+#include "format/carrier.hpp"
 #include "ops/operations/kernels.hpp"
 #include "support/text.hpp"
 
@@ -70,6 +71,10 @@ void average_pool_kernel(const OperationCall& call) {
   const Index height = call.x.shape.rows;
   const Index width = call.x.shape.columns;
   const Shape& out = call.y.shape;
+  // The adaptive kernel for channels that are last works its factor out in the tensor's own format.
+  const auto rounded = [own = Carrier(call.x.format)](float x) {
+    return static_cast<float>(own.widen(own.narrow(x)));
+  };
   call.for_each_piece(out.batches, height * width + out.columns, [&](Index batch, float* image) {
     float* const means = image + height * width;
     for (Index i = 0; i < height; ++i) load_floats(call.x, {batch, i, 0}, width, image + i * width);
@@ -84,7 +89,7 @@ void average_pool_kernel(const OperationCall& call) {
         const auto count = static_cast<float>(down.counted * across.counted);
         means[column] = !is_adaptive(options) ? sum / count
                         : options.channels_last
-                            ? sum * (1 / count)
+                            ? sum * rounded(1 / rounded(count))
                             : sum / static_cast<float>(down.counted) / static_cast<float>(across.counted);
       }
       store_floats(call.y, {batch, row, 0}, out.columns, means);

@@ -1,0 +1,102 @@
+#include "engine/simd/thin.hpp"
+
+#include <cmath>
+
+#include "format/carrier.hpp"
+#include "scalar/float32.hpp"
+
+namespace tcnum::detail::simd {
+namespace {
+
+/// With more, packing pays.
+constexpr Index most_thin_rows = 16;
+constexpr Index most_thin_depth = 4096;
+
+bool has_thin_kernel(const Recipe& recipe) {
+  const Model& model = recipe.model;
+  if (recipe.method != Method::truncating) return false;
+  const auto& fused = std::get<Fused>(model.summation);
+  const Accumulation& sum = model.accumulation;
+  return (model.a == f16 || model.a == bf16) && model.b == model.a && !model.scaling &&
+         (recipe.span == 8 || recipe.span == 16) && thin_step % recipe.k == 0 &&
+         model.multiplication == Multiplication{} && fused.alignment_bits <= 25 && recipe.tag_floor <= -100 &&
+         sum.format == f32 && !sum.rounded_to && sum.rounding == Rounding::rz &&
+         sum.zero_sign != ZeroSign::ieee;
+}
+
+}  // namespace
+
+ThinRunner::ThinRunner(const Kernels& kernels, const Recipe& recipe, Memory* memory)
+    : kernels_(kernels),
+      recipe_(recipe),
+      suits_unit_(has_thin_kernel(recipe)),
+      values_(memory),
+      tags_(memory),
+      sums_(memory) {}
+
+bool ThinRunner::read_thin(const Source& source, const MatrixView& rows) {
+  if (source.conversion && (source.conversion->rounding == Rounding::stochastic || rows.format.is_integer()))
+    return false;
+  values_.reserve(rows.shape.size());
+  tags_.reserve(rows.shape.size());
+  const Carrier given(rows.format);
+  const Carrier own(source.format);
+  float* const values = values_.data();
+  for (Index i = 0; i < rows.shape.rows; ++i) {
+    read_row(rows, {0, i, 0}, rows.shape.columns,
+             [&, row = values + i * rows.shape.columns](Index k, Code code) {
+               row[k] = static_cast<float>(
+                   own.widen(source.conversion ? own.narrow(given.widen(code), *source.conversion) : code));
+             });
+  }
+  std::transform(values, values + rows.shape.size(), tags_.data(),
+                 [least = source.format.min_exponent()](float x) {
+                   return x == 0 ? thin_zero_tag : std::max(exponent_of(x), least);
+                 });
+  return std::all_of(values, values + rows.shape.size(), [](float x) { return std::isfinite(x); });
+}
+
+Index ThinRunner::run(const Inputs& inputs, const Tile& tile, const Segment& segment, double* accumulators) {
+  const Index lanes = Index{2} * kernels_.lanes;
+  const Index rows = std::min(tile.rows, tile.columns);
+  const Index lines = std::max(tile.rows, tile.columns);
+  const Index depth = std::min(segment.length / thin_step * thin_step, most_thin_depth);
+  if (!suits_unit_ || inputs.a_index || rows > most_thin_rows || lines < std::max(lanes, 4 * rows) ||
+      depth < 2 * thin_step)
+    return 0;
+
+  const bool a_is_thin = tile.rows < tile.columns;
+  const MatrixView a =
+      inputs.a.view.slice({tile.origin.batch, tile.origin.row, segment.begin}, {1, tile.rows, depth});
+  const MatrixView b =
+      inputs.b.view.slice({tile.origin.batch, segment.begin, tile.origin.column}, {1, depth, tile.columns})
+          .transposed();
+  const MatrixView& wide = a_is_thin ? b : a;
+  const Source& source = a_is_thin ? inputs.b : inputs.a;
+  if (source.conversion || wide.format != source.format ||
+      (wide.strides.row != 1 && wide.strides.column != 1) ||
+      !read_thin(a_is_thin ? inputs.a : inputs.b, a_is_thin ? a : b))
+    return 0;
+
+  // The last vector of lines overlaps the one before it. The accumulators change only once all are done.
+  const auto for_each_sum = [&](Index first, const auto& action) {
+    float* sum = sums_.data() + first * rows;
+    for (Index row = 0, start = std::min(first, lines - lanes); row < rows; ++row) {
+      for (Index line = start; line < start + lanes; ++line)
+        action(*sum++, accumulators[a_is_thin ? row * tile.stride + line : line * tile.stride + row]);
+    }
+  };
+  sums_.reserve(rows * round_up(lines, lanes));
+  for (Index first = 0; first < lines; first += lanes) {
+    for_each_sum(first, [](float& sum, double c) { sum = static_cast<float>(c); });
+    const MatrixView part = wide.slice({0, std::min(first, lines - lanes), 0}, {1, lanes, depth});
+    if (!kernels_.advance_thin({recipe_, part, static_cast<int>(rows), values_.data(), tags_.data(),
+                                sums_.data() + first * rows}))
+      return 0;
+  }
+  for (Index first = 0; first < lines; first += lanes)
+    for_each_sum(first, [](float sum, double& c) { c = sum; });
+  return depth;
+}
+
+}  // namespace tcnum::detail::simd

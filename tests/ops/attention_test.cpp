@@ -1,0 +1,146 @@
+#include "tcnum/attention.hpp"
+
+#include <cmath>
+
+#include "support/assertions.hpp"
+#include "support/operands.hpp"
+#include "tcnum/check.hpp"
+#include "tcnum/profile.hpp"
+
+namespace tcnum::test {
+namespace {
+
+/// A small call, with the kernel that an H100 would give it.
+struct AttentionCase {
+  explicit AttentionCase(Random& random, const char* kernel = nullptr) {
+    const Format in = random.pick({f16, bf16});
+    const Index groups = random.between(1, 2);
+    const Index head = Index{8} * random.between(1, 4);
+    const Index keys = random.between(2, random.pick({40, 300}));
+    q = random_matrix(random, in, {groups * random.between(1, 2), random.pick({1, 3, 10}), head});
+    k = random_matrix(random, in, {groups, keys, head});
+    v = random_matrix(random, in, {groups, keys, head});
+    AttentionCall call = attention_call(operands(), in);
+    call.kernels = kernel != nullptr ? kernel : random.pick({"cudnn", "flash", "efficient", "flash3"});
+    const AttentionPrediction made = Profile("H100").predict_attention(call);
+    std::tie(unit, schedule) = std::pair(made.unit, made.schedule);
+  }
+
+  AttentionOperands operands() const { return {q, k, v}; }
+
+  Matrix q, k, v;
+  Unit unit;
+  AttentionSchedule schedule;
+};
+
+TEST(Attention, DependsOnNeitherBackEndNorThreadsNorStrides) {
+  for (int index = 0; index < cases(40); ++index) {
+    Random random("attention's execution", index);
+    AttentionCase drawn(random);
+    if (random.one_in(4)) drawn.v.set_code({0, 1, 0}, from_double(drawn.v.format(), HUGE_VAL));
+    AttentionOperands operands = drawn.operands();
+    operands.causal = random.one_in(2);
+    const AttentionResult expected = attention(drawn.unit, operands, drawn.schedule, {Backend::reference, 1});
+    const Scattered q(random, drawn.q);
+    const Scattered k(random, drawn.k);
+    const Scattered v(random, drawn.v);
+    EXPECT_EQ(attention(drawn.unit, {q.view(), k.view(), v.view(), {}, operands.causal}, drawn.schedule),
+              expected)
+        << index;
+    for (const std::string& target : simd_targets())
+      EXPECT_EQ(attention(drawn.unit, operands, drawn.schedule, {Backend::simd, 2, target}), expected)
+          << index;
+  }
+}
+
+TEST(Attention, GivesOneQueryOfOneHeadTheSameBitsAlone) {
+  for (int index = 0; index < cases(40); ++index) {
+    Random random("one query", index);
+    const AttentionCase drawn(random);
+    const Index offset = random.between(0, 1);
+    const Shape shape = drawn.q.shape();
+    const AttentionResult whole =
+        attention(drawn.unit, {drawn.q, drawn.k, drawn.v, {}, true, offset}, drawn.schedule);
+    const Position last{shape.batches - 1, shape.rows - 1, 0};
+    const auto last_head = [](const Matrix& x) {
+      return x.view().slice({x.shape().batches - 1, 0, 0}, {1, x.shape().rows, x.shape().columns});
+    };
+    const AttentionResult part = attention(drawn.unit,
+                                           {drawn.q.view().slice(last, {1, 1, shape.columns}),
+                                            last_head(drawn.k),
+                                            last_head(drawn.v),
+                                            {},
+                                            true,
+                                            std::min(offset + last.row, drawn.k.shape().rows)},
+                                           drawn.schedule);
+    EXPECT_TRUE(same_bits(part.o, whole.o.view().slice(last, part.o.shape()))) << index;
+    EXPECT_TRUE(same_bits(part.lse, whole.lse.view().slice(last, part.lse.shape()))) << index;
+  }
+}
+
+TEST(Attention, TakesACausalMaskAsATensorToo) {
+  Random random("masks");
+  const AttentionCase drawn(random, "efficient");
+  Matrix seen(Format::integer(8, false), {1, drawn.q.shape().rows, drawn.k.shape().rows});
+  for_each_position(seen.shape(),
+                    [&](const Position& at) { seen.set_code(at, at.column <= at.row + 1 ? 1 : 0); });
+  EXPECT_EQ(attention(drawn.unit, {drawn.q, drawn.k, drawn.v, seen}, drawn.schedule),
+            attention(drawn.unit, {drawn.q, drawn.k, drawn.v, {}, true, 1}, drawn.schedule));
+}
+
+TEST(Attention, IsJudgedExactOrRoundingOrWrong) {
+  int roundings = 0;
+  for (int index = 0; index < cases(30); ++index) {
+    Random random("verdicts", index);
+    const AttentionCase drawn(random);
+    const auto verdict = [&](const Matrix& o) {
+      return check_attention(o, drawn.unit, drawn.operands(), drawn.schedule).verdict;
+    };
+    EXPECT_EQ(verdict(attention(drawn.unit, drawn.operands(), drawn.schedule).o), Verdict::exact);
+    const Verdict other = verdict(attention(drawn.unit, drawn.operands(), {.key_tile = 8, .splits = 3}).o);
+    EXPECT_NE(other, Verdict::wrong) << index;
+    roundings += other == Verdict::rounding ? 1 : 0;
+    AttentionOperands unscaled = drawn.operands();
+    unscaled.scale = 1;
+    EXPECT_EQ(verdict(attention(drawn.unit, unscaled, drawn.schedule).o), Verdict::wrong) << index;
+  }
+  EXPECT_GT(roundings, 0);
+}
+
+TEST(Attention, NamesWhatDoesNotFit) {
+  const Unit unit = find_instruction("H100", f16);
+  const Matrix x(f16, {3, 4, 8});
+  const Matrix fewer(f16, {2, 4, 8});
+  const Matrix narrow(f16, {3, 4, 7});
+  EXPECT_TRUE(fails_with([&] { attention(unit, {x, fewer, fewer}); }, {"2 heads", "divide"}));
+  EXPECT_TRUE(fails_with([&] { attention(unit, {x, narrow, x}); }, {"same number of columns"}));
+  EXPECT_TRUE(fails_with([&] { attention(unit, {x, x, x, narrow}); }, {"the mask", "4 keys"}));
+  EXPECT_TRUE(fails_with(
+      [&] {
+        attention(unit, {x, x, x}, {.key_tile = 12});
+      },
+      {"--key-tile", "multiple of 8"}));
+  EXPECT_TRUE(fails_with([&] { attention(unit, {x, x, x}, {}, {Backend::cuda}); }, {"on the CPU"}));
+}
+
+TEST(AttentionPrediction, FollowsPyTorchsChoiceAndSaysWhatItRestsOn) {
+  const Profile h100("H100");
+  const auto made = [&](AttentionCall call, const Profile* profile = nullptr) {
+    std::tie(call.queries, call.head) = std::pair(std::max<Index>(call.queries, 1), 64);
+    const AttentionPrediction prediction = (profile != nullptr ? *profile : h100).predict_attention(call);
+    return std::tuple(prediction.kernel, prediction.basis, prediction.is_fused);
+  };
+  using enum AttentionKernel;
+  const Profile a100("A100");
+  EXPECT_EQ(made({.queries = 9, .keys = 9}), std::tuple(cudnn, Basis::inferred, true));
+  EXPECT_EQ(made({.keys = 1}), std::tuple(flash, Basis::inferred, true));
+  EXPECT_EQ(made({.keys = 9, .in = f32}), std::tuple(efficient, Basis::inferred, true));
+  EXPECT_EQ(made({.keys = 257}), std::tuple(cudnn, Basis::assumed, true));
+  EXPECT_EQ(made({.keys = 9, .nonpositive_scale = true}), std::tuple(cudnn, Basis::assumed, true));
+  EXPECT_EQ(made({.heads = 2, .kv_heads = 1, .keys = 9, .in = f32}),
+            std::tuple(efficient, Basis::assumed, false));
+  EXPECT_EQ(made({.keys = 9}, &a100), std::tuple(flash, Basis::assumed, true));
+}
+
+}  // namespace
+}  // namespace tcnum::test
