@@ -118,13 +118,16 @@ class ComputeAttention final : public AttentionCommand {
       refuse_to_overwrite(lse_, {q_, k_, v_, mask_, profile_, options_.model});
       check_matrix_output(lse_, lse.shape());
     }
-    const Report report = attention_into(o.mutable_view(), lse.mutable_view(), made_.unit, operands_,
-                                         made_.schedule, execution_);
+    const AttentionReport report =
+        attention_into(o.mutable_view(), lse_.empty() ? std::nullopt : std::optional(lse.mutable_view()),
+                       made_.unit, operands_, made_.schedule, execution_);
+    if (!report.note().empty()) note(report.note());
     if (!lse_.empty())
       write_array(lse_, lse, Extents(std::vector(sizes_.values.begin(), sizes_.values.end() - 1)));
     output_.deliver(o, sizes_, json,
                     {{"basis", to_string(made_.basis)},
                      {"order", made_.order()},
+                     {"varying", report.varying_outputs + report.varying_lses},
                      {"backend", to_string(report.backend)}});
     return Status::success;
   }

@@ -59,11 +59,15 @@ EnumNames enum_names(AttentionFinish);
 /// A kernel, as data. The default is cuDNN's for more than one query. Profile::predict_attention() gives the
 /// one that a call gets.
 struct AttentionSchedule {
-  Index key_tile = 128;     ///< A multiple of 8.
-  Index key_slice = 0;      ///< Each run of this many keys of a tile has lanes of its own; 0 means the tile.
+  Index key_tile = 128;  ///< A multiple of 8.
+  Index key_slice = 0;   ///< Each run of this many keys of a tile has lanes of its own; 0 means the tile.
+  /// The kernel adds its slices' sums of weights as they arrive, so its own bits vary. The result is one that
+  /// it can give, and the report counts the values that another order would change. It takes up to 8 slices.
+  bool slices_in_any_order = false;
   bool descending = false;  ///< The tiles go from the last to the first.
 
-  /// Under a causal mask, this many queries skip the same tiles. That shows only if a value is not finite.
+  /// Under a causal mask, this many queries skip the same tiles. That shows if a value is not finite, and
+  /// under OutputSum::promoted.
   Index query_tile = 128;
   bool trims_keys = false;  ///< They also skip the keys of their last tile that none of them sees.
 
@@ -105,15 +109,23 @@ struct AttentionResult {
   friend bool operator==(const AttentionResult&, const AttentionResult&) = default;
 };
 
+struct AttentionReport : Report {
+  Index varying_outputs = 0;  ///< Those of `o` that depend on the order of the slices, if it is any.
+  Index varying_lses = 0;     ///< The same of the lse, if it was asked for.
+
+  /// A sentence that says so, or nothing if no value varies.
+  std::string note() const;
+};
+
 /// The unit is dense and unscaled, and has one floating-point format for both operands. Memory beyond the
 /// operands and the result does not grow with the lengths. The back end `cuda` is refused.
 AttentionResult attention(const Unit& unit, const AttentionOperands& operands,
                           const AttentionSchedule& schedule = {}, const Execution& execution = {});
 
 /// The same into the caller's memory, in any floating-point formats. It may overlap any operand.
-Report attention_into(const MutableMatrixView& o, const std::optional<MutableMatrixView>& lse,
-                      const Unit& unit, const AttentionOperands& operands,
-                      const AttentionSchedule& schedule = {}, const Execution& execution = {});
+AttentionReport attention_into(const MutableMatrixView& o, const std::optional<MutableMatrixView>& lse,
+                               const Unit& unit, const AttentionOperands& operands,
+                               const AttentionSchedule& schedule = {}, const Execution& execution = {});
 
 /// The shape of `o`. Throws if the operands do not fit together.
 Shape attention_shape(const AttentionOperands& operands);

@@ -113,9 +113,9 @@ TCNUM_EXPORT tcnum_status tcnum_matmul(const tcnum_context* context, const tcnum
  *
  * `options` are those of `tcnum attention` for the call and the kernel, such as "--kernel flash --causal
  * --batch 4". The kernel is by default the one that PyTorch would run on the context's GPU, and `*basis` says
- * what that rests on, as in tcnum_predict(). It runs on the instruction that it has on that GPU, unless the
- * context names an instruction or an accumulator, or its unit was changed. The context's schedule has no part
- * in it. */
+ * what that rests on, as in tcnum_predict(); a result that varies on the card counts as assumed. It runs on
+ * the instruction that it has on that GPU, unless the context names an instruction or an accumulator, or its
+ * unit was changed. The context's schedule has no part in it. */
 TCNUM_EXPORT tcnum_status tcnum_attention(const tcnum_context* context, const tcnum_matrix* q,
                                           const tcnum_matrix* k, const tcnum_matrix* v,
                                           const tcnum_matrix* mask, const char* options,

@@ -54,8 +54,10 @@ tcnum_status tcnum_attention(const tcnum_context* context, const tcnum_matrix* q
     given.take("--splits", call.splits);
     AttentionPrediction made = Profile(own.gpu).predict_attention(call);
     given.set_rest(made.schedule);
-    attention_into(required_view(o, "o"), lse != nullptr ? std::optional(view_from_c(*lse)) : std::nullopt,
-                   own.has_own_unit ? own.unit : made.unit, operands, made.schedule, own.execution);
+    const AttentionReport report = attention_into(
+        required_view(o, "o"), lse != nullptr ? std::optional(view_from_c(*lse)) : std::nullopt,
+        own.has_own_unit ? own.unit : made.unit, operands, made.schedule, own.execution);
+    if (!report.note().empty()) std::tie(made.basis, made.note) = std::pair(Basis::assumed, report.note());
     record_note(made.note);
     if (basis != nullptr) *basis = static_cast<tcnum_basis>(made.basis);
   });

@@ -41,8 +41,10 @@ class KernelFile {
       const Matrix expected = tensor(prefix + "o");
       Matrix o(expected.format(), shape);
       Matrix lse(f32, {shape.batches, shape.rows, 1});
-      found_.report = attention_into(o.mutable_view(), lse.mutable_view(), unit_.value_or(made.unit),
-                                     operands, made.schedule, execution_);
+      const AttentionReport report =
+          attention_into(o.mutable_view(), lse.mutable_view(), unit_.value_or(made.unit), operands,
+                         made.schedule, execution_);
+      found_.report = static_cast<const Report&>(report);
       compare(prefix + "o", expected, o);
       if (file_.has(prefix + "lse")) compare(prefix + "lse", tensor(prefix + "lse"), lse);
     }

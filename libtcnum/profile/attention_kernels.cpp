@@ -31,10 +31,10 @@ void describe_cudnn(const AttentionCall& call, Index multiprocessors, AttentionO
     return;
   }
   schedule.key_slice = 32;
+  schedule.slices_in_any_order = true;
   schedule.output_sum = OutputSum::sliced;
   schedule.splits = call.splits > 0 ? call.splits : cudnn_splits(call, multiprocessors);
   schedule.splits_interleaved = schedule.splits > 1;
-  order.note = "the card's own bits vary: this kernel of cuDNN adds its warps' sums of weights in any order";
 }
 
 /// The fewest that fill the card nearly as well as any number does. Two blocks fit a multiprocessor.

@@ -33,10 +33,12 @@ void bind_attention(nb::module_& module) {
       });
   module.def(
       "attention_into",
-      [](const MatrixView& o, const MatrixView& lse, const Unit& unit, const AttentionOperands& operands,
-         const AttentionSchedule& schedule, const Execution& execution) {
-        return to_string(
-            attention_into(writable(o), writable(lse), unit, operands, schedule, execution).backend);
+      [](const MatrixView& o, const std::vector<MatrixView>& lse, const Unit& unit,
+         const AttentionOperands& operands, const AttentionSchedule& schedule, const Execution& execution) {
+        const AttentionReport made =
+            attention_into(writable(o), lse.empty() ? std::nullopt : std::optional(writable(lse[0])), unit,
+                           operands, schedule, execution);
+        return std::tuple(to_string(made.backend), made.varying_outputs + made.varying_lses, made.note());
       },
       Unlocked());
   module.def(

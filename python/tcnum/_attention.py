@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any, Literal, TypeAlias
+from typing import Any, Literal, NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -84,6 +84,16 @@ def predict_attention(
     return adopt_attention(chosen.predict_attention(settings_of(sizes | call)))
 
 
+class Computed(NamedTuple):
+    """`varying` counts the values that the card does not always give alike, and `note` says so."""
+
+    o: Array
+    lse: Array | None
+    backend: str
+    varying: int
+    note: str
+
+
 class Attention:
     """Operands as batches of heads.
 
@@ -145,15 +155,19 @@ class Attention:
         )
 
     def run(
-        self, unit: Unit, schedule: _core.AttentionSchedule, out: Format, execution: _core.Execution
-    ) -> tuple[Array, Array, str]:
-        """The result, the lse, and the name of the back end."""
+        self,
+        unit: Unit,
+        schedule: _core.AttentionSchedule,
+        out: Format,
+        execution: _core.Execution,
+        with_lse: bool = False,
+    ) -> Computed:
         o = empty_result(out, (len(self.q[0]), *self.shape[-2:]))
         lse = np.empty((*o.shape[:2], 1), np.float32)
-        views = (o, out), (lse, as_format("f32"))
-        backend = _core.attention_into(*views, unit, self.operands, schedule, execution)
-        values = values_of((o, out.name)).reshape(self.shape)
-        return like(self.model, values), like(self.model, lse.reshape(self.shape[:-1])), backend
+        wanted = [(lse, as_format("f32"))] * with_lse
+        report = _core.attention_into((o, out), wanted, unit, self.operands, schedule, execution)
+        values = like(self.model, values_of((o, out.name)).reshape(self.shape))
+        return Computed(values, like(self.model, lse.reshape(self.shape[:-1])) if with_lse else None, *report)
 
 
 def _heads(x: NDArray[Any], heads: tuple[int, ...], target: Format | None) -> View:
@@ -237,7 +251,7 @@ def attention(
         profile: A file that `tcnum.torch.record` wrote.
 
     Warns:
-        OptionWarning: The kernel rests on an assumption. `predict_attention` gives the basis of any call.
+        OptionWarning: PyTorch's choice rests on an assumption, or its kernel's own bits vary.
 
     Example:
         >>> q = np.ones((2, 4, 64), np.float16)
@@ -246,8 +260,10 @@ def attention(
     """
     call, unit, schedule = _prepare((q, k, v, attn_mask), is_causal, scale, options)
     out = usual_output(unit) if out_format is None else as_format(out_format)
-    o, lse, _ = call.run(unit, schedule, out, choose_execution(options))
-    return (o, lse) if return_lse else o
+    made = call.run(unit, schedule, out, choose_execution(options), bool(return_lse))
+    if made.varying and not options.get("kernel") and "slices_in_any_order" not in options:
+        warn(made.note)
+    return (made.o, made.lse) if return_lse else made.o
 
 
 def check_attention(

@@ -15,10 +15,9 @@ from tcnum._attention import Attention, AttentionPrediction, adopt_attention
 from tcnum._core import Error
 from tcnum._formats import as_format
 from tcnum._matching import same_bits
+from tcnum._probing import word_type
 from tcnum._profiles import Settings
 from tcnum._torch_kernels import KERNELS, AttentionArguments
-
-_ROWS = 48
 
 
 def _stand_in(like: Tensor, generator: torch.Generator) -> Tensor:
@@ -55,10 +54,14 @@ class _Sample:
     lse: Tensor | None
 
     def fits(self, order: AttentionPrediction, with_lse: bool) -> bool:
-        o, lse, _ = self.call.run(
-            order.unit, order._native, as_format(self.o.dtype), _core.Execution("auto", 0, "")
+        """Whether no more values differ than vary on the card."""
+        with_lse &= self.lse is not None
+        execution = _core.Execution("auto", 0, "")
+        made = self.call.run(order.unit, order._native, as_format(self.o.dtype), execution, with_lse)
+        pairs = [(made.o, self.o), (made.lse, self.lse)][: 1 + with_lse]
+        return (
+            sum(int((x.view(word_type(x)) != y.view(word_type(x))).sum()) for x, y in pairs) <= made.varying
         )
-        return same_bits(o, self.o) and (self.lse is None or not with_lse or same_bits(lse, self.lse))
 
 
 def _samples(kernel: str, like: AttentionArguments, seed: int) -> Iterator[_Sample]:
@@ -67,7 +70,8 @@ def _samples(kernel: str, like: AttentionArguments, seed: int) -> Iterator[_Samp
     given = dataclasses.replace(like, **tensors)  # type: ignore[arg-type]
     o, lse = _run_natively(kernel, given)
     batch, heads, queries, keys = *o.shape[:3], given.key.shape[2]
-    first = max(queries - _ROWS, 0)
+    # Whole tiles of queries, since each skips its own tiles of keys.
+    first = max(queries - 16, 0) // 64 * 64
     offset = min(first, keys) if given.is_causal else 0
     for n in torch.linspace(0, batch * heads - 1, max(2, 8 // queries)).round().long().unique().tolist():
         b, h = divmod(n, heads)
@@ -112,9 +116,6 @@ def find_attention_order(
     nearest = None
     for order in _candidates(profile, described, kernel):
         if all(each.fits(order, with_lse=False) for each in samples):
-            # This kernel's warps add their sums as they arrive, so a probe can agree by luck.
-            if order.schedule["output_sum"] == "sliced":
-                return f"{order._order} # the kernel adds its warps' sums in any order, so its own bits vary"
             if all(each.fits(order, with_lse=True) for each in samples):
                 return order._order
             nearest = nearest or f"{order._order} # the order gave the card's results, but not its lse"

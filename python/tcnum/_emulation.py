@@ -125,11 +125,13 @@ class Emulation(OperationMode):
             return given.unfused
         unit = self.products.own_unit(in_format) if self.has_own_unit else order.unit
         basis = ("assumed", "the unit was chosen") if self.has_own_unit else (order.basis, order.note)
+        made = call.run(unit, order._native, in_format, self.execution)
+        if made.varying:
+            basis = "assumed", "the card's own bits vary, since the kernel adds its warps' sums in any order"
         self.tally.order(op.name, *basis)
-        o, _, backend = call.run(unit, order._native, in_format, self.execution)
-        self.coverage.backends[backend] += 1
+        self.coverage.backends[made.backend] += 1
         self.coverage.emulated[op.name] += 1
-        return given.laid_out(o, order.kernel)
+        return given.laid_out(made.o, order.kernel)
 
     def on_convolution(self, op: Operator, args: Arguments, kwargs: Keywords) -> Any:
         given = ConvolutionArguments(*args, **kwargs)

@@ -153,7 +153,8 @@ def path(monkeypatch, tmp_path):
         "--finite-only --paired-instructions",
         "--skips-padding --baseline fma --channel-tile 1 --addend chain",
         "--channel-tile 32 --split-k-count 2 --split-k-tile 288 --split-k-interleaved",
-        "--channel-tile 64; --rows 0:32 --columns 64:192 --split-k-count 3 --split-k-tile 64 --split-k-balanced --reduction reversed",
+        "--channel-tile 64; --rows 0:32 --columns 128:256 --split-k-count 3 --split-k-tile 64"
+        " --split-k-balanced --reduction reversed",
     ],
 )
 def test_record_finds_a_convolutions_order(order, path, monkeypatch):

@@ -73,7 +73,7 @@ def test_strict_refuses_what_is_assumed_or_native():
     x = tensor(2, 4, 16)
     with pytest.raises(tcnum.Error, match="is assumed"), emulate(gpu="H100", strict=True):
         x @ x.mT
-    with pytest.raises(tcnum.Error, match="convolution is not emulated"), emulate(gpu="H100", strict=True):
+    with pytest.raises(tcnum.Error, match="convolution is assumed"), emulate(gpu="H100", strict=True):
         functional.conv1d(x, x)
 
 

@@ -107,6 +107,22 @@ TEST(Attention, IsJudgedExactOrRoundingOrWrong) {
   EXPECT_GT(roundings, 0);
 }
 
+TEST(Attention, CountsTheValuesThatDependOnTheOrderOfSlices) {
+  Random random("any order");
+  const Matrix q = random_matrix(random, f16, {8, 1, 16});
+  const Matrix k = random_matrix(random, f16, {8, 128, 16});
+  const Unit unit = find_instruction("H100", f16);
+  const AttentionSchedule schedule{.key_slice = 32, .slices_in_any_order = true};
+  const auto varying = [&](const Format& out, Index keys) {
+    Matrix o(out, q.shape());
+    const MatrixView some = k.view().slice({}, {8, keys, 16});
+    return attention_into(o.mutable_view(), {}, unit, {q, some, some}, schedule).varying_outputs;
+  };
+  EXPECT_GT(varying(f32, 128), 0);
+  EXPECT_EQ(varying(f32, 64), 0);
+  EXPECT_EQ(varying(bf16, 128), 0);
+}
+
 TEST(Attention, NamesWhatDoesNotFit) {
   const Unit unit = find_instruction("H100", f16);
   const Matrix x(f16, {3, 4, 8});
@@ -135,7 +151,6 @@ TEST(AttentionPrediction, FollowsPyTorchsChoiceAndSaysWhatItRestsOn) {
   EXPECT_EQ(made({.queries = 9, .keys = 9}), std::tuple(cudnn, Basis::inferred, true));
   EXPECT_EQ(made({.keys = 1}), std::tuple(flash, Basis::inferred, true));
   EXPECT_EQ(made({.keys = 9, .in = f32}), std::tuple(efficient, Basis::inferred, true));
-  EXPECT_EQ(made({.keys = 257}), std::tuple(cudnn, Basis::assumed, true));
   EXPECT_EQ(made({.keys = 9, .nonpositive_scale = true}), std::tuple(cudnn, Basis::assumed, true));
   EXPECT_EQ(made({.heads = 2, .kv_heads = 1, .keys = 9, .in = f32}),
             std::tuple(efficient, Basis::assumed, false));

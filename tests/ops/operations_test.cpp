@@ -1,5 +1,6 @@
 #include "tcnum/operations.hpp"
 
+#include <algorithm>
 #include <bit>
 #include <cfenv>
 

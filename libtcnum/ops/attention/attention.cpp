@@ -1,4 +1,6 @@
 // Cuts the queries into blocks, which threads take in turn. Queries are independent, so no cut changes a bit.
+#include <mutex>
+
 #include "ops/attention/online_softmax.hpp"
 #include "plan/views.hpp"
 #include "scalar/float_rows.hpp"
@@ -50,7 +52,11 @@ class BlockRunner {
         gathered_(problem.q.format, {1, width, problem.q.shape.columns}),
         room_(width * problem.schedule.splits * 2 * problem.shape.columns) {}
 
-  Index reference_blocks() const { return product_.reference_blocks(); }
+  void add_to(AttentionReport& report) const {
+    report.reference_blocks += product_.reference_blocks();
+    report.varying_outputs += varying_outputs_;
+    report.varying_lses += varying_lses_;
+  }
 
   void run(std::span<const QueryRow> queries, Index number, const MutableMatrixView& o,
            const MutableMatrixView& lse) {
@@ -71,13 +77,35 @@ class BlockRunner {
     }
     for (Index i = 0; i < count; ++i) {
       const Position at{queries[i].head, queries[i].row, 0};
-      const float logarithm = finish_query(problem_, std::span(sums).subspan(i * splits, splits));
+      const std::span own = std::span(sums).subspan(i * splits, splits);
+      if (problem_.schedule.slices_in_any_order) count_varying(own, o.format);
+      const float logarithm = finish_query(problem_, own);
       store_floats(o, at, o.shape.columns, sums[i * splits].output.data());
       store_floats(lse, at, 1, &logarithm);
     }
   }
 
  private:
+  /// The results are monotonic in each split's total, so all orders agree where the two extremes do.
+  void count_varying(std::span<const SplitSums> splits, const Format& format) {
+    const Index columns = problem_.shape.columns;
+    Matrix results(format, {1, 2, columns});
+    std::array<float, 2> lses{};
+    for (const int end : {0, 1}) {
+      std::vector<SplitSums> copies(splits.begin(), splits.end());
+      std::vector<std::vector<float>> outputs;
+      for (SplitSums& copy : copies) {
+        copy.total = copy.extreme_totals[end];
+        copy.output = outputs.emplace_back(copy.output.begin(), copy.output.end());
+      }
+      lses[end] = finish_query(problem_, copies);
+      store_floats(results.mutable_view(), {0, end, 0}, columns, copies[0].output.data());
+    }
+    for (Index j = 0; j < columns; ++j)
+      varying_outputs_ += results.code({0, 0, j}) != results.code({0, 1, j}) ? 1 : 0;
+    varying_lses_ += as_word(lses[0]) != as_word(lses[1]) ? 1 : 0;
+  }
+
   /// How many keys the tile of queries that has this row goes through.
   Index keys_seen(Index row) const {
     const AttentionSchedule& schedule = problem_.schedule;
@@ -103,10 +131,12 @@ class BlockRunner {
   OnlineSoftmax softmax_;
   Matrix gathered_;
   std::vector<float> room_;
+  Index varying_outputs_ = 0;
+  Index varying_lses_ = 0;
 };
 
 void run_blocks(const AttentionProblem& problem, const simd::Kernels* kernels, const Execution& execution,
-                const MutableMatrixView& o, const MutableMatrixView& lse, Report& report) {
+                const MutableMatrixView& o, const MutableMatrixView& lse, AttentionReport& report) {
   const QueryBlocks blocks(problem);
   // A block of few queries costs about what one of 16 does.
   const double columns = static_cast<double>(problem.k.shape.rows) *
@@ -120,25 +150,25 @@ void run_blocks(const AttentionProblem& problem, const simd::Kernels* kernels, c
 
   Meter meter;
   std::atomic<Index> next = 0;
-  std::atomic<Index> reference_blocks = 0;
+  std::mutex mutex;
   const auto work = [&] {
     BlockRunner runner(problem, kernels, blocks.width(), meter);
     for (Index n = next++; n < blocks.count(); n = next++) {
       if (const std::vector<QueryRow> queries = blocks[n]; !queries.empty()) runner.run(queries, n, o, lse);
     }
-    reference_blocks += runner.reference_blocks();
+    const std::lock_guard lock(mutex);
+    runner.add_to(report);
   };
   run_workers(report.threads, std::cref(work), meter, static_cast<Index>(std::min(products, 0x1p62)),
               shares > 400 ? progress_or_scope(execution.progress) : nullptr);
-  report.reference_blocks = reference_blocks;
 }
 
 }  // namespace
 }  // namespace detail
 
-Report attention_into(const MutableMatrixView& o, const std::optional<MutableMatrixView>& lse,
-                      const Unit& unit, const AttentionOperands& operands, const AttentionSchedule& schedule,
-                      const Execution& execution) {
+AttentionReport attention_into(const MutableMatrixView& o, const std::optional<MutableMatrixView>& lse,
+                               const Unit& unit, const AttentionOperands& operands,
+                               const AttentionSchedule& schedule, const Execution& execution) {
   const detail::FloatEnvironment environment;
   const detail::AttentionProblem problem(unit, operands, schedule);
   detail::refuse_cuda(execution, "attention runs");
@@ -149,7 +179,7 @@ Report attention_into(const MutableMatrixView& o, const std::optional<MutableMat
     detail::fail("the results of attention are not integers");
 
   const auto* kernels = detail::choose_kernels(unit, execution.backend, execution.simd_target);
-  Report report = kernels != nullptr ? Report{Backend::simd, std::string(kernels->target)} : Report{};
+  AttentionReport report{kernels != nullptr ? Report{Backend::simd, std::string(kernels->target)} : Report{}};
   if (lse_shape.size() == 0) return report;
   Matrix logarithms(lse ? lse->format : f32, lse_shape);
   detail::write_apart(
@@ -157,7 +187,14 @@ Report attention_into(const MutableMatrixView& o, const std::optional<MutableMat
         detail::run_blocks(problem, kernels, execution, into, logarithms.mutable_view(), report);
       });
   if (lse) detail::copy_codes(logarithms, *lse);
+  if (!lse) report.varying_lses = 0;
   return report;
+}
+
+std::string AttentionReport::note() const {
+  if (varying_outputs + varying_lses == 0) return "";
+  return detail::concat("the card's own bits vary in ", varying_outputs + varying_lses,
+                        " of the values, since this kernel adds its warps' sums of weights in any order");
 }
 
 AttentionResult attention(const Unit& unit, const AttentionOperands& operands,
