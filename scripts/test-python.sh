@@ -5,7 +5,7 @@
 #
 #   PYTHON              the interpreter; python3 by default
 #   CMAKE_ARGS          more options for both builds
-#   TCNUM_OPTIONAL_ENV  a virtual environment that holds PyTorch and mmasim, whose tests are otherwise skipped.
+#   TCNUM_OPTIONAL_ENV  a virtual environment that holds PyTorch, transformers and mmasim, whose tests are otherwise skipped.
 #                       It takes some 5 GB, so it is made only if it is not there yet, and then kept.
 set -euo pipefail
 
@@ -89,8 +89,8 @@ mypy --cache-dir "$scratch/mypy"
 cd "$scratch"
 
 if [ -n "${TCNUM_OPTIONAL_ENV:-}" ]; then
-  step "Add PyTorch and mmasim"
-  [ -d "$TCNUM_OPTIONAL_ENV" ] || install_into "$TCNUM_OPTIONAL_ENV" torch==2.11 mmasim
+  step "Add PyTorch, transformers and mmasim"
+  [ -d "$TCNUM_OPTIONAL_ENV" ] || install_into "$TCNUM_OPTIONAL_ENV" torch==2.11 transformers==5.27.1 mmasim
   site_packages "$TCNUM_OPTIONAL_ENV" >"$(site_packages from-wheel)/optional.pth"
   PATH=$PATH:$TCNUM_OPTIONAL_ENV/bin
 fi

@@ -61,8 +61,8 @@ EnumNames enum_names(AttentionFinish);
 struct AttentionSchedule {
   Index key_tile = 128;  ///< A multiple of 8.
   Index key_slice = 0;   ///< Each run of this many keys of a tile has lanes of its own; 0 means the tile.
-  /// The kernel adds its slices' sums of weights as they arrive, so its own bits vary. The result is one that
-  /// it can give, and the report counts the values that another order would change. It takes up to 8 slices.
+  /// The kernel adds its slices' sums of weights as they arrive, so its own bits vary. The report counts the
+  /// values that lie so near a rounding's boundary that this may change them.
   bool slices_in_any_order = false;
   bool descending = false;  ///< The tiles go from the last to the first.
 

@@ -39,7 +39,8 @@ std::string_view commonest_order(const ConvolutionCall& call) {
   const Index channels = call.channels / call.groups;
   // PyTorch has a depthwise kernel of its own.
   if (channels == 1 && call.groups > 1 && !call.channels_last)
-    return "--baseline fma --channel-tile 1 --skips-padding --addend chain";
+    return call.image.values.size() < 3 ? "--baseline fma --channel-tile 1 --skips-padding --addend chain"
+                                        : "--baseline fma --channel-tile 1 --skips-padding --addend epilogue";
   if (call.in == f32 || call.in == f64 || (channels < 8 && call.images < 4))
     return "--baseline fma --channel-tile 1";
   return call.in == tf32 || channels <= 32 ? "--channel-tile 32" : "--channel-tile 64";
@@ -52,8 +53,8 @@ ConvolutionPrediction follow_order(const ProfileContents& profile, const Convolu
     Schedule schedule{.out = call.in == tf32 ? f32 : call.in};
     if (is_tf32) schedule.convert = profile.habits.tf32_conversion;
     steps.apply(schedule, call.channels / call.groups * call.filter.product());
-    // PyTorch adds the bias to what cuDNN has stored.
-    if (call.bias && schedule.addend != Addend::chain) schedule.epilogue = EpilogueOrder::late_bias;
+    // Unless the order says where, PyTorch adds the bias to what cuDNN has stored.
+    if (call.bias && schedule.addend == Addend::automatic) schedule.epilogue = EpilogueOrder::late_bias;
     return schedule;
   };
   const std::string& note = order.product.note;

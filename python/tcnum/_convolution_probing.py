@@ -80,7 +80,9 @@ class _Probe:
         )
         bias = None
         if like.bias is not None:
-            values = np.random.RandomState(seed).standard_normal(count) * ((np.arange(count) + seed) % 4 < 2)
+            # A bias as small as the order's error shows where it is added.
+            random = np.random.RandomState(seed)
+            values = random.standard_normal(count) * np.exp2(random.choice([-np.inf, -18, -14, 0], count))
             bias = torch.from_numpy(values).to(dtype)
         self.repeats = torch.arange(filters) % count
         whole = dataclasses.replace(
@@ -162,9 +164,7 @@ class _Search:
         """A layout, and the steps along its k."""
         like = self.like
         channels, taps = like.w.shape[1], math.prod(like.w.shape[2:])
-        addends = ("", "--addend chain", "--addend epilogue --epilogue fused-alpha")[
-            : 1 if like.bias is None else 3
-        ]
+        addends = ("", "--addend chain", "--addend epilogue")[: 1 if like.bias is None else 3]
         yield from itertools.product(layouts, addends)
         if taps == 1:
             # Such a call may go to the library of products.

@@ -127,7 +127,10 @@ class Emulation(OperationMode):
         basis = ("assumed", "the unit was chosen") if self.has_own_unit else (order.basis, order.note)
         made = call.run(unit, order._native, in_format, self.execution)
         if made.varying:
-            basis = "assumed", "the card's own bits vary, since the kernel adds its warps' sums in any order"
+            basis = (
+                "assumed",
+                "the card's own bits may vary, since the kernel adds its warps' sums in any order",
+            )
         self.tally.order(op.name, *basis)
         self.coverage.backends[made.backend] += 1
         self.coverage.emulated[op.name] += 1

@@ -152,6 +152,7 @@ def path(monkeypatch, tmp_path):
         "--channel-tile 16",
         "--finite-only --paired-instructions",
         "--skips-padding --baseline fma --channel-tile 1 --addend chain",
+        "--baseline fma --channel-tile 1 --addend epilogue",
         "--channel-tile 32 --split-k-count 2 --split-k-tile 288 --split-k-interleaved",
         "--channel-tile 64; --rows 0:32 --columns 128:256 --split-k-count 3 --split-k-tile 64"
         " --split-k-balanced --reduction reversed",

@@ -113,14 +113,12 @@ TEST(Attention, CountsTheValuesThatDependOnTheOrderOfSlices) {
   const Matrix k = random_matrix(random, f16, {8, 128, 16});
   const Unit unit = find_instruction("H100", f16);
   const AttentionSchedule schedule{.key_slice = 32, .slices_in_any_order = true};
-  const auto varying = [&](const Format& out, Index keys) {
+  const auto varying = [&](const Format& out) {
     Matrix o(out, q.shape());
-    const MatrixView some = k.view().slice({}, {8, keys, 16});
-    return attention_into(o.mutable_view(), {}, unit, {q, some, some}, schedule).varying_outputs;
+    return attention_into(o.mutable_view(), {}, unit, {q, k, k}, schedule).varying_outputs;
   };
-  EXPECT_GT(varying(f32, 128), 0);
-  EXPECT_EQ(varying(f32, 64), 0);
-  EXPECT_EQ(varying(bf16, 128), 0);
+  EXPECT_EQ(varying(f32), 8 * 16);
+  EXPECT_EQ(varying(bf16), 0);
 }
 
 TEST(Attention, NamesWhatDoesNotFit) {

@@ -1,4 +1,5 @@
 // Cuts the queries into blocks, which threads take in turn. Queries are independent, so no cut changes a bit.
+#include <array>
 #include <mutex>
 
 #include "ops/attention/online_softmax.hpp"
@@ -86,8 +87,10 @@ class BlockRunner {
   }
 
  private:
-  /// The results are monotonic in each split's total, so all orders agree where the two extremes do.
+  /// Counts the results that change as the splits' totals move by a margin. An H100's were seen to move by up
+  /// to 4.7 * 2^-24 of themselves.
   void count_varying(std::span<const SplitSums> splits, const Format& format) {
+    constexpr std::array factors{1 - 0x1p-21F, 1 + 0x1p-21F};
     const Index columns = problem_.shape.columns;
     Matrix results(format, {1, 2, columns});
     std::array<float, 2> lses{};
@@ -95,7 +98,7 @@ class BlockRunner {
       std::vector<SplitSums> copies(splits.begin(), splits.end());
       std::vector<std::vector<float>> outputs;
       for (SplitSums& copy : copies) {
-        copy.total = copy.extreme_totals[end];
+        copy.total *= factors[end];
         copy.output = outputs.emplace_back(copy.output.begin(), copy.output.end());
       }
       lses[end] = finish_query(problem_, copies);
@@ -193,8 +196,8 @@ AttentionReport attention_into(const MutableMatrixView& o, const std::optional<M
 
 std::string AttentionReport::note() const {
   if (varying_outputs + varying_lses == 0) return "";
-  return detail::concat("the card's own bits vary in ", varying_outputs + varying_lses,
-                        " of the values, since this kernel adds its warps' sums of weights in any order");
+  return detail::concat("the card's own bits may vary in ", varying_outputs + varying_lses,
+                        " of the values, since this kernel adds its warps' sums in any order");
 }
 
 AttentionResult attention(const Unit& unit, const AttentionOperands& operands,

@@ -1,7 +1,6 @@
 // The last steps of attention, for one query.
 #pragma once
 
-#include <array>
 #include <span>
 
 #include "ops/attention/problem.hpp"
@@ -17,8 +16,6 @@ struct SplitSums {
   /// Under OutputSum::promoted, the last tile's chains and its r, which have not yet joined `output`.
   std::span<const float> last_chains = {};
   float last_rescale = 1;
-  /// The least and the largest that `total` can be, if the slices join in any order.
-  std::array<float, 2> extreme_totals = {total, total};
 };
 
 /// Leaves the query's result in the first split's output, and returns its lse.

@@ -18,21 +18,6 @@ float power_of_two(bool keeps_subnormals, float x) {
   return keeps_subnormals ? device::exp2(x) : special::ex2(x);
 }
 
-/// The least and the largest sum that any tree of additions gives. Rounding is monotonic, so the extremes of
-/// a set are sums of the extremes of two parts.
-std::array<float, 2> extreme_sums(const float* terms, Index count, Index stride) {
-  std::vector<std::array<float, 2>> of_set(1U << count, {float_infinity, -float_infinity});
-  for (unsigned set = 1; set < of_set.size(); ++set) {
-    auto& [least, most] = of_set[set];
-    if (std::has_single_bit(set)) least = most = terms[std::countr_zero(set) * stride];
-    for (unsigned part = (set - 1) & set; part > 0; part = (part - 1) & set) {
-      least = std::min(of_set[part][0] + of_set[set ^ part][0], least);
-      most = std::max(of_set[part][1] + of_set[set ^ part][1], most);
-    }
-  }
-  return of_set.back();
-}
-
 }  // namespace
 
 OnlineSoftmax::OnlineSoftmax(const AttentionProblem& problem, TileProduct& product, Index most_queries)
@@ -219,10 +204,7 @@ SplitSums OnlineSoftmax::sums_of(Index query, float* room) const {
   for (Index n = 0; n < slices_ * lanes; ++n) parts[n] = sums_[n * width_ + query];
   for (Index slice = 0; slice < slices_; ++slice) join(&parts[slice * lanes], lanes, 1);
   const auto columns = static_cast<std::size_t>(problem_.shape.columns);
-  std::array<float, 2> extremes{};
-  if (schedule_.slices_in_any_order) extremes = extreme_sums(parts.data(), slices_, lanes);
   SplitSums sums{most_[query], join_by_halves(parts.data(), slices_, lanes), {room, columns}};
-  if (schedule_.slices_in_any_order && !std::isnan(sums.total)) sums.extreme_totals = extremes;
 
   const bool is_promoted = schedule_.output_sum == OutputSum::promoted;
   // The first tile has nothing to join, and only cuDNN's joining of splits needs the whole before it divides.

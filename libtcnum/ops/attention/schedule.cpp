@@ -7,7 +7,7 @@ const detail::FieldTable<AttentionSchedule>& detail::attention_table() {
   static const FieldTable<S> table = {
       {"--key-tile", "N", "The keys of a tile", &S::key_tile},
       {"--key-slice", "N", "Each run of N keys of a tile has lanes of its own", &S::key_slice},
-      {"--slices-in-any-order", "", "The kernel adds the slices' weights as they arrive",
+      {"--slices-in-any-order", "", "The kernel adds the slices' sums as they arrive",
        &S::slices_in_any_order},
       {"--descending", "", "Take the tiles from the last to the first", &S::descending},
       {"--query-tile", "N", "The queries that skip the same tiles under a causal mask", &S::query_tile},
@@ -70,9 +70,8 @@ void validate_attention(const AttentionSchedule& schedule) {
   if (schedule.key_slice > 0 && schedule.key_tile % schedule.key_slice != 0)
     fail(OptionName{"--key-slice"}, " is ", schedule.key_slice, "; it must divide the tile, ",
          schedule.key_tile);
-  if (schedule.slices_in_any_order && (schedule.key_slice == 0 || schedule.key_tile > 8 * schedule.key_slice))
-    fail(OptionName{"--slices-in-any-order"}, " needs a ", OptionName{"--key-slice"},
-         " of at least an eighth of the tile");
+  if (schedule.slices_in_any_order && schedule.key_slice == 0)
+    fail(OptionName{"--slices-in-any-order"}, " needs ", OptionName{"--key-slice"});
   if (schedule.lane_reduction != Reduction::tree && schedule.lane_reduction != Reduction::halves)
     fail(OptionName{"--lane-reduction"}, " is ", schedule.lane_reduction,
          "; in attention it must be tree or halves");
