@@ -58,7 +58,7 @@ class _Sample:
         with_lse &= self.lse is not None
         execution = _core.Execution("auto", 0, "")
         made = self.call.run(order.unit, order._native, as_format(self.o.dtype), execution, with_lse)
-        pairs = [(made.o, self.o), (made.lse, self.lse)][: 1 + with_lse]
+        pairs: list[tuple[Tensor, Tensor]] = [(made.o, self.o), (made.lse, self.lse)][: 1 + with_lse]
         return (
             sum(int((x.view(word_type(x)) != y.view(word_type(x))).sum()) for x, y in pairs) <= made.varying
         )
@@ -67,9 +67,9 @@ class _Sample:
 def _samples(kernel: str, like: AttentionArguments, seed: int) -> Iterator[_Sample]:
     generator = torch.Generator(like.query.device).manual_seed(seed)
     tensors = {name: _stand_in(x, generator) for name, x in vars(like).items() if isinstance(x, Tensor)}
-    given = dataclasses.replace(like, **tensors)  # type: ignore[arg-type]
+    given = dataclasses.replace(like, **tensors)
     o, lse = _run_natively(kernel, given)
-    batch, heads, queries, keys = *o.shape[:3], given.key.shape[2]
+    (batch, heads, queries, _), keys = o.shape, given.key.shape[2]
     # Whole tiles of queries, since each skips its own tiles of keys.
     first = max(queries - 16, 0) // 64 * 64
     offset = min(first, keys) if given.is_causal else 0

@@ -71,6 +71,7 @@ class Convolution:
         dilation: Sizes,
         groups: int,
         axes: int | None = None,
+        *,
         targets: tuple[Format | None, Format | None] = (None, None),
     ) -> None:
         self.model = first_foreign(*given)

@@ -209,7 +209,7 @@ class _Search:
                     break
                 _, own, differs = found
                 conversion = "".join(f"--convert {mode} " for mode in ("rne", "rna", "rz") if mode in layout)
-                for each in rectangles_of((is_left & ~differs).numpy(), *self.probes[0].y.shape, _SIDE):
+                for each in rectangles_of((is_left & ~differs).numpy(), self.probes[0].y.shape, _SIDE):
                     regions.append("--rows {}:{} --columns {}:{} ".format(*each) + conversion + own)
                 is_left = is_left & differs
             if not is_left.any() and len(regions) <= _MOST_RECTANGLES:
@@ -235,7 +235,7 @@ class _Trial:
             "w": _filled(like.w, w),
             "bias": bias if bias is None else bias.to(like.x.device),
         }
-        self.y = _run_natively(dataclasses.replace(like, **on_gpu))[:1].cpu()  # type: ignore[arg-type]
+        self.y = _run_natively(dataclasses.replace(like, **on_gpu))[:1].cpu()
 
     def fits(self, order: ConvolutionOrder) -> bool:
         return same_bits(self.part.read().run(order.unit, order.schedule, _CPU)[0], self.y)

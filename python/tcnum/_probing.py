@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -141,20 +141,22 @@ def _parts(words: Tensor, is_left: Tensor, dtype: torch.dtype) -> list[Part] | N
         corner = words[row : row + SIDE, column : column + SIDE]
         is_same = is_left & ~_differs(words, corner)
         parts.append(
-            Part(corner.cpu().view(dtype), list(rectangles_of(is_same.cpu().numpy(), *words.shape, SIDE)))
+            Part(corner.cpu().view(dtype), list(rectangles_of(is_same.cpu().numpy(), words.shape, SIDE)))
         )
         is_left = is_left & ~is_same
     is_listed = not bool(is_left.any()) and sum(len(part.rectangles) for part in parts) <= _MOST_RECTANGLES
     return parts if is_listed else None
 
 
-def rectangles_of(mask: np.ndarray, m: int, n: int, side: int) -> Iterator[tuple[int, int, int, int]]:
-    """Those that cover the squares of an M x N result where `mask` is set."""
+def rectangles_of(mask: np.ndarray, shape: Sequence[int], side: int) -> Iterator[tuple[int, int, int, int]]:
+    """Those that cover the squares of a result where `mask` is set."""
 
     def runs(items: Iterable[object], most: int) -> Iterator[tuple[int, int]]:
         lengths = (len(list(run)) for _, run in itertools.groupby(items))
         return itertools.pairwise(min(side * end, most) for end in itertools.accumulate(lengths, initial=0))
 
-    for rows in runs(map(bytes, mask), m):
+    for rows in runs(map(bytes, mask), shape[0]):
         line = mask[rows[0] // side]
-        yield from ((*rows, *columns) for columns in runs(line.tolist(), n) if line[columns[0] // side])
+        yield from (
+            (*rows, *columns) for columns in runs(line.tolist(), shape[1]) if line[columns[0] // side]
+        )

@@ -51,11 +51,11 @@ def _memory(x: Tensor) -> tuple[Any, _core.Format]:
 
 def _offset(x: Tensor) -> int:
     """As on a GPU, where each allocation starts at a multiple of 256 bytes."""
-    return int(x.storage_offset()) % (256 // x.itemsize)
+    return int(x.storage_offset() % (256 // x.itemsize))
 
 
 def is_channels_last(x: Tensor) -> bool:
-    return x.ndim > 3 and suggest_memory_format(x) != torch.contiguous_format
+    return bool(x.ndim > 3 and suggest_memory_format(x) != torch.contiguous_format)
 
 
 def _merged(x: Tensor, axes: Sequence[int]) -> list[tuple[int, int]]:

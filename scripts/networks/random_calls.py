@@ -39,7 +39,7 @@ def digest(x: Tensor) -> str:
 
 
 def _log_uniform(random: np.random.Generator, least: int, most: int) -> int:
-    return round(least * (most / least) ** random.random())
+    return int(np.rint(least * (most / least) ** random.random()))
 
 
 def _pick(random: np.random.Generator, *choices: Any) -> Any:

@@ -69,13 +69,13 @@ def seconds(work: Work) -> float:
     return time.perf_counter() - start
 
 
-@torch.no_grad()
 def main() -> None:
     cases = {case.__name__: case for case in (attention, convolutions, prefill, decoding)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("cases", nargs="*", default=cases, help=f"any of {', '.join(cases)}")
     parser.add_argument("--rounds", type=int, default=5)
     arguments = parser.parse_args()
+    torch.set_grad_enabled(False)
     print(f"{torch.get_num_threads()} threads; the best of {arguments.rounds} alternating rounds")
     for name in arguments.cases:
         native, emulated = cases[name](torch.float32), cases[name](torch.bfloat16)
