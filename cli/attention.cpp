@@ -1,17 +1,11 @@
 // tcnum attention and check-attention.
 #include "array_result.hpp"
+#include "broadcasting.hpp"
 #include "overwrite.hpp"
 #include "tcnum/profile_file.hpp"
 
 namespace tcnum::cli {
 namespace {
-
-/// The sizes before an array's last two.
-std::vector<Index> heads_of(const MatrixFile& file) {
-  std::vector<Index> sizes = file.extents().values;
-  sizes.resize(std::max<std::size_t>(sizes.size(), 2) - 2);
-  return sizes;
-}
 
 class AttentionCommand : public Command {
  protected:
@@ -54,7 +48,7 @@ class AttentionCommand : public Command {
       note_conversion(name, matrices_.back(), in);
     }
 
-    sizes_.values = heads_of(q);
+    sizes_.values = batch_of(q);
     const Index batch =
         sizes_.values.size() > 1 ? q.shape().batches / std::max<Index>(sizes_.values.back(), 1) : 1;
     for (const MatrixFile* file : {&k, &v}) check_batch(*file, batch);
@@ -85,7 +79,7 @@ class AttentionCommand : public Command {
  private:
   /// Heads are matched by their order, which is right only if the batches are the same.
   static void check_batch(const MatrixFile& file, Index batch) {
-    const std::vector<Index> heads = heads_of(file);
+    const std::vector<Index> heads = batch_of(file);
     if (file.shape().batches != batch * (heads.empty() ? 1 : heads.back()))
       throw Error("an operand is " + to_string(file.extents()) + ", but Q has a batch of " +
                   std::to_string(batch));

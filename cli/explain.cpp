@@ -1,5 +1,6 @@
 #include <numeric>
 
+#include "json.hpp"
 #include "product.hpp"
 #include "tcnum/report_json.hpp"
 
@@ -10,9 +11,10 @@ class ExplainCommand final : public Command {
  public:
   void declare(Arguments& arguments) override {
     arguments.option("--at", "[T,]I,J",
-                     "The output's batch, row and column, from 0; needless if there is one output", at_);
+                     "The output's batch, row and column, from 0; with --actual, by default its worst", at_);
     arguments.option("--block", "N,...", "Draw these blocks, numbered from 0", blocks_);
     arguments.flag("--all", "Draw every block", all_);
+    operands_.declare_actual(arguments, Need::optional);
     operands_.declare(arguments);
     operands_.declare_profile(arguments);
     declare_unit(arguments, options_);
@@ -25,7 +27,14 @@ class ExplainCommand final : public Command {
     note_warnings(product, options_, execution_);
     operands_.restore_decimals(product);
     if (all_ && !blocks_.empty()) note("--block has no effect with --all");
-    const Position at = position(result_shape(product.unit(), product.operands()));
+    std::optional<CheckResult> verdict;
+    if (product.actual) {
+      product.schedule.out = product.schedule.out.value_or(product.actual->format());
+      verdict = check(*product.actual, product.unit(), product.operands(), product.schedule);
+    }
+    const Position at = at_.empty() && verdict && verdict->worst
+                            ? verdict->worst->at
+                            : position(result_shape(product.unit(), product.operands()));
     const Explanation explanation =
         all_ ? explain(product.unit(), product.operands(), at, product.schedule)
              : explain(product.unit(), product.operands(), at, product.schedule, blocks_);
@@ -35,7 +44,18 @@ class ExplainCommand final : public Command {
     } else if (blocks_.empty()) {
       blocks_ = notable_blocks(explanation);
     }
+    if (verdict && json) {
+      Json both = Json::parse(to_json(explanation, blocks_));
+      both["check"] = Json::parse(to_json(*verdict));
+      both["actual"] = json_of_value(product.actual->view().value(at));
+      print_json(both);
+      return Status::success;
+    }
     print_line(json ? to_json(explanation, blocks_) : to_string(explanation, blocks_));
+    if (verdict)
+      print_line("\n" +
+                 compare_output(*product.actual, product.unit(), product.operands(), at, product.schedule) +
+                 "\n" + to_string(*verdict));
     return Status::success;
   }
 

@@ -54,7 +54,7 @@ class MatmulCommand final : public Command {
             : matmul_into(d.mutable_view(), product.unit(), product.operands(), product.schedule, execution_);
     if (!output_.empty()) {
       const DeferredInterrupt deferred;
-      write_matrix(output_, d, product.batched);
+      write_array(output_, d, product.extents(shape));
     }
     if (verbose_) note(product.chosen.name + "; " + to_string(product.schedule) + "; " + to_string(report));
     if (json) {
@@ -67,7 +67,7 @@ class MatmulCommand final : public Command {
 
  private:
   Json summary(const Product& product, const Matrix& d, const Report& report) const {
-    const bool batched = product.batched || d.shape().batches != 1;
+    const bool batched = !product.batch.empty() || d.shape().batches != 1;
     Json fields;
     fields["unit"] = product.chosen.name;
     if (product.chosen.row != nullptr) fields["evidence"] = to_string(product.chosen.row->evidence);

@@ -6,6 +6,7 @@
 #include <cmath>
 #include <filesystem>
 
+#include "broadcasting.hpp"
 #include "overwrite.hpp"
 #include "tcnum/matmul.hpp"
 #include "tcnum/matrix_file.hpp"
@@ -80,14 +81,6 @@ struct OperandArguments::Files {
         actual(open_if_given(given.actual_, "d")) {
     if (layout.swizzled_scales_ && !(a_scale && b_scale))
       throw Error("--swizzled-scales needs --a-scale and --b-scale");
-    for (const std::optional<MatrixFile>& file :
-         {std::optional(a), std::optional(b), c, a_index, a_scale, b_scale, bias, actual}) {
-      const std::vector<Index> sizes = file ? file->extents().values : std::vector<Index>{};
-      if (sizes.size() > 3 &&
-          std::count_if(sizes.begin(), sizes.end() - 2, [](Index size) { return size != 1; }) > 1)
-        throw Error(fmt::format("an operand is {}; reshape it to batch x rows x columns",
-                                to_string(file->extents())));
-    }
   }
 
   /// As in NumPy, a vector on the right is a column; but "[1; 2]" times "[3 4]" is an outer product.
@@ -152,6 +145,23 @@ struct OperandArguments::Files {
     return traits;
   }
 
+  void broadcast(LoadedOperands& loaded) const {
+    std::vector<Batch> all{{"A", a, loaded.a}, {"B", b, loaded.b}};
+    for (const auto& [name, file, matrix] : {std::tuple{"C", &c, &loaded.c},
+                                             {"--a-index", &a_index, &loaded.a_index},
+                                             {"--a-scale", &a_scale, &loaded.a_scale},
+                                             {"--b-scale", &b_scale, &loaded.b_scale},
+                                             {"--bias", &bias, &loaded.bias}}) {
+      if (file->has_value()) all.push_back({name, **file, **matrix});
+    }
+    loaded.batch = broadcast_batches(all);
+    // One axis may stand for all of them, as a program without such arrays would save it.
+    if (actual && batch_of(*actual).size() > 1 && loaded.batch.size() > 1 &&
+        batch_of(*actual) != loaded.batch)
+      throw Error(fmt::format("--actual is {}, but the operands' batches are {}",
+                              to_string(actual->extents()), to_string(Extents(loaded.batch))));
+  }
+
   LoadedOperands read(const Targets& targets) const {
     LoadedOperands loaded{read_operand("A", a, targets.a, targets.conversion),
                           read_operand("B", b, targets.b, targets.conversion)};
@@ -166,8 +176,7 @@ struct OperandArguments::Files {
           read_operand("the bias", *bias, targets.for_file(*bias, integers ? f64 : targets.registers()));
     // A result that was printed with too few digits is no operand that changed.
     if (actual) loaded.actual = actual->read(targets.for_file(*actual, targets.out)).matrix;
-    loaded.batched = a.dimensions() == 3 || b.dimensions() == 3 || (c && c->dimensions() == 3);
-
+    broadcast(loaded);
     loaded.rounded_on_reading = a.element_bytes() == 0 || b.element_bytes() == 0;
 
     if (layout.transpose_a_) transpose(loaded.a);
@@ -208,9 +217,16 @@ void note_warnings(const Product& product, const Options& options, const Executi
 
 Operands LoadedOperands::operands() const { return {a, b, c, a_index, a_scale, b_scale, bias}; }
 
+Extents LoadedOperands::extents(const Shape& shape) const {
+  Extents sizes(batch);
+  if (sizes.product() != shape.batches) sizes = {shape.batches};
+  sizes.values.insert(sizes.values.end(), {shape.rows, shape.columns});
+  return sizes;
+}
+
 void OperandArguments::declare(Arguments& arguments) {
   arguments.positional("A", "M x K: x.npy, x.npz:name, x.safetensors:name, text, or \"[1 2; 3 4]\"", a_);
-  arguments.positional("B", "K x N; three dimensions make a batch", b_);
+  arguments.positional("B", "K x N; more dimensions make a batch, and broadcast", b_);
   arguments.positional("C", "M x N, added to the product", c_, Need::optional);
   arguments.group("More operands");
   arguments.option("--a-index", "X", "For a sparse unit: A is the stored half, and X its columns", a_index_);
@@ -225,8 +241,8 @@ void OperandArguments::declare(Arguments& arguments) {
   arguments.group();
 }
 
-void OperandArguments::declare_actual(Arguments& arguments) {
-  arguments.option("--actual", "D", "The result that the kernel gave", actual_, Need::required);
+void OperandArguments::declare_actual(Arguments& arguments, Need need) {
+  arguments.option("--actual", "D", "The result that the kernel gave", actual_, need);
 }
 
 Product OperandArguments::load(const Options& options) const {

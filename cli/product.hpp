@@ -22,9 +22,11 @@ struct LoadedOperands {
   std::optional<Matrix> bias = {};
   std::optional<Matrix> actual = {};  ///< Set if --actual was declared.
   bool rounded_on_reading = false;    ///< Whether A or B was text, which the schedule's conversion rounded.
-  bool batched = false;               ///< Whether an operand had three dimensions.
+  std::vector<Index> batch = {};      ///< The result's sizes before its last two, as the operands broadcast.
 
   Operands operands() const;
+  /// Those of a result of this shape.
+  Extents extents(const Shape& shape) const;
 };
 
 struct Product : LoadedOperands {
@@ -43,8 +45,8 @@ void note_warnings(const Product& product, const Options& options, const Executi
 class OperandArguments {
  public:
   void declare(Arguments& arguments);
-  /// Adds --actual D, which is required.
-  void declare_actual(Arguments& arguments);
+  /// Adds --actual D.
+  void declare_actual(Arguments& arguments, Need need = Need::required);
   /// Adds --profile, which then chooses the unit and the schedule in load().
   void declare_profile(Arguments& arguments) { profile_.declare(arguments); }
   const ProfileArguments& profile() const { return profile_; }

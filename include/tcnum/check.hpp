@@ -2,7 +2,9 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <optional>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -15,8 +17,8 @@ namespace TCNUM_EXPORT tcnum {
 /// From best to worst.
 enum class Verdict : std::uint8_t {
   exact,     ///< Every bit is matmul()'s.
-  rounding,  ///< Within the bound that holds for any order on this unit (docs/bounds.md).
-  wrong,     ///< No order could give it.
+  rounding,  ///< Its errors are those of a right kernel that sums in another order.
+  wrong,     ///< No order could give it, or its errors are far larger than a right kernel's.
 };
 
 EnumNames enum_names(Verdict);
@@ -49,13 +51,43 @@ struct Cluster {
 
 EnumNames enum_names(Cluster::Kind);
 
+/// What explains a result that is not the schedule's.
+struct Cause {
+  enum class Kind : std::uint8_t {
+    order,       ///< One that libraries use. It is no fault.
+    conversion,  ///< Another rounding of the operands.
+    truncating_store,
+    narrow_store,  ///< The result went through a narrower format than it has.
+    digits,        ///< It was printed with too few.
+    unwritten,     ///< The outputs are zero.
+    missing_k,
+    repeated_k,
+    missing_addend,  ///< The bias or C.
+    missing_scale,   ///< A scale or alpha.
+    missing_activation,
+    scale_index,
+    transposed_operand,
+    transposed_tile,
+    stale_accumulator,
+    factor,
+    narrow_sums,
+  };
+
+  Kind kind = Kind::order;
+  std::string text;  ///< Such as "k from 64 to 127 is missing".
+
+  friend bool operator==(const Cause&, const Cause&) = default;
+};
+
+EnumNames enum_names(Cause::Kind);
+
 struct CheckResult {
   Verdict verdict = Verdict::exact;
   Format format;  ///< Of the result.
   Shape shape;
   Index checked = 0;
   Index differing = 0;
-  Index wrong = 0;
+  Index wrong = 0;  ///< Those beyond the bound, and those that stand out where the errors are too large.
   /// Differing outputs that passed only a weak test: the bound there exceeds a typical output's magnitude.
   Index loosely_bounded = 0;
   std::uint64_t max_ulps = 0;
@@ -64,6 +96,22 @@ struct CheckResult {
   std::optional<Discrepancy> worst = {};
   /// Of the wrong outputs, or if there are none, of the differing ones. The largest few, largest first.
   std::vector<Cluster> clusters = {};
+
+  Index proved =
+      0;  ///< Those of `wrong` that no order could give. If there are none, `wrong` is statistical.
+  /// The verdict is `rounding`, but the data could not have shown a fault of some size, or comes close to
+  /// one.
+  bool inconclusive = false;
+  /// The RMS of the errors, each over what a right kernel's is at that output. 0 if they were not weighed.
+  double error_ratio = 0;
+  /// The same over its limit, in the row, column, tile or output where that is largest. Above 1 is wrong.
+  double margin = 0;
+  double max_absolute = 0;  ///< Of the finite differences from the expected result.
+  double max_relative = 0;  ///< The same over the expected value, where that is not 0.
+  std::optional<Cause> cause = {};
+  std::vector<Index> wrong_outputs = {};  ///< Their places in row-major order, ascending.
+  /// `error_ratio` for each of at most 64 x 64 parts of the result, whose batches lie below each other.
+  std::vector<std::vector<double>> heat_map = {};
 
   friend bool operator==(const CheckResult&, const CheckResult&) = default;
 };
@@ -76,12 +124,21 @@ struct Sample {
   friend bool operator==(const Sample&, const Sample&) = default;
 };
 
-/// Judges `actual` against matmul(). Its format is the output's, unless `schedule.out` names another: then
-/// `actual` must hold values of that format, as when a bf16 result was saved as f32.
-CheckResult check(const MatrixView& actual, const Unit& unit, const Operands& operands,
-                  const Schedule& schedule = {}, const Sample& sample = {}, const Execution& execution = {});
+/// What a kernel applies to each output before it stores it. It replaces the values, which come in any number
+/// and any order, and is called from the caller's thread.
+using Activation = std::function<void(std::span<double> values)>;
 
-/// The same against convolve(). Positions are an image, a filter and a place.
+/// One of relu, leaky-relu, relu2, gelu, gelu-tanh, silu, sigmoid and tanh.
+Activation find_activation(std::string_view name);
+
+/// Judges `actual` against matmul(), as docs/checking.md describes. Its format is the output's, unless
+/// `schedule.out` names another: then `actual` must hold values of that format, as when a bf16 result was
+/// saved as f32.
+CheckResult check(const MatrixView& actual, const Unit& unit, const Operands& operands,
+                  const Schedule& schedule = {}, const Sample& sample = {}, const Execution& execution = {},
+                  const Activation& activation = {});
+
+/// The same against convolve(), by the bound alone. Positions are an image, a filter and a place.
 CheckResult check_convolution(const MatrixView& actual, const Unit& unit, const ConvolutionOperands& operands,
                               const ConvolutionSchedule& schedule = {}, const Execution& execution = {});
 
@@ -91,10 +148,16 @@ CheckResult check_convolution(const MatrixView& actual, const Unit& unit, const 
 CheckResult check_attention(const MatrixView& actual, const Unit& unit, const AttentionOperands& operands,
                             const AttentionSchedule& schedule = {}, const Execution& execution = {});
 
+/// A line on one output of `actual`: its distance from matmul()'s and from the exact value, and its bound.
+std::string compare_output(const MatrixView& actual, const Unit& unit, const Operands& operands,
+                           const Position& at, const Schedule& schedule = {});
+
 std::string to_string(const Discrepancy& discrepancy);
 std::string to_string(const Cluster& cluster);
 std::string to_string(const Sample& sample);
 /// A report of a few lines.
 std::string to_string(const CheckResult& result);
+/// The heat map as at most 16 lines of characters, and their key.
+std::string draw_heat_map(const CheckResult& result);
 
 }  // namespace tcnum

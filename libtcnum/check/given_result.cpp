@@ -34,7 +34,13 @@ Code GivenResult::code(const Position& at) const {
 bool fits(const MatrixView& matrix, const Format& format) {
   if (holds(format, matrix.format)) return true;
   for (Index n = 0; n < matrix.shape.size(); ++n) {
-    if (!survives(matrix.format, matrix.code(matrix.shape.position(n)), format)) return false;
+    const Code code = matrix.code(matrix.shape.position(n));
+    if (!survives(matrix.format, code, format)) return false;
+    // Widening keeps a NaN's payload or, on a GPU, sets all its bits.
+    const Code payload = code & low_bits(matrix.format.fraction_bits);
+    if (unpack(matrix.format, code).is_nan() && payload != low_bits(matrix.format.fraction_bits) &&
+        (payload & low_bits(std::max(matrix.format.fraction_bits - format.fraction_bits, 0))) != 0)
+      return false;
   }
   return true;
 }

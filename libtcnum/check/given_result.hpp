@@ -22,7 +22,7 @@ class GivenResult {
   Format format_;
 };
 
-/// Whether every element is a value of `format`, the sign of a zero and the bits of a NaN aside.
+/// Whether every element is a value of `format`, the sign of a zero aside.
 bool fits(const MatrixView& matrix, const Format& format);
 
 }  // namespace tcnum::detail

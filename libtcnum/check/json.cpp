@@ -66,17 +66,26 @@ Json finding_json(const Finding& finding) {
 }  // namespace
 
 std::string to_json(const CheckResult& result) {
-  Json json{{"verdict", to_string(result.verdict)},
-            {"format", to_string(result.format)},
-            {"shape", shape_json(result.shape)},
-            {"checked", result.checked},
-            {"differing", result.differing},
-            {"wrong", result.wrong},
-            {"loosely_bounded", result.loosely_bounded},
-            {"max_ulps", result.max_ulps},
-            {"mean_ulps", result.mean_ulps},
-            {"worst", nullptr},
-            {"clusters", list_json(result.clusters, cluster_json)}};
+  Json json{
+      {"verdict", to_string(result.verdict)},
+      {"format", to_string(result.format)},
+      {"shape", shape_json(result.shape)},
+      {"checked", result.checked},
+      {"differing", result.differing},
+      {"wrong", result.wrong},
+      {"loosely_bounded", result.loosely_bounded},
+      {"max_ulps", result.max_ulps},
+      {"mean_ulps", result.mean_ulps},
+      {"proved", result.proved},
+      {"inconclusive", result.inconclusive},
+      {"error_ratio", result.error_ratio},
+      {"margin", result.margin},
+      {"max_absolute", result.max_absolute},
+      {"max_relative", number_json(result.max_relative)},
+      {"cause",
+       result.cause ? Json{{"kind", to_string(result.cause->kind)}, {"text", result.cause->text}} : Json()},
+      {"worst", nullptr},
+      {"clusters", list_json(result.clusters, cluster_json)}};
   if (const auto& worst = result.worst) {
     json["worst"] = {{"at", position_json(worst->at)},
                      {"expected", code_json(result.format, worst->expected)},

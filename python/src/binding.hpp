@@ -12,6 +12,7 @@
 #include <nanobind/stl/vector.h>
 
 #include "tcnum/catalog.hpp"
+#include "tcnum/check.hpp"
 #include "tcnum/matmul.hpp"
 #include "tcnum/progress.hpp"
 
@@ -53,6 +54,9 @@ nb::object describe(const Unit& unit, const Instruction* row);
 
 /// The arguments of the Python class Instruction.
 nb::tuple describe(const Instruction& row);
+
+/// report() with the wrong outputs' places as bytes, and the heat map.
+nb::dict report_of_check(const CheckResult& result);
 
 /// While one lives, other Python threads run, Ctrl-C stops the work, and a terminal shows its progress.
 class LongCall {

@@ -41,11 +41,12 @@ void bind_attention(nb::module_& module) {
         return std::tuple(to_string(made.backend), made.varying_outputs + made.varying_lses, made.note());
       },
       Unlocked());
-  module.def(
-      "check_attention", [](const MatrixView& actual, const Unit& unit, const AttentionOperands& operands,
-                            const AttentionSchedule& schedule, const Execution& execution) {
-        return report(unlocked([&] { return check_attention(actual, unit, operands, schedule, execution); }));
-      });
+  module.def("check_attention",
+             [](const MatrixView& actual, const Unit& unit, const AttentionOperands& operands,
+                const AttentionSchedule& schedule, const Execution& execution) {
+               return report_of_check(
+                   unlocked([&] { return check_attention(actual, unit, operands, schedule, execution); }));
+             });
 }
 
 void bind_convolution(nb::module_& module) {
@@ -90,11 +91,12 @@ void bind_convolution(nb::module_& module) {
         return to_string(convolve_into(writable(y), unit, operands, schedule, execution).backend);
       },
       Unlocked());
-  module.def("check_convolution", [](const MatrixView& actual, const Unit& unit,
-                                     const ConvolutionOperands& operands, const ConvolutionSchedule& schedule,
-                                     const Execution& execution) {
-    return report(unlocked([&] { return check_convolution(actual, unit, operands, schedule, execution); }));
-  });
+  module.def("check_convolution",
+             [](const MatrixView& actual, const Unit& unit, const ConvolutionOperands& operands,
+                const ConvolutionSchedule& schedule, const Execution& execution) {
+               return report_of_check(
+                   unlocked([&] { return check_convolution(actual, unit, operands, schedule, execution); }));
+             });
 }
 
 void bind_operations(nb::module_& module) {

@@ -17,6 +17,7 @@ from tcnum._arguments import OptionWarning, SeedStream
 from tcnum._attention import AttentionPrediction, attention, check_attention, predict_attention
 from tcnum._checking import (
     Candidate,
+    Cause,
     CheckResult,
     ErrorBound,
     Identification,
@@ -56,6 +57,7 @@ __all__ = [
     "Architecture",
     "AttentionPrediction",
     "Candidate",
+    "Cause",
     "CheckResult",
     "Design",
     "Difference",

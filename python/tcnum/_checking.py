@@ -3,13 +3,18 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Sequence
-from dataclasses import dataclass
+import json
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
 
 from tcnum import _core, _html
 from tcnum._arguments import whole
-from tcnum._arrays import Array
+from tcnum._arrays import Array, to_numpy
+from tcnum._core import Error
 from tcnum._formats import FormatLike, as_format, element_format
 from tcnum._options import (
     ExecutionOptions,
@@ -31,6 +36,7 @@ if TYPE_CHECKING:
     from tcnum._options import DesignOptions, Options
 
 Verdict: TypeAlias = Literal["exact", "rounding", "wrong"]
+Activation: TypeAlias = str | Callable[[NDArray[np.float64]], Array] | None
 
 
 class Discrepancy(NamedTuple):
@@ -50,6 +56,13 @@ class Discrepancy(NamedTuple):
     most: float
 
 
+class Cause(NamedTuple):
+    """`kind` is a word such as ``"missing-k"``, and `text` a sentence."""
+
+    kind: str
+    text: str
+
+
 class Cluster(NamedTuple):
     """A rectangle in which bad outputs gather, as (batch, row, column), with all batch axes as one."""
 
@@ -64,11 +77,18 @@ class CheckResult(JsonReport):
     """The outcome of `check`.
 
     Attributes:
-        verdict: ``"exact"`` if every bit is `matmul`'s, ``"rounding"`` if within the bound that holds for any
-            order on this unit, and otherwise ``"wrong"``.
+        verdict: ``"exact"`` if every bit is `matmul`'s, ``"rounding"`` if the errors are those of a right
+            kernel that sums in another order, and otherwise ``"wrong"``.
         checked: The number of outputs compared.
         differing: Those whose bits differ.
-        wrong: Those that no order could give.
+        wrong: Those beyond the bound, and those that stand out where the errors are too large.
+        proved: Those of `wrong` that no order could give. If there are none, the verdict is statistical.
+        inconclusive: The verdict is ``"rounding"``, but the data could hide a fault.
+        error_ratio: The RMS of the errors, each over what a right kernel's is at that output.
+        margin: The same over its limit, where that is largest. Above 1 is wrong.
+        max_absolute: Of the differences from the expected result; `max_relative` is over the expected value.
+        cause: What explains the result, if anything was found.
+        heat_map: `error_ratio` for each of at most 64 x 64 parts of the result.
         loosely_bounded: Those that differ and passed only a weak test.
         worst: The output furthest from the exact value, as a share of its bound.
         clusters: Of the wrong outputs or, if there are none, of the differing ones.
@@ -83,6 +103,28 @@ class CheckResult(JsonReport):
     mean_ulps: float
     worst: Discrepancy | None
     clusters: list[Cluster]
+    proved: int = 0
+    inconclusive: bool = False
+    error_ratio: float = 0
+    margin: float = 0
+    max_absolute: float = 0
+    max_relative: float = 0
+    cause: Cause | None = None
+    heat_map: list[list[float]] = field(default_factory=list)
+    _drawing: str = ""
+    _shape: tuple[int, ...] = ()
+    _wrong_outputs: bytes = b""
+
+    @property
+    def mask(self) -> NDArray[np.bool_]:
+        """In the result's shape, and true at the `wrong` outputs."""
+        mask = np.zeros(self._shape, bool)
+        mask.flat[np.frombuffer(self._wrong_outputs, np.int64)] = True
+        return mask
+
+    def draw(self) -> str:
+        """The heat map in characters. `tcnum.plots.heat_map` makes a picture of it."""
+        return self._drawing
 
     def _repr_html_(self) -> str:
         colour = {"exact": "green", "rounding": "darkorange", "wrong": "crimson"}[self.verdict]
@@ -90,26 +132,54 @@ class CheckResult(JsonReport):
 
 
 def check(
-    actual: Array, a: Array, b: Array, c: Array | None = None, *, sample: int = 0, **options: Unpack[Options]
+    actual: Array,
+    a: Array,
+    b: Array,
+    c: Array | None = None,
+    *,
+    sample: int = 0,
+    activation: Activation = None,
+    **options: Unpack[Options],
 ) -> CheckResult:
     """Judge `actual` against ``matmul(a, b, c, **options)``.
 
     Args:
         actual: Its dtype is the output's format, unless `out_format` names a narrower one.
         sample: Check only this many outputs, spread over the result by `seed`; 0 means all.
+        activation: What the kernel applies to each output before it stores it: a name such as ``"relu"``,
+            ``"gelu"`` or ``"silu"``, or an elementwise function of a vector in f64.
         **options: As for `matmul`.
     """
     sample = whole("sample", sample)
     product = Product(gather(a, b, c, options), options, uses=("seed",) if sample else ())
     view = product.view_result(actual)
-    report = _core.check(view, *product.arguments, sample, product.plan.execution)
+    report = _core.check(view, *product.arguments, sample, product.plan.execution, _in_place(activation))
     return adopt_check(report, product.stack, product.shape)
+
+
+def _in_place(activation: Activation) -> object:
+    if activation is None or isinstance(activation, str):
+        return False if activation is None else activation
+    if not callable(activation):
+        raise Error(f"activation is {activation!r}; give a name such as 'relu', or a function")
+
+    def apply(values: NDArray[np.float64]) -> None:
+        with np.errstate(all="ignore"):
+            results = to_numpy(activation(values.copy()))
+        if results.shape != values.shape:
+            raise Error(f"the activation made {results.shape} of {values.shape}; it must be elementwise")
+        values[:] = results
+
+    return apply
 
 
 def adopt_check(report: dict[str, Any], stack: Sequence[int], shape: Sequence[int]) -> CheckResult:
     """The library's report of a batch of matrices, about a result that the caller sees in `shape`."""
-    fields = JsonReport(**report).to_dict()
+    fields = json.loads(report["json"])
     del fields["format"], fields["shape"]
+    fields["_drawing"], fields["_wrong_outputs"] = report.pop("drawing"), report.pop("wrong_outputs")
+    fields["_shape"], fields["max_relative"] = tuple(shape), float(fields["max_relative"])
+    fields["cause"] = fields["cause"] and Cause(**fields["cause"])
     if worst := fields["worst"]:
         expected, actual = (float(worst[name]["value"]) for name in ("expected", "actual"))
         limits = float(worst["least"]), float(worst["most"])

@@ -103,16 +103,26 @@ def explain(
     *,
     at: Sequence[int],
     blocks: Sequence[int] | None = None,
+    actual: Array | None = None,
     **options: Unpack[Options],
 ) -> Explanation:
     """Account for the error of ``matmul(a, b, c, **options)[at]``, and draw its blocks bit by bit.
 
     Args:
         blocks: The blocks to draw. By default, all of a few, or else the first and those with a finding.
+        actual: A kernel's result. The text then ends with its value there, and the verdict on all of it.
     """
     product = Product(gather(a, b, c, options), options)
     drawn = None if blocks is None else [whole("blocks", each) for each in blocks]
     text, report = _core.explain(*product.arguments, product.position(at), drawn)
+    if actual is not None:
+        arguments = (
+            product.view_result(actual),
+            *product.arguments,
+            product.position(at),
+            product.plan.execution,
+        )
+        text += "\n\n" + _core.compare_output(*arguments)
     fields = json.loads(report)
     parts = {step: _exact(amount["exact"]) for step, amount in fields["error"].items()}
     return Explanation(

@@ -1,4 +1,4 @@
-"""Pictures of the studies. They need matplotlib, which is imported at the first plot.
+"""Pictures of the studies, and of a check. They need matplotlib, which is imported at the first plot.
 
 >>> figure = tcnum.plots.plot(tcnum.study("growth", gpu=["A100", "H100"]))  # doctest: +SKIP
 >>> figure.savefig("growth.png")  # doctest: +SKIP
@@ -19,9 +19,10 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
+    from tcnum._checking import CheckResult
     from tcnum._studies import Table
 
-__all__ = ["plot"]
+__all__ = ["heat_map", "plot"]
 
 # Okabe and Ito's colours, which stay apart for colour-blind readers; markers tell them apart in grey too.
 _COLOURS = ["#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#333333"]
@@ -342,3 +343,22 @@ _PICTURES: dict[str, Callable[[Figure, Table], None]] = {
     "faults": _faults,
     "worst": _worst,
 }
+
+
+def heat_map(result: CheckResult) -> Figure:
+    """Where a result's errors are larger than a right kernel's. Batches lie below each other."""
+    from matplotlib import colors, figure
+
+    if not result.heat_map:
+        raise Error(
+            f"the check has no heat map, since it weighed no errors; its verdict is {result.verdict!r}"
+        )
+    batches, rows, columns = result.to_dict()["shape"]
+    ratios = np.maximum(result.heat_map, 1)
+    made = figure.Figure(layout="constrained")
+    axes = made.subplots()
+    scale = colors.LogNorm(1, max(ratios.max(), 10))
+    image = axes.imshow(ratios, "magma", scale, aspect="auto", extent=(0, columns, batches * rows, 0))
+    axes.set(xlabel="column", ylabel="row", title=result.cause.text if result.cause else result.verdict)
+    made.colorbar(image, label="RMS error, over a right kernel's")
+    return made

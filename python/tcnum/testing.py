@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+import warnings
 from typing import TYPE_CHECKING, Any, Literal
 
 from tcnum._arguments import checked_seed
 from tcnum._arrays import Array
-from tcnum._checking import check, identify
+from tcnum._checking import Activation, check, identify
 from tcnum._core import Error
 from tcnum._options import choose_schedule
 
@@ -15,7 +16,12 @@ if TYPE_CHECKING:
 
     from tcnum._options import Options
 
-__all__ = ["assert_matches"]
+__all__ = ["InconclusiveWarning", "assert_matches"]
+
+
+class InconclusiveWarning(UserWarning):
+    """A result passed as rounding, but the data could have hidden a fault."""
+
 
 # The rest of a schedule is the order, which is what a failure searches for.
 _KEPT_FIELDS = (
@@ -40,30 +46,43 @@ def assert_matches(
     *,
     allow: Literal["exact", "rounding"] = "exact",
     sample: int = 0,
+    activation: Activation = None,
+    inconclusive: Literal["warn", "fail"] = "warn",
     **options: Unpack[Options],
 ) -> None:
     """Assert that `actual` is ``tcnum.matmul(a, b, c, **options)``, bit for bit.
 
     Args:
         actual: Its dtype is the output's format.
-        allow: ``"rounding"`` also passes any result within the bound for every order on this unit.
+        allow: ``"rounding"`` also passes a result whose errors are those of a right kernel.
         sample: Check only this many outputs; 0 means all.
+        activation: As for `tcnum.check`.
+        inconclusive: What to do if the data cannot tell a fault from rounding.
         **options: As for `tcnum.matmul`.
 
     Raises:
-        AssertionError: It gives the verdict, the worst element, and the orders that would have matched.
+        AssertionError: It gives the verdict, the worst element, and the cause or the orders that would match.
     """
     __tracebackhide__ = True  # pytest shows the caller's line.
     if allow not in ("exact", "rounding"):
         raise Error(f"allow is {allow!r}; it must be 'exact' or 'rounding'")
+    if inconclusive not in ("warn", "fail"):
+        raise Error(f"inconclusive is {inconclusive!r}; it must be 'warn' or 'fail'")
     if "seed" in options:
         options["seed"] = checked_seed(options["seed"])
-    result = check(actual, a, b, c, sample=sample, **options)
+    result = check(actual, a, b, c, sample=sample, activation=activation, **options)
+    if result.inconclusive and allow == "rounding":
+        if inconclusive == "fail":
+            raise AssertionError(f"the verdict is inconclusive\n{result}")
+        warnings.warn(str(result), InconclusiveWarning, stacklevel=2)
     if result.verdict in ("exact", allow):
         return
     worst = f", and the worst element is actual{list(result.worst.at)}" if result.worst else ""
-    orders = _other_orders(actual, a, b, c, options)
-    raise AssertionError(f"the verdict is {result.verdict!r}{worst}\n{result}\n{orders}")
+    parts = [f"the verdict is {result.verdict!r}{worst}", str(result)]
+    parts += [result.draw()] * (result.verdict == "wrong" and len(result.heat_map) > 1)
+    if activation is None and result.cause is None:
+        parts.append(_other_orders(actual, a, b, c, options))
+    raise AssertionError("\n".join(parts))
 
 
 def _other_orders(actual: Array, a: Array, b: Array, c: Array | None, options: Any) -> str:

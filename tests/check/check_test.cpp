@@ -191,9 +191,29 @@ void expect_no_order_is_wrong(Random& random, const Unit& unit) {
   }
   const Execution reference{.backend = Backend::reference, .threads = 1};
   const Matrix d = matmul(unit, shuffled(random, unit, given).operands(), used, reference);
-  EXPECT_TRUE(passes(check(d, unit, given.operands(), stated, {}, reference), Verdict::rounding))
-      << unit << "\nstated " << stated << "\nused " << used << "\n"
-      << values << ", K = " << k;
+  const CheckResult result = check(d, unit, given.operands(), stated, {}, reference);
+  EXPECT_NE(result.verdict, Verdict::wrong) << result << "\n"
+                                            << unit << "\nstated " << stated << "\nused " << used << "\n"
+                                            << values << ", K = " << k;
+}
+
+TEST(Check, TakesAnyActivationAndMayFailOnWhatIsInconclusive) {
+  Random random("activation");
+  const Unit unit = find_instruction("H100", bf16);
+  const Matrix a = random_matrix(random, bf16, {1, 16, 256});
+  const Matrix b = random_matrix(random, bf16, {1, 256, 16});
+  Matrix d = matmul(unit, {a, b});
+  const Activation halve = [](std::span<double> values) {
+    for (double& each : values) each /= 2;
+  };
+  EXPECT_EQ(check(d, unit, {a, b}, {}, {}, {}, halve).cause.value().kind, Cause::Kind::missing_activation);
+  d = matmul(unit, {a, b}, {.alpha = 0.5});
+  EXPECT_EQ(check(d, unit, {a, b}, {}, {}, {}, halve).verdict, Verdict::exact);
+
+  const CheckResult doubtful{
+      .verdict = Verdict::rounding, .format = f32, .shape = {1, 1, 1}, .inconclusive = true};
+  EXPECT_TRUE(passes(doubtful, Verdict::rounding));
+  EXPECT_FALSE(passes(doubtful, Verdict::rounding, Inconclusive::fail));
 }
 
 TEST(CheckProperty, NoOrderOfACatalogUnitIsWrong) {

@@ -21,7 +21,11 @@ double rounded_up(double bound) { return std::isnan(bound) ? unbounded : bound *
 
 /// The error of steps in series, on terms whose magnitudes sum to `mass`.
 double grown(const Loss& loss, double mass, double gain = 1) {
-  return rounded_up(std::expm1(loss.relative) * mass + std::exp(loss.relative) * loss.absolute * gain);
+  // For a small loss this is a hair above e^x - 1, and much quicker.
+  const double growth = std::fabs(loss.relative) < 0x1p-10
+                            ? loss.relative * (1 + loss.relative * (0.5 + loss.relative / 4))
+                            : std::expm1(loss.relative);
+  return rounded_up(growth * mass + (1 + growth) * loss.absolute * gain);
 }
 
 double mass_of(const Magnitudes& sizes) { return sizes.products + sizes.addends; }
@@ -198,15 +202,15 @@ Matrix error_bounds(const Unit& unit, const Operands& operands, const Schedule& 
   const detail::BoundProduct product(unit, operands, schedule);
   const detail::Problem& problem = product.problem;
   const detail::Bounds bounds(problem);
-  detail::TermReader reader(problem);
+  detail::TermReader reader(problem, /*with_conversion=*/true);
   Matrix result(f64, problem.shape);
-  const detail::Tiles tiles(problem.shape, detail::TermReader::tile(problem.k));
+  const detail::Tiles tiles(problem.shape, detail::TermReader::tile);
   detail::Steps steps(tiles.count());
   for (Index n = 0; n < tiles.count(); ++n) {
     steps.begin(n);
-    tiles.for_each_output(n, [&](const Position& at) {
-      result.set_code(at, std::bit_cast<Code>(bounds.of_output(reader.terms_of(at))));
-    });
+    const detail::Terms* terms = reader.terms_of(tiles[n]).data();
+    tiles.for_each_output(
+        n, [&](const Position& at) { result.set_code(at, std::bit_cast<Code>(bounds.of_output(*terms++))); });
   }
   return result;
 }

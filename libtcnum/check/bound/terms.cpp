@@ -2,11 +2,13 @@
 
 #include <cfloat>
 #include <cmath>
+#include <cstring>
 #include <numeric>
 
 #include "check/bound/loss.hpp"
 #include "reference/datapath.hpp"
 #include "support/progress.hpp"
+#include "support/vectorised.hpp"
 
 namespace tcnum::detail {
 namespace {
@@ -16,54 +18,112 @@ double finite_magnitude(double x) { return std::isfinite(x) ? std::fabs(x) : 0; 
 /// Bounds |x * y| although the product may underflow.
 double product_bound(double x, double y) { return x == 0 || y == 0 ? 0 : std::fabs(x * y) + DBL_MIN; }
 
+/// The value of the last bit that is set; infinite for a zero.
+inline double last_bit(double x) {
+  const auto bits = std::bit_cast<Code>(std::fabs(x));
+  if (x == 0 || !std::isfinite(x)) return x == 0 ? HUGE_VAL : 0;
+  return std::fabs(x) -
+         ((bits & low_bits(f64.fraction_bits)) == 0 ? 0 : std::bit_cast<double>(bits & (bits - 1)));
+}
+
 }  // namespace
 
-TermReader::Element TermReader::decode(const Source& source, const Position& at, double least,
-                                       Subnormals subnormals) {
-  const Code code = source.code(at);
-  const double value = to_double(flushed(unpack(source.format, code), source.format, subnormals));
-  const bool as_given = source.view.format == source.format && subnormals == Subnormals::keep;
-  return {value, value == 0 || !std::isfinite(value) ? 0 : std::max(std::fabs(value), least),
-          as_given ? 0 : std::fabs(source.view.value(at) - value)};
+struct TermReader::Decoder {
+  const Source& source;
+  double least;
+  Subnormals subnormals = Subnormals::keep;
+  bool with_change = true;
+  Carrier carrier{source.format};
+
+  Carrier given{source.view.format};
+  bool converts_quickly = source.conversion && source.conversion->rounding != Rounding::stochastic &&
+                          !source.view.format.is_integer();
+
+  [[gnu::always_inline]] Element operator()(const Position& at) const {
+    const Code code = converts_quickly ? carrier.narrow(given.widen(source.view.code(at)), *source.conversion)
+                                       : source.code(at);
+    const bool keeps = subnormals == Subnormals::keep;
+    const double value = keeps ? carrier.widen(code)
+                               : to_double(flushed(unpack(source.format, code), source.format, subnormals));
+    const bool changes = with_change && !(keeps && source.view.format == source.format);
+    return {value, value == 0 || !std::isfinite(value) ? 0 : std::max(std::fabs(value), least),
+            changes ? std::fabs(source.view.value(at) - value) : 0};
+  }
+};
+
+/// Written with vectors, since the compiler would otherwise keep the sums in memory.
+void TermReader::add_products(std::span<const std::pair<Index, Element>> row, const PanelRow* columns,
+                              PanelSums& to) {
+  using Vector [[gnu::vector_size(64)]] = double;
+  constexpr Index width = sizeof(Vector) / sizeof(double);
+  constexpr Index vectors = panel / width;
+  Vector own[4][vectors];
+  std::memcpy(own, &to, sizeof own);
+  auto& [sums, products, largest, squares] = own;
+  for (const auto& [k, x] : row) {
+#pragma GCC unroll 4
+    for (Index j = 0; j < vectors; ++j) {
+      Vector value;
+      Vector magnitude;
+      std::memcpy(&value, columns[k].values + j * width, sizeof value);
+      std::memcpy(&magnitude, columns[k].magnitudes + j * width, sizeof magnitude);
+      magnitude *= x.magnitude;
+      sums[j] += x.value * value;
+      products[j] += magnitude;
+      largest[j] = largest[j] > magnitude ? largest[j] : magnitude;
+      squares[j] += magnitude * magnitude;
+    }
+  }
+  std::memcpy(&to, own, sizeof own);
 }
 
-bool TermReader::is_full(const Lines& lines) const {
-  return std::ssize(lines) >= std::max(tile(problem_.k).rows * divide_up(problem_.k, chunk), Index{1}) ||
-         std::ssize(lines) * std::min(problem_.k, chunk) > most_cached;
-}
-
-const TermReader::Line& TermReader::row(const Position& at, Index first) {
-  const std::array key{at.batch, at.row, first};
-  if (const auto found = rows_.find(key); found != rows_.end()) return found->second;
-  if (is_full(rows_)) rows_.clear();
+void TermReader::add_chunk(const Window& window, Index begin, Index end) {
+  const auto& [origin, shape] = window;
   const Inputs& inputs = problem_.inputs;
   const Model& model = problem_.model();
-  const double least = least_magnitude(model, model.a);
-  const Index halving = inputs.a_index ? 2 : 1;
-  const Index end = std::min(inputs.a.view.shape.columns, (first + chunk) / halving);
-  Line& line = rows_[key];
-  for (Position stored{at.batch, at.row, first / halving}; stored.column < end; ++stored.column) {
-    const Index k = inputs.a_index ? inputs.sparse_k(stored) : stored.column;
-    line.push_back(k < problem_.k ? decode(inputs.a, stored, least, model.multiplication.operand_subnormals)
-                                  : Element{});
-    line.back().k = std::min(k, problem_.k) - first;
-  }
-  return line;
-}
+  const Subnormals subnormals = model.multiplication.operand_subnormals;
+  const Decoder of_a{inputs.a, least_magnitude(model, model.a), subnormals, with_conversion_};
+  const Decoder of_b{inputs.b, least_magnitude(model, model.b), subnormals, with_conversion_};
+  checkpoint((end - begin) * shape.size());
 
-const TermReader::Line& TermReader::column(const Position& at, Index first) {
-  const std::array key{at.batch, at.column, first};
-  if (const auto found = columns_.find(key); found != columns_.end()) return found->second;
-  if (is_full(columns_)) columns_.clear();
-  const Model& model = problem_.model();
-  const double least = least_magnitude(model, model.b);
-  Line& line = columns_[key];
-  line.reserve(std::min(problem_.k - first, chunk) + 1);
-  for (Index k = first; k < std::min(problem_.k, first + chunk); ++k)
-    line.push_back(
-        decode(problem_.inputs.b, {at.batch, k, at.column}, least, model.multiplication.operand_subnormals));
-  line.emplace_back();  // What a sparse A's padding meets.
-  return line;
+  for (Index k = begin; k < end; ++k) {
+    for (Index j = 0; j < shape.columns; ++j) {
+      const Element y = of_b({origin.batch, k, origin.column + j});
+      PanelRow& row = columns_[j / panel * chunk + k - begin];
+      row.values[j % panel] = y.value;
+      row.magnitudes[j % panel] = y.magnitude;
+      row.changes[j % panel] = y.change;
+      column_grains_[j] = std::min(column_grains_[j], last_bit(y.value));
+    }
+  }
+  const Index halving = inputs.a_index ? 2 : 1;
+  const Index last = end == problem_.k ? inputs.a.view.shape.columns : end / halving;
+  rows_.clear();
+  std::vector<std::size_t> starts{0};
+  for (Index i = 0; i < shape.rows; starts.push_back(rows_.size()), ++i) {
+    for (Position stored{origin.batch, origin.row + i, begin / halving}; stored.column < last;
+         ++stored.column) {
+      const Index k = inputs.a_index ? inputs.sparse_k(stored) : stored.column;
+      if (k >= problem_.k) continue;
+      row_grains_[i] =
+          std::min(row_grains_[i], last_bit(rows_.emplace_back(k - begin, of_a(stored)).second.value));
+    }
+  }
+
+  const Index panels = divide_up(shape.columns, panel);
+  vectorised([&] {
+    for (Index n = 0; n < panels * shape.rows; ++n) {
+      const std::span row(rows_.data() + starts[n % shape.rows], rows_.data() + starts[n % shape.rows + 1]);
+      const PanelRow* const columns = &columns_[n / shape.rows * chunk];
+      PanelSums& own = sums_[n];
+      add_products(row, columns, own);
+      for (const auto& [k, x] : row.first(with_conversion_ ? row.size() : 0)) {
+        const PanelRow& y = columns[k];
+        for (Index j = 0; j < panel; ++j)
+          own.changes[j] += x.change * (y.magnitudes[j] + y.changes[j]) + x.magnitude * y.changes[j];
+      }
+    }
+  });
 }
 
 /// The stretch of k over which no scale changes.
@@ -74,24 +134,11 @@ Index TermReader::run_length() const {
   return run > 0 ? run : problem_.k;
 }
 
-void TermReader::add_run(Terms& terms, const Position& at, Index begin, Index end) {
-  checkpoint(end - begin);
-  const Index first = begin / chunk * chunk;
-  const Line& a = row(at, first);
-  const Line& b = column(at, first);
-  const Index halving = problem_.inputs.a_index ? 2 : 1;
-  const Index last = end == problem_.k ? std::ssize(a) : (end - first) / halving;
-  Magnitudes run;
-  double change = 0;
-  for (Index i = (begin - first) / halving; i < last; ++i) {
-    const Element& x = a[i];
-    const Element& y = b[x.k];
-    const double magnitude = x.magnitude * y.magnitude;
-    run.sum += x.value * y.value;
-    run.products += magnitude;
-    run.largest = std::max(run.largest, magnitude);
-    change += x.change * (y.magnitude + y.change) + x.magnitude * y.change;
-  }
+void TermReader::add_run(Terms& terms, const Position& at, Index begin, Index end, const PanelSums& sums,
+                         Index lane, double grain) const {
+  Magnitudes run{sums.sums[lane], sums.products[lane], 0, sums.largest[lane]};
+  double change = sums.changes[lane];
+  double squares = sums.squares[lane];
   // Products of doubles may underflow.
   double uncertainty = static_cast<double>(end - begin) * DBL_MIN;
   run.products += uncertainty;
@@ -101,6 +148,8 @@ void TermReader::add_run(Terms& terms, const Position& at, Index begin, Index en
     uncertainty = uncertainty * bound + (run.products + 1) * DBL_MIN;
     run = {run.sum * (x * y), product_bound(run.products, bound), 0, product_bound(run.largest, bound)};
     change *= bound;
+    squares *= bound * bound;
+    grain *= last_bit(x) * last_bit(y);
   };
   const auto gather = [&](Magnitudes& whole) {
     whole = {whole.sum + run.sum, whole.products + run.products, 0, std::max(whole.largest, run.largest)};
@@ -108,8 +157,8 @@ void TermReader::add_run(Terms& terms, const Position& at, Index begin, Index en
   if (const auto& scaling = problem_.model().scaling) {
     const double least = std::ldexp(1.0, scaling->format.min_exponent());
     const Index block = begin / scaling->block;
-    const Element x = decode(*problem_.inputs.a_scale, {at.batch, at.row, block}, least, Subnormals::keep);
-    const Element y = decode(*problem_.inputs.b_scale, {at.batch, block, at.column}, least, Subnormals::keep);
+    const Element x = Decoder{*problem_.inputs.a_scale, least}({at.batch, at.row, block});
+    const Element y = Decoder{*problem_.inputs.b_scale, least}({at.batch, block, at.column});
     const double rescaled = (run.products + change) * (product_bound(x.change, y.magnitude + y.change) +
                                                        product_bound(x.magnitude, y.change));
     scale(x.value, y.value, product_bound(x.magnitude, y.magnitude));
@@ -124,12 +173,15 @@ void TermReader::add_run(Terms& terms, const Position& at, Index begin, Index en
   gather(terms.outer);
   terms.uncertainty += uncertainty;
   terms.conversion += change;
+  terms.squares += squares;
+  terms.grain = std::isnan(grain) ? 0 : std::min(terms.grain, grain);
   const auto at_least_one = [](double x) { return std::max(1.0, std::fabs(x)); };
   terms.gain = std::max(terms.gain, at_least_one(alpha) * at_least_one(a_scale) * at_least_one(b_scale));
 }
 
 void TermReader::add_addends(Terms& terms, const Position& at) const {
-  const auto add = [](Magnitudes& to, double term) {
+  const auto add = [&](Magnitudes& to, double term) {
+    terms.grain = std::min(terms.grain, last_bit(term));
     to.sum += term;
     to.addends += finite_magnitude(term);
   };
@@ -155,20 +207,35 @@ void TermReader::add_addends(Terms& terms, const Position& at) const {
   if (problem_.epilogue.bias) add_late(problem_.epilogue.bias->value(at));
 }
 
-Terms TermReader::terms_of(const Position& at) {
-  Terms terms;
-  const Index run = run_length();
-  for (Index begin = 0, end = 0; begin < problem_.k; begin = end) {
-    end = std::min({round_up(begin + 1, run), round_up(begin + 1, chunk), problem_.k});
-    add_run(terms, at, begin, end);
+std::span<const Terms> TermReader::terms_of(const Window& window) {
+  const Shape& shape = window.shape;
+  const Index panels = divide_up(shape.columns, panel);
+  terms_.assign(shape.size(), {});
+  columns_.resize(panels * chunk);
+  for (Index begin = 0, run = run_length(); begin < problem_.k; begin += run) {
+    const Index end = std::min(begin + run, problem_.k);
+    sums_.assign(panels * shape.rows, {});
+    row_grains_.assign(shape.rows, HUGE_VAL);
+    column_grains_.assign(shape.columns, HUGE_VAL);
+    for (Index first = begin; first < end; first += chunk)
+      add_chunk(window, first, std::min(first + chunk, end));
+    for_each_position(shape, [&](const Position& at) {
+      add_run(terms_[at.row * shape.columns + at.column], window.position(at), begin, end,
+              sums_[at.column / panel * shape.rows + at.row], at.column % panel,
+              row_grains_[at.row] * column_grains_[at.column]);
+    });
   }
-  // Even an empty sum is multiplied by alpha, which may not be finite.
-  if (problem_.k == 0) terms.outer.sum = 0 * problem_.epilogue.alpha;
-  add_addends(terms, at);
-  terms.amplitude += terms.gain * (1 + terms.inner.products + terms.inner.addends);
-  const double roundings = static_cast<double>(problem_.k) + 8;
-  terms.uncertainty += roundings * DBL_EPSILON * (terms.outer.products + terms.outer.addends) + DBL_MIN;
-  return terms;
+  for_each_position(shape, [&](const Position& at) {
+    Terms& terms = terms_[at.row * shape.columns + at.column];
+    // Even an empty sum is multiplied by alpha, which may not be finite.
+    if (problem_.k == 0) terms.outer.sum = 0 * problem_.epilogue.alpha;
+    terms.product = terms.outer.sum;
+    add_addends(terms, window.position(at));
+    terms.amplitude += terms.gain * (1 + terms.inner.products + terms.inner.addends);
+    const double roundings = static_cast<double>(problem_.k) + 8;
+    terms.uncertainty += roundings * DBL_EPSILON * (terms.outer.products + terms.outer.addends) + DBL_MIN;
+  });
+  return terms_;
 }
 
 }  // namespace tcnum::detail

@@ -1,12 +1,12 @@
 // The magnitudes of one output's terms, in doubles: all that a bound needs to know of the data.
 #pragma once
 
-#include <algorithm>
-#include <array>
-#include <map>
+#include <cmath>
+#include <span>
 #include <vector>
 
 #include "plan/problem.hpp"
+#include "plan/tiles.hpp"
 
 namespace tcnum::detail {
 
@@ -19,53 +19,72 @@ struct Magnitudes {
 };
 
 struct Terms {
-  Magnitudes inner;        ///< As the unit sees the terms.
-  Magnitudes outer;        ///< After the kernel's scales, alpha and beta.
-  double uncertainty = 0;  ///< Of `outer.sum`, from its own roundings.
-  double conversion = 0;   ///< Bounds what converting and flushing the operands changes in the sum.
-  double gain = 1;         ///< Bounds the factor by which the kernel multiplies an error of the unit.
-  double amplitude = 0;    ///< Bounds every product that the kernel forms of its factors and C.
+  Magnitudes inner;         ///< As the unit sees the terms.
+  Magnitudes outer;         ///< After the kernel's scales, alpha and beta.
+  double uncertainty = 0;   ///< Of `outer.sum`, from its own roundings.
+  double conversion = 0;    ///< Bounds what converting and flushing the operands changes in the sum.
+  double gain = 1;          ///< Bounds the factor by which the kernel multiplies an error of the unit.
+  double amplitude = 0;     ///< Bounds every product that the kernel forms of its factors and C.
+  double product = 0;       ///< The part of `outer.sum` that is neither C nor the bias.
+  double squares = 0;       ///< The sum of the outer products' squares.
+  double grain = HUGE_VAL;  ///< Every outer term is a multiple of this power of two.
 };
 
-/// One thread's means of reading terms. Neighbouring outputs share their decoded rows and columns. Needs the
-/// default FloatEnvironment.
+/// One thread's means of reading terms. Needs the default FloatEnvironment.
 class TermReader {
  public:
-  explicit TermReader(const Problem& problem) : problem_(problem) {}
+  /// Terms::conversion is found only if it is asked for.
+  explicit TermReader(const Problem& problem, bool with_conversion = false)
+      : problem_(problem), with_conversion_(with_conversion) {}
 
-  Terms terms_of(const Position& at);
+  /// Of a window that has one batch, in row-major order. They stay valid until the next call.
+  std::span<const Terms> terms_of(const Window& window);
+  const Terms& terms_of(const Position& at) { return terms_of(Window{at})[0]; }
 
-  /// Outputs are best visited in tiles of at most this shape.
-  static Shape tile(Index k) {
-    const Index side = std::clamp<Index>(most_cached / (k + 1), 1, 64);
-    return {1, side, side};
-  }
+  /// A window of this shape spends little of its time on decoding.
+  static constexpr Shape tile{1, 128, 256};
 
  private:
-  /// Lines are decoded in chunks of this many k, and each operand keeps about so many elements.
-  static constexpr Index chunk = 1 << 16;
-  static constexpr Index most_cached = 1 << 19;
+  static constexpr Index chunk = 64;
+  static constexpr Index panel = 32;
 
   struct Element {
     double value = 0;  ///< As the unit multiplies it.
     double magnitude = 0;
     double change = 0;  ///< From the value given.
-    Index k = 0;        ///< From the start of the chunk.
   };
-  using Line = std::vector<Element>;
-  using Lines = std::map<std::array<Index, 3>, Line>;
+  struct Decoder;
+  /// One k of a panel of B's columns.
+  struct alignas(64) PanelRow {
+    double values[panel];
+    double magnitudes[panel];
+    double changes[panel];
+  };
+  /// What a row of A and a panel have come to, over a run of k.
+  struct alignas(64) PanelSums {
+    double sums[panel];
+    double products[panel];
+    double largest[panel];
+    double squares[panel];
+    double changes[panel];
+  };
 
-  static Element decode(const Source& source, const Position& at, double least, Subnormals subnormals);
-  const Line& row(const Position& at, Index first);
-  const Line& column(const Position& at, Index first);
-  bool is_full(const Lines& lines) const;
   Index run_length() const;
-  void add_run(Terms& terms, const Position& at, Index begin, Index end);
+  static void add_products(std::span<const std::pair<Index, Element>> row, const PanelRow* columns,
+                           PanelSums& to);
+  void add_chunk(const Window& window, Index begin, Index end);
+  void add_run(Terms& terms, const Position& at, Index begin, Index end, const PanelSums& sums, Index lane,
+               double grain) const;
   void add_addends(Terms& terms, const Position& at) const;
 
   const Problem& problem_;
-  Lines rows_;
-  Lines columns_;
+  bool with_conversion_;
+  std::vector<Terms> terms_;
+  std::vector<std::pair<Index, Element>> rows_;  ///< Each with its k within the chunk.
+  std::vector<PanelRow> columns_;
+  std::vector<PanelSums> sums_;
+  std::vector<double> row_grains_;
+  std::vector<double> column_grains_;
 };
 
 }  // namespace tcnum::detail

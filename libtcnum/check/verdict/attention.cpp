@@ -48,10 +48,10 @@ CheckResult check_attention(const MatrixView& actual, const Unit& unit, const At
   attention_into(expected.mutable_view(), {}, unit, operands, schedule, execution);
 
   const detail::AttentionBounds bounds(problem);
-  detail::Judgements all(shape);
+  detail::Judgements all(shape, actual.format);
   std::mutex mutex;
   detail::share_jobs(shape.batches * shape.rows, execution, [&](const auto& next_job) {
-    detail::Judgements own(shape);
+    detail::Judgements own(shape, actual.format);
     for (Index job = next_job(); job >= 0; job = next_job()) {
       std::optional<detail::AttentionEnclosure> row;
       for (Position at{job / shape.rows, job % shape.rows, 0}; at.column < shape.columns; ++at.column) {
@@ -63,7 +63,7 @@ CheckResult check_attention(const MatrixView& actual, const Unit& unit, const At
     const std::lock_guard lock(mutex);
     all.merge(own);
   });
-  return all.close(actual.format, shape.size());
+  return all.close(shape.size());
 }
 
 }  // namespace tcnum

@@ -1,78 +1,65 @@
 #include "tcnum/check.hpp"
 
-#include <mutex>
-
-#include "check/given_result.hpp"
-#include "check/verdict/judgements.hpp"
-#include "ops/gemm/tile_runner.hpp"
-#include "plan/bind.hpp"
-#include "plan/tiles.hpp"
+#include "check/diagnosis/diagnosis.hpp"
+#include "check/verdict/judge.hpp"
 #include "support/float_environment.hpp"
-#include "support/workers.hpp"
-#include "tcnum/matmul.hpp"
+#include "support/text.hpp"
 
 namespace tcnum {
-namespace detail {
-namespace {
-
-/// One output from the n-th of equal stretches, so that none is drawn twice and no part is left out.
-Position sampled_output(const Shape& shape, const Sample& sample, Index n) {
-  const auto start = [&](Index stretch) {
-    return static_cast<Index>(Uint128(stretch) * Uint128(shape.size()) / Uint128(sample.size));
-  };
-  const auto length = static_cast<std::uint64_t>(start(n + 1) - start(n));
-  return shape.position(start(n) +
-                        static_cast<Index>(mix(sample.seed, static_cast<std::uint64_t>(n)) % length));
-}
-
-/// `visit(job, compare)` calls `compare(position, expected)` for each output of a job.
-Judgements judge_jobs(const Problem& problem, const GivenResult& actual, Index jobs,
-                      const Execution& execution, const auto& visit) {
-  Judgements all(problem.shape);
-  std::mutex mutex;
-  share_jobs(jobs, execution, [&](const auto& next_job) {
-    Judgements own(problem.shape);
-    Judge judge(problem);
-    const auto compare = [&](const Position& at, Code expected) {
-      if (const Code code = actual.code(at); code != expected) own.add(judge.judge(at, expected, code));
-    };
-    for (Index job = next_job(); job >= 0; job = next_job()) visit(job, compare);
-    const std::lock_guard lock(mutex);
-    all.merge(own);
-  });
-  return all;
-}
-
-}  // namespace
-}  // namespace detail
 
 CheckResult check(const MatrixView& actual, const Unit& unit, const Operands& operands,
-                  const Schedule& schedule, const Sample& sample, const Execution& execution) {
+                  const Schedule& schedule, const Sample& sample, const Execution& execution,
+                  const Activation& activation) {
   if (sample.size < 0)
     detail::fail("the sample's size is ", sample.size, "; it must be positive, or 0 for all");
   if (execution.cuda.device_memory)
     detail::fail("check reads host memory; copy the operands and the result there");
+  if (activation && schedule.out_rounding == Rounding::stochastic)
+    detail::fail("an activation cannot be checked with a stochastic store");
+  const detail::FloatEnvironment environment;
+  Schedule storing = schedule;
+  storing.out = schedule.out.value_or(actual.format);
+  const detail::BoundProduct product(unit, operands, storing);
+  const detail::KernelDesign design{unit, product.stored.get(), storing};
+  const detail::GivenResult given(actual, product.problem.shape, storing.out);
+  const detail::CheckedOutputs outputs(product.problem.shape, sample, execution);
+  const detail::Submission submission{given, outputs, activation, execution};
+
+  detail::Assessment found = detail::assess(submission, design);
+  if (found.result.verdict != Verdict::wrong) return found.result;
+  const detail::Witnesses witnesses(submission, design, found);
+  if (const std::optional<Cause> cause = detail::find_right_kernel(witnesses)) {
+    CheckResult& result = found.result;
+    std::tie(result.verdict, result.cause) = std::pair(Verdict::rounding, cause);
+    result.wrong = result.proved = 0;
+    result.wrong_outputs.clear();
+    result.clusters.clear();
+  } else {
+    found.result.cause = detail::find_slip(witnesses);
+  }
+  return found.result;
+}
+
+std::string compare_output(const MatrixView& actual, const Unit& unit, const Operands& operands,
+                           const Position& at, const Schedule& schedule) {
   const detail::FloatEnvironment environment;
   Schedule storing = schedule;
   storing.out = schedule.out.value_or(actual.format);
   const detail::BoundProduct product(unit, operands, storing);
   const detail::Problem& problem = product.problem;
-  const detail::GivenResult given(actual, problem.shape, storing.out);
-
-  if (sample.size > 0 && sample.size < problem.shape.size()) {
-    const auto visit = [&](Index n, const auto& compare) {
-      const Position at = detail::sampled_output(problem.shape, sample, n);
-      compare(at, detail::observe_output(problem, at, nullptr));
-    };
-    return detail::judge_jobs(problem, given, sample.size, execution, visit).close(problem.out, sample.size);
-  }
-  const Matrix expected = matmul(unit, product.stored.get(), storing, execution);
-  const detail::Tiles tiles(problem.shape, detail::TermReader::tile(problem.k));
-  const auto visit = [&](Index n, const auto& compare) {
-    tiles.for_each_output(n, [&](const Position& at) { compare(at, expected.code(at)); });
-  };
-  return detail::judge_jobs(problem, given, tiles.count(), execution, visit)
-      .close(problem.out, problem.shape.size());
+  const Code expected = detail::observe_output(problem, at, nullptr);
+  const Code code = detail::GivenResult(actual, problem.shape, storing.out).code(at);
+  const double value = to_double(problem.out, code);
+  const std::string head =
+      detail::concat("the actual D", at, " is ", value, " (", to_hex(problem.out, code), ")");
+  if (code == expected) return head + ", the same bits";
+  const detail::Terms terms = detail::TermReader(problem).terms_of(at);
+  const detail::Judgement found = detail::Judge(problem).judge(at, terms, expected, code);
+  return detail::concat(head, ": ",
+                        found.discrepancy.ulps ? detail::concat(*found.discrepancy.ulps, " ulps") : "a NaN",
+                        " from the unit's result, and ", value - terms.outer.sum,
+                        " from the exact sum of the converted operands; any order gives ",
+                        found.discrepancy.least, " to ", found.discrepancy.most);
 }
 
 }  // namespace tcnum

@@ -1,5 +1,6 @@
 #include "check/verdict/judge.hpp"
 
+#include <algorithm>
 #include <cmath>
 
 #include "format/arithmetic.hpp"
@@ -18,7 +19,44 @@ Int128 rank_of(const Format& format, Code code) {
   return negative ? -magnitude : magnitude;
 }
 
+/// How many bits below a block's largest tag every step of the unit keeps; -1 if it may change any sum.
+int bits_kept(const Model& model) {
+  const auto kept = []<class Way>(const Way& way) {
+    if constexpr (std::is_same_v<Way, Fused>) {
+      return way.alignment_bits;
+    } else if constexpr (std::is_same_v<Way, Interleaved>) {
+      return way.fused.alignment_bits;
+    } else if constexpr (std::is_same_v<Way, Staged>) {
+      return std::min({way.product_bits, way.merge_bits, way.sum_bits, way.addend_bits,
+                       way.addend_cutoff.value_or(64), way.normalised_bits.value_or(64)});
+    } else if constexpr (std::is_same_v<Way, Windowed>) {
+      return std::min(way.product_bits, way.addend_bits);
+    } else {
+      return std::is_same_v<Way, Exact> ? 64 : -1;
+    }
+  };
+  const Accumulation& sum = model.accumulation;
+  if (model.multiplication.format || sum.format.is_integer()) return -1;
+  return std::min({std::visit(kept, model.summation), sum.format.fraction_bits,
+                   sum.rounded_to.value_or(f64).fraction_bits, 50});
+}
+
 }  // namespace
+
+Judge::Judge(const Problem& problem) : problem_(problem), bounds_(problem), out_(problem.out) {
+  const auto& steps = problem.plan.steps;
+  const bool rounds =
+      problem.partials.format || std::ranges::count(steps, Action::round, &PlanStep::action) > 0;
+  is_whole_ =
+      !rounds && std::ranges::all_of(steps, [](const PlanStep& step) { return step.format.is_integer(); });
+  const int bits = bits_kept(problem.model());
+  exact_steps_ =
+      rounds || bits < 0 || problem.out_conversion.rounding == Rounding::stochastic ? 0 : std::ldexp(2, bits);
+  const Model& model = problem.model();
+  const auto* fused = std::get_if<Fused>(&model.summation);
+  least_grain_ = std::ldexp(1, std::max(model.accumulation.format.min_exponent(),
+                                        fused != nullptr ? fused->exponent_floor.value_or(-1000) : -1000));
+}
 
 std::optional<std::uint64_t> ulps_between(const Format& format, Code x, Code y) {
   const bool x_is_nan = unpack(format, x).is_nan();
@@ -30,32 +68,30 @@ std::optional<std::uint64_t> ulps_between(const Format& format, Code x, Code y) 
 double Judge::stored(double value, Rounding stochastic_limit) const {
   Conversion how = problem_.out_conversion;
   if (how.rounding == Rounding::stochastic) how.rounding = stochastic_limit;
-  return to_double(problem_.out, from_double(problem_.out, value, how));
+  return out_.widen(out_.narrow(value, how));
 }
 
-/// Sums of integers are the same in every order, even when they wrap.
-bool Judge::has_one_answer(const Enclosure& enclosure) const {
+/// Sums of integers are the same in every order, even when they wrap. So are sums that are never rounded.
+bool Judge::has_one_answer(const Terms& terms, const Enclosure& enclosure) const {
   const Accumulation& accumulation = problem_.model().accumulation;
-  const auto is_exact = [](const PlanStep& step) {
-    return step.format.is_integer() && step.action != Action::round;
-  };
-  const bool whole = !problem_.partials.format && std::ranges::all_of(problem_.plan.steps, is_exact);
-  return whole &&
-         (!enclosure.may_overflow || (accumulation.overflow == Overflow::wrap && accumulation.format == s32));
+  if (is_whole_)
+    return !enclosure.may_overflow || (accumulation.overflow == Overflow::wrap && accumulation.format == s32);
+  return !enclosure.may_overflow && std::isfinite(enclosure.centre) &&
+         terms.grain >= least_grain_ * terms.gain &&
+         terms.outer.products + terms.outer.addends < terms.grain * exact_steps_;
 }
 
-Judgement Judge::judge(const Position& at, Code expected_code, Code actual_code) {
+Judgement Judge::judge(const Position& at, const Terms& terms, Code expected_code, Code actual_code) const {
   const Format& out = problem_.out;
-  const double expected = to_double(out, expected_code);
-  const double actual = to_double(out, actual_code);
-  const Terms terms = reader_.terms_of(at);
+  const double expected = out_.widen(expected_code);
+  const double actual = out_.widen(actual_code);
   const Enclosure any = bounds_.of_any_order(terms);
 
   Judgement verdict{
       {at, expected_code, actual_code, ulps_between(out, expected_code, actual_code), expected, expected}};
   Discrepancy& found = verdict.discrepancy;
   bool possible = alike(actual, expected);
-  if (has_one_answer(any)) {
+  if (has_one_answer(terms, any)) {
     verdict.wrong = !possible;
     verdict.share = std::fabs(actual - expected);
     return verdict;

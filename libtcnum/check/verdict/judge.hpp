@@ -12,23 +12,26 @@ struct Judgement {
   double share = 0;    ///< The distance from the exact value, over the bound.
 };
 
-/// One thread's means of judging outputs that differ. Needs the default FloatEnvironment.
 /// The steps from one code to the other; unset if only one of them is a NaN.
 std::optional<std::uint64_t> ulps_between(const Format& format, Code x, Code y);
 
+/// Judges outputs that differ by the bound for any order. Needs the default FloatEnvironment.
 class Judge {
  public:
-  explicit Judge(const Problem& problem) : problem_(problem), bounds_(problem), reader_(problem) {}
+  explicit Judge(const Problem& problem);
 
-  Judgement judge(const Position& at, Code expected, Code actual);
+  Judgement judge(const Position& at, const Terms& terms, Code expected, Code actual) const;
 
  private:
   double stored(double value, Rounding stochastic_limit) const;
-  bool has_one_answer(const Enclosure& enclosure) const;
+  bool has_one_answer(const Terms& terms, const Enclosure& enclosure) const;
 
   const Problem& problem_;
   Bounds bounds_;
-  TermReader reader_;
+  Carrier out_;
+  bool is_whole_;       ///< Every step is on integers.
+  double exact_steps_;  ///< No step rounds a sum of up to this many grains.
+  double least_grain_;
 };
 
 }  // namespace tcnum::detail

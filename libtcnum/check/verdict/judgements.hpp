@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <iterator>
 #include <tuple>
 
 #include "check/verdict/clusters.hpp"
@@ -11,7 +12,7 @@ namespace tcnum::detail {
 /// The judgements so far. Neither their order nor how they are shared out changes the total.
 class Judgements {
  public:
-  explicit Judgements(const Shape& shape) : shape_(shape) {}
+  Judgements(const Shape& shape, const Format& format) : shape_(shape), format_(format), carrier_(format) {}
 
   void add(const Judgement& judgement) {
     const Discrepancy& found = judgement.discrepancy;
@@ -20,6 +21,12 @@ class Judgements {
     measured_ += found.ulps ? 1 : 0;
     total_ulps_ += found.ulps.value_or(0);
     max_ulps_ = std::max(max_ulps_, found.ulps.value_or(0));
+    const double expected = carrier_.widen(found.expected);
+    if (const double difference = std::fabs(carrier_.widen(found.actual) - expected);
+        std::isfinite(difference)) {
+      max_absolute_ = std::max(max_absolute_, difference);
+      if (expected != 0) max_relative_ = std::max(max_relative_, difference / std::fabs(expected));
+    }
     consider(judgement);
   }
 
@@ -30,27 +37,47 @@ class Judgements {
     measured_ += other.measured_;
     total_ulps_ += other.total_ulps_;
     max_ulps_ = std::max(max_ulps_, other.max_ulps_);
+    max_absolute_ = std::max(max_absolute_, other.max_absolute_);
+    max_relative_ = std::max(max_relative_, other.max_relative_);
     if (other.worst_) consider(*other.worst_);
   }
 
-  CheckResult close(const Format& format, Index checked) {
-    CheckResult result{Verdict::exact, format, shape_, checked};
+  /// `outliers` are the outputs that the statistics call wrong, in row-major order.
+  CheckResult close(Index checked, std::span<const Index> outliers = {}) {
+    CheckResult result{Verdict::exact, format_, shape_, checked};
     if (!worst_) return result;
-    result.verdict = wrong_.empty() ? Verdict::rounding : Verdict::wrong;
+    sort(wrong_);
+    std::ranges::set_union(wrong_, outliers, std::back_inserter(result.wrong_outputs));
+    result.verdict = result.wrong_outputs.empty() ? Verdict::rounding : Verdict::wrong;
     result.differing = std::ssize(wrong_) + std::ssize(rounded_);
-    result.wrong = std::ssize(wrong_);
+    result.wrong = std::ssize(result.wrong_outputs);
+    result.proved = std::ssize(wrong_);
+    result.inconclusive = result.wrong == 0 && loose_ > 0;
+    result.max_absolute = max_absolute_;
+    result.max_relative = max_relative_;
     result.loosely_bounded = loose_;
     result.max_ulps = max_ulps_;
     result.mean_ulps = static_cast<double>(total_ulps_) / static_cast<double>(std::max<Index>(measured_, 1));
     result.worst = worst_->discrepancy;
-    std::vector<Index>& bad = wrong_.empty() ? rounded_ : wrong_;
-    std::sort(bad.begin(), bad.end());
+    if (result.wrong == 0) sort(rounded_);
+    const std::vector<Index>& bad = result.wrong == 0 ? rounded_ : result.wrong_outputs;
     result.clusters =
         find_clusters(shape_, bad, static_cast<double>(checked) / static_cast<double>(shape_.size()));
     return result;
   }
 
  private:
+  /// Many are quicker to mark and collect than to compare.
+  void sort(std::vector<Index>& numbers) const {
+    if (std::ssize(numbers) < shape_.size() / 16) return static_cast<void>(std::ranges::sort(numbers));
+    std::vector<std::uint8_t> is_listed(shape_.size());
+    for (const Index number : numbers) is_listed[number] = 1;
+    for (Index number = 0, count = 0; count < std::ssize(numbers); ++number) {
+      numbers[count] = number;
+      count += is_listed[number];
+    }
+  }
+
   Index number_of(const Position& at) const {
     return (at.batch * shape_.rows + at.row) * shape_.columns + at.column;
   }
@@ -63,10 +90,14 @@ class Judgements {
   }
 
   Shape shape_;
+  Format format_;
+  Carrier carrier_;
   std::vector<Index> wrong_;
   std::vector<Index> rounded_;
   Index loose_ = 0;
   Index measured_ = 0;
+  double max_absolute_ = 0;
+  double max_relative_ = 0;
   Uint128 total_ulps_ = 0;
   std::uint64_t max_ulps_ = 0;
   std::optional<Judgement> worst_;

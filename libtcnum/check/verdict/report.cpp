@@ -1,5 +1,8 @@
 // A check's result as text.
+#include <algorithm>
+#include <array>
 #include <bit>
+#include <charconv>
 #include <cmath>
 
 #include "support/float_environment.hpp"
@@ -10,6 +13,13 @@ namespace tcnum {
 namespace {
 
 using detail::concat;
+
+/// To three digits.
+std::string brief(double x) {
+  std::array<char, 32> text{};
+  return {text.data(),
+          std::to_chars(text.data(), text.data() + text.size(), x, std::chars_format::general, 3).ptr};
+}
 
 std::string stretch_of(const char* noun, Index first, Index count) {
   return count == 1 ? concat(noun, " ", first) : concat(noun, "s ", first, " to ", first + count - 1);
@@ -24,10 +34,16 @@ std::string headline_of(const CheckResult& result) {
   switch (result.verdict) {
     case Verdict::exact: return concat("exact: no bit differs in ", outputs);
     case Verdict::rounding:
-      return concat("rounding: the bits differ in ", result.differing, " of ", outputs,
-                    ", but within the bound for any order on this unit");
+      return concat(result.inconclusive ? "rounding, but inconclusive" : "rounding", ": the bits differ in ",
+                    result.differing, " of ", outputs,
+                    result.heat_map.empty() ? ", but within the bound for any order on this unit"
+                                            : ", as a right kernel's may");
     case Verdict::wrong:
-      return concat("wrong: no order on this unit could give ", result.wrong, " of ", outputs,
+      return concat(result.proved > 0
+                        ? concat("wrong, proved: no order on this unit could give ", result.proved)
+                        : concat("wrong, statistically: the errors are ", brief(result.margin),
+                                 " times the limit, and stand out in ", result.wrong),
+                    " of ", outputs,
                     result.differing > result.wrong ? concat("; the bits differ in ", result.differing) : "");
   }
   return {};
@@ -37,9 +53,21 @@ std::string worst_of(const Discrepancy& worst, const Format& format) {
   const auto shown = [&](Code code) {
     return concat(to_double(format, code), " (", to_hex(format, code), ")");
   };
-  return concat(
-      "D", worst.at, " is ", shown(worst.actual), ", not ", shown(worst.expected),
-      worst.least < worst.most ? concat("; any order gives ", worst.least, " to ", worst.most) : "");
+  return concat("D", worst.at, " is ", shown(worst.actual), ", not ", shown(worst.expected),
+                worst.least == worst.most && std::isfinite(worst.least) ? ", which every order gives"
+                : std::isfinite(worst.most - worst.least)
+                    ? concat("; any order gives ", worst.least, " to ", worst.most)
+                    : "");
+}
+
+std::string doubt_of(const CheckResult& result) {
+  if (result.heat_map.empty())
+    return concat(
+        "at ", result.loosely_bounded,
+        " of the differing outputs the bound exceeds a typical output, so passing it proves little");
+  if (result.margin > 0.8) return "the errors come close to the limit";
+  if (result.error_ratio == 0) return "the sums are too near an overflow for their errors to be weighed";
+  return "rounding here would hide 32 missing products; a shorter K, or data of both signs, would tell more";
 }
 
 }  // namespace
@@ -52,6 +80,27 @@ EnumNames enum_names(Verdict /*unused*/) {
 EnumNames enum_names(Cluster::Kind /*unused*/) {
   static constexpr std::string_view names[] = {"everywhere", "rows", "columns", "tile"};
   return {"kind of cluster", names};
+}
+
+EnumNames enum_names(Cause::Kind /*unused*/) {
+  static constexpr std::string_view names[] = {"order",
+                                               "conversion",
+                                               "truncating-store",
+                                               "narrow-store",
+                                               "digits",
+                                               "unwritten",
+                                               "missing-k",
+                                               "repeated-k",
+                                               "missing-addend",
+                                               "missing-scale",
+                                               "missing-activation",
+                                               "scale-index",
+                                               "transposed-operand",
+                                               "transposed-tile",
+                                               "stale-accumulator",
+                                               "factor",
+                                               "narrow-sums"};
+  return {"cause", names};
 }
 
 bool operator==(const Discrepancy& x, const Discrepancy& y) {
@@ -85,6 +134,12 @@ std::string to_string(const CheckResult& result) {
   const detail::FloatEnvironment environment;
   std::string text = headline_of(result);
   if (!result.worst) return text;
+  if (result.cause) text += "\n  cause  " + result.cause->text;
+  if (result.error_ratio > 0 && !(result.cause && result.verdict == Verdict::rounding))
+    text += concat("\n  errors ", brief(result.error_ratio), " times a right kernel's in RMS, and ",
+                   brief(result.margin), " of the limit where they are worst");
+  text += concat("\n  off by at most ", brief(result.max_absolute), ", and by at most ",
+                 brief(result.max_relative), " of the value");
   text += concat("\n  ulps   at most ", result.max_ulps, " of ", result.format, ", and on average ",
                  std::round(result.mean_ulps * 10) / 10, " where the bits differ\n  worst  ",
                  worst_of(*result.worst, result.format));
@@ -94,14 +149,28 @@ std::string to_string(const CheckResult& result) {
         concat(label, cluster, result.shape.batches > 1 ? concat(" of batch ", cluster.origin.batch) : "");
     label = "\n         ";
   }
-  if (result.clusters.empty() && result.differing > 1)
+  if (result.clusters.empty() && result.differing > 1 && !(result.cause && result.wrong == 0))
     text += concat(label, "in no row, column or tile above others");
-  if (result.loosely_bounded > 0) {
-    text +=
-        concat("\n  note   at ", result.loosely_bounded,
-               " of the differing outputs the bound exceeds a typical output, so passing it proves little");
+  return result.inconclusive ? text + "\n  note   " + doubt_of(result) : text;
+}
+
+std::string draw_heat_map(const CheckResult& result) {
+  const auto& map = result.heat_map;
+  if (map.empty()) return "";
+  static constexpr std::array limits{2.0, 4.0, 16.0, 256.0};
+  const std::size_t step = (map.size() + 15) / 16;
+  std::string text;
+  for (std::size_t first = 0; first < map.size(); first += step) {
+    text += "  |";
+    for (std::size_t column = 0; column < map[first].size(); ++column) {
+      double most = 0;
+      for (std::size_t row = first; row < std::min(first + step, map.size()); ++row)
+        most = std::max(most, map[row][column]);
+      text += ".:+*#"[std::ranges::upper_bound(limits, most) - limits.begin()];
+    }
+    text += "|\n";
   }
-  return text;
+  return text + "  errors over a right kernel's:  . under 2   : under 4   + under 16   * under 256   # more";
 }
 
 }  // namespace tcnum

@@ -13,7 +13,7 @@ namespace tcnum::detail {
 namespace {
 
 /// What one k multiplies.
-struct Term {
+struct UnfoldedTerm {
   Index channel;  ///< Within the group. Past its last one, the term is padding.
   Index tap;
 };
@@ -33,11 +33,11 @@ bool ignores_empty_instructions(const Unit& unit, const ConvolutionSchedule& sch
          !is_stochastic(unit, steps);
 }
 
-std::vector<Term> order_terms(const Unit& unit, const ConvolutionSchedule& schedule, Index channels,
-                              std::span<const Index> taps) {
+std::vector<UnfoldedTerm> order_terms(const Unit& unit, const ConvolutionSchedule& schedule, Index channels,
+                                      std::span<const Index> taps) {
   const Index tile = schedule.channel_tile > 0 ? schedule.channel_tile : channels;
   const bool is_trimmed = tile % unit.k == 0 && ignores_empty_instructions(unit, schedule);
-  std::vector<Term> terms;
+  std::vector<UnfoldedTerm> terms;
   for (Index first = 0; first < channels; first += tile) {
     const Index end = is_trimmed ? std::min(first + tile, round_up(channels, unit.k)) : first + tile;
     for (const Index tap : taps) {
@@ -47,7 +47,7 @@ std::vector<Term> order_terms(const Unit& unit, const ConvolutionSchedule& sched
   if (!schedule.paired_instructions) return terms;
   const Index run = unit.k / 4;
   terms.resize(round_up(std::ssize(terms), 8 * run), {channels, 0});
-  std::vector<Term> paired;
+  std::vector<UnfoldedTerm> paired;
   for (Index k = 0; k < std::ssize(terms); ++k) {
     const Index eighth = k / run % 8;
     paired.push_back(terms[k + (eighth % 4 * 2 + eighth / 4 - eighth) * run]);
@@ -204,7 +204,7 @@ class Unfolder {
   std::vector<Windows::Triple> reaches_;
 
   std::tuple<Index, Index, std::vector<Index>> gathered_;
-  std::vector<Term> terms_;
+  std::vector<UnfoldedTerm> terms_;
   std::vector<Index> offsets_;
   Matrix filters_;
   Scratch<std::byte> images_;

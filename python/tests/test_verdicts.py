@@ -1,0 +1,219 @@
+"""What check makes of planted bugs, of right kernels and of a library's own results."""
+
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+from helpers import BF16, E4M3, ROOT, assert_same_bits, normal
+
+import tcnum
+from tcnum.testing import InconclusiveWarning, assert_matches
+
+sys.path.insert(0, str(ROOT / "scripts"))
+import study_verdicts
+
+H100 = {"gpu": "H100"}
+LIBRARIES = ROOT / "data/libraries"
+
+
+def outcome(result):
+    return result.verdict, result.cause and result.cause.kind
+
+
+@pytest.mark.filterwarnings("ignore::tcnum.OptionWarning")
+@pytest.mark.parametrize("name", study_verdicts.BUGS)
+def test_a_planted_bug_is_wrong_and_named(name):
+    totals = study_verdicts.study_bug(name, 6, 7, with_torch=False)
+    assert totals["tripled"] == totals["wrong"] == totals["named"]
+    assert totals["tripled"] > 0 or name == "the store truncates"
+
+
+@pytest.mark.filterwarnings("ignore::tcnum.OptionWarning")
+def test_a_right_kernel_is_not_wrong():
+    totals = study_verdicts.study_right_kernels(120, 1, with_torch=False)
+    assert totals["wrong"] == 0
+    assert totals["rounding"] > 80
+
+
+@pytest.mark.parametrize("path", sorted(LIBRARIES.glob("*.safetensors")), ids=lambda path: path.stem)
+def test_a_librarys_result_is_not_wrong_under_its_plain_options(path):
+    file = tcnum.VectorFile.load(path)
+    known = tcnum.Schedule() if file.metadata["options"] == "unknown" else file.schedule
+    options = {name: getattr(known, name) for name in ("alpha", "beta", "a_scale_layout", "b_scale_layout")}
+    options |= {"bias": file.bias, "a_scale": file.a_scale, "b_scale": file.b_scale}
+    in_format = "tf32" if file.a.dtype == np.float32 else None
+    assert (
+        tcnum.check(file.d, file.a, file.b, file.c, gpu="H100", in_format=in_format, **options).verdict
+        != "wrong"
+    )
+
+
+@pytest.mark.parametrize(
+    ("spoil", "cause"),
+    [
+        (np.zeros_like, "unwritten"),
+        (np.negative, "factor"),
+        (lambda d: 64 * normal(*d.shape, dtype=d.dtype), None),
+    ],
+)
+def test_an_fp8_result_of_zeros_or_noise_is_wrong(spoil, cause):
+    a, b, options = (
+        normal(128, 4096, dtype=E4M3),
+        normal(4096, 128, dtype=E4M3),
+        {"preset": "cublas-fp8", **H100},
+    )
+    d = spoil(tcnum.matmul(a, b, **options))
+    result = tcnum.check(d, a, b, **options)
+    assert (*outcome(result), result.proved) == ("wrong", cause, 0)
+    assert "statistically" in str(result)
+    assert tcnum.check(d, a, b, sample=500, **options).verdict == "wrong"
+    with pytest.raises(AssertionError, match="wrong"):
+        assert_matches(d, a, b, allow="rounding", **options)
+
+
+def test_a_missing_bias_or_tile_shows_in_a_bf16_result_of_a_long_k():
+    a, b, bias = normal(32, 28672, dtype=BF16), normal(28672, 32, dtype=BF16), normal(32, dtype=BF16)
+    d = tcnum.matmul(a[:, :8192], b[:8192], out_format="bf16", **H100)
+    assert outcome(tcnum.check(d, a[:, :8192], b[:8192], bias=bias, **H100)) == ("wrong", "missing-addend")
+    kept = np.r_[:640, 704:28672]
+    result = tcnum.check(tcnum.matmul(a[:, kept], b[kept], out_format="bf16", **H100), a, b, **H100)
+    assert (result.verdict, result.cause.text) == ("wrong", "k from 640 to 703 is missing")
+
+
+def test_where_every_order_gives_the_same_bits_they_are_demanded():
+    ones = np.ones((4, 11528), np.float16)
+    result = tcnum.check(np.full((4, 4), 11520, np.float16), ones, ones.T, **H100)
+    assert (result.verdict, result.proved, result.cause.text) == ("wrong", 16, "the last 8 of K are missing")
+    assert "which every order gives" in str(result)
+
+
+def test_a_librarys_order_is_named():
+    file = tcnum.VectorFile.load(LIBRARIES / "addmm.c.bf16-bf16.128x128x256.safetensors")
+    result = tcnum.check(file.d, file.a, file.b, file.c, preset="cublas", **H100)
+    assert (result.verdict, result.cause.text) == (
+        "rounding",
+        "a library's order gives every bit: --epilogue late-c",
+    )
+
+    a, b, bias = normal(64, 256, dtype=BF16), normal(256, 64, dtype=BF16), normal(64, dtype=BF16)
+    result = tcnum.check(tcnum.matmul(a, b, out_format="bf16", **H100) + bias, a, b, bias=bias, **H100)
+    assert (result.verdict, result.cause.text.endswith("--epilogue late-bias")) == ("rounding", True)
+    d = tcnum.matmul(a, b, split_k_size=64, partial_format="bf16", out_format="bf16", **H100)
+    result = tcnum.check(d, a, b, **H100)
+    assert (result.verdict, result.cause.text.endswith("--split-k-size 64 --partial-format bf16")) == (
+        "rounding",
+        True,
+    )
+
+
+def test_a_conversion_a_layout_printed_digits_and_a_truncating_store_are_named():
+    file = tcnum.VectorFile.load(LIBRARIES / "mm.tf32.2048x2048x2048.safetensors")
+    result = tcnum.check(file.d, file.a, file.b, in_format="tf32", **H100)
+    assert (*outcome(result), result.cause.text.endswith("--convert rne")) == ("rounding", "conversion", True)
+
+    a, w = normal(16, 64), normal(64, 64)
+    d = tcnum.matmul(a, w.T, **H100)
+    assert tcnum.check(d, a, w, **H100).cause.text == "B is read transposed"
+    assert "4 decimals" in tcnum.check(d.round(4), a, w.T, **H100).cause.text
+    d = tcnum.matmul(a, w, out_format="bf16", out_rounding="rz", **H100)
+    assert outcome(tcnum.check(d, a, w, **H100)) == ("wrong", "truncating-store")
+
+
+def test_matmuls_own_result_is_exact_in_an_accumulator_that_numpy_lacks():
+    unit = tcnum.Unit.load(ROOT / "data/models/e6m9-tree.json")
+    a, b = normal(8, 256), normal(256, 8)
+    assert (
+        tcnum.check(tcnum.matmul(a, b, unit=unit, split_k_size=64), a, b, unit=unit, split_k_size=64).verdict
+        == "exact"
+    )
+
+
+def test_identify_keeps_nans_apart_and_finds_fp8_that_was_widened():
+    nan = np.array([[0x7FFFFFFE]], np.uint32).view(np.float32)
+    assert not tcnum.identify(nan, np.float16([[np.inf]]), np.float16([[0]]), **H100).matches
+    a, b = normal(16, 256, dtype=E4M3), normal(256, 16, dtype=E4M3)
+    assert tcnum.identify(tcnum.matmul(a, b, in_format="f16", **H100), a, b, **H100).matches
+
+
+def test_a_local_fault_is_not_averaged_away():
+    a, b = normal(2, 128, 8192, dtype=BF16), normal(8192, 128, dtype=BF16)
+    right = tcnum.matmul(a, b, split_k_count=4, **H100)
+    for place in (np.s_[1, 7, :], np.s_[0, :, 100], np.s_[1, 32:48, 64:80], np.s_[0, 5, 9]):
+        d, expected = right.copy(), np.zeros(right.shape, bool)
+        d[place] += 0.05
+        expected[place] = True
+        result = tcnum.check(d, a, b, **H100)
+        assert (result.verdict, result.proved) == ("wrong", 0)
+        assert np.array_equal(result.mask, expected)
+        assert 0.049 < result.max_absolute < 0.06
+    assert {"+", "*"} & set(result.draw().splitlines()[0])
+
+
+def test_data_that_could_hide_a_fault_is_inconclusive():
+    a, b = (abs(x) for x in (normal(16, 32768, dtype=BF16), normal(32768, 16, dtype=BF16)))
+    d = tcnum.matmul(a[:, 16:], b[16:], out_format="bf16", **H100)
+    with pytest.warns(InconclusiveWarning, match="would hide"):
+        assert_matches(d, a, b, allow="rounding", **H100)
+    with pytest.raises(AssertionError, match="inconclusive"):
+        assert_matches(d, a, b, allow="rounding", inconclusive="fail", **H100)
+
+
+@pytest.mark.parametrize("out", [np.float32, BF16])
+@pytest.mark.parametrize(
+    ("activation", "function"),
+    [("relu", lambda x: np.maximum(x, 0)), ("silu", lambda x: x / (1 + np.exp(-x))), (np.sin, np.sin)],
+)
+def test_a_fused_activation_is_judged(activation, function, out):
+    a, b, bias = normal(32, 512) / 8, normal(512, 32), normal(32, dtype=np.float32)
+    options = {"bias": bias, "activation": activation, **H100}
+    sums = tcnum.matmul(a, b, bias=bias, split_k_count=3, **H100)
+    assert tcnum.check(function(sums).astype(out), a, b, **options).verdict != "wrong"
+    assert outcome(tcnum.check(sums.astype(out), a, b, **options)) == ("wrong", "missing-activation")
+    short = function(tcnum.matmul(a[:, :504], b[:504], bias=bias, **H100)).astype(out)
+    assert outcome(tcnum.check(short, a, b, **options)) == ("wrong", "missing-k")
+
+
+def test_a_bad_activation_is_refused_and_its_own_errors_pass_through():
+    a = normal(4, 4)
+    for activation, error, words in (
+        ("swish", tcnum.Error, "silu"),
+        (np.sum, tcnum.Error, "elementwise"),
+        (lambda _: 1 / 0, ZeroDivisionError, "zero"),
+    ):
+        with pytest.raises(error, match=words):
+            tcnum.check(a, a, a, activation=activation, **H100)
+
+
+def test_the_heat_map_is_plotted_and_explain_takes_the_result():
+    pytest.importorskip("matplotlib")
+    a, b = normal(16, 64), normal(64, 16)
+    d = tcnum.matmul(a[:, :56], b[:56], **H100)
+    assert (
+        tcnum.plots.heat_map(tcnum.check(d, a, b, **H100)).axes[0].get_title()
+        == "the last 8 of K are missing"
+    )
+    assert "the actual D[0, 1, 2] is" in str(tcnum.explain(a, b, at=(1, 2), actual=d, **H100))
+
+
+def test_the_command_broadcasts_names_the_cause_and_saves_the_mask(tmp_path):
+    a, b = normal(2, 3, 16, 64), normal(3, 64, 16)
+    d = tcnum.matmul(a, b, **H100)
+    d[1, 2, 8:] = tcnum.matmul(a[1, 2, 8:, :48], b[2, :48], **H100)
+    np.savez(tmp_path / "x.npz", a=a, b=b, d=d, c=normal(2, 16, 16))
+
+    def run(line):
+        words = f"tcnum {line.replace('AB', 'x.npz:a x.npz:b')} --gpu H100".split()
+        return subprocess.run(words, cwd=tmp_path, capture_output=True, text=True)
+
+    checked = run("check AB --actual x.npz:d --map --save-mask mask.npy")
+    assert checked.returncode == 1
+    assert "the last 16 of K are missing" in checked.stdout
+    assert "|################|" in checked.stdout
+    assert np.array_equal(np.load(tmp_path / "mask.npy"), tcnum.check(d, a, b, **H100).mask)
+    assert "the actual D[5, " in run("explain AB --actual x.npz:d").stdout
+    assert run("matmul AB -o d.npy").returncode == 0
+    assert_same_bits(np.load(tmp_path / "d.npy"), tcnum.matmul(a, b, **H100))
+    assert "activation is missing" in run("check AB --actual d.npy --activation relu").stdout
+    assert "do not broadcast" in run("matmul AB x.npz:c").stderr
+    assert run("check AB --actual d.npy --save-mask d.npy").returncode == 2
