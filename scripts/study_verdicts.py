@@ -38,7 +38,8 @@ class Trial:
         dtype = tcnum.Format(self.format).dtype
         self.a, self.b = (self._draw(shape).astype(dtype) for shape in ((SIDE, k), (k, SIDE)))
         self.options: dict[str, Any] = {"gpu": "H100", "in_format": self.format, "out_format": self.out}
-        self.options |= {"tf32": {"convert": "rne"}, "e4m3": {"promote_every": 128}}.get(self.format, {})
+        habits: dict[str, Any] = {"tf32": {"convert": "rne"}, "e4m3": {"promote_every": 128}}
+        self.options |= habits.get(self.format, {})
         self.options["bias"] = self._draw((1, SIDE)).astype(np.float32)
         for name, shape in (("a_scale", (SIDE, 1)), ("b_scale", (1, SIDE))):
             self.options[name] = random.uniform(0.25, 1, shape).astype(np.float32)
@@ -68,7 +69,8 @@ class Trial:
 
     def tile_of_k(self) -> Values:
         length = self.pick(16, 32, *[64] * (self.k >= 128))
-        return np.arange(length) + length * int(self.random.integers(self.k // length))
+        first = length * int(self.random.integers(self.k // length))
+        return np.array(range(first, first + length))
 
     def stale(self) -> Values:
         d, width = self.run(out_format="f32"), self.pick(16, 32)

@@ -134,7 +134,8 @@ void calibrate(std::span<Expectation> all, const KernelDesign& design, const Che
   const BoundProduct product = design.bound();
   const Problem& problem = product.problem;
   // The mean square of an output's error over its size. It is at least that of one rounding.
-  const double of_block = block_loss(problem.model(), 1).accumulator.relative / 2;
+  const BlockLoss block = block_loss(problem.model(), 1);
+  const double of_block = (block.products + block.accumulator).relative / 2;
   const Format floats = problem.model().accumulation.format.is_integer() ? f32 : f64;
   const double least =
       std::max(of_block, rounding_loss(problem.partials.format.value_or(floats)).relative) / 2;
