@@ -40,6 +40,29 @@ inline float exp(float x) {
   return special::ex2(rest) * as_float((raised + 1) << 23);
 }
 
+inline float log2(float x) {
+  const bool is_tiny = x < std::numeric_limits<float>::min();
+  const float normal = x * (is_tiny ? 0x1p23F : 1);
+  // The fraction is brought between sqrt(1/2) and sqrt(2).
+  const std::uint32_t exponent = (as_word(normal) - 0x3F3504F3) & ~float_fraction;
+  const float t = as_float(as_word(normal) - exponent) - 1;
+  const float sum = polynomial(t, 0x3DC6B27F, 0xBE2C7F30, 0x3E2FCF2A, 0xBE374E43, 0x3E520BF4, 0xBE763C8B,
+                               0x3E93BF99, 0xBEB8AA49, 0x3EF6384A, 0xBF38AA3B);
+  const float whole =
+      std::fma(static_cast<float>(static_cast<std::int32_t>(exponent)), 0x1p-23F, is_tiny ? -23.0F : 0.0F);
+  const float value = as_word(normal) < as_word(float_infinity)
+                          ? whole + std::fma(t, log2_e, t * (t * sum))
+                          : std::fma(normal, float_infinity, float_infinity);
+  return normal == 0 ? -float_infinity : value;
+}
+
+/// div.full.f32. A divisor near either end of the range is scaled first, and the dividend with it.
+inline float divide_approximately(float x, float divisor) {
+  const float size = std::fabs(divisor);
+  const float scale = size > 0x1p126F ? 0.25F : size < std::numeric_limits<float>::min() ? 0x1p24F : 1;
+  return x * scale * special::rcp(divisor * scale);
+}
+
 inline float log(float x) {
   const bool is_tiny = x < 0x1p-126F;
   const std::uint32_t bits = as_word(is_tiny ? x * 0x1p23F : x);

@@ -78,7 +78,8 @@ void TermReader::add_products(std::span<const std::pair<Index, Element>> row, co
 }
 
 void TermReader::add_chunk(const Window& window, Index begin, Index end) {
-  const auto& [origin, shape] = window;
+  const Position& origin = window.origin;
+  const Shape& shape = window.shape;
   const Inputs& inputs = problem_.inputs;
   const Model& model = problem_.model();
   const Subnormals subnormals = model.multiplication.operand_subnormals;

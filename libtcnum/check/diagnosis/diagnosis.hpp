@@ -5,7 +5,7 @@
 
 namespace tcnum::detail {
 
-struct Witness : Expectation {
+struct WrongOutput : Expectation {
   Position at;
   Code code = 0;  ///< The one given.
   double actual = 0;
@@ -25,7 +25,7 @@ class Witnesses {
 
   /// `sum_of` each witness. If the first several are all far off, the rest are NaN, which saves computing
   /// them.
-  std::vector<double> sums(const std::function<double(const Witness&)>& sum_of) const;
+  std::vector<double> sums(const std::function<double(const WrongOutput&)>& sum_of) const;
   /// Those of another design, which are NaN if it is invalid.
   std::vector<double> exact_sums(const KernelDesign& other) const;
   /// Whether a design gives their bits, but for at most `misses`.
@@ -35,7 +35,7 @@ class Witnesses {
   const KernelDesign& design;
   const BoundProduct product;
   const CheckResult& result;
-  std::vector<Witness> all;
+  std::vector<WrongOutput> all;
 
  private:
   double own_misfit_ = 0;

@@ -120,7 +120,7 @@ class RivalSearch {
   /// Split-K whose partial sums are kept in the output's format.
   std::optional<Cause> narrow_splits(std::span<const Rival> units) {
     const Format& out = witnesses_.result.format;
-    const auto is_in_reach = [&](const Witness& each) {
+    const auto is_in_reach = [&](const WrongOutput& each) {
       return std::fabs(each.actual - each.exact) < 32 * ulp_at(out, each.size);
     };
     if (holds(out, design_.unit.model.accumulation.format) || witnesses_.submission.activation ||

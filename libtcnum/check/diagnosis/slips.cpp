@@ -38,11 +38,11 @@ class SlipSearch {
       : witnesses_(witnesses), design_(witnesses.design), problem_(witnesses.product.problem) {}
 
   std::optional<Cause> run() {
-    if (every([](const Witness& each) { return each.actual == 0; }))
+    if (every([](const WrongOutput& each) { return each.actual == 0; }))
       return Cause{Kind::unwritten, "these outputs are zero, as if they were never written"};
     // One value can be round by chance.
     std::optional<Cause> stored = in_storing();
-    if (stored && !every([&](const Witness& each) { return each.code == witnesses_.all[0].code; }))
+    if (stored && !every([&](const WrongOutput& each) { return each.code == witnesses_.all[0].code; }))
       return stored;
     try_addends_and_scales();
     try_layouts();
@@ -82,13 +82,13 @@ class SlipSearch {
 
   /// Whether every value is the right one, rounded to the steps that `step_at` gives.
   bool is_rounded_to(const auto& step_at) const {
-    return every([&](const Witness& each) {
+    return every([&](const WrongOutput& each) {
              const double step = step_at(each.actual);
              const double ulp = ulp_at(problem_.out, each.actual);
              return std::fabs(std::remainder(each.actual, step)) <= ulp &&
                     std::fabs(each.actual - each.value) <= step / 2 + 6 * each.deviation;
            }) &&
-           !every([&](const Witness& each) {
+           !every([&](const WrongOutput& each) {
              return step_at(each.actual) < 4 * ulp_at(problem_.out, each.actual);
            });
   }
@@ -118,7 +118,7 @@ class SlipSearch {
   void try_addends_and_scales() {
     const Operands& operands = design_.operands;
     if (witnesses_.submission.activation)
-      consider(witnesses_.misfits(each_sum([](const Witness& each) { return each.exact; }), false)[0],
+      consider(witnesses_.misfits(each_sum([](const WrongOutput& each) { return each.exact; }), false)[0],
                {Kind::missing_activation, "the activation is missing"});
     if (operands.bias)
       consider_design([](KernelDesign& other) { other.operands.bias.reset(); },
@@ -192,7 +192,7 @@ class SlipSearch {
     TermReader reader(problem_);
     for (Index side = 4; side < 2 * std::max(shape.rows, shape.columns); side *= 2) {
       if (side > 256 && side < std::max(shape.rows, shape.columns)) continue;
-      consider(witnesses_.sums([&](const Witness& each) {
+      consider(witnesses_.sums([&](const WrongOutput& each) {
         const Index shift = each.at.column % side - each.at.row % side;
         const Position other{each.at.batch, each.at.row + shift, each.at.column - shift};
         return other.row < shape.rows && other.column < shape.columns ? reader.terms_of(other).outer.sum
@@ -211,7 +211,7 @@ class SlipSearch {
     std::tuple<double, std::string, std::function<Position(const Position&)>> best{HUGE_VAL, {}, {}};
     const auto stale = [&](const std::string& where, const auto& previous) {
       const double misfit = witnesses_.misfits(
-          each_sum([&](const Witness& each) { return each.exact + accumulated(previous(each.at)); }))[0];
+          each_sum([&](const WrongOutput& each) { return each.exact + accumulated(previous(each.at)); }))[0];
       if (misfit < std::get<0>(best)) best = {misfit, "the accumulator still holds " + where, previous};
     };
     stale("the previous batch", [](const Position& at) { return Position{at.batch - 1, at.row, at.column}; });
@@ -230,7 +230,7 @@ class SlipSearch {
       }
     }
     consider(std::get<0>(best), {Kind::stale_accumulator, std::get<1>(best)});
-    consider(witnesses_.sums([&](const Witness& each) {
+    consider(witnesses_.sums([&](const WrongOutput& each) {
       const Position previous = std::get<2>(best)(each.at);
       return std::isnan(accumulated(previous)) ? NAN : each.exact + reader.terms_of(previous).product;
     }),
@@ -238,7 +238,7 @@ class SlipSearch {
   }
 
   void try_factor() {
-    std::vector<double> ratios = each_sum([](const Witness& each) { return each.actual / each.value; });
+    std::vector<double> ratios = each_sum([](const WrongOutput& each) { return each.actual / each.value; });
     std::erase_if(ratios, [](double ratio) { return !std::isfinite(ratio); });
     if (ratios.size() < 4 || witnesses_.submission.activation) return;
     std::ranges::sort(ratios);
@@ -246,13 +246,13 @@ class SlipSearch {
     // It is fitted, so it only stands in where no slip does.
     if (!best_)
       consider(
-          each_sum([&](const Witness& each) { return factor * each.exact; }),
+          each_sum([&](const WrongOutput& each) { return factor * each.exact; }),
           {Kind::factor, concat("the result is ", std::round(factor * 1e4) / 1e4, " times the right one")});
   }
 
   /// A running total, or the sums of splits, in 16 bits.
   std::optional<Cause> narrow_sums() const {
-    if (!every([](const Witness& each) { return std::fabs(each.actual - each.exact) < 2 * each.size; }) ||
+    if (!every([](const WrongOutput& each) { return std::fabs(each.actual - each.exact) < 2 * each.size; }) ||
         (best_ && best_->kind != Kind::factor && best_misfit_ < 1))
       return std::nullopt;
     std::vector<Index> sizes;
@@ -276,7 +276,7 @@ class SlipSearch {
 
   std::optional<Cause> narrow_by_size() const {
     const std::vector<double> errors =
-        each_sum([](const Witness& each) { return std::fabs(each.actual - each.value) / each.size; });
+        each_sum([](const WrongOutput& each) { return std::fabs(each.actual - each.value) / each.size; });
     const double mean =
         std::accumulate(errors.begin(), errors.end(), 0.0) / static_cast<double>(errors.size());
     const double most = rounding_loss(bf16).relative * std::sqrt(static_cast<double>(problem_.k) / 64 + 1);

@@ -50,7 +50,7 @@ std::vector<double> Witnesses::misfits(std::vector<double> sums, bool activates)
   const auto kept = static_cast<Index>(all.size() - all.size() / 4);
   for (const double* value = sums.data(); value != sums.data() + sums.size();) {
     for (std::size_t n = 0; n < all.size(); ++n, ++value) {
-      const Witness& each = all[n];
+      const WrongOutput& each = all[n];
       const double deviation =
           each.deviation * std::max(1.0, std::fabs(*value) / (each.size + std::fabs(each.value)));
       const double ulp = ulp_at(result.format, each.actual);
@@ -65,13 +65,13 @@ std::vector<double> Witnesses::misfits(std::vector<double> sums, bool activates)
   return found;
 }
 
-std::vector<double> Witnesses::sums(const std::function<double(const Witness&)>& sum_of) const {
+std::vector<double> Witnesses::sums(const std::function<double(const WrongOutput&)>& sum_of) const {
   std::vector<double> found(all.size(), NAN);
   bool is_hopeful = static_cast<bool>(submission.activation);
   for (std::size_t n = 0; n < all.size() && (is_hopeful || n < 4); ++n) {
     // They are in row-major order, and neighbours are spared alike.
     const std::size_t own = all.size() % 7 == 0 ? n : 7 * n % all.size();
-    const Witness& each = all[own];
+    const WrongOutput& each = all[own];
     found[own] = sum_of(each);
     is_hopeful |= std::fabs(each.actual - found[own]) < std::fabs(each.actual - each.exact) / 2;
   }
@@ -82,7 +82,7 @@ std::vector<double> Witnesses::exact_sums(const KernelDesign& other) const {
   std::vector<double> found(all.size(), NAN);
   if_valid(other, [&](const Problem& problem) {
     TermReader reader(problem);
-    found = sums([&](const Witness& each) { return reader.terms_of(each.at).outer.sum; });
+    found = sums([&](const WrongOutput& each) { return reader.terms_of(each.at).outer.sum; });
   });
   return found;
 }
@@ -93,7 +93,7 @@ bool Witnesses::are_given_by(const KernelDesign& other, Index misses) const {
   if_valid(other, [&](const Problem& problem) {
     OutputRunner runner(other.unit, submission.execution);
     are_given = std::ranges::none_of(
-        all, [&](const Witness& each) { return runner(problem, each.at) != each.code && --misses < 0; });
+        all, [&](const WrongOutput& each) { return runner(problem, each.at) != each.code && --misses < 0; });
   });
   return are_given;
 }

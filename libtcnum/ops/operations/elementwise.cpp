@@ -123,6 +123,22 @@ void divide_kernel(const OperationCall& call) {
              }));
 }
 
+/// Of each element, its column's weight and its column's bias.
+template <float (*function)(float, float, float)>
+void columns_kernel(const OperationCall& call) {
+  const Index length = call.x.shape.columns;
+  const std::vector<float> weights = floats_or(call.weight, length, 1);
+  const std::vector<float> biases = floats_or(call.bias, length, -0.0F);
+  call.for_each_row([&](const Position& /*row*/, float* values) {
+    vectorised([=, weight = weights.data(), bias = biases.data()] {
+      for (Index j = 0; j < length; ++j) values[j] = function(values[j], weight[j], bias[j]);
+    });
+  });
+}
+
+float fused(float x, float weight, float bias) { return std::fma(x, weight, bias); }
+float quotient(float x, float weight, float /*bias*/) { return device::divide_approximately(x, weight); }
+
 }  // namespace
 
 std::span<const OperationRow> elementwise_operations() {
@@ -138,6 +154,7 @@ std::span<const OperationRow> elementwise_operations() {
       {{"exp", "CUDA's expf", ""}, function_kernel<device::exp>},
       {{"exp2", "CUDA's exp2f", ""}, function_kernel<device::exp2>},
       {{"log", "CUDA's logf", ""}, function_kernel<device::log>},
+      {{"log2", "CUDA's log2f", ""}, function_kernel<device::log2>},
       {{"rsqrt", "CUDA's rsqrtf", ""}, function_kernel<device::rsqrt>},
       {{"sqrt", "The square root, correctly rounded", ""}, function_kernel<square_root>},
       {{"tanh", "CUDA's tanhf", ""}, function_kernel<device::tanh>},
@@ -148,6 +165,8 @@ std::span<const OperationRow> elementwise_operations() {
       {{"silu", "x / (1 + exp(-x))", ""}, function_kernel<silu>},
       {{"gelu", "GELU, by erf", ""}, function_kernel<gelu>},
       {{"gelu-tanh", "GELU, by tanh", ""}, function_kernel<gelu_by_tanh>},
+      {{"fma", "x * weight + bias, rounded once", "weight bias"}, columns_kernel<fused>},
+      {{"div.full", "x / weight, as div.full.f32", "weight"}, columns_kernel<quotient>},
       {{"cube", "x ** 3", ""}, cube_kernel},
       {{"add", "x + scalar", "scalar"}, scalar_kernel<std::plus<>>},
       {{"subtract-from", "scalar - x", "scalar"}, scalar_kernel<SubtractFrom>},
