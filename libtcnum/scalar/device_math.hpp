@@ -83,14 +83,24 @@ inline float tanh(float x) {
   return size >= 0.6F ? std::copysign(size >= as_float(0x41102CB4) ? 1.0F : large, x) : small;
 }
 
-inline float erf(float x) {
+/// `large` is a polynomial in |x|, whose coefficients depend on the version of CUDA.
+inline float erf_from(float x, float large) {
   const float size = std::fabs(x);
   const float small =
       polynomial(x * x, 0x38B1E96A, 0xBA574D20, 0x3BAAD5EA, 0xBCDC1BE7, 0x3DE718AF, 0xBEC093AC, 0x3E0375D3);
-  const float large =
-      polynomial(size, 0x38EB4C3A, 0xBAAE005B, 0x3C09919F, 0xBD24D99A, 0x3E235519, 0x3F69B4F9, 0x3F210A14);
   const float near_one = std::copysign(1 - special::ex2(std::fma(large, -size, -size)), x);
   return size >= as_float(0x3F8060FE) ? near_one : std::fma(small, x, x);
+}
+
+inline float erf(float x) {
+  return erf_from(x, polynomial(std::fabs(x), 0x38EB4C3A, 0xBAAE005B, 0x3C09919F, 0xBD24D99A, 0x3E235519,
+                                0x3F69B4F9, 0x3F210A14));
+}
+
+/// That of the older library which Triton ships.
+inline float triton_erf(float x) {
+  return erf_from(x, polynomial(std::fabs(x), 0x3789CA3C, 0xB9F560B9, 0x3BAC840B, 0xBD0C8162, 0x3E1CF906,
+                                0x3F6A937E, 0x3F20D842));
 }
 
 float sin(float x);

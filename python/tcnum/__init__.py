@@ -134,11 +134,12 @@ __all__ = [
 
 if _TYPE_CHECKING:
     import tcnum.plots
-    import tcnum.torch  # noqa: F401
+    import tcnum.torch
+    import tcnum.triton  # noqa: F401
 else:
 
     def __getattr__(name: str) -> object:
         # These need packages that tcnum itself does not.
-        if name in ("plots", "torch"):
+        if name in ("plots", "torch", "triton"):
             return _importlib.import_module(f"tcnum.{name}")
         raise AttributeError(f"module 'tcnum' has no attribute {name!r}")

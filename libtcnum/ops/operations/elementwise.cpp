@@ -159,6 +159,7 @@ std::span<const OperationRow> elementwise_operations() {
       {{"sqrt", "The square root, correctly rounded", ""}, function_kernel<square_root>},
       {{"tanh", "CUDA's tanhf", ""}, function_kernel<device::tanh>},
       {{"erf", "CUDA's erff", ""}, function_kernel<device::erf>},
+      {{"triton.erf", "The older erff that Triton links", ""}, function_kernel<device::triton_erf>},
       {{"sin", "CUDA's sinf", ""}, function_kernel<device::sin>},
       {{"cos", "CUDA's cosf", ""}, function_kernel<device::cos>},
       {{"sigmoid", "1 / (1 + exp(-x))", ""}, function_kernel<sigmoid>},
