@@ -48,7 +48,7 @@ class CardArguments {
     for (const Instruction& row : architecture.instructions) {
       if (!wants_all() && !matches(row.name)) continue;
       if (has_ptx(row)) rows.push_back(row);
-      left_out = left_out || !has_ptx(row);
+      left_out = left_out || row.name.starts_with("tcgen05");
     }
     if (left_out) note("tcgen05 is left out: tcnum runs mma, mma.sp, wgmma and wgmma.sp");
     if (rows.empty() && need == Need::required) {

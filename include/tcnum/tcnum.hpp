@@ -1,4 +1,4 @@
-// Everything in the tcnum::tcnum library.
+// Everything in the tcnum::tcnum library but wmma.hpp, which declares some of CUDA's names.
 #pragma once
 
 #include "tcnum/accumulator.hpp"
@@ -11,6 +11,7 @@
 #include "tcnum/profile.hpp"
 #include "tcnum/progress.hpp"
 #include "tcnum/quantize.hpp"
+#include "tcnum/registers.hpp"
 #include "tcnum/sfu.hpp"
 #include "tcnum/trace.hpp"
 #include "tcnum/warnings.hpp"

@@ -87,7 +87,8 @@ void narrow_by_kind(Rows& rows, const std::string& owner, const Query& query) {
 /// Larger is likelier to be what a library uses. Among equals, the catalog's order decides.
 auto preference(const Instruction& row) {
   const Accumulation& accumulation = row.model.accumulation;
-  return std::tuple(accumulation.format == f32, accumulation.overflow != Overflow::saturate, row.k, row.m);
+  return std::tuple(accumulation.format == f32, accumulation.overflow != Overflow::saturate,
+                    !row.name.starts_with("wmma"), row.k, row.m);
 }
 
 }  // namespace

@@ -143,7 +143,7 @@ Model compiled_m8n8k4_model(const Format& accumulator) {
 /// The spelling of one family of instructions, and the rows that it has in common with the others.
 class Family {
  public:
-  Family(Table& table, std::string_view name, int m) : table_(table), name_(name), m_(m) {}
+  Family(Table& table, std::string_view name, int m, int n = 8) : table_(table), name_(name), m_(m), n_(n) {}
 
   /// `k` is that of the dense form; the sparse one covers twice as much.
   void add(int k, bool sparse, const Model& model, std::string_view qualifiers = "") const {
@@ -152,11 +152,11 @@ class Family {
                                                 : Sparsity::two_of_four;
     const Unit unit(model, sparse ? 2 * k : k, sparsity);
     const Format& accumulator = model.accumulation.format;
-    table_.add(concat(name_, sparse ? ".sp." : ".", name_ == "tcgen05" ? "" : concat("m", m_, "n8"), "k",
+    table_.add(concat(name_, sparse ? ".sp." : ".", name_ == "tcgen05" ? "" : concat("m", m_, "n", n_), "k",
                       unit.k, qualifiers, ".", accumulator, ".", model.a, ".", model.b,
-                      name_ == "mma" ? concat(".", accumulator) : "",
+                      name_ == "mma" || name_ == "wmma" ? concat(".", accumulator) : "",
                       model.scaling ? concat(".", model.scaling->format) : ""),
-               m_, 8, unit);
+               m_, n_, unit);
   }
 
   void add_f16(const FusedBlock& core, int k, bool sparse) const {
@@ -178,8 +178,9 @@ class Family {
     }
   }
 
-  void add_integers(int k, bool sparse) const {
-    for (const auto& [a, b] : pairs_of({s8, u8})) {
+  void add_integers(int k, bool sparse,
+                    const std::vector<std::pair<Format, Format>>& pairs = pairs_of({s8, u8})) const {
+    for (const auto& [a, b] : pairs) {
       Model model{.a = a,
                   .b = b,
                   .block_size = k,
@@ -213,6 +214,7 @@ class Family {
   Table& table_;
   std::string_view name_;
   int m_;
+  int n_;
 };
 
 void add_fp8_mma(const Family& mma, const NvidiaGeneration& generation) {
@@ -254,6 +256,25 @@ void add_mma(Table& table, const NvidiaGeneration& generation) {
   if (has(mma_kinds)) mma.add_block_scaled(generation.core);
 }
 
+/// Each is compiled to a chain of the generation's mma. That of tf32 has k = 4, even where a longer exists.
+void add_wmma(Table& table, const NvidiaGeneration& generation) {
+  const FusedBlock& core = generation.core;
+  const bool has_ampere_forms = (generation.features & ampere_forms) != 0;
+  const bool has_integers = core.block_size != volta_block.block_size;
+  for (const auto& [m, n] : {std::pair{16, 16}, {32, 8}, {8, 32}}) {
+    const Family family(table, "wmma", m, n);
+    family.add_f16(core, 16, false);
+    if (has_ampere_forms) family.add(16, false, fused_model(core, bf16, bf16, f32, 16));
+    if (has_integers) family.add_integers(16, false, {{s8, s8}, {u8, u8}});
+  }
+  constexpr Format s4 = Format::integer(4, true);
+  constexpr Format u4 = Format::integer(4, false);
+  if (has_integers) Family(table, "wmma", 8).add_integers(32, false, {{s4, s4}, {u4, u4}});
+  if (!has_ampere_forms) return;
+  Family(table, "wmma", 16, 16).add(8, false, fused_model(core, tf32, tf32, f32, 4));
+  Family(table, "wmma", 8).add_f64(4);
+}
+
 /// wgmma and tcgen05, which read their operands from shared memory.
 void add_asynchronous(const Family& family, const FusedBlock& core, const FusedBlock& narrow_block,
                       std::initializer_list<Format> narrow) {
@@ -281,6 +302,7 @@ std::vector<Architecture> nvidia_architectures() {
       family.add_block_scaled(core);
     }
     add_mma(table, generation);
+    add_wmma(table, generation);
     all.push_back(table.take());
   }
   return all;

@@ -29,7 +29,7 @@ struct RegisterArray {
 };
 
 RegisterArray registers_of(const Form& form, Role role) {
-  return {std::string(role_names[role]), form.fragments[role].registers, form.fragments[role].register_bytes};
+  return {std::string(role_names[role]), form.fragment(role).registers, form.fragment(role).register_bytes};
 }
 
 /// One kernel's text.
@@ -205,7 +205,7 @@ std::string run_kernel(const Form& form, std::string_view name) {
 
   for (int i = 0; i < role_count; ++i) {
     const auto role = static_cast<Role>(i);
-    const Fragment& fragment = form.fragments[role];
+    const Fragment& fragment = form.fragment(role);
     if (fragment.registers == 0) continue;
     const std::string address = concat("%", role_names[role], "_at");
     const char* index = !varies_by_column(role) ? "%row" : !varies_by_row(role) ? "%column" : "%tile";
@@ -237,7 +237,7 @@ std::string timing_kernel(const Form& form, std::string_view name, int in_flight
     load_zeros(results[i]);
   }
   for (const Role role : {role_a, role_metadata, role_a_scale, role_b, role_b_scale}) {
-    if (form.fragments[role].registers > 0) load_zeros(registers_of(form, role));
+    if (form.fragment(role).registers > 0) load_zeros(registers_of(form, role));
   }
   load_zeros({"zero", 1});
   if (form.row.is_sparse()) out.line("or.b32 %metadata0, %metadata0, 0x44444444");

@@ -62,7 +62,7 @@ Matrix encode_metadata(const Form& form, const MatrixView& index) {
 /// An operand whose rows run along k, as the registers hold it. FP6 lies low in its byte, and a lone FP4 in
 /// the middle.
 Matrix encode_narrow(const Form& form, const MatrixView& operand) {
-  if (form.packs_nibbles)
+  if (form.layout.packs_nibbles)
     return pair_nibbles(operand.shape, operand.shape.columns,
                         [&](const Position& at) { return operand.code(at); });
   const int bits = operand.format.bits();
@@ -77,9 +77,9 @@ Matrix encode_narrow(const Form& form, const MatrixView& operand) {
 void for_each_element(const Form& form, Role role, const Shape& tiles, auto action) {
   std::size_t n = 0;
   for_each_position(tiles, [&](const Position& tile) {
-    const Index top = tile.row * form.tile_rows;
-    const Index left = tile.column * form.tile_columns;
-    for (const Cell& cell : form.fragments[role].cells)
+    const Index top = tile.row * form.layout.tile_rows;
+    const Index left = tile.column * form.layout.tile_columns;
+    for (const TileCell& cell : form.fragment(role).cells)
       action(Position{tile.batch, top + cell.row, left + cell.column}, n++);
   });
 }
@@ -89,13 +89,13 @@ void for_each_element(const Form& form, Role role, const Shape& tiles, auto acti
 Staging::Staging(const Form& form, const Operands& operands)
     : form_(form),
       shape_(check_operands(form.row, operands)),
-      tiles_{shape_.batches, divide_up(shape_.rows, form.tile_rows),
-             divide_up(shape_.columns, form.tile_columns)} {
+      tiles_{shape_.batches, divide_up(shape_.rows, form.layout.tile_rows),
+             divide_up(shape_.columns, form.layout.tile_columns)} {
   if (shape_.size() == 0) return;
   std::size_t size = 0;
   for (int role = 0; role < role_count; ++role) {
     offsets_[role] = size;
-    size += tiles_of(static_cast<Role>(role)).size() * form.fragments[role].bytes();
+    size += tiles_of(static_cast<Role>(role)).size() * form.fragment(static_cast<Role>(role)).bytes();
   }
   bytes_.resize(size);
 

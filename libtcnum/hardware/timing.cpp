@@ -105,11 +105,11 @@ Timing time_instruction(const Gpu& gpu, const Instruction& instruction, const Ti
   const detail::Form form(instruction);
   const int n = form.is_wgmma ? options.wgmma_n : instruction.n;
   const int widening = n / instruction.n;
-  const detail::Fragment& c = form.fragments[detail::role_c];
+  const Fragment& c = form.fragment(detail::role_c);
   std::string name = instruction.name;
   name.replace(name.find("n8k"), 2, detail::concat("n", n));
   const Timed timed{name, detail::header_of(form), form.threads() / detail::warp_size,
-                    1.0 * form.tile_rows * form.tile_columns * widening * instruction.k,
+                    1.0 * form.layout.tile_rows * form.layout.tile_columns * widening * instruction.k,
                     most_results(c.registers * c.register_bytes / 4 * widening)};
   return measure(gpu, timed, options, [&](const std::string& kernel, int in_flight) {
     return detail::timing_kernel(form, kernel, in_flight, n);

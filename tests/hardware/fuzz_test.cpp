@@ -22,7 +22,9 @@ int terms_in(const VectorFile& file) {
 
 TEST(Fuzz, TriesEveryClaimHoweverShortTheTime) {
   std::vector<Claim> claims;
-  for (const Instruction& row : find_architecture("T4").instructions) claims.push_back({row});
+  for (const Instruction& row : find_architecture("T4").instructions) {
+    if (has_ptx(row)) claims.push_back({row});
+  }
   const FuzzReport report = fuzz(StandIn(), claims, {.seconds = 1e-9, .side = 8});
   ASSERT_EQ(report.tallies.size(), claims.size());
   for (const Tally& tally : report.tallies) EXPECT_EQ(tally.outputs, 64) << tally;

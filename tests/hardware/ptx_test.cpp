@@ -17,7 +17,9 @@ TEST(Ptx, SpellsEachRowSoThatTheCatalogFindsItAgain) {
   int forms = 0;
   for (const Architecture& architecture : architectures()) {
     for (const Instruction& row : architecture.instructions) {
-      if (architecture.vendor != Vendor::nvidia || row.name.starts_with("tcgen05")) continue;
+      if (architecture.vendor != Vendor::nvidia || row.name.starts_with("tcgen05") ||
+          row.name.starts_with("wmma"))
+        continue;
       ASSERT_TRUE(has_ptx(row)) << row;
       // Finding a row by its full spelling is slow, so a sample will do.
       if (++forms % 7 != 0) continue;

@@ -1,0 +1,56 @@
+#include "tcnum/wmma.hpp"
+
+#include <bit>
+
+#include "support/text.hpp"
+#include "tcnum/matmul.hpp"
+
+namespace tcnum::wmma {
+namespace {
+
+const Architecture*& chosen_architecture() {
+  thread_local const Architecture* chosen = &find_architecture("H100");
+  return chosen;
+}
+
+bool is_wmma(const Instruction& row) { return row.name.starts_with("wmma."); }
+
+}  // namespace
+
+void use_gpu(std::string_view gpu) {
+  const Architecture& architecture = find_architecture(gpu);
+  if (std::ranges::none_of(architecture.instructions, is_wmma))
+    tcnum::detail::fail(architecture.name, " does not have CUDA's WMMA; choose one of NVIDIA's GPUs");
+  chosen_architecture() = &architecture;
+}
+
+void detail::check_stride(const Format& format, unsigned ldm) {
+  const unsigned elements = 128 / format.bits();
+  if (ldm % elements != 0)
+    tcnum::detail::fail("ldm is ", ldm, ", but for ", format, " it must be a multiple of ", elements);
+}
+
+void detail::multiply(const MutableMatrixView& d, const MatrixView& a, const MatrixView& b,
+                      const MatrixView& c, bool saturates) {
+  const Architecture& architecture = *chosen_architecture();
+  const Shape& shape = d.shape;
+  const auto row = std::ranges::find_if(architecture.instructions, [&](const Instruction& each) {
+    const Accumulation& sums = each.model.accumulation;
+    return each.m == shape.rows && each.n == shape.columns && each.k == a.shape.columns &&
+           each.model.a == a.format && sums.format == d.format &&
+           (sums.overflow == Overflow::saturate) == saturates && is_wmma(each);
+  });
+  if (row == architecture.instructions.end()) {
+    tcnum::detail::fail(architecture.name, " has no ", saturates ? "saturating " : "", "wmma of ", shape.rows,
+                        "x", shape.columns, "x", a.shape.columns, " with ", a.format,
+                        " operands and an accumulator in ", d.format);
+  }
+  mma(*row, {a, b, c}, d);
+}
+
+float __float_to_tf32(float value) {  // NOLINT(bugprone-reserved-identifier,readability-identifier-naming)
+  const Code code = convert(f32, std::bit_cast<std::uint32_t>(value), tf32, {.rounding = Rounding::rna});
+  return std::bit_cast<float>(static_cast<std::uint32_t>(code));
+}
+
+}  // namespace tcnum::wmma
