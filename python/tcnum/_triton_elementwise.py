@@ -13,7 +13,7 @@ from tcnum import _core
 from tcnum._convert import convert
 from tcnum._formats import as_format
 from tcnum._matmul import matmul
-from tcnum._triton_ir import Operation
+from tcnum._triton_ir import Operation, Value
 
 Function: TypeAlias = Callable[..., Any]
 
@@ -224,12 +224,26 @@ def _cast(op: Operation) -> Function:
     return lambda x: x.astype(dtype)
 
 
+def _fp4_values(pairs: Any, axis: int, result: Value) -> Any:
+    codes = np.stack([pairs & 15, pairs >> 4 & 15], axis + 1).reshape(result.shape)
+    return codes.astype(np.uint8).view(ml_dtypes.float4_e2m1fn).astype(np.float32)
+
+
 def _unpack_fp4(op: Operation) -> Function:
     result, axis = op.results[0], int(op.attribute("axis"))
-    table = (
-        np.arange(16, dtype=np.uint8).view(ml_dtypes.float4_e2m1fn).astype(np.float32).astype(result.dtype)
-    )
-    return lambda x: table[np.stack([x & 15, x >> 4 & 15], axis + 1).reshape(result.shape)]
+    return lambda x: _fp4_values(x, axis, result).astype(result.dtype)
+
+
+def _apply_block_scales(op: Operation) -> Function:
+    """The blocks lie along the last axis."""
+    result, is_packed = op.results[0], "fp_type = e2m1" in op.text
+
+    def run(x: Any, scales: Any) -> Any:
+        values = _fp4_values(x, x.ndim - 1, result) if is_packed else x.astype(np.float32)
+        factors = scales.view(ml_dtypes.float8_e8m0fnu).astype(np.float32)
+        return (values * np.repeat(factors, 32, axis=-1)).astype(result.dtype)
+
+    return run
 
 
 def _clamp(op: Operation) -> Function:
@@ -288,6 +302,7 @@ _BUILDERS = {
     "tt.clampf": _clamp,
     "tt.gather": _gather,
     "ttg.fp4_to_fp": _unpack_fp4,
+    "amdg.upcast_mxfp": _apply_block_scales,
 }
 
 

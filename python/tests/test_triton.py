@@ -56,6 +56,30 @@ def test_another_gpu_gets_its_own_instruction(gpu, instruction):
 
 
 @triton.jit
+def scaled(A, Scales, B, D, FORMAT: tl.constexpr, BYTES: tl.constexpr):
+    i = tl.arange(0, 64)
+    a = tl.load(A + i[:, None] * BYTES + tl.arange(0, BYTES)[None, :])
+    scales = tl.load(Scales + i[:, None] * 2 + tl.arange(0, 2)[None, :])
+    b = tl.load(B + i[:, None] * 64 + i[None, :])
+    tl.store(D + i[:, None] * 64 + i[None, :], tl.dot_scaled(a, scales, FORMAT, b, None, "bf16"))
+
+
+@pytest.mark.parametrize("gpu", ["A100", "MI300X"])
+@pytest.mark.parametrize("name", ["e5m2", "e2m1"])
+def test_block_scales_apply_on_other_gpus(gpu, name):
+    # These sums are exact in any order.
+    draw = np.random.default_rng(1).integers
+    a, exponents, b = draw(-4, 5, (64, 64)), draw(-2, 3, (64, 2)), draw(-8, 9, (64, 64))
+    codes = bits(tcnum.convert(a.astype(float), name))
+    codes = codes[:, ::2] | codes[:, 1::2] << 4 if name == "e2m1" else codes
+    operands = torch.tensor(codes), torch.tensor(exponents + 127).byte(), torch.tensor(b).bfloat16()
+    d = torch.zeros(64, 64)
+    with emulate(gpu, strict=True):
+        scaled[(1,)](*operands, d, name, codes.shape[1])
+    assert_same_bits(d, np.float32(a * np.repeat(2.0**exponents, 32, axis=1) @ b))
+
+
+@triton.jit
 def count(X, Totals, length, BLOCK: tl.constexpr):
     if tl.program_id(0) * BLOCK >= length:
         return
@@ -110,6 +134,11 @@ def test_what_cannot_be_emulated_is_refused(monkeypatch):
     with pytest.raises(tcnum.Error, match="on meta"), emulate():
         count[(1,)](torch.zeros(4, device="meta"), torch.zeros(4), 4, 4)
     with pytest.raises(tcnum.Error, match="Hopper"), emulate("V100"):
+        pass
+    # The interpreter leaves its own functions in place of the compiler's.
+    monkeypatch.setenv("TRITON_INTERPRET", "1")
+    monkeypatch.setattr(tl.core, "load", lambda: None)
+    with pytest.raises(tcnum.Error, match="interpreter has run"), emulate():
         pass
     monkeypatch.setattr(triton, "__version__", "3.2.0")
     with pytest.raises(tcnum.Error, match=r"3\.2\.0.*3\.6"), emulate():
