@@ -1,6 +1,7 @@
 #pragma once
 
 #include "plan/problem.hpp"
+#include "tcnum/operands.hpp"
 
 namespace tcnum::detail {
 
