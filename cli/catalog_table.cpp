@@ -23,9 +23,14 @@ void add_once(std::vector<T>& items, const T& item) {
 /// The parameters that tell units apart most; `tcnum list` prints the rest for a single row.
 std::string arithmetic_text(const Unit& unit) {
   static constexpr std::pair<std::string_view, std::string_view> symbols[] = {
-      {"summation.alignment_bits", "F="}, {"summation.exponent_floor", "floor="},
-      {"summation.product_bits", "F="},   {"summation.group_size", "group="},
-      {"summation.format", "in "},        {"accumulation.rounded_to", "via "}};
+      {"summation.alignment_bits", "F="},
+      {"summation.exponent_floor", "floor="},
+      {"summation.product_bits", "F="},
+      {"summation.group_size", "group="},
+      {"summation.format", "in "},
+      {"accumulation.addend_format", "C in "},
+      {"accumulation.result_format", "D in "},
+      {"accumulation.rounded_to", "via "}};
   const Model& model = unit.model;
   std::string text = fmt::format("{} L={}", to_string(model.summation), model.block_size);
   for (const Field& field : fields(unit)) {
@@ -37,6 +42,7 @@ std::string arithmetic_text(const Unit& unit) {
   const Accumulation& accumulation = model.accumulation;
   text += " " + (accumulation.format.is_integer() ? to_string(accumulation.overflow)
                                                   : to_string(accumulation.rounding));
+  if (model.multiplication.exclusive_or) text += " xor";
   if (model.multiplication.operand_subnormals != Subnormals::keep ||
       accumulation.result_subnormals != Subnormals::keep)
     text += " flush";
@@ -66,6 +72,7 @@ std::string operands_text(const FormatPairs& pairs) {
 std::string family_of(const Instruction& row) {
   const std::string& name = row.name;
   if (name.starts_with("v_")) return name.substr(0, name.find('_', 2));
+  if (row.architecture == "Arm BF16") return name;
   const std::size_t kind = name.find(".kind::");
   return name.substr(0, name.find('.')) + (row.is_sparse() ? ".sp" : "") +
          (kind == std::string::npos ? "" : " " + name.substr(kind + 1, name.find('.', kind + 1) - kind - 1));

@@ -51,6 +51,7 @@ std::vector<std::string> split_list(std::string_view text) {
 
 void Arguments::add(Spec spec) {
   spec.group = group_;
+  if (spec.names == "--gpu") spec.names += ",--chip";
   specs_.push_back(std::move(spec));
 }
 

@@ -82,6 +82,9 @@ void note_evidence(const Instruction& row) {
   if (row.evidence == Evidence::reported)
     return note(to_string(row) +
                 " is only reported: it follows a published description, and no vector tests it");
+  if (row.evidence == Evidence::assumed)
+    return note(to_string(row) +
+                " is assumed: no source gives its arithmetic, so it follows the nearest instruction's");
   std::string names;
   for (const Reading& reading : row.readings)
     names += names.empty() ? reading.name + " (the default)" : ", " + reading.name;

@@ -16,13 +16,16 @@ class QuantizeCommand final : public Command {
     arguments.positional("A", "M x K; or with --side b, a lone B", first_);
     arguments.positional("B", "K x N", second_, Need::optional);
     arguments.option("--to", "NAME[,NAME]",
-                     "mxfp8, mxfp8_e5m2, mxfp6, mxfp6_e3m2, mxfp4 or nvfp4; a second is B's", to_,
+                     "mxfp8, mxfp8_e5m2, mxfp6, mxfp6_e3m2, mxfp4, mxint8 or nvfp4; a second is B's", to_,
                      Need::required);
     arguments.option("-o,--output", "FILE", "The .safetensors file to write", output_, Need::required);
     arguments.option("--side", "a|b", "Which operand a lone matrix is (a)", side_);
-    arguments.option("--scale-rule", "RULE", "standard or no-clipping", scale_rule_);
-    arguments.option("--tensor-scale", "X",
-                     "In place of 1 for MX, and of the one from the largest value for nvfp4", tensor_scale_);
+    arguments.option("--scale-rule", "RULE", "standard, no-clipping, or even as in vLLM's and AMD's MXFP4",
+                     scale_rule_);
+    arguments.option(
+        "--tensor-scale", "X",
+        "In place of 1 for MX (1/64 for mxint8), and of the one from the largest value for nvfp4",
+        tensor_scale_);
     arguments.option("--rounding", "MODE", "Of the elements (rne)", rounding_);
     arguments.option("--seed", "SEED", "For stochastic rounding", seed_);
   }

@@ -1,4 +1,4 @@
-// The matrix instructions of real GPUs. References and spans stay valid until the program ends.
+// The matrix instructions of real GPUs and CPUs. References and spans stay valid until the program ends.
 #pragma once
 
 #include <cstdint>
@@ -17,6 +17,7 @@ enum class Evidence : std::uint8_t {
   vectors,   ///< Matches results that others captured from this instruction.
   reported,  ///< Follows a published description, and no vector tests it.
   disputed,  ///< Sources disagree and no vector decides: see Instruction::readings.
+  assumed,   ///< No source gives its arithmetic, so it follows the nearest instruction that has one.
 };
 
 EnumNames enum_names(Evidence);
@@ -46,7 +47,7 @@ struct Instruction : Unit {
   friend bool operator==(const Instruction&, const Instruction&) = default;
 };
 
-enum class Vendor : std::uint8_t { nvidia, amd, virgo };
+enum class Vendor : std::uint8_t { nvidia, amd, virgo, x86, arm };
 
 EnumNames enum_names(Vendor);
 
@@ -63,6 +64,7 @@ struct Architecture {
 std::span<const Architecture> architectures();
 
 /// By product, architecture or target, in any case and spacing; a driver's full name for the card works too.
+/// Throws for a name whose words disagree, and for an unknown one, with the nearest that it knows.
 const Architecture& find_architecture(std::string_view gpu);
 
 /// What is known of the instruction wanted.
@@ -73,7 +75,7 @@ struct Query {
   std::optional<Format> a = {};
   std::optional<Format> b = {};  ///< Unset means `a`, unless the name implies another.
   std::optional<Format> accumulator = {};
-  /// These three narrow a choice without a name.
+  /// These three narrow a choice without a name, and `scale` also one of tcgen05's kinds.
   bool sparse = false;
   std::optional<Format> scale = {};
   std::optional<int> scale_block = {};

@@ -32,22 +32,24 @@ struct Fragment {
   TileCell at(int thread, int index, int element = 0) const;
 };
 
-/// An element of fewer than 8 bits takes a byte: FP6 lies low in it, and FP4 in bits 2 to 5.
 struct Fragments {
   /// The outputs of one instruction. f16 m8n8k4 makes four products, which are laid two by two.
   int tile_rows = 0;
   int tile_columns = 0;
-  /// Whether a byte of A or B holds two elements instead, the earlier k low. A cell then counts bytes of k.
-  bool packs_nibbles = false;
+  /// Where a byte of A or B holds several elements, the earliest k lies lowest and a cell counts bytes of k.
+  /// FP6 lies low in a byte of its own, and FP4, if it has one, in bits 2 to 5.
+  int elements_per_byte = 1;
   Fragment a = {};  ///< Of a sparse form, the stored elements.
   Fragment b = {};  ///< wgmma reads B from shared memory: a register of 32 threads is then a core matrix.
-  Fragment c = {};  ///< And D.
+  Fragment c = {};
+  Fragment d = {};
   Fragment metadata = {};  ///< Of a sparse form, with selector 0. A cell is a byte of a row's indices.
   Fragment a_scale = {};   ///< With selectors 0, as is the next.
   Fragment b_scale = {};
 };
 
 /// Throws for any instruction but mma, mma.sp, wgmma and wgmma.sp. PTX leaves wmma's layouts unspecified.
-Fragments fragments_of(const Instruction& instruction);
+/// The reference stays valid until the program ends.
+const Fragments& fragments_of(const Instruction& instruction);
 
 }  // namespace tcnum

@@ -32,6 +32,7 @@ struct Multiplication {
   Rounding rounding = Rounding::rne;
   Subnormals product_subnormals = Subnormals::keep;
   ProductOverflow overflow = ProductOverflow::finite;
+  bool exclusive_or = false;  ///< In place of their product, single bits give 1 if they differ.
 
   friend bool operator==(const Multiplication&, const Multiplication&) = default;
 };
@@ -111,14 +112,19 @@ struct Pairwise {
   /// If set, each run of this many products has its own tree, and their sums are added to c in turn, in
   /// `format`.
   std::optional<int> run = {};
+  Overflow overflow = Overflow::ieee;
 
   friend bool operator==(const Pairwise&, const Pairwise&) = default;
 };
 
-/// A chain of IEEE fused multiply-adds in `format`, from +0. Its sum is added to c.
+/// Chains of IEEE fused multiply-adds in `format`, from +0. Their sums are added in order, and then to c.
 struct Sequential {
   Format format = f32;
   Rounding rounding = Rounding::rne;
+  Subnormals subnormals = Subnormals::keep;
+  int chains = 1;            ///< Product k joins chain `k mod chains`.
+  bool descending = false;   ///< A chain takes its last product first.
+  bool from_addend = false;  ///< The first chain starts from c, which is then not added again.
 
   friend bool operator==(const Sequential&, const Sequential&) = default;
 };
@@ -148,6 +154,10 @@ struct Accumulation {
   Subnormals addend_subnormals = Subnormals::keep;  ///< Of the c that an instruction starts from.
   Subnormals result_subnormals = Subnormals::keep;
   ZeroSign zero_sign = ZeroSign::ieee;
+  /// For an instruction whose registers of C, or of D, are narrower than `format`. The c that it starts from,
+  /// or its result, is rounded to nearest even in this format, and stays a code of `format`.
+  std::optional<Format> addend_format = {};
+  std::optional<Format> result_format = {};
 
   friend bool operator==(const Accumulation&, const Accumulation&) = default;
 };
@@ -157,6 +167,9 @@ enum class NanRule : std::uint8_t {
   propagate,    ///< b's NaN, else c's, else a's, made quiet; otherwise `invalid`.
   keep_addend,  ///< `operand` for a NaN in a or b; else `invalid` if the products are; else c's NaN, made
                 ///< quiet.
+  stepwise,     ///< x86's, for a Sequential sum. Each multiply-add passes on a's NaN, else b's, else its
+                ///< addend's, and each addition that of c or the earlier chain, made quiet. An invalid step
+                ///< gives `invalid`.
 };
 
 /// The bits of a NaN result, in the accumulator's format. A missing code is the positive one of all ones.

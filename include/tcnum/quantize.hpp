@@ -17,6 +17,9 @@ enum class ScaleRule : std::uint8_t {
   /// scale is the nearest to that value over the largest element. Either may clip.
   standard,
   no_clipping,  ///< The least scale under which that value is in range.
+  /// For powers of two: the standard rule, once that value has been rounded to the elements' precision with
+  /// ties going up. vLLM's and AMD's MXFP4 kernels follow it, and AMD's Quark gives it this name.
+  even,
 };
 
 EnumNames enum_names(ScaleRule);
@@ -28,7 +31,7 @@ struct Quantization {
   /// magnitude to the largest element under the largest scale.
   std::optional<double> tensor_scale = 1;
   ScaleRule scale_rule = ScaleRule::standard;
-  Rounding rounding = Rounding::rne;  ///< Of the elements, which saturate.
+  Rounding rounding = Rounding::rne;  ///< Of the elements, which saturate at the same magnitude each way.
   std::uint64_t seed = 0;             ///< With the side and an element's position, keys stochastic rounding.
 
   friend bool operator==(const Quantization&, const Quantization&) = default;
@@ -39,6 +42,8 @@ inline constexpr Quantization mxfp8_e5m2{e5m2};
 inline constexpr Quantization mxfp6_e2m3{e2m3};
 inline constexpr Quantization mxfp6_e3m2{e3m2};
 inline constexpr Quantization mxfp4{e2m1};
+/// The specification's elements are these integers over 64, which is the tensor scale here.
+inline constexpr Quantization mxint8{s8, {}, 0x1p-6};
 inline constexpr Quantization nvfp4{e2m1, {ue4m3, 16}, std::nullopt};
 
 /// Reads a name above, in any case and spacing. "mxfp8" means e4m3, and "mxfp6" e2m3.

@@ -19,7 +19,7 @@ struct Registers {
   std::span<const std::byte> b_scale = {};
 };
 
-/// Writes the registers of D, which may be those of C. Throws, before it writes, if a size is not its
+/// Writes the registers of D, which may overlap those of C. Throws, before it writes, if a size is not its
 /// Fragment's. Where several threads should hold the same cell, the first is read.
 void mma_on_registers(const Instruction& instruction, const Registers& registers, std::span<std::byte> d);
 

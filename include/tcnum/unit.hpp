@@ -12,8 +12,9 @@
 
 namespace TCNUM_EXPORT tcnum {
 
-/// How much of A is stored. Only the stored elements are multiplied.
-enum class Sparsity : std::uint8_t { dense, two_of_four, one_of_two };
+/// How much of A is stored. Only the stored elements are multiplied. `four_of_eight` stores two of every four
+/// pairs of neighbours.
+enum class Sparsity : std::uint8_t { dense, two_of_four, one_of_two, four_of_eight };
 
 EnumNames enum_names(Sparsity);
 
@@ -31,7 +32,12 @@ struct Unit {
 
   bool is_sparse() const { return sparsity != Sparsity::dense; }
   /// The run of k in which a sparse unit stores half of A; 1 for a dense unit.
-  int sparse_group() const { return !is_sparse() ? 1 : sparsity == Sparsity::two_of_four ? 4 : 2; }
+  int sparse_group() const {
+    return !is_sparse()                        ? 1
+           : sparsity == Sparsity::one_of_two  ? 2
+           : sparsity == Sparsity::two_of_four ? 4
+                                               : 8;
+  }
   /// The stretch of k that one block covers.
   int block_span() const { return model.block_size * (is_sparse() ? 2 : 1); }
 

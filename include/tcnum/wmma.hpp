@@ -45,10 +45,15 @@ namespace precision {
 struct tf32;
 }
 
-namespace experimental::precision {
+namespace experimental {
+namespace precision {
 struct s4;
 struct u4;
-}  // namespace experimental::precision
+struct b1;
+}  // namespace precision
+enum bmmaBitOp { bmmaBitOpXOR = 1, bmmaBitOpAND = 2 };
+enum bmmaAccumulateOp { bmmaAccumulateOpPOPC = 1 };
+}  // namespace experimental
 
 namespace detail {
 
@@ -56,7 +61,8 @@ template <class T, class... Choices>
 constexpr bool is_one_of = (std::is_same_v<T, Choices> || ...);
 
 template <class T>
-constexpr bool is_nibble = is_one_of<T, experimental::precision::s4, experimental::precision::u4>;
+constexpr bool is_sub_byte =
+    is_one_of<T, experimental::precision::s4, experimental::precision::u4, experimental::precision::b1>;
 
 template <class T>
 constexpr Format format_of() {
@@ -66,8 +72,9 @@ constexpr Format format_of() {
     return bf16;
   } else if constexpr (std::is_same_v<T, precision::tf32>) {
     return tf32;
-  } else if constexpr (is_nibble<T>) {
-    return Format::integer(4, std::is_same_v<T, experimental::precision::s4>);
+  } else if constexpr (is_sub_byte<T>) {
+    return Format::integer(std::is_same_v<T, experimental::precision::b1> ? 1 : 4,
+                           std::is_same_v<T, experimental::precision::s4>);
   } else if constexpr (std::is_integral_v<T>) {
     return Format::integer(8 * sizeof(T), std::is_signed_v<T>);
   } else {
@@ -78,8 +85,12 @@ constexpr Format format_of() {
 /// Throws unless `ldm` elements are a multiple of 16 bytes, without which a GPU's loads are undefined.
 void check_stride(const Format& format, unsigned ldm);
 
+enum class Variant : std::uint8_t { plain, saturating, exclusive_or };
+
 void multiply(const MutableMatrixView& d, const MatrixView& a, const MatrixView& b, const MatrixView& c,
-              bool saturates);
+              Variant variant);
+
+auto tile_of(auto& f) { return view(f.x, f.rows, f.columns, f.format); }
 
 /// Calls `action(index in the fragment, index in memory)`.
 template <class Fragment>
@@ -99,9 +110,9 @@ struct fragment {
   static_assert(std::is_same_v<Use, accumulator> == std::is_void_v<Layout>,
                 "matrix_a and matrix_b have a layout, and an accumulator has none");
 
-  /// Unlike CUDA's, a fragment of 4-bit integers gives each a byte.
+  /// Unlike CUDA's, a fragment of 4-bit integers or of single bits gives each a byte.
   using element_type = std::conditional_t<std::is_same_v<T, precision::tf32>, float,
-                                          std::conditional_t<detail::is_nibble<T>, signed char, T>>;
+                                          std::conditional_t<detail::is_sub_byte<T>, signed char, T>>;
   using storage_element_type = element_type;
   static constexpr Format format = detail::format_of<T>();
   static constexpr int rows = std::is_same_v<Use, matrix_b> ? k : m;
@@ -119,21 +130,23 @@ void fill_fragment(fragment<Use, m, n, k, T, Layout>& f,
 }
 
 template <class Use, int m, int n, int k, class T, class Layout>
-requires(!std::is_void_v<Layout> && !detail::is_nibble<T>) void load_matrix_sync(
+requires(!std::is_void_v<Layout> && !detail::is_sub_byte<T>) void load_matrix_sync(
     fragment<Use, m, n, k, T, Layout>& f,
     const typename fragment<Use, m, n, k, T, Layout>::element_type* from, unsigned ldm) {
   detail::for_each_element<fragment<Use, m, n, k, T, Layout>>(ldm, std::is_same_v<Layout, row_major>,
                                                               [&](int i, Index at) { f.x[i] = from[at]; });
 }
 
-/// Memory holds two 4-bit integers to a byte, the first low, and `ldm` counts integers.
+/// Memory holds several such elements to a byte, the first lowest, and `ldm` counts elements.
 template <class Use, int m, int n, int k, class T, class Layout>
-requires(detail::is_nibble<T>) void load_matrix_sync(fragment<Use, m, n, k, T, Layout>& f, const void* from,
-                                                     unsigned ldm) {
+requires(detail::is_sub_byte<T>) void load_matrix_sync(fragment<Use, m, n, k, T, Layout>& f, const void* from,
+                                                       unsigned ldm) {
   detail::for_each_element<fragment<Use, m, n, k, T, Layout>>(
       ldm, std::is_same_v<Layout, row_major>, [&](int i, Index at) {
-        const int nibble = static_cast<const unsigned char*>(from)[at / 2] >> at % 2 * 4 & 15;
-        f.x[i] = static_cast<signed char>(f.format.is_signed ? (nibble ^ 8) - 8 : nibble);
+        const int bits = f.format.bits();
+        const int code =
+            static_cast<const unsigned char*>(from)[at * bits / 8] >> at * bits % 8 & ((1 << bits) - 1);
+        f.x[i] = static_cast<signed char>(f.format.is_signed ? (code ^ 8) - 8 : code);
       });
 }
 
@@ -150,12 +163,26 @@ void store_matrix_sync(T* to, const fragment<accumulator, m, n, k, T>& f, unsign
 }
 
 /// d = a * b + c, where `d` may be `c`. `satf` is for integers. Throws if the GPU has no such instruction.
-template <int m, int n, int k, class T, class Sum, class LayoutA, class LayoutB>
-void mma_sync(fragment<accumulator, m, n, k, Sum>& d, const fragment<matrix_a, m, n, k, T, LayoutA>& a,
-              const fragment<matrix_b, m, n, k, T, LayoutB>& b, const fragment<accumulator, m, n, k, Sum>& c,
+template <int m, int n, int k, class T, class D, class C, class LayoutA, class LayoutB>
+void mma_sync(fragment<accumulator, m, n, k, D>& d, const fragment<matrix_a, m, n, k, T, LayoutA>& a,
+              const fragment<matrix_b, m, n, k, T, LayoutB>& b, const fragment<accumulator, m, n, k, C>& c,
               bool satf = false) {
-  const auto tile = [](auto& f) { return view(f.x, f.rows, f.columns, f.format); };
-  detail::multiply(tile(d), tile(a), tile(b), tile(c), satf);
+  using detail::tile_of;
+  detail::multiply(tile_of(d), tile_of(a), tile_of(b), tile_of(c),
+                   satf ? detail::Variant::saturating : detail::Variant::plain);
+}
+
+/// Adds to c the number of places at which a row of a and a column of b differ, or are both 1.
+template <int m, int n, int k>
+void bmma_sync(fragment<accumulator, m, n, k, int>& d,
+               const fragment<matrix_a, m, n, k, experimental::precision::b1, row_major>& a,
+               const fragment<matrix_b, m, n, k, experimental::precision::b1, col_major>& b,
+               const fragment<accumulator, m, n, k, int>& c,
+               experimental::bmmaBitOp op = experimental::bmmaBitOpXOR,
+               experimental::bmmaAccumulateOp = experimental::bmmaAccumulateOpPOPC) {
+  using detail::tile_of;
+  detail::multiply(tile_of(d), tile_of(a), tile_of(b), tile_of(c),
+                   op == experimental::bmmaBitOpXOR ? detail::Variant::exclusive_or : detail::Variant::plain);
 }
 
 /// Rounds to nearest, with ties away from zero.

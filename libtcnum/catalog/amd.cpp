@@ -22,6 +22,12 @@ constexpr Shapes f64_shapes = {{16, 4}, {4, 4, 4}};
 constexpr Shapes f16_shapes = {{32, 4, 2}, {32, 8}, {16, 4, 4}, {16, 16}, {4, 4, 16}};
 constexpr Shapes short_bf16_shapes = {{32, 2, 2}, {32, 4}, {16, 2, 4}, {16, 8}, {4, 2, 16}};
 constexpr Shapes fp8_shapes = {{32, 16}, {16, 32}};
+constexpr Shapes short_integer_shapes = {{32, 4, 2}, {16, 4, 4}, {4, 4, 16}};
+
+constexpr Format s16 = Format::integer(16, true);
+constexpr Format u16 = Format::integer(16, false);
+
+std::string amd_type(const Format& format) { return format == s32 ? "i32" : concat(format); }
 
 enum class Spelling : std::uint8_t { joined, separated };
 
@@ -36,8 +42,8 @@ void add_mfma(Table& table, Spelling spelling, Shapes shapes, std::string_view s
     const std::string separator = spelling == Spelling::joined ? ""
                                   : blocks > 1                 ? concat("_", blocks, "b_")
                                                                : "_";
-    table.add(concat(model.scaling ? "v_mfma_scale_" : "v_mfma_", model.accumulation.format, "_", size, "x",
-                     size, "x", k, separator, suffix),
+    table.add(concat(model.scaling ? "v_mfma_scale_" : "v_mfma_", amd_type(model.accumulation.format), "_",
+                     size, "x", size, "x", k, separator, suffix),
               size, size, Unit(model, k), fitted);
   }
 }
@@ -49,6 +55,44 @@ std::string fp8_suffix(const Format& a, const Format& b) {
   return concat(name(a), "_", name(b));
 }
 
+void add_integer_mfma(Table& table, Spelling spelling, Shapes shapes) {
+  add_mfma(table, spelling, shapes, "i8", undisputed(integer_model(s8, s8, max_block_size)));
+}
+
+/// The sparse form of the dense instruction that `model` is a block of. Integers are exact however they are
+/// summed; for the others, no source says whether the stored products are summed as the dense ones are.
+void add_sparse(Table& table, std::string_view family, int size, int k, std::string_view suffix,
+                Model model) {
+  model.block_size = std::min(model.block_size, k / 2);
+  std::string name =
+      concat(family, amd_type(model.accumulation.format), "_", size, "x", size, "x", k, "_", suffix);
+  const Unit unit(model, k, Sparsity::two_of_four);
+  if (model.a.is_integer()) return table.add(std::move(name), size, size, unit);
+  table.add_assumed(std::move(name), size, size, unit);
+}
+
+/// `k` is that of the 32 x 32 form.
+void add_smfmac(Table& table, int k, std::string_view suffix, const Model& model) {
+  add_sparse(table, "v_smfmac_", 32, k, suffix, model);
+  add_sparse(table, "v_smfmac_", 16, 2 * k, suffix, model);
+}
+
+/// An unsigned sum has the bits of the signed one, and so is given in s32.
+void add_integer_dot(Table& table, std::string_view variant, std::string_view types, const Format& a,
+                     const Format& b) {
+  const int k = 32 / a.bits();
+  table.add(concat("v_dot", k, variant, "_", types), 1, 1, integer_model(a, b, k));
+}
+
+void add_cdna_integer_dots(Table& table) {
+  for (const Format& format : {s16, s8, s4}) {
+    for (const char* variant : {"", "c"})
+      add_integer_dot(table, variant, concat("i32_i", format.bits()), format, format);
+  }
+  for (const Format& format : {u16, u8, u4})
+    add_integer_dot(table, "", concat("u32_", format), format, format);
+}
+
 void add_cdna1(Table& table) {
   const auto exact = [](const Format& format, int block_size) {
     return undisputed(
@@ -57,6 +101,8 @@ void add_cdna1(Table& table) {
   add_mfma(table, Spelling::joined, f16_shapes, "f16", exact(f16, 4));
   add_mfma(table, Spelling::joined, short_bf16_shapes, "bf16", exact(bf16, 2));
   add_mfma(table, Spelling::joined, f32_shapes, "f32", undisputed(fma_model(f32, f32_nans)));
+  add_integer_mfma(table, Spelling::joined, f16_shapes);
+  add_cdna_integer_dots(table);
 }
 
 std::vector<Reading> cdna2_readings(const Format& format, int block_size) {
@@ -85,6 +131,11 @@ void add_cdna2(Table& table) {
   add_mfma(table, Spelling::joined, short_bf16_shapes, "bf16", cdna2_readings(bf16, 2));
   add_mfma(table, Spelling::joined, f32_shapes, "f32", undisputed(fma_model(f32, f32_nans)));
   add_mfma(table, Spelling::joined, f64_shapes, "f64", undisputed(fma_model(f64, f64_nans)));
+  add_integer_mfma(table, Spelling::joined, f16_shapes);
+  add_cdna_integer_dots(table);
+  // AMD says that these flush as the matrix instructions do, but not how they add.
+  for (const char* name : {"v_dot2_f32_f16", "v_dot2c_f32_f16"})
+    table.add_assumed(name, 1, 1, cdna2_readings(f16, 2).front().model);
 }
 
 Model staged_model(const Format& a, const Format& b, int block_size, const Staged& staged) {
@@ -115,9 +166,23 @@ std::vector<Reading> cdna3_readings(const Model& rocjitsu) {
 void add_wide_staged(Table& table, Shapes shapes, const Format& format,
                      std::vector<Reading> (*read)(const Model&)) {
   for (const Mfma& shape : shapes) {
-    add_mfma(table, Spelling::separated, {shape}, format == tf32 ? "xf32" : to_string(format),
+    add_mfma(table, Spelling::separated, {shape}, format == tf32 ? "xf32" : concat(format),
              read(wide_staged_model(format, shape.k)));
   }
+}
+
+/// What CDNA3 and CDNA4 share. `sparse_ks` are those of the 32 x 32 forms for 16 bits.
+void add_later_cdna(Table& table, std::initializer_list<int> sparse_ks) {
+  add_mfma(table, Spelling::separated, f32_shapes, "f32", undisputed(fma_model(f32, f32_nans)));
+  add_mfma(table, Spelling::separated, f64_shapes, "f64", undisputed(fma_model(f64, f64_nans)));
+  add_integer_mfma(table, Spelling::separated, short_integer_shapes);
+  for (const int k : sparse_ks) {
+    add_integer_mfma(table, Spelling::separated, {{32, k}, {16, 2 * k}});
+    for (const Format& format : {f16, bf16})
+      add_smfmac(table, k, concat(format), wide_staged_model(format, k));
+    add_smfmac(table, 2 * k, "i8", integer_model(s8, s8, max_block_size));
+  }
+  add_cdna_integer_dots(table);
 }
 
 void add_cdna3(Table& table) {
@@ -126,9 +191,9 @@ void add_cdna3(Table& table) {
   for (const auto& [a, b] : pairs_of({e4m3fnuz, e5m2fnuz})) {
     const Model model = staged_model(a, b, 16, {.strided_groups = true, .addend_cutoff = 25});
     add_mfma(table, Spelling::separated, fp8_shapes, fp8_suffix(a, b), cdna3_readings(model));
+    add_smfmac(table, 32, fp8_suffix(a, b), model);
   }
-  add_mfma(table, Spelling::separated, f32_shapes, "f32", undisputed(fma_model(f32, f32_nans)));
-  add_mfma(table, Spelling::separated, f64_shapes, "f64", undisputed(fma_model(f64, f64_nans)));
+  add_later_cdna(table, {16});
 }
 
 void add_cdna4(Table& table) {
@@ -142,6 +207,7 @@ void add_cdna4(Table& table) {
   };
   for (const auto& [a, b] : pairs_of({e4m3, e5m2})) {
     add_mfma(table, Spelling::separated, fp8_shapes, fp8_suffix(a, b), undisputed(narrow_model(a, b)));
+    for (const int k : {32, 64}) add_smfmac(table, k, fp8_suffix(a, b), narrow_model(a, b));
   }
   for (const auto& [a, b] : pairs_of({e4m3, e5m2, e3m2, e2m3, e2m1})) {
     Model model = narrow_model(a, b);
@@ -150,6 +216,7 @@ void add_cdna4(Table& table) {
     model.multiplication.overflow = ProductOverflow::finite;
     add_mfma(table, Spelling::separated, {{32, 64}, {16, 128}}, "f8f6f4", undisputed(model));
   }
+  add_later_cdna(table, {16, 32});
 }
 
 Model rdna_model(const Format& a, const Format& b, const Format& accumulator, int block_size,
@@ -166,8 +233,27 @@ Model rdna_model(const Format& a, const Format& b, const Format& accumulator, in
           .nans = {NanRule::keep_addend, invalid_nan, operand_nan}};
 }
 
-void add_wmma(Table& table, std::string_view suffix, const Model& model) {
-  table.add(concat("v_wmma_", model.accumulation.format, "_16x16x16_", suffix), 16, 16, Unit(model, 16));
+void add_wmma(Table& table, std::string_view suffix, const Model& model, int k = 16) {
+  table.add(concat("v_wmma_", amd_type(model.accumulation.format), "_16x16x", k, "_", suffix), 16, 16,
+            Unit(model, k));
+}
+
+void add_wmma_and_swmmac(Table& table, std::string_view suffix, const Model& model, int k = 16) {
+  add_wmma(table, suffix, model, k);
+  add_sparse(table, "v_swmmac_", 16, 2 * k, suffix, model);
+}
+
+/// A modifier says whether each operand is signed. `add` gives a form its rows.
+void add_rdna_integers(Table& table, decltype(add_wmma) add, std::initializer_list<int> nibble_ks) {
+  for (const auto& [a, b] : pairs_of({s8, u8})) {
+    add(table, "iu8", integer_model(a, b, 16), 16);
+    add_integer_dot(table, "", "i32_iu8", a, b);
+  }
+  for (const auto& [a, b] : pairs_of({s4, u4})) {
+    for (const int k : nibble_ks) add(table, "iu4", integer_model(a, b, k), k);
+    add_integer_dot(table, "", "i32_iu4", a, b);
+  }
+  for (const Format& format : {u8, u4}) add_integer_dot(table, "", concat("u32_", format), format, format);
 }
 
 void add_rdna3(Table& table) {
@@ -177,23 +263,25 @@ void add_rdna3(Table& table) {
       if (format == bf16) model.multiplication.operand_subnormals = Subnormals::flush;
       if (accumulator != f16)
         model.accumulation.addend_subnormals = model.accumulation.result_subnormals = Subnormals::flush;
-      add_wmma(table, to_string(format), model);
+      add_wmma(table, concat(format), model);
       if (accumulator == f32) table.add(concat("v_dot2_f32_", format), 1, 1, model);
     }
   }
+  add_rdna_integers(table, add_wmma, {16});
 }
 
 void add_rdna4(Table& table) {
   for (const Format& format : {f16, bf16}) {
     for (const Format& accumulator : {f32, format}) {
-      add_wmma(table, to_string(format), rdna_model(format, format, accumulator, 4, Windowed{2}));
+      add_wmma_and_swmmac(table, concat(format), rdna_model(format, format, accumulator, 4, Windowed{2}));
     }
     table.add(concat("v_dot2_f32_", format), 1, 1, rdna_model(format, format, f32, 2, Windowed{2}));
   }
   for (const auto& [a, b] : pairs_of({e4m3, e5m2})) {
-    add_wmma(table, fp8_suffix(a, b), rdna_model(a, b, f32, 8, Windowed{4}));
+    add_wmma_and_swmmac(table, fp8_suffix(a, b), rdna_model(a, b, f32, 8, Windowed{4}));
     table.add(concat("v_dot4_f32_", fp8_suffix(a, b)), 1, 1, rdna_model(a, b, f32, 4, Windowed{4}));
   }
+  add_rdna_integers(table, add_wmma_and_swmmac, {16, 32});
 }
 
 struct Generation {
@@ -207,20 +295,25 @@ struct Generation {
 std::vector<Generation> generations() {
   return {
       {"CDNA1", {"gfx908"}, {"MI100"}, add_cdna1, {}},
-      {"CDNA2", {"gfx90a"}, {"MI250", "MI250X", "MI210"}, add_cdna2, {}},
-      {"CDNA3", {"gfx942"}, {"MI300X", "MI300", "MI300A", "MI325X"}, add_cdna3, {}},
+      {"CDNA2", {"gfx90a"}, {"MI250", "MI250X", "MI210", "MI200"}, add_cdna2, {}},
+      {"CDNA3", {"gfx942"}, {"MI300X", "MI300", "MI300A", "MI308X", "MI325X", "MI325"}, add_cdna3, {}},
       {"CDNA4",
        {"gfx950"},
-       {"MI350X", "MI350", "MI355X"},
+       {"MI350X", "MI350", "MI355X", "MI355"},
        add_cdna4,
        {"v_mfma_f32_16x16x16_bf16", "v_mfma_f32_32x32x8_f16", "v_mfma_f32_16x16x32_bf8_bf8",
         "v_mfma_f32_32x32x64_f8f6f4 e2m3 e2m3", "v_mfma_f32_32x32x64_f8f6f4 e4m3 e4m3",
         "v_mfma_f32_32x32x64_f8f6f4 e4m3 e5m2", "v_mfma_f32_32x32x64_f8f6f4 e5m2 e5m2"}},
       {"RDNA3",
-       {"gfx1100", "gfx1101", "gfx1102"},
-       {"W7900", "W7800", "RX 7x00"},
+       {"gfx1100", "gfx1101", "gfx1102", "gfx1103"},
+       {"W7900", "W7800", "W7700", "W7600", "W7500", "RX 7xx0", "Radeon 780M", "Radeon 760M"},
        add_rdna3,
        {"v_dot*", "v_wmma_f32*"}},
+      {"RDNA3.5",
+       {"gfx1150", "gfx1151", "gfx1152", "gfx1153"},
+       {"Radeon 8060S", "Radeon 8050S", "Radeon 890M", "Radeon 880M"},
+       add_rdna3,
+       {}},
       {"RDNA4",
        {"gfx1200", "gfx1201"},
        {"R9700", "RX 90x0"},

@@ -2,12 +2,14 @@
 
 #include <algorithm>
 
+#include "support/integers.hpp"
+
 namespace tcnum::detail {
 namespace {
 
 /// A format that was hardly chosen for anything but a matrix unit.
 bool is_narrow(const std::optional<Format>& format) {
-  return format && (format->is_integer() ? format->bits() == 8 : format->bytes() <= 2 || *format == tf32);
+  return format && (format->is_integer() ? format->bits() <= 8 : format->bytes() <= 2 || *format == tf32);
 }
 
 /// The formats of --in, or else the files' own.
@@ -22,7 +24,13 @@ std::pair<Format, Format> operand_formats(const Options& options, const OperandT
 }
 
 void ask_for_scales(Query& query, const OperandTraits& operands, const Architecture& architecture) {
-  const auto fits = [&](Index block) { return (operands.k + block - 1) / block == operands.scale_columns; };
+  // No integer instruction takes scales, so those of MXINT8 are the kernel's own.
+  if (const auto& a = query.a ? query.a : operands.a; a && a->is_integer() && a->is_signed) return;
+  // A sparse form's scale serves as many stored elements, and so twice the k.
+  const int stretch = query.sparse ? 2 : 1;
+  const auto fits = [&](Index block) {
+    return divide_up(operands.k, block * stretch) == operands.scale_columns;
+  };
   const bool only_16_fits = fits(16) && !fits(32);
   // Powers of two for longer blocks are the kernel's own, unless the GPU can repeat them over its blocks.
   const auto is_scaled = [](const Instruction& row) { return row.model.scaling.has_value(); };
@@ -33,7 +41,7 @@ void ask_for_scales(Query& query, const OperandTraits& operands, const Architect
     query.scale = ue4m3;
   } else if (operands.scale == ue8m0 || operands.scale == u8) {
     query.scale = ue8m0;
-    if (only_16_fits) query.scale_block = 16;
+    if (only_16_fits) query.scale_block = 16 * stretch;
   }
 }
 

@@ -2,15 +2,22 @@
 #include "tcnum/fragment.hpp"
 
 #include <algorithm>
+#include <map>
+#include <mutex>
 
+#include "catalog/spelling.hpp"
+#include "model/traits.hpp"
 #include "support/text.hpp"
 
 namespace tcnum {
 namespace {
 
-constexpr int warp_size = 32;
+using detail::PtxFamily;
+using detail::warp_size;
 
-int threads_of(const Instruction& row) { return row.name.starts_with("wgmma") ? 4 * warp_size : warp_size; }
+int threads_of(const Instruction& row) {
+  return detail::ptx_family(row) == PtxFamily::wgmma ? 4 * warp_size : warp_size;
+}
 
 /// A thread in the terms of the PTX ISA: a warp has eight groups of four.
 struct Thread {
@@ -85,7 +92,7 @@ void add_scale_fragments(Fragments& all, int blocks) {
 }
 
 /// f16 m8n8k4: groups g and g + 4 compute a product of their own, whose halves they hold.
-void lay_out_quad_pairs(Fragments& all, const Format& accumulator) {
+void lay_out_quad_pairs(Fragments& all, const Accumulation& accumulation) {
   const auto top = [](Thread thread) { return 8 * (thread.group % 2); };
   const auto left = [](Thread thread) { return 8 * (thread.group / 2 % 2); };
   const auto half = [](Thread thread) { return 4 * (thread.group / 4); };
@@ -96,11 +103,30 @@ void lay_out_quad_pairs(Fragments& all, const Format& accumulator) {
   all.b = make_fragment(warp_size, 4, 2, [&](Thread thread, int i) {
     return TileCell{i, left(thread) + half(thread) + thread.quad};
   });
-  all.c = make_fragment(warp_size, 8, accumulator.bytes(), [&](Thread thread, int i) {
-    // With f32, a thread's middle bit and an element's change places.
-    const int swapped = accumulator == f32 ? (thread.quad ^ i) & 2 : 0;
-    return TileCell{top(thread) + half(thread) + (thread.quad ^ swapped), left(thread) + (i ^ swapped)};
-  });
+  const auto sums = [&](const Format& format) {
+    return make_fragment(warp_size, 8, format.bytes(), [&](Thread thread, int i) {
+      // With f32, a thread's middle bit and an element's change places.
+      const int swapped = format == f32 ? (thread.quad ^ i) & 2 : 0;
+      return TileCell{top(thread) + half(thread) + (thread.quad ^ swapped), left(thread) + (i ^ swapped)};
+    });
+  };
+  all.c = sums(detail::c_format(accumulation));
+  all.d = sums(detail::d_format(accumulation));
+}
+
+Fragments lay_out(const Instruction& row) {
+  Fragments all{row.m, row.n, detail::elements_per_byte(row)};
+  if (row.m == 8 && row.model.a == f16) {
+    lay_out_quad_pairs(all, row.model.accumulation);
+    return all;
+  }
+  const int length = row.k / all.elements_per_byte;
+  all.a = a_fragment(row, row.is_sparse() ? length / 2 : length);
+  all.b = b_fragment(row.model.b, length);
+  all.c = all.d = c_fragment(row);
+  if (row.is_sparse()) all.metadata = metadata_fragment(row);
+  if (row.model.scaling) add_scale_fragments(all, row.k / row.model.scaling->block);
+  return all;
 }
 
 }  // namespace
@@ -114,23 +140,18 @@ TileCell Fragment::at(int thread, int index, int element) const {
   return cells[(index * threads + thread) * width + element];
 }
 
-Fragments fragments_of(const Instruction& instruction) {
-  if (!instruction.name.starts_with("mma.") && !instruction.name.starts_with("wgmma."))
+const Fragments& fragments_of(const Instruction& instruction) {
+  const PtxFamily family = detail::ptx_family(instruction);
+  if (family != PtxFamily::mma && family != PtxFamily::wgmma)
     detail::fail(instruction, " has no fragment layouts; tcnum has those of mma, mma.sp, wgmma and wgmma.sp");
+  // A name decides the layout, on whichever architecture.
+  static std::map<std::string, Fragments> layouts;
+  static std::mutex mutex;
+  const std::scoped_lock lock(mutex);
+  if (const auto known = layouts.find(instruction.name); known != layouts.end()) return known->second;
   // A caller's copy may have been changed to a shape that no layout fits.
   const Instruction& row = find_instruction(instruction.architecture, Query{.name = instruction.name});
-  Fragments all{row.m, row.n, row.name.find("kind::mxf4") != std::string::npos};
-  if (row.m == 8 && row.model.a == f16) {
-    lay_out_quad_pairs(all, row.model.accumulation.format);
-    return all;
-  }
-  const int length = all.packs_nibbles ? row.k / 2 : row.k;
-  all.a = a_fragment(row, row.is_sparse() ? length / 2 : length);
-  all.b = b_fragment(row.model.b, length);
-  all.c = c_fragment(row);
-  if (row.is_sparse()) all.metadata = metadata_fragment(row);
-  if (row.model.scaling) add_scale_fragments(all, row.k / row.model.scaling->block);
-  return all;
+  return layouts.emplace(instruction.name, lay_out(row)).first->second;
 }
 
 }  // namespace tcnum

@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <tuple>
 
+#include "catalog/spelling.hpp"
 #include "support/text.hpp"
 #include "tcnum/catalog.hpp"
 
@@ -10,36 +11,6 @@ namespace {
 using detail::concat;
 using detail::fail;
 using Rows = std::vector<const Instruction*>;
-
-/// The words that decide a result, with the qualifiers (which PTX takes in several orders) sorted to the end.
-std::vector<std::string> significant_words(std::string_view name) {
-  constexpr std::string_view idle[] = {"sync", "aligned", "row", "col", "mmaasync", ""};
-  std::vector<std::string> words;
-  std::vector<std::string> qualifiers;
-  while (!name.empty()) {
-    const std::size_t end = std::min(name.find('.'), name.size());
-    std::string word = detail::folded(name.substr(0, end));
-    name.remove_prefix(std::min(end + 1, name.size()));
-    if (std::count(std::begin(idle), std::end(idle), word) > 0) continue;
-    if (word == "sporderedmetadata") word = "sp";
-    // wgmma takes many an n, all with the same arithmetic.
-    if (word.starts_with("m64n") && word.find('k') != std::string::npos)
-      word.replace(4, word.find('k') - 4, "8");
-    const bool qualifier = word == "satfinite" || word == "blockscale" || word.starts_with("kind") ||
-                           word.starts_with("scalevec");
-    (qualifier ? qualifiers : words).push_back(word);
-  }
-  // These two kinds have a default number of scales.
-  const auto has = [&](std::string_view word) {
-    return std::count(qualifiers.begin(), qualifiers.end(), word) > 0;
-  };
-  if (has("kindmxf8f6f4")) std::erase(qualifiers, "scalevec1x");
-  if (has("kindmxf4")) std::erase(qualifiers, "scalevec2x");
-  std::erase(words, "rn");
-  std::sort(qualifiers.begin(), qualifiers.end());
-  words.insert(words.end(), qualifiers.begin(), qualifiers.end());
-  return words;
-}
 
 /// Keeps the rows that pass. If none would, says what `wanted` is missing and what each row has in its place.
 void narrow(Rows& rows, const std::string& owner, const std::string& wanted, auto passes, auto describe) {
@@ -60,15 +31,22 @@ void narrow(Rows& rows, const std::string& owner, const std::string& wanted, aut
 }
 
 void narrow_by_kind(Rows& rows, const std::string& owner, const Query& query) {
+  narrow(
+      rows, owner, "product of these operands; name the instruction to count the bits that differ",
+      [](const Instruction& row) { return !row.model.multiplication.exclusive_or; },
+      [](const Instruction& row) { return row.name; });
+  narrow(
+      rows, owner, query.sparse ? "sparse form for these operands" : "dense form for these operands",
+      [&](const Instruction& row) { return row.is_sparse() == query.sparse; },
+      [](const Instruction& row) { return concat(row.sparsity, " forms"); });
+}
+
+void narrow_by_scales(Rows& rows, const std::string& owner, const Query& query) {
   const auto scales = [](const Instruction& row) {
     return row.model.scaling
                ? concat(row.model.scaling->format, " scales for every ", row.model.scaling->block)
                : "unscaled forms";
   };
-  narrow(
-      rows, owner, query.sparse ? "sparse form for these operands" : "dense form for these operands",
-      [&](const Instruction& row) { return row.is_sparse() == query.sparse; },
-      [](const Instruction& row) { return concat(row.sparsity, " forms"); });
   narrow(
       rows, owner,
       query.scale
@@ -88,13 +66,13 @@ void narrow_by_kind(Rows& rows, const std::string& owner, const Query& query) {
 auto preference(const Instruction& row) {
   const Accumulation& accumulation = row.model.accumulation;
   return std::tuple(accumulation.format == f32, accumulation.overflow != Overflow::saturate,
-                    !row.name.starts_with("wmma"), row.k, row.m);
+                    detail::ptx_family(row) != detail::PtxFamily::wmma, row.k, row.m);
 }
 
 }  // namespace
 
 EnumNames enum_names(Evidence /*unused*/) {
-  static constexpr std::string_view names[] = {"measured", "vectors", "reported", "disputed"};
+  static constexpr std::string_view names[] = {"measured", "vectors", "reported", "disputed", "assumed"};
   return {"kind of evidence", names};
 }
 
@@ -115,16 +93,12 @@ const Instruction& find_instruction(std::string_view gpu, const Query& query) {
 
   std::string owner = architecture.name;
   if (!query.name.empty()) {
-    const std::vector<std::string> words = significant_words(query.name);
-    const bool verbatim = std::any_of(rows.begin(), rows.end(),
-                                      [&](const Instruction* row) { return row->name == query.name; });
+    const Rows spelled = detail::rows_spelled(architecture, query.name);
     narrow(
         rows, owner, concat("instruction ", detail::quoted(query.name)),
-        [&](const Instruction& row) {
-          return verbatim ? row.name == query.name : significant_words(row.name) == words;
-        },
+        [&](const Instruction& row) { return std::ranges::count(spelled, &row) > 0; },
         [](const Instruction& row) { return row.name; });
-    owner = rows.front()->name;
+    owner = rows.back()->name == rows.front()->name ? rows.front()->name : detail::quoted(query.name);
   }
   const auto narrow_by_format = [&](const char* role, const Format& wanted, auto format_of) {
     narrow(
@@ -132,7 +106,9 @@ const Instruction& find_instruction(std::string_view gpu, const Query& query) {
         [&](const Instruction& row) { return format_of(row.model) == wanted; },
         [&](const Instruction& row) { return to_string(format_of(row.model)); });
   };
-  const bool formats_open = rows.size() > 1;
+  const bool formats_open = std::ranges::any_of(rows, [&](const Instruction* row) {
+    return row->model.a != rows.front()->model.a || row->model.b != rows.front()->model.b;
+  });
   if (!query.a && formats_open)
     fail(owner, " leaves the operands' format open; name one, such as ", rows.front()->model.a);
   if (query.a) narrow_by_format("operand A", *query.a, [](const Model& model) { return model.a; });
@@ -143,6 +119,8 @@ const Instruction& find_instruction(std::string_view gpu, const Query& query) {
     narrow_by_format("accumulator", *query.accumulator,
                      [](const Model& model) { return model.accumulation.format; });
   if (query.name.empty()) narrow_by_kind(rows, architecture.name, query);
+  if (query.name.empty() || (query.scale && rows.size() > 1 && rows.front()->model.scaling))
+    narrow_by_scales(rows, architecture.name, query);
 
   return **std::max_element(rows.begin(), rows.end(), [](const Instruction* x, const Instruction* y) {
     return preference(*x) < preference(*y);

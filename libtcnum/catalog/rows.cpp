@@ -18,6 +18,19 @@ void Table::add(std::string name, int m, int n, const Unit& unit, std::vector<Re
   entry_.instructions.push_back({unit, entry_.name, std::move(name), m, n, evidence, std::move(readings)});
 }
 
+void Table::add_assumed(std::string name, int m, int n, const Unit& unit) {
+  add(std::move(name), m, n, unit);
+  entry_.instructions.back().evidence = Evidence::assumed;
+}
+
+Model integer_model(const Format& a, const Format& b, int products) {
+  return {.a = a,
+          .b = b,
+          .block_size = products,
+          .summation = Exact{},
+          .accumulation = {.format = s32, .overflow = Overflow::wrap}};
+}
+
 std::vector<std::pair<Format, Format>> pairs_of(std::initializer_list<Format> formats) {
   std::vector<std::pair<Format, Format>> pairs;
   for (const Format& a : formats) {

@@ -4,6 +4,7 @@
 #include <initializer_list>
 #include <utility>
 
+#include "model/traits.hpp"
 #include "tcnum/catalog.hpp"
 
 namespace tcnum::detail {
@@ -17,6 +18,7 @@ class Table {
   /// `proven` may end a name with '*' to match any rest, or with " a b" to name the operands' formats.
   /// A row with `readings` is disputed.
   void add(std::string name, int m, int n, const Unit& unit, std::vector<Reading> readings = {});
+  void add_assumed(std::string name, int m, int n, const Unit& unit);
 
   Architecture take() { return std::move(entry_); }
 
@@ -32,8 +34,12 @@ std::vector<std::pair<Format, Format>> pairs_of(std::initializer_list<Format> fo
 /// IEEE fused multiply-adds in one format.
 Model fma_model(const Format& format, Nans nans);
 
+/// An exact sum of `products` integers, wrapped to 32 bits.
+Model integer_model(const Format& a, const Format& b, int products);
+
 std::vector<Architecture> nvidia_architectures();
 std::vector<Architecture> amd_architectures();
 std::vector<Architecture> virgo_architectures();
+std::vector<Architecture> cpu_architectures();
 
 }  // namespace tcnum::detail

@@ -70,6 +70,7 @@ std::optional<int> take_number(std::string_view& text, std::string_view prefix) 
 }
 
 std::optional<Format> parse_integer_format(std::string_view text) {
+  if (text == "b1") return Format::integer(1, false);  // PTX's name.
   for (const std::string_view prefix : {"s", "i", "int", "u", "uint"}) {
     std::string_view rest = text;
     const auto bits = take_number(rest, prefix);
@@ -103,9 +104,9 @@ const char* flaw_of(const Format& format) {
   }
   if (format.is_integer()) {
     const bool plain = format.exponent_bits == 0 && format.padding_bits == 0 && format.bias == 0;
-    return plain && format.bits() >= 2 && format.bits() <= 64
+    return plain && format.fraction_bits >= 1 && format.bits() <= 64
                ? nullptr
-               : "an integer has 2 to 64 bits and no other field";
+               : "an integer has 2 to 64 bits, or 1 if it is unsigned, and no other field";
   }
   if (format.exponent_bits < 2 || format.exponent_bits > 11) return "exponent_bits must be 2 to 11";
   if (format.encoding == Encoding::power_of_two) {

@@ -7,11 +7,15 @@
 
 namespace tcnum::detail {
 
+inline constexpr std::uint64_t mix_step = 0x9E3779B97F4A7C15;
+inline constexpr std::uint64_t first_mix_factor = 0xBF58476D1CE4E5B9;
+inline constexpr std::uint64_t second_mix_factor = 0x94D049BB133111EB;
+
 /// The finaliser of SplitMix64 (Steele, Lea and Flood), over a key and one more word.
 constexpr std::uint64_t mix(std::uint64_t key, std::uint64_t word) {
-  std::uint64_t z = key + (word + 1) * 0x9E3779B97F4A7C15;
-  z = (z ^ (z >> 30)) * 0xBF58476D1CE4E5B9;
-  z = (z ^ (z >> 27)) * 0x94D049BB133111EB;
+  std::uint64_t z = key + (word + 1) * mix_step;
+  z = (z ^ (z >> 30)) * first_mix_factor;
+  z = (z ^ (z >> 27)) * second_mix_factor;
   return z ^ (z >> 31);
 }
 

@@ -4,6 +4,7 @@
 #include <mutex>
 
 #include "engine/cuda/driver.hpp"
+#include "hardware/ptx.hpp"
 #include "hardware/special.hpp"
 #include "hardware/staging.hpp"
 #include "support/text.hpp"
@@ -27,7 +28,9 @@ Card describe_card(const detail::cuda::Device& device) {
 struct Gpu::State {
   struct LoadedForm {
     LoadedForm(const detail::cuda::Device& device, const Instruction& row)
-        : form(row), module(device, to_ptx(row)), kernel(module.kernel("run")) {}
+        : form(row, concat("sm_", device.compute_capability())),
+          module(device, to_string(header_of(form)) + run_kernel(form, "run")),
+          kernel(module.kernel("run")) {}
 
     detail::Form form;
     detail::cuda::Module module;
@@ -56,14 +59,14 @@ struct Gpu::State {
     const std::scoped_lock lock(memory_mutex);
     reserve(device, bytes.size());
     const auto at = [&](detail::Role role) { return memory.data<std::byte>() + staging.offset(role); };
-    memory.upload(bytes.data(), bytes.size());
+    memory.upload(bytes.data(), staging.offset(detail::role_d));
     loaded.kernel.launch({.grid = {static_cast<unsigned>(tiles.size()), 1, 1},
                           .block = {static_cast<unsigned>(loaded.form.threads()), 1, 1}},
                          at(detail::role_a), at(detail::role_metadata), at(detail::role_a_scale),
-                         at(detail::role_b), at(detail::role_b_scale), at(detail::role_c),
+                         at(detail::role_b), at(detail::role_b_scale), at(detail::role_c), at(detail::role_d),
                          static_cast<unsigned>(tiles.rows), static_cast<unsigned>(tiles.columns));
-    const std::span<std::byte> result = bytes.subspan(staging.offset(detail::role_c));
-    detail::cuda::copy(result.data(), at(detail::role_c), result.size());
+    const std::span<std::byte> result = bytes.subspan(staging.offset(detail::role_d));
+    detail::cuda::copy(result.data(), at(detail::role_d), result.size());
   }
 
   int ordinal;

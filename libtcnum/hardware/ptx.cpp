@@ -1,5 +1,6 @@
 #include "hardware/ptx.hpp"
 
+#include "model/traits.hpp"
 #include "support/text.hpp"
 #include "tcnum/device.hpp"
 
@@ -7,8 +8,8 @@ namespace tcnum {
 namespace detail {
 namespace {
 
-constexpr std::array<std::string_view, role_count> role_names = {"a", "metadata", "a_scale",
-                                                                 "b", "b_scale",  "c"};
+constexpr std::array<std::string_view, role_count> role_names = {"a",       "metadata", "a_scale", "b",
+                                                                 "b_scale", "c",        "d"};
 
 /// wgmma reads B from shared memory in blocks of 8 columns by 16 bytes of k.
 constexpr int core_matrix_bytes = 128;
@@ -29,7 +30,10 @@ struct RegisterArray {
 };
 
 RegisterArray registers_of(const Form& form, Role role) {
-  return {std::string(role_names[role]), form.fragment(role).registers, form.fragment(role).register_bytes};
+  // wmma's fragments of f16 operands hold some elements more than once.
+  const bool is_redundant = form.family == PtxFamily::wmma && form.row.model.a == f16 && role < role_c;
+  return {std::string(role_names[role]), is_redundant ? 8 : form.fragment(role).registers,
+          form.fragment(role).register_bytes};
 }
 
 /// One kernel's text.
@@ -101,27 +105,41 @@ void declare_lane(Listing& out) {
   out.line("rem.u32 %lane, %thread, ", warp_size);
 }
 
-/// d += a * b. Every selector is 0.
-void issue(Listing& out, const Form& form, const RegisterArray& d, int n) {
+/// wmma's own load of a tile, or for D its store.
+void move_tile(Listing& out, const Form& form, Role role, std::string_view address) {
+  const Instruction& row = form.row;
+  const Format format = role == role_d   ? d_format(row.model.accumulation)
+                        : role == role_c ? c_format(row.model.accumulation)
+                                         : row.model.a;
+  const std::string kind = concat(role_names[role], ".sync.aligned.", role == role_b ? "col" : "row", ".m",
+                                  row.m, "n", row.n, "k", row.k, ".global.", ptx_type(format));
+  const RegisterArray registers = registers_of(form, role);
+  if (role == role_d) return out.line("wmma.store.", kind, " [", address, "], ", registers.vector());
+  out.declare(registers);
+  out.line("wmma.load.", kind, " ", registers.vector(), ", [", address, "]");
+}
+
+/// d = c + a * b, where wgmma's c is d. Every selector is 0.
+void issue(Listing& out, const Form& form, const RegisterArray& d, const RegisterArray& c, int n) {
   const Model& model = form.row.model;
   const std::string start =
       concat(form.opcode(n), " ", d.vector(), ", ", registers_of(form, role_a).vector());
   const char* sparse = form.row.is_sparse() ? ", %metadata0, 0" : "";
-  if (form.is_wgmma) {
+  if (form.family == PtxFamily::wgmma) {
     // Add to d; then, where the form has the choice, negate neither operand and do not transpose B.
     const char* choices = model.a.is_integer() ? ", 1" : model.a.bytes() == 2 ? ", 1, 1, 1, 0" : ", 1, 1, 1";
     out.line(start, ", %descriptor", sparse, choices);
   } else {
-    out.line(start, ", ", registers_of(form, role_b).vector(), ", ", d.vector(), sparse,
+    out.line(start, ", ", registers_of(form, role_b).vector(), ", ", c.vector(), sparse,
              model.scaling ? ", %a_scale0, {0, 0}, %b_scale0, {0, 0}" : "");
   }
 }
 
 /// Runs `issue_all` and, as wgmma is asynchronous, waits for it.
 void complete(Listing& out, const Form& form, auto issue_all) {
-  if (form.is_wgmma) out.line("wgmma.fence.sync.aligned");
+  if (form.family == PtxFamily::wgmma) out.line("wgmma.fence.sync.aligned");
   issue_all();
-  if (!form.is_wgmma) return;
+  if (form.family != PtxFamily::wgmma) return;
   out.line("wgmma.commit_group.sync.aligned");
   out.line("wgmma.wait_group.sync.aligned 0");
 }
@@ -130,7 +148,8 @@ void complete(Listing& out, const Form& form, auto issue_all) {
 bool is_compiled(const Form& form) {
   const Summation& summation = form.row.model.summation;
   return std::holds_alternative<Interleaved>(summation) || std::holds_alternative<Sequential>(summation) ||
-         std::holds_alternative<Pairwise>(summation);
+         std::holds_alternative<Pairwise>(summation) ||
+         (form.capability >= 90 && form.layout.elements_per_byte == 2 && form.row.model.a.is_integer());
 }
 
 /// A kernel with the parameters of ptx.hpp, in which %zeros points to the thread's own first word.
@@ -172,12 +191,20 @@ std::string finish_timing(Listing& out, const std::vector<RegisterArray>& result
 
 PtxHeader header_of(const Form& form) {
   const Model& model = form.row.model;
-  const bool narrow_mma = !form.is_wgmma && model.a.bytes() == 1 && !model.a.is_integer();
-  const bool specific = form.is_wgmma || form.row.name.find("kind::") != std::string::npos;
-  const int version = narrow_mma || form.capability >= 100 ? 87
-                      : form.capability > 80               ? 84
-                      : form.capability == 80              ? 71
-                                                           : 65;
+  const bool narrow_mma = form.family != PtxFamily::wgmma && model.a.bytes() == 1 && !model.a.is_integer();
+  const bool specific = form.family == PtxFamily::wgmma ||
+                        form.row.name.find("kind::") != std::string::npos ||
+                        (narrow_mma && form.row.is_sparse() && model.accumulation.format == f16);
+  const bool has_finest_powers =
+      model.scaling && model.scaling->format == ue8m0 && form.row.name.find("::4X") != std::string::npos;
+  const int version = has_finest_powers                                  ? 91
+                      : form.capability == 110 || form.capability == 88  ? 90
+                      : form.capability == 103 || form.capability == 121 ? 88
+                      : narrow_mma || form.capability >= 100             ? 87
+                      : form.capability > 80                             ? 84
+                      : form.capability == 80                            ? 71
+                      : model.a == b1                                    ? 70
+                                                                         : 65;
   return {version, concat("sm_", form.capability, specific ? "a" : "")};
 }
 
@@ -211,15 +238,29 @@ std::string run_kernel(const Form& form, std::string_view name) {
     const char* index = !varies_by_column(role) ? "%row" : !varies_by_row(role) ? "%column" : "%tile";
     out.pointer(address.substr(1));
     out.line("mad.wide.u32 ", address, ", ", index, ", ", fragment.bytes(), ", ", address);
+    if (form.family == PtxFamily::wmma) {
+      if (role != role_d) move_tile(out, form, role, address);
+      continue;
+    }
     out.line("mad.wide.u32 ", address, fragment.threads == warp_size ? ", %lane, " : ", %thread, ",
              fragment.register_bytes, ", ", address);
-    out.load(registers_of(form, role), address, fragment.threads * fragment.register_bytes);
+    if (role != role_d)
+      out.load(registers_of(form, role), address, fragment.threads * fragment.register_bytes);
   }
 
   const RegisterArray c = registers_of(form, role_c);
-  if (form.is_wgmma) stage_b(out, registers_of(form, role_b), form.row.n);
-  complete(out, form, [&] { issue(out, form, c, form.row.n); });
-  out.store(c, "%c_at", form.threads() * c.bytes);
+  const RegisterArray d = form.family == PtxFamily::wgmma ? c : registers_of(form, role_d);
+  if (form.family == PtxFamily::wgmma) {
+    stage_b(out, registers_of(form, role_b), form.row.n);
+  } else {
+    out.declare(d);
+  }
+  complete(out, form, [&] { issue(out, form, d, c, form.row.n); });
+  if (form.family == PtxFamily::wmma) {
+    move_tile(out, form, role_d, "%d_at");
+  } else {
+    out.store(d, "%d_at", form.threads() * d.bytes);
+  }
   return out.finish();
 }
 
@@ -241,7 +282,7 @@ std::string timing_kernel(const Form& form, std::string_view name, int in_flight
   }
   load_zeros({"zero", 1});
   if (form.row.is_sparse()) out.line("or.b32 %metadata0, %metadata0, 0x44444444");
-  if (form.is_wgmma) stage_b(out, registers_of(form, role_b), n);
+  if (form.family == PtxFamily::wgmma) stage_b(out, registers_of(form, role_b), n);
 
   // Adding a zero that the compiler cannot see keeps it from lifting most of the work out of the loop.
   const auto renew_operands = [&] {
@@ -253,7 +294,7 @@ std::string timing_kernel(const Form& form, std::string_view name, int in_flight
     complete(out, form, [&] {
       for (const RegisterArray& d : results) {
         if (is_compiled(form)) renew_operands();
-        issue(out, form, d, n);
+        issue(out, form, d, d, n);
       }
     });
   });

@@ -19,7 +19,7 @@ struct PtxHeader {
 PtxHeader header_of(const Form& form);
 std::string to_string(const PtxHeader& header);
 
-/// Each block runs the instruction on one tile of a Staging, in place. The parameters are a pointer for each
+/// Each block runs the instruction on one tile of a Staging. The parameters are a pointer for each
 /// Role, then the numbers of rows and of columns of tiles, as 32 bits.
 std::string run_kernel(const Form& form, std::string_view name);
 

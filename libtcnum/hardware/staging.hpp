@@ -18,7 +18,7 @@ class Staging {
   /// Where an operand's fragments start. They follow one another by batch, row and column.
   std::size_t offset(Role role) const { return offsets_[role]; }
 
-  /// What the fragments of C hold now.
+  /// What the fragments of D hold now.
   Matrix result() const;
 
  private:

@@ -103,7 +103,11 @@ void validate(const TimingOptions& options) {
 Timing time_instruction(const Gpu& gpu, const Instruction& instruction, const TimingOptions& options) {
   validate(options);
   const detail::Form form(instruction);
-  const int n = form.is_wgmma ? options.wgmma_n : instruction.n;
+  if (form.family == detail::PtxFamily::wmma)
+    detail::fail(instruction.name, " is not timed; time the mma that it is compiled to");
+  if (form.layout.c.registers != form.layout.d.registers)
+    detail::fail(instruction.name, " is not timed, as its D cannot be the C of the next");
+  const int n = form.family == detail::PtxFamily::wgmma ? options.wgmma_n : instruction.n;
   const int widening = n / instruction.n;
   const Fragment& c = form.fragment(detail::role_c);
   std::string name = instruction.name;

@@ -15,6 +15,7 @@ using detail::fail;
 using detail::OptionName;
 
 const OptionSpec& find_option(std::string_view name, bool or_keyword) {
+  if (name == "--chip" || (or_keyword && name == "chip")) name = "--gpu";
   std::vector<std::string_view> names;
   for (const auto specs : {unit_options(), schedule_options()}) {
     for (const OptionSpec& spec : specs) {
@@ -59,7 +60,8 @@ void set_option(Options& options, std::string_view name, std::string_view value)
   const std::string context(name);
   const std::string text = detail::in_context(context, [&] { return option_value(spec, value); });
   if (std::count(unit_options().begin(), unit_options().end(), spec) > 0) {
-    detail::set_by_table(detail::unit_option_table(), "a choice of unit", options, name, text);
+    detail::set_by_table(detail::unit_option_table(), "a choice of unit", options,
+                         spec.name == "--gpu" ? spec.name : name, text);
   } else if (spec.name == "--preset") {
     options.preset = detail::in_context(context, [&] { return find_preset(value).name; });
   } else {

@@ -90,11 +90,16 @@ void describe(Pairwise& s, auto visit) {
   visit("rounding", s.rounding);
   visit("subnormals", s.subnormals);
   visit("run", s.run);
+  visit("overflow", s.overflow);
 }
 
 void describe(Sequential& s, auto visit) {
   visit("format", s.format);
   visit("rounding", s.rounding);
+  visit("subnormals", s.subnormals);
+  visit("chains", s.chains);
+  visit("descending", s.descending);
+  visit("from_addend", s.from_addend);
 }
 
 void describe(Exact& /*unused*/, auto /*unused*/) {}
@@ -105,6 +110,7 @@ void describe(Multiplication& m, auto visit) {
   visit("rounding", m.rounding);
   visit("product_subnormals", m.product_subnormals);
   visit("overflow", m.overflow);
+  visit("exclusive_or", m.exclusive_or);
 }
 
 void describe(Accumulation& a, auto visit) {
@@ -115,6 +121,8 @@ void describe(Accumulation& a, auto visit) {
   visit("addend_subnormals", a.addend_subnormals);
   visit("result_subnormals", a.result_subnormals);
   visit("zero_sign", a.zero_sign);
+  visit("addend_format", a.addend_format);
+  visit("result_format", a.result_format);
 }
 
 void describe(Unit& unit, auto visit) {

@@ -21,12 +21,12 @@ EnumNames enum_names(ZeroSign /*unused*/) {
 }
 
 EnumNames enum_names(NanRule /*unused*/) {
-  static constexpr std::string_view names[] = {"fixed", "propagate", "keep_addend"};
+  static constexpr std::string_view names[] = {"fixed", "propagate", "keep_addend", "stepwise"};
   return {"rule for NaNs", names};
 }
 
 EnumNames enum_names(Sparsity /*unused*/) {
-  static constexpr std::string_view names[] = {"dense", "2:4", "1:2"};
+  static constexpr std::string_view names[] = {"dense", "2:4", "1:2", "4:8"};
   return {"sparsity", names};
 }
 

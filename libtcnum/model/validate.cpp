@@ -1,10 +1,14 @@
 #include "format/arithmetic.hpp"
 #include "model/limits.hpp"
+#include "model/traits.hpp"
 #include "support/text.hpp"
 #include "tcnum/unit.hpp"
 
 namespace tcnum {
 namespace {
+
+using detail::acts_at_instructions;
+using detail::b1;
 
 template <class Value, class... Rule>
 void require(bool satisfied, const char* field, const Value& value, const Rule&... rule) {
@@ -39,6 +43,19 @@ void check_floating(const char* field, const std::optional<Format>& format) {
           *format, "a signed floating-point format");
 }
 
+void check_floating_overflow(const char* field, Overflow overflow) {
+  require(overflow != Overflow::wrap, field, overflow, "ieee, infinity or saturate for floating point");
+}
+
+void check_register_format(const char* field, const std::optional<Format>& format, const Model& model) {
+  check_floating(field, format);
+  if (!format) return;
+  require(holds(model.accumulation.format, *format) && format->has_infinity() &&
+              model.accumulation.format.has_infinity(),
+          field, *format, "an IEEE format within accumulation.format, ", model.accumulation.format,
+          ", or none");
+}
+
 void check_summation(const Fused& s, const Model& /*unused*/) {
   check_bits("summation.alignment_bits", s.alignment_bits);
   check_range("summation.exponent_floor", s.exponent_floor, -4096, 4096);
@@ -48,8 +65,6 @@ void check_summation(const Grouped& s, const Model& model) {
   check_summation(s.fused, model);
   check_divides_block("summation.run", s.run, model);
   require(model.scaling.has_value(), "scaling.format", "none", "set for a grouped summation");
-  require(model.scaling->block % s.run == 0, "scaling.block", model.scaling->block,
-          "a multiple of summation.run, ", s.run);
   require(!model.multiplication.format, "multiplication.format", "set", "none for a grouped summation");
   // A run is summed exactly and placed by its scales alone, so the operands' whole range must fit the adder.
   for (const auto& [field, format] : {std::pair{"a", model.a}, std::pair{"b", model.b}}) {
@@ -94,10 +109,12 @@ void check_summation(const Pairwise& s, const Model& model) {
   require(std::has_single_bit(static_cast<unsigned>(model.block_size)), "block_size", model.block_size,
           "a power of two for a pairwise summation");
   if (s.run) check_divides_block("summation.run", *s.run, model);
+  check_floating_overflow("summation.overflow", s.overflow);
 }
 
-void check_summation(const Sequential& s, const Model& /*unused*/) {
+void check_summation(const Sequential& s, const Model& model) {
   check_floating("summation.format", s.format);
+  check_divides_block("summation.chains", s.chains, model);
 }
 
 void check_summation(const Exact& /*unused*/, const Model& /*unused*/) {}
@@ -114,10 +131,10 @@ void check_integer_unit(const Model& model) {
           "an integer format that s32 holds");
   require(std::holds_alternative<Exact>(model.summation), "summation.kind", model.summation,
           "exact in an integer unit");
-  require(model.multiplication == Multiplication{}, "multiplication", "changed",
-          "left as it is in an integer unit");
+  require(model.multiplication == Multiplication{.exclusive_or = model.multiplication.exclusive_or},
+          "multiplication", "changed", "left as it is in an integer unit");
   const Accumulation& accumulation = model.accumulation;
-  require(!accumulation.rounded_to && accumulation.addend_subnormals == Subnormals::keep &&
+  require(!accumulation.rounded_to && !acts_at_instructions(accumulation) &&
               accumulation.result_subnormals == Subnormals::keep,
           "accumulation", "rounded or flushed", "neither in an integer unit");
   require(!model.scaling, "scaling.format", "set", "none in an integer unit");
@@ -129,8 +146,9 @@ void check_floating_unit(const Model& model) {
   check_floating("multiplication.format", model.multiplication.format);
   check_floating("accumulation.format", model.accumulation.format);
   check_floating("accumulation.rounded_to", model.accumulation.rounded_to);
-  require(model.accumulation.overflow != Overflow::wrap, "accumulation.overflow", Overflow::wrap,
-          "ieee, infinity or saturate for floating point");
+  check_floating_overflow("accumulation.overflow", model.accumulation.overflow);
+  check_register_format("accumulation.addend_format", model.accumulation.addend_format, model);
+  check_register_format("accumulation.result_format", model.accumulation.result_format, model);
 }
 
 void check_scaling(const Scaling& scaling, const Unit& unit) {
@@ -139,7 +157,13 @@ void check_scaling(const Scaling& scaling, const Unit& unit) {
           "a floating-point format of at most 6 fraction bits");
   check_range("scaling.block", scaling.block, 1, detail::max_instruction_k);
   require(unit.k % scaling.block == 0, "scaling.block", scaling.block, "a divisor of k, ", unit.k);
-  require(!unit.is_sparse(), "sparsity", unit.sparsity, "dense in a block-scaled unit");
+  require(scaling.block % unit.sparse_group() == 0, "scaling.block", scaling.block, "a multiple of ",
+          unit.sparse_group(), " in a ", unit.sparsity, " unit");
+  if (const auto* grouped = std::get_if<Grouped>(&unit.model.summation)) {
+    const int covered = grouped->run * (unit.is_sparse() ? 2 : 1);
+    require(scaling.block % covered == 0, "scaling.block", scaling.block, "a multiple of ", covered,
+            ", the k that summation.run covers");
+  }
 }
 
 void check_nan(const char* field, const std::optional<Code>& code, const Format& format) {
@@ -157,15 +181,21 @@ void validate(const Unit& unit) {
   check_range("k", unit.k, 1, detail::max_instruction_k);
   require(unit.k % unit.block_span() == 0, "k", unit.k, "a multiple of ", unit.block_span(),
           ", the k that a block covers");
-  require(unit.block_span() % unit.sparse_group() == 0, "block_size", model.block_size, "even in a 2:4 unit");
+  require(unit.block_span() % unit.sparse_group() == 0, "block_size", model.block_size,
+          unit.sparsity == Sparsity::two_of_four ? "even" : "a multiple of 4", " in a ", unit.sparsity,
+          " unit");
+  require(!model.multiplication.exclusive_or || (model.a == b1 && model.b == b1 && !unit.is_sparse()),
+          "multiplication.exclusive_or", "true", "false unless the operands are dense single bits, u1");
+  require(model.nans.rule != NanRule::stepwise || std::holds_alternative<Sequential>(model.summation),
+          "nans.rule", model.nans.rule, "another rule unless the summation is sequential");
 
   if (model.a.is_integer() || model.b.is_integer() || model.accumulation.format.is_integer()) {
     check_integer_unit(model);
   } else {
     check_floating_unit(model);
   }
-  if (model.scaling) check_scaling(*model.scaling, unit);
   std::visit([&](const auto& summation) { check_summation(summation, model); }, model.summation);
+  if (model.scaling) check_scaling(*model.scaling, unit);
   check_nan("nans.invalid", model.nans.invalid, model.accumulation.format);
   check_nan("nans.operand", model.nans.operand, model.accumulation.format);
 }

@@ -166,11 +166,12 @@ void mma(const Unit& unit, const Operands& operands, const MutableMatrixView& d)
   const auto c = operands.c ? std::optional(detail::bind_chain_c(unit, *operands.c, shape)) : std::nullopt;
 
   // These are the largest tiles whose accumulators and panels fit the buffer.
-  const Shape largest{1, 32, unit.k <= 64 ? 64 : 32};
-  std::byte buffer[112 << 10];
+  const Index depth = Index{unit.k} * detail::simd::places_per_k(unit);
+  const Shape largest{1, 32, depth <= 64 ? 64 : 32};
+  std::byte buffer[152 << 10];
   std::pmr::monotonic_buffer_resource memory(buffer, sizeof buffer, std::pmr::null_memory_resource());
   const detail::FloatEnvironment environment;
-  const auto* kernels = unit.k <= 128 ? detail::choose_kernels(unit, Backend::automatic, {}) : nullptr;
+  const auto* kernels = depth <= 128 ? detail::choose_kernels(unit, Backend::automatic, {}) : nullptr;
   detail::TileAccumulator sums(unit, kernels, largest, &memory);
   const detail::Tiles tiles(shape, largest);
   for (Index n = 0; n < tiles.count(); ++n) {

@@ -10,8 +10,9 @@ namespace detail {
 namespace {
 
 constexpr std::pair<std::string_view, Quantization> quantization_names[] = {
-    {"mxfp8", mxfp8_e4m3},      {"mxfp8_e4m3", mxfp8_e4m3}, {"mxfp8_e5m2", mxfp8_e5m2}, {"mxfp6", mxfp6_e2m3},
-    {"mxfp6_e2m3", mxfp6_e2m3}, {"mxfp6_e3m2", mxfp6_e3m2}, {"mxfp4", mxfp4},           {"nvfp4", nvfp4}};
+    {"mxfp8", mxfp8_e4m3}, {"mxfp8_e4m3", mxfp8_e4m3}, {"mxfp8_e5m2", mxfp8_e5m2},
+    {"mxfp6", mxfp6_e2m3}, {"mxfp6_e2m3", mxfp6_e2m3}, {"mxfp6_e3m2", mxfp6_e3m2},
+    {"mxfp4", mxfp4},      {"mxint8", mxint8},         {"nvfp4", nvfp4}};
 
 /// x / y for a positive y of at most 56 bits, rounded to odd so far down that a later rounding cannot tell.
 Number quotient(const Number& x, const Number& y) {
@@ -68,9 +69,12 @@ Number choose_tensor_scale(const MatrixView& values, const Quantization& how) {
 
 Code choose_block_scale(const Number& largest, const Number& tensor_scale, const Quantization& how) {
   const Format& format = how.scaling.format;
-  if (how.scale_rule == ScaleRule::standard && format.encoding == Encoding::power_of_two) {
-    const Number top_binade = finite(false, 1, how.element.max_exponent());
-    return positive_code(format, quotient(largest, multiply(top_binade, tensor_scale)), Rounding::rz);
+  if (how.scale_rule != ScaleRule::no_clipping && format.encoding == Encoding::power_of_two) {
+    const Number top = largest_of(how.element);
+    Number scale = quotient(largest, multiply(finite(false, 1, lead(top)), tensor_scale));
+    if (how.scale_rule == ScaleRule::even && !scale.is_zero())
+      scale = round_to_multiple(scale, lead(scale) - (lead(top) - top.exponent), {Rounding::rna});
+    return positive_code(format, scale, Rounding::rz);
   }
   return positive_code(format, quotient(largest, multiply(largest_of(how.element), tensor_scale)),
                        how.scale_rule == ScaleRule::standard ? Rounding::rne : Rounding::ru);
@@ -80,12 +84,13 @@ void check_quantization(const Quantization& how) {
   validate(how.element);
   validate(how.scaling.format);
   const Format& element = how.element;
-  if (element.is_integer() || element.encoding == Encoding::power_of_two || !element.is_signed ||
-      element.bits() > 16)
-    fail("the elements are ", element, "; they must be signed floating point of at most 16 bits");
+  if (element.encoding == Encoding::power_of_two || !element.is_signed || element.bits() > 16)
+    fail("the elements are ", element, "; they must be signed numbers of at most 16 bits");
   const Format& scale = how.scaling.format;
   if (!scale.has_nan() || scale.fraction_bits > 10)
     fail("the scales are ", scale, "; they must be floating point with a NaN and at most 10 fraction bits");
+  if (how.scale_rule == ScaleRule::even && scale.encoding != Encoding::power_of_two)
+    fail("the scale rule even chooses a power of two, but the scales are ", scale);
   if (how.scaling.block < 1) fail("the block is ", how.scaling.block, "; it must be positive");
   const Number given = number_of(how.tensor_scale.value_or(1));
   const Number rounded = unpack(f32, pack(f32, given));
@@ -115,7 +120,7 @@ EnumNames enum_names(Side /*unused*/) {
 }
 
 EnumNames enum_names(ScaleRule /*unused*/) {
-  static constexpr std::string_view names[] = {"standard", "no_clipping"};
+  static constexpr std::string_view names[] = {"standard", "no_clipping", "even"};
   return {"rule for scales", names};
 }
 
@@ -151,8 +156,11 @@ Quantized quantize(const MatrixView& values, Side side, const Quantization& how)
 
     const Number scale = multiply(unpack(scales.format, scales.code(at)), tensor_scale);
     for (Position element{at.batch, at.row, first}; element.column < end; ++element.column) {
-      const Number scaled = quotient(unpack(source.format, source.code(element)), scale);
-      if (exceeds(scaled, largest_element)) ++result.clipped;
+      Number scaled = quotient(unpack(source.format, source.code(element)), scale);
+      if (exceeds(scaled, largest_element)) {
+        scaled = finite(scaled.negative, largest_element.significand, largest_element.exponent);
+        ++result.clipped;
+      }
       codes.set_code(element, pack(how.element, scaled, conversion_at(conversion, element)));
     }
   });

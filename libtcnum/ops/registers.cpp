@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "model/traits.hpp"
 #include "support/text.hpp"
 #include "tcnum/matmul.hpp"
 
@@ -36,23 +37,24 @@ Matrix tile_of(const char* name, const Fragment& fragment, std::span<const std::
 }
 
 /// An operand whose rows run along k, with each code low in an element of its own.
-Matrix unpacked_along_k(const MatrixView& held, bool packs_nibbles) {
-  const int each = packs_nibbles ? 2 : 1;
+Matrix unpacked_along_k(const MatrixView& held, int each) {
   Matrix codes(held.format, {1, held.shape.rows, held.shape.columns * each});
   for_each_position(codes.shape(), [&](const Position& at) {
-    const Index shift = packs_nibbles ? at.column % 2 * 4 : held.format == e2m1 ? 2 : 0;
+    const Index shift = each > 1 ? at.column % each * (8 / each) : held.format == e2m1 ? 2 : 0;
     codes.set_code(at, held.code({0, at.row, at.column / each}) >> shift);
   });
   return codes;
 }
 
-/// Each stored element's place in its group. A tf32 counts as two 16-bit halves.
-Matrix places_of(const Matrix& metadata, const Matrix& a) {
+/// Each stored element's place in its group. A tf32 counts as two 16-bit halves, and the `each` elements of a
+/// byte as one.
+Matrix places_of(const Matrix& metadata, const Matrix& a, int each) {
   const int halves = a.format() == tf32 ? 2 : 1;
   Matrix places(u8, a.shape());
   for_each_position(a.shape(), [&](const Position& at) {
-    const Index bit = at.column * 2 * halves;
-    places.set_code(at, (metadata.code({0, at.row, bit / 8}) >> bit % 8 & 3) / halves);
+    const Index bit = at.column / each * 2 * halves;
+    places.set_code(at,
+                    (metadata.code({0, at.row, bit / 8}) >> bit % 8 & 3) / halves * each + at.column % each);
   });
   return places;
 }
@@ -61,15 +63,15 @@ Matrix multiply_tiles(const Instruction& row, const Fragments& layout, const Reg
                       std::optional<int> product) {
   const Model& model = row.model;
   const Matrix a =
-      unpacked_along_k(tile_of("A", layout.a, registers.a, model.a, product), layout.packs_nibbles);
+      unpacked_along_k(tile_of("A", layout.a, registers.a, model.a, product), layout.elements_per_byte);
   const Matrix b = unpacked_along_k(tile_of("B", layout.b, registers.b, model.b, product).view().transposed(),
-                                    layout.packs_nibbles);
-  const Matrix c = tile_of("C", layout.c, registers.c, model.accumulation.format);
+                                    layout.elements_per_byte);
+  const Matrix c = tile_of("C", layout.c, registers.c, detail::c_format(model.accumulation));
   const Matrix metadata = tile_of("the metadata", layout.metadata, registers.metadata, u8);
   const Format scale = model.scaling ? model.scaling->format : u8;
   const Matrix a_scale = tile_of("A's scales", layout.a_scale, registers.a_scale, scale);
   const Matrix b_scale = tile_of("B's scales", layout.b_scale, registers.b_scale, scale);
-  const Matrix places = row.is_sparse() ? places_of(metadata, a) : Matrix();
+  const Matrix places = row.is_sparse() ? places_of(metadata, a, layout.elements_per_byte) : Matrix();
 
   Operands operands{a, b.view().transposed(), c};
   if (row.is_sparse()) operands.a_index = places;
@@ -77,22 +79,22 @@ Matrix multiply_tiles(const Instruction& row, const Fragments& layout, const Reg
     operands.a_scale = a_scale;
     operands.b_scale = b_scale;
   }
-  return matmul(row, operands, {}, {.threads = 1});
+  return matmul(row, operands, {.out = detail::d_format(model.accumulation)}, {.threads = 1});
 }
 
 }  // namespace
 
 void mma_on_registers(const Instruction& instruction, const Registers& registers, std::span<std::byte> d) {
-  const Fragments layout = fragments_of(instruction);
-  check_register_bytes("D", layout.c, d.size());
+  const Fragments& layout = fragments_of(instruction);
+  check_register_bytes("D", layout.d, d.size());
   const bool has_four = layout.tile_columns > instruction.n;
   std::vector<Matrix> tiles(has_four ? 4 : 1);
   for (int i = 0; i < std::ssize(tiles); ++i)
     tiles[i] = multiply_tiles(instruction, layout, registers, has_four ? std::optional(i) : std::nullopt);
-  const MutableMatrixView held = view(d.data(), 1, std::ssize(layout.c.cells), tiles.front().format());
+  const MutableMatrixView held = view(d.data(), 1, std::ssize(layout.d.cells), tiles.front().format());
   for (Index n = 0; n < held.shape.columns; ++n) {
-    const TileCell& cell = layout.c.cells[n];
-    held.set_code({0, 0, n}, tiles[has_four ? product_of(layout.c, n) : 0].code({0, cell.row, cell.column}));
+    const TileCell& cell = layout.d.cells[n];
+    held.set_code({0, 0, n}, tiles[has_four ? product_of(layout.d, n) : 0].code({0, cell.row, cell.column}));
   }
 }
 

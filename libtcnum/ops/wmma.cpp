@@ -2,6 +2,8 @@
 
 #include <bit>
 
+#include "catalog/spelling.hpp"
+#include "model/traits.hpp"
 #include "support/text.hpp"
 #include "tcnum/matmul.hpp"
 
@@ -13,7 +15,9 @@ const Architecture*& chosen_architecture() {
   return chosen;
 }
 
-bool is_wmma(const Instruction& row) { return row.name.starts_with("wmma."); }
+bool is_wmma(const Instruction& row) {
+  return tcnum::detail::ptx_family(row) == tcnum::detail::PtxFamily::wmma;
+}
 
 }  // namespace
 
@@ -31,19 +35,22 @@ void detail::check_stride(const Format& format, unsigned ldm) {
 }
 
 void detail::multiply(const MutableMatrixView& d, const MatrixView& a, const MatrixView& b,
-                      const MatrixView& c, bool saturates) {
+                      const MatrixView& c, Variant variant) {
+  const bool saturates = variant == Variant::saturating;
   const Architecture& architecture = *chosen_architecture();
   const Shape& shape = d.shape;
   const auto row = std::ranges::find_if(architecture.instructions, [&](const Instruction& each) {
     const Accumulation& sums = each.model.accumulation;
     return each.m == shape.rows && each.n == shape.columns && each.k == a.shape.columns &&
-           each.model.a == a.format && sums.format == d.format &&
+           each.model.a == a.format && tcnum::detail::d_format(sums) == d.format &&
+           tcnum::detail::c_format(sums) == c.format &&
+           each.model.multiplication.exclusive_or == (variant == Variant::exclusive_or) &&
            (sums.overflow == Overflow::saturate) == saturates && is_wmma(each);
   });
   if (row == architecture.instructions.end()) {
     tcnum::detail::fail(architecture.name, " has no ", saturates ? "saturating " : "", "wmma of ", shape.rows,
-                        "x", shape.columns, "x", a.shape.columns, " with ", a.format,
-                        " operands and an accumulator in ", d.format);
+                        "x", shape.columns, "x", a.shape.columns, " with ", a.format, " operands, C in ",
+                        c.format, " and D in ", d.format);
   }
   mma(*row, {a, b, c}, d);
 }

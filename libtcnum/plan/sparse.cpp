@@ -1,5 +1,6 @@
 #include "plan/sparse.hpp"
 
+#include <algorithm>
 #include <array>
 
 #include "format/arithmetic.hpp"
@@ -9,6 +10,16 @@
 #include "support/text.hpp"
 
 namespace tcnum::detail {
+
+namespace {
+
+/// Whether the `nth` stored element of a 4:8 group may lie at `place`, after one at `previous`.
+bool continues_pairs(Index nth, Code place, Code previous) {
+  if (nth % 2 == 1) return place == previous + 1;
+  return place % 2 == 0 && (nth == 0 || place + 1 != previous);
+}
+
+}  // namespace
 
 Index stored_columns(const Unit& unit, Index k) { return round_up(k, unit.sparse_group()) / 2; }
 
@@ -25,6 +36,10 @@ void check_indices(const Unit& unit, const MatrixView& a_index) {
     }
     if (group == 4 && at.column % 2 == 1 && index % 4 == previous % 4) {
       fail("a_index", at, " repeats the column before it; the two elements of a group must differ");
+    }
+    if (group == 8 && !continues_pairs(at.column % 4, index % 8, previous % 8)) {
+      fail("a_index", at, " is ", a_index.value(at),
+           "; a 4:8 unit stores two different pairs of each group, each an even place and the next");
     }
     previous = index;
   });
@@ -51,6 +66,7 @@ StoredOperands::StoredOperands(const Unit& unit, const Operands& given, const Sc
   const Index rows = given.a.shape.rows;
   const Index k = given.a.shape.columns;
   const int group = unit.sparse_group();
+  const int run = unit.sparsity == Sparsity::four_of_eight ? 2 : 1;  // Stored or left out together.
   // The elements are stored as given, so that a trace still shows their conversion; unless that is drawn by
   // position.
   const bool as_given = schedule.convert != Rounding::stochastic;
@@ -61,19 +77,20 @@ StoredOperands::StoredOperands(const Unit& unit, const Operands& given, const Sc
 
   for_each_element({batches, rows, divide_up(k, group)}, [&](const Position& at) {
     const auto element = [&](int place) { return Position{at.batch, at.row, at.column * group + place}; };
-    std::array<bool, 4> is_zero{};
-    int spare = group / 2;
-    for (int place = 0; place < group; ++place) {
-      is_zero[place] = element(place).column >= k || unpack(a.format, a.code(element(place))).is_zero();
-      if (!is_zero[place]) --spare;
-    }
+    std::array<bool, 4> is_kept{};
+    for (int place = 0; place < group; ++place)
+      is_kept[place / run] |=
+          element(place).column < k && !unpack(a.format, a.code(element(place))).is_zero();
+    const auto kept = std::ranges::count(is_kept, true);
+    auto spare = group / run / 2 - kept;
     if (spare < 0) {
-      fail("A is not ", unit.sparsity, " sparse: the ", group, " elements from A", element(0), " have ",
-           group / 2 - spare, " non-zeros");
+      fail("A is not ", unit.sparsity, " sparse: the ", group, " elements from A", element(0), " have ", kept,
+           run == 1 ? " non-zeros" : " pairs that are not zero");
     }
+    for (bool& each : is_kept) each = each || spare-- > 0;
     Position stored{at.batch, at.row, at.column * group / 2};
     for (int place = 0; place < group; ++place) {
-      if (is_zero[place] && spare-- <= 0) continue;
+      if (!is_kept[place / run]) continue;
       if (element(place).column < k)
         values.set_code(stored, as_given ? given.a.code(element(place)) : a.code(element(place)));
       indices.set_code(stored, static_cast<Code>(place));

@@ -123,7 +123,7 @@ std::vector<AttentionKernel> kernels_to_try(const AttentionCall& call, const Arc
     named.push_back(parse<AttentionKernel>(name));
   if (!named.empty()) return named;
   const std::string_view name = architecture != nullptr ? architecture->name : std::string_view();
-  if (name == "Hopper" || name == "Blackwell") return {cudnn, flash, efficient};
+  if (name == "Hopper" || name.starts_with("Blackwell")) return {cudnn, flash, efficient};
   if (name == "Volta" || name == "Turing") return {efficient};
   return {flash, efficient};
 }

@@ -2,11 +2,19 @@
 
 namespace tcnum::detail {
 
-Code finish_block(Datapath& path, std::span<const Term> terms, const Number& c, Code c_code) {
+Code finish_block(Datapath& path, std::span<const Term> terms, const Number& c, Code c_code,
+                  bool ends_instruction) {
+  const Model& model = path.model();
+  const auto registers = ends_instruction ? model.accumulation.result_format : std::nullopt;
   Number sum = sum_block(path, terms, c);
   sum = path.report(Step::sum, Event::several, sum, sum);
-  const Number result = path.report(Step::result, Event::several, sum, round_sum(path, sum));
-  return result.is_nan() ? choose_nan(path.model(), terms, c_code) : pack(path.accumulator(), result);
+  Number result = round_sum(path, sum);
+  if (registers) result = path.round(result, *registers, Rounding::rne);
+  result = path.report(Step::result, Event::several, sum, result);
+  if (!result.is_nan()) return pack(path.accumulator(), result);
+  return held_in(registers, path.accumulator(),
+                 model.nans.rule == NanRule::stepwise ? stepwise_nan(model, terms, c, c_code)
+                                                      : choose_nan(model, terms, c_code));
 }
 
 }  // namespace tcnum::detail

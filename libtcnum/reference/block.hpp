@@ -19,7 +19,7 @@ TCNUM_PORTABLE_OUTLINED Term make_term(Datapath& path, const Factors& factors) {
   const Multiplication& how = model.multiplication;
   const Number a = unpack(model.a, factors.a);
   const Number b = unpack(model.b, factors.b);
-  Number exact = multiply(a, b);
+  Number exact = how.exclusive_or ? finite(false, a.significand ^ b.significand, 0) : multiply(a, b);
   Number product = how.operand_subnormals == Subnormals::keep
                        ? exact
                        : multiply(flushed(a, model.a, how.operand_subnormals),
@@ -51,12 +51,13 @@ TCNUM_PORTABLE_OUTLINED Term make_term(Datapath& path, const Factors& factors) {
   return {product, product.is_zero() ? no_exponent : product_tag, scale_tag, factors.k, factors.a, factors.b};
 }
 
-/// A NaN of `from` as a quiet one of the accumulator's format.
-TCNUM_PORTABLE Code quiet_nan(const Format& from, Code code, const Format& to) {
-  const Code quiet_bit = to.has_infinity() ? Code{1} << (to.fraction_bits + to.padding_bits - 1) : 0;
-  return convert_code(from, code, to) | quiet_bit;
+/// A code of `format` once it has been held in registers that may be narrower.
+TCNUM_PORTABLE_OUTLINED Code held_in(const std::optional<Format>& registers, const Format& format,
+                                     Code code) {
+  return registers ? convert_code(*registers, convert_code(format, code, *registers), format) : code;
 }
 
+/// Under every rule but the stepwise one.
 TCNUM_PORTABLE_OUTLINED Code choose_nan(const Model& model, std::span<const Term> terms, Code c) {
   const Format& format = model.accumulation.format;
   const Code invalid = model.nans.invalid.value_or(default_nan(format));
@@ -91,6 +92,7 @@ TCNUM_PORTABLE Number round_sum(Datapath& path, const Number& sum) {
 }
 
 /// Sums the terms with `c`, whose code is `c_code`, and rounds once.
-Code finish_block(Datapath& path, std::span<const Term> terms, const Number& c, Code c_code);
+Code finish_block(Datapath& path, std::span<const Term> terms, const Number& c, Code c_code,
+                  bool ends_instruction = false);
 
 }  // namespace tcnum::detail

@@ -34,7 +34,7 @@ Factors read_factors(const Inputs& inputs, const Position& output, Index place, 
   }
   if (scaling) {
     // Padding shares the scales of its block, and has scales of 1 where the whole block is padding.
-    const Index block = k / scaling->block;
+    const Index block = (inputs.a_index ? 2 * place : place) / scaling->block;
     const bool given = block * scaling->block < end;
     const Code one = given ? 0 : pack(scaling->format, finite(false, 1, 0), {.overflow = Overflow::saturate});
     factors.a_scale = given ? inputs.a_scale->code({output.batch, output.row, block}) : one;
@@ -63,14 +63,18 @@ Code run_chain(const Inputs& inputs, const Position& output, const Segment& segm
     Datapath path(model, mix(output_key, static_cast<std::uint64_t>(first)), observer);
 
     const Number given = unpack(accumulation.format, c);
-    const Subnormals rule = offset % unit.k == 0 ? accumulation.addend_subnormals : Subnormals::keep;
-    const Number addend = path.report(Step::block, first, given, flushed(given, accumulation.format, rule));
+    Number addend = given;
+    if (offset % unit.k == 0) {
+      c = held_in(accumulation.addend_format, accumulation.format, c);
+      addend = flushed(unpack(accumulation.format, c), accumulation.format, accumulation.addend_subnormals);
+    }
+    addend = path.report(Step::block, first, given, addend);
 
     Index place = unit.is_sparse() ? first / 2 : first;
     for (Term& term : terms) {
       term = make_term(path, read_factors(inputs, output, place++, segment.begin + segment.length, observer));
     }
-    c = finish_block(path, terms, addend, c);
+    c = finish_block(path, terms, addend, c, (offset + unit.block_span()) % unit.k == 0);
   }
   return c;
 }

@@ -171,7 +171,7 @@ Number sum_terms(Datapath& path, const Interleaved& interleaved, Terms terms, co
 Number add_in_tree(Datapath& path, const Pairwise& tree, const Number& x, const Number& y) {
   const Number sum = add(x, y, tree.rounding);
   return path.report(Step::partial, Event::several, sum,
-                     path.round(sum, tree.format, tree.rounding, tree.subnormals));
+                     path.round(sum, tree.format, tree.rounding, tree.subnormals, tree.overflow));
 }
 
 Number tree_sum(Datapath& path, const Pairwise& tree, Terms terms) {
@@ -188,16 +188,52 @@ Number sum_terms(Datapath& path, const Pairwise& tree, Terms terms, const Number
   return sum;
 }
 
-Number sum_terms(Datapath& path, const Sequential& chain, Terms terms, const Number& c) {
-  Number running{};
-  for (const Term& term : terms) {
-    const Number sum = add(running, term.value, chain.rounding);
-    running = path.report(Step::partial, term.k, sum, path.round(sum, chain.format, chain.rounding));
+Number add_in_chain(Datapath& path, const Sequential& way, Index k, const Number& x, const Number& y) {
+  const Number sum = add(x, y, way.rounding);
+  return path.report(Step::partial, k, sum, path.round(sum, way.format, way.rounding, way.subnormals));
+}
+
+/// The product that a chain takes at its `step`.
+const Term& chain_term(const Sequential& way, Terms terms, int chain, int step) {
+  const int steps = static_cast<int>(terms.size()) / way.chains;
+  return terms[chain + way.chains * (way.descending ? steps - 1 - step : step)];
+}
+
+/// Adds one more chain to the `total` of those before it.
+Number add_chain(Datapath& path, const Sequential& way, Terms terms, int chain, const Number& total) {
+  Number running = chain == 0 ? total : Number{};
+  for (int step = 0; step < std::ssize(terms) / way.chains; ++step) {
+    const Term& term = chain_term(way, terms, chain, step);
+    running = add_in_chain(path, way, term.k, running, term.value);
   }
-  return add_addend(path, running, c);
+  return chain == 0 ? running : add_in_chain(path, way, Event::several, total, running);
+}
+
+Number sum_terms(Datapath& path, const Sequential& way, Terms terms, const Number& c) {
+  Number total = way.from_addend ? c : Number{};
+  for (int chain = 0; chain < way.chains; ++chain) total = add_chain(path, way, terms, chain, total);
+  return way.from_addend ? total : add_addend(path, total, c);
 }
 
 }  // namespace
+
+Code stepwise_nan(const Model& model, Terms terms, const Number& c, Code c_code) {
+  const auto& way = std::get<Sequential>(model.summation);
+  const Format& format = model.accumulation.format;
+  Datapath path(model, 0, nullptr);
+  Number total = way.from_addend ? c : Number{};
+  // The first chain that makes a NaN decides, and within it the last operand that is one.
+  for (int chain = 0; chain < way.chains && (!c.is_nan() || (way.from_addend && chain == 0)); ++chain) {
+    for (int step = static_cast<int>(terms.size()) / way.chains - 1; step >= 0; --step) {
+      const Term& term = chain_term(way, terms, chain, step);
+      if (unpack(model.a, term.a).is_nan()) return quiet_nan(model.a, term.a, format);
+      if (unpack(model.b, term.b).is_nan()) return quiet_nan(model.b, term.b, format);
+    }
+    total = add_chain(path, way, terms, chain, total);
+    if (total.is_nan()) break;
+  }
+  return c.is_nan() ? quiet_nan(format, c_code, format) : model.nans.invalid.value_or(default_nan(format));
+}
 
 Number sum_block(Datapath& path, Terms terms, const Number& c) {
   return std::visit([&](const auto& way) { return sum_terms(path, way, terms, c); }, path.model().summation);

@@ -84,3 +84,10 @@ def rounding_seed(rounding: str, seed: Seed) -> int:
     if seed != 0 and rounding.lower() != "stochastic":
         warn("seed has no effect here: it needs a stochastic rounding")
     return checked_seed(seed)
+
+
+def gpu_or_chip(gpu: Any, chip: Any) -> Any:
+    """`chip` is another spelling of `gpu`, for hardware that is no GPU."""
+    if gpu is not None and chip is not None:
+        raise Error("give gpu or chip, not both; they are two spellings of one keyword")
+    return chip if gpu is None else gpu

@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tcnum import _core, _html
-from tcnum._arguments import whole
+from tcnum._arguments import gpu_or_chip, whole
 from tcnum._arrays import Array, to_numpy
 from tcnum._core import Error
 from tcnum._formats import FormatLike, as_format, element_format
@@ -237,6 +237,7 @@ def identify(
     c: Array | None = None,
     *,
     gpu: str | Sequence[str] | None = None,
+    chip: str | Sequence[str] | None = None,
     in_format: FormatLike | None = None,
     acc_format: FormatLike | None = None,
     **options: Unpack[IdentifyOptions],
@@ -245,6 +246,7 @@ def identify(
 
     Args:
         gpu: Search only this GPU, or these.
+        chip: Another spelling of `gpu`.
         in_format: By default the operands' own, or any for f32 and f64 operands.
         acc_format: By default any.
         **options: As for `matmul`. Every candidate keeps the fields of the schedule that are set here.
@@ -258,6 +260,7 @@ def identify(
     result = batch.stack_result(actual)
     view = (result, element_format(result.dtype, known.out_format))
     operands = batch.operands_for(a_format, b_format or a_format, accumulator)
+    gpu = gpu_or_chip(gpu, chip)
     gpus = [gpu] if isinstance(gpu, str) else list(gpu or ())
     fields = _core.identify(
         view, operands, gpus, a_format, b_format, accumulator, known._native, fixed, choose_execution(options)

@@ -43,6 +43,7 @@ def matmul(a: Array, b: Array, c: Array | None = None, **options: Unpack[Options
 
     Keyword Args:
         gpu: A product, architecture or target, such as ``"H100"``, ``"Ampere"`` or ``"gfx942"``.
+        chip: Another spelling of `gpu`, for hardware that is no GPU, such as ``"Sapphire Rapids"``.
         instruction: By default, the one that the vendor's libraries use.
         in_format: The unit's operand format, or a pair. Wider operands are rounded to it. Needed for f32 and
             f64 arrays, unless the instruction implies it.

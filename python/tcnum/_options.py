@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from typing import Any, Literal, TypeAlias, TypedDict
 
 from tcnum import _core
-from tcnum._arguments import small, warn
+from tcnum._arguments import gpu_or_chip, small, warn
 from tcnum._arrays import Array, Operands, Traits
 from tcnum._core import Error
 from tcnum._formats import Format, FormatLike, as_format, element_format, is_untyped
@@ -22,6 +22,7 @@ Backend: TypeAlias = Literal["auto", "reference", "simd", "cuda"]
 
 class UnitOptions(TypedDict, total=False):
     gpu: str | None
+    chip: str | None
     instruction: str | None
     reading: str | None
     in_format: FormatLike | None
@@ -106,10 +107,12 @@ def choose_unit(options: Mapping[str, Any], traits: Traits | None = None) -> Uni
         if not isinstance(unit, Unit):
             raise Error(f"unit is {unit!r}; give a tcnum.Unit, or name a gpu or an instruction")
         return unit
-    if not {"gpu", "baseline"}.intersection(given):
+    if not {"gpu", "chip", "baseline"}.intersection(given):
         raise Error("no unit was chosen; give a gpu such as gpu='H100', a unit or a baseline")
 
     texts = {name: "" if name == "sparse" else str(options[name]) for name in given}
+    if "chip" in texts:
+        texts["gpu"] = gpu_or_chip(texts.get("gpu"), texts.pop("chip"))
     for name in {"in_format", "acc_format"}.intersection(given):
         texts[name] = ",".join(str(format) for format in format_pair(options[name]) if format is not None)
     return Unit(_core.choose_unit(list(texts.items()), traits or (None, None, 0, False, None, 0)))

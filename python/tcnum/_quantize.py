@@ -51,18 +51,20 @@ def quantize(
     side: Literal["a", "b"] = "a",
     block: int | None = None,
     tensor_scale: float | None = None,
-    scale_rule: Literal["standard", "no-clipping"] = "standard",
+    scale_rule: Literal["standard", "no-clipping", "even"] = "standard",
     rounding: Rounding = "rne",
     seed: Seed = 0,
 ) -> Quantized:
     """Cut a matrix, or a batch of them, into blocks along k that each share a scale.
 
     Args:
-        scheme: mxfp8_e4m3, mxfp8_e5m2, mxfp6_e2m3, mxfp6_e3m2, mxfp4 or nvfp4.
+        scheme: mxfp8_e4m3, mxfp8_e5m2, mxfp6_e2m3, mxfp6_e3m2, mxfp4, mxint8 or nvfp4.
         side: Blocks run along the rows of ``"a"``, and down the columns of ``"b"``.
         block: By default the scheme's.
-        tensor_scale: One more factor for all of `x`. By default 1, or for nvfp4 the one that fills the range.
-        scale_rule: The specification's, or the least scale under which nothing clips.
+        tensor_scale: One more factor for all of `x`. By default 1, for mxint8 1/64, and for nvfp4 the one
+            that fills the range.
+        scale_rule: The specification's; the least scale under which nothing clips; or ``"even"``, the rule of
+            vLLM's and AMD's MXFP4 kernels.
         rounding: Of the elements, which saturate.
 
     Example:

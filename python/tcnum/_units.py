@@ -16,7 +16,7 @@ from tcnum._arguments import small
 from tcnum._core import Error
 from tcnum._formats import Format, FormatLike, as_format
 
-Evidence: TypeAlias = Literal["measured", "vectors", "reported", "disputed"]
+Evidence: TypeAlias = Literal["measured", "vectors", "reported", "disputed", "assumed"]
 
 
 class Unit(_core.Unit):
@@ -120,7 +120,7 @@ class Instruction(Unit):
         name: As the vendor spells it, less the words that cannot change a result.
         m: With `n` and `k`, the instruction's shape.
         evidence: ``"measured"`` by this project, matching others' ``"vectors"``, ``"reported"`` in a
-            publication, or ``"disputed"``.
+            publication, ``"disputed"``, or ``"assumed"`` for want of any source.
         readings: For a disputed row, each source's unit. The first is this one.
     """
 

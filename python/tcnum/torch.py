@@ -11,7 +11,7 @@ from typing import Any, TypeVar
 import torch
 
 from tcnum._activations import Comparison, FirstDifference, saving
-from tcnum._arguments import warn
+from tcnum._arguments import gpu_or_chip, warn
 from tcnum._coverage import Coverage
 from tcnum._emulation import Emulation
 from tcnum._options import DesignOptions, ExecutionOptions, check_keywords, choose_schedule, choose_unit
@@ -55,6 +55,7 @@ def _prepare(
 ) -> _Mode:
     known = {*DesignOptions.__annotations__, *ExecutionOptions.__annotations__}
     check_keywords(options, known - {"alpha", "beta", "out_format"})
+    gpu = gpu_or_chip(gpu, options.pop("chip", None))
     chosen = choose_profile(profile, gpu)
     gpu = gpu or chosen.provenance()[0] or None
     options = {name: value for name, value in {"gpu": gpu, **options}.items() if value is not None}

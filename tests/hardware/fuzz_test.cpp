@@ -30,7 +30,9 @@ TEST(Fuzz, TriesEveryClaimHoweverShortTheTime) {
   for (const Tally& tally : report.tallies) EXPECT_EQ(tally.outputs, 64) << tally;
   EXPECT_EQ(report.differing(), 0);
   EXPECT_TRUE(report.counterexamples.empty());
-  EXPECT_NE(to_string(report).find("768 outputs of 12 forms"), std::string::npos) << report;
+  EXPECT_NE(to_string(report).find("outputs of " + std::to_string(claims.size()) + " forms"),
+            std::string::npos)
+      << report;
 }
 
 TEST(Fuzz, FindsAndShrinksEachWrongParameter) {

@@ -3,6 +3,7 @@
 #include <cstdlib>
 #include <filesystem>
 #include <fstream>
+#include <iostream>
 #include <map>
 #include <sstream>
 
@@ -17,12 +18,9 @@ TEST(Ptx, SpellsEachRowSoThatTheCatalogFindsItAgain) {
   int forms = 0;
   for (const Architecture& architecture : architectures()) {
     for (const Instruction& row : architecture.instructions) {
-      if (architecture.vendor != Vendor::nvidia || row.name.starts_with("tcgen05") ||
-          row.name.starts_with("wmma"))
-        continue;
+      if (architecture.vendor != Vendor::nvidia || row.name.starts_with("tcgen05")) continue;
       ASSERT_TRUE(has_ptx(row)) << row;
-      // Finding a row by its full spelling is slow, so a sample will do.
-      if (++forms % 7 != 0) continue;
+      ++forms;
       const std::string opcode = detail::Form(row).opcode();
       EXPECT_EQ(&row_named(architecture.name, opcode), &row) << opcode;
       EXPECT_NE(to_ptx(row).find(opcode), std::string::npos);
@@ -59,7 +57,7 @@ class Assembly {
       log << std::ifstream(folder + "/log").rdbuf();
       if (log.str().find("is not defined for option 'gpu-name'") != std::string::npos ||
           log.str().find("Unsupported .version") != std::string::npos) {
-        [&] { GTEST_SKIP() << "this ptxas is too old for " << target; }();
+        std::cout << "This ptxas is too old for " << to_string(header);
         continue;
       }
       EXPECT_EQ(status, 0) << to_string(header) << log.str();
@@ -98,7 +96,8 @@ TEST(Ptx, TimingKernelsAssemble) {
         &row_named("H100", "wgmma.m64n8k16.f32.f16.f16"), &row_named("H100", "wgmma.sp.m64n8k64.s32.s8.s8"),
         &find_instruction("RTX 5090", Query{.a = e2m1, .scale = ue4m3})}) {
     const detail::Form form(*row);
-    assembly.add(header_of(form), timing_kernel(form, assembly.next_name(), 3, form.is_wgmma ? 128 : 8));
+    assembly.add(header_of(form), timing_kernel(form, assembly.next_name(), 3,
+                                                form.family == detail::PtxFamily::wgmma ? 128 : 8));
   }
   for (const int matrices : {1, 2, 4})
     assembly.add({}, detail::ldmatrix_kernel(matrices, assembly.next_name(), 2));

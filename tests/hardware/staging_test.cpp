@@ -24,12 +24,12 @@ void run_warp(const Form& form, Staging& staging, const Position& tile) {
     const int bytes = form.fragment(role).bytes();
     return std::span(staging.bytes()).subspan(staging.offset(role) + index * bytes, bytes);
   };
-  const auto c = held(detail::role_c, row * tiles.columns + tile.column);
+  const Index own = row * tiles.columns + tile.column;
   mma_on_registers(
       form.row,
-      {held(detail::role_a, row), held(detail::role_b, column), c, held(detail::role_metadata, row),
-       held(detail::role_a_scale, row), held(detail::role_b_scale, column)},
-      c);
+      {held(detail::role_a, row), held(detail::role_b, column), held(detail::role_c, own),
+       held(detail::role_metadata, row), held(detail::role_a_scale, row), held(detail::role_b_scale, column)},
+      held(detail::role_d, own));
 }
 
 Matrix through_registers(const Instruction& row, const Operands& operands) {
@@ -44,10 +44,10 @@ TEST(Staging, CarriesEveryLayoutThroughRegistersAndBack) {
   for (const Architecture& architecture : architectures()) {
     for (const Instruction& row : architecture.instructions) {
       const Model& model = row.model;
-      const std::string layout = ::testing::PrintToString(
-          std::vector{row.m, row.k, model.a.bits(), model.b.bits(), model.accumulation.format.bits(),
-                      row.sparse_group(), model.scaling ? model.scaling->block : 0});
-      if (!has_ptx(row) || !seen.insert(layout).second) continue;
+      const std::string layout = ::testing::PrintToString(std::vector{
+          row.m, row.k, model.a.bits(), model.b.bits(), model.accumulation.format.bits(), row.sparse_group(),
+          model.scaling ? model.scaling->block : 0, model.accumulation.addend_format ? 1 : 0});
+      if (!has_ptx(row) || row.name.starts_with("wmma") || !seen.insert(layout).second) continue;
       const InputFamily family = model.a.is_integer() ? InputFamily::bits : InputFamily::narrow;
       // Past the edge of a tile each way.
       const Cases cases = generate(row, {{family}, 2, row.m == 64 ? 65 : 17, row.m == 8 ? 17 : 9, row.k});

@@ -41,7 +41,7 @@ Product multiply(const Model& model, const Pair& pair) {
   const Multiplication& how = model.multiplication;
   const Real a = flush(how.operand_subnormals, model.a, value_of(model.a, pair.a));
   const Real b = flush(how.operand_subnormals, model.b, value_of(model.b, pair.b));
-  Product made{a * b};
+  Product made{how.exclusive_or ? (a + -b).magnitude() : a * b};
   if (model.scaling) {
     made.p = made.p * pair.a_scale * pair.b_scale;
     made.tag_of_scales =
@@ -95,6 +95,18 @@ std::vector<Products> partition(const Products& products, auto group_of) {
 
 std::vector<Products> runs_of(const Products& products, int length) {
   return partition(products, [&](int k) { return k / length; });
+}
+
+/// The places of each chain's products, in the order that it takes them.
+std::vector<std::deque<int>> chains_of(const Sequential& way, int count) {
+  std::vector<std::deque<int>> chains(way.chains);
+  for (int k = 0; k < count; ++k)
+    way.descending ? chains[k % way.chains].push_front(k) : chains[k % way.chains].push_back(k);
+  return chains;
+}
+
+Real add_in(const Sequential& way, const Real& x, const Real& y) {
+  return round_and_flush(way.format, ieee_sum(x, y, way.rounding), way.rounding, way.subnormals);
 }
 
 /// Each call operator is one way of summing, short of the accumulator's rounding.
@@ -195,7 +207,8 @@ struct Adder {
 
   Real operator()(const Pairwise& way) const {
     const auto add = [&](const Real& x, const Real& y) {
-      return round_and_flush(way.format, ieee_sum(x, y, way.rounding), way.rounding, way.subnormals);
+      return round_and_flush(way.format, ieee_sum(x, y, way.rounding), way.rounding, way.subnormals,
+                             way.overflow);
     };
     const auto tree = [&](const Products& leaves) {
       std::deque<Real> waiting;
@@ -212,10 +225,13 @@ struct Adder {
   }
 
   Real operator()(const Sequential& way) const {
-    Real s;
-    for (const Product& each : products)
-      s = rounded(way.format, ieee_sum(s, each.p, way.rounding), way.rounding);
-    return ieee_sum(s, c, accumulation.rounding);
+    std::optional<Real> total;
+    for (const auto& chain : chains_of(way, static_cast<int>(products.size()))) {
+      Real s = way.from_addend && !total ? c : 0;
+      for (const int k : chain) s = add_in(way, s, products[k].p);
+      total = total ? add_in(way, *total, s) : s;
+    }
+    return way.from_addend ? total.value() : ieee_sum(total.value(), c, accumulation.rounding);
   }
 
   Real operator()(const Exact& /*unused*/) const {
@@ -232,6 +248,40 @@ Real accumulate(const Accumulation& how, const Real& sum) {
                                                                                                         : d;
 }
 
+/// Set if the code is a NaN.
+std::optional<Code> quieted(const Format& from, Code code, const Format& to) {
+  const Code quiet = to.encoding == Encoding::ieee ? Code{1} << to.fraction_bits >> 1 : 0;
+  if (!value_of(from, code).is_nan()) return std::nullopt;
+  return converted(from, code, to) | quiet << to.padding_bits;
+}
+
+/// Takes every step again, with a NaN's bits beside each value.
+Code stepwise_nan(const Model& model, std::span<const Pair> pairs, const Products& products, Code c,
+                  const Real& addend) {
+  const auto& way = std::get<Sequential>(model.summation);
+  const Format& format = model.accumulation.format;
+  const Code invalid = model.nans.invalid.value_or(code_of(format, NAN));
+  using Value = std::pair<Real, std::optional<Code>>;
+  const auto step = [&](const Real& sum, std::initializer_list<std::optional<Code>> by_priority) {
+    for (const std::optional<Code>& nan : by_priority) {
+      if (nan) return Value{sum, nan};
+    }
+    return Value{sum, sum.is_nan() ? std::optional(invalid) : std::nullopt};
+  };
+  const Value given{addend, quieted(format, c, format)};
+  std::optional<Value> total;
+  for (const auto& chain : chains_of(way, static_cast<int>(products.size()))) {
+    Value s = way.from_addend && !total ? given : Value{};
+    for (const int k : chain) {
+      s = step(add_in(way, s.first, products[k].p),
+               {quieted(model.a, pairs[k].a, format), quieted(model.b, pairs[k].b, format), s.second});
+    }
+    total = total ? step(add_in(way, total->first, s.first), {total->second, s.second}) : s;
+  }
+  const Code of_chains = total.value().second.value_or(invalid);
+  return way.from_addend ? of_chains : given.second.value_or(of_chains);
+}
+
 Code nan_result(const Model& model, std::span<const Pair> pairs, const Products& products, Code c) {
   const Format& format = model.accumulation.format;
   const Code invalid = model.nans.invalid.value_or(code_of(format, NAN));
@@ -239,9 +289,7 @@ Code nan_result(const Model& model, std::span<const Pair> pairs, const Products&
   std::vector<Code> in_b;
   std::vector<Code> in_c;
   const auto collect = [&](std::vector<Code>& nans, const Format& from, Code code) {
-    const Code quiet = format.encoding == Encoding::ieee ? Code{1} << format.fraction_bits >> 1 : 0;
-    if (value_of(from, code).is_nan())
-      nans.push_back(converted(from, code, format) | quiet << format.padding_bits);
+    if (const auto nan = quieted(from, code, format)) nans.push_back(*nan);
   };
   for (const Pair& pair : pairs) {
     collect(in_a, model.a, pair.a);
@@ -262,15 +310,25 @@ Code nan_result(const Model& model, std::span<const Pair> pairs, const Products&
 
 }  // namespace
 
-Code block(const Model& model, std::span<const Pair> pairs, Code c, bool starts_instruction) {
+Code block(const Model& model, std::span<const Pair> pairs, Code c, bool starts_instruction,
+           bool ends_instruction) {
   const Accumulation& accumulation = model.accumulation;
+  const auto through = [&](const std::optional<Format>& registers, Code code) {
+    return registers
+               ? converted(*registers, converted(accumulation.format, code, *registers), accumulation.format)
+               : code;
+  };
+  if (starts_instruction) c = through(accumulation.addend_format, c);
   Products products;
   for (const Pair& pair : pairs) products.push_back(multiply(model, pair));
   Real addend = value_of(accumulation.format, c);
   if (starts_instruction) addend = flush(accumulation.addend_subnormals, accumulation.format, addend);
 
   const Real d = accumulate(accumulation, std::visit(Adder{accumulation, products, addend}, model.summation));
-  return d.is_nan() ? nan_result(model, pairs, products, c) : code_of(accumulation.format, d);
+  const Code code = !d.is_nan()                            ? code_of(accumulation.format, d)
+                    : model.nans.rule == NanRule::stepwise ? stepwise_nan(model, pairs, products, c, addend)
+                                                           : nan_result(model, pairs, products, c);
+  return ends_instruction ? through(accumulation.result_format, code) : code;
 }
 
 }  // namespace tcnum::oracle

@@ -15,7 +15,8 @@ struct Pair {
   Real b_scale = 1;
 };
 
-/// One block. Only the first of an instruction flushes its c.
-Code block(const Model& model, std::span<const Pair> pairs, Code c, bool starts_instruction);
+/// One block. An instruction may flush or round the c of its first, and round the result of its last.
+Code block(const Model& model, std::span<const Pair> pairs, Code c, bool starts_instruction,
+           bool ends_instruction);
 
 }  // namespace tcnum::oracle

@@ -194,7 +194,9 @@ class Output {
     Index column = stretch.begin + place;
     Index k = column;
     if (unit_.sparsity != Sparsity::dense) {
-      const Index group = unit_.sparsity == Sparsity::two_of_four ? 4 : 2;
+      const Index group = unit_.sparsity == Sparsity::four_of_eight ? 8
+                          : unit_.sparsity == Sparsity::two_of_four ? 4
+                                                                    : 2;
       column = stretch.begin / 2 + place;
       k = column / (group / 2) * group;
       if (k < stretch.end) k += static_cast<Index>(given(*operands_.a_index, at_.row, column)) % group;
@@ -219,7 +221,7 @@ class Output {
       for (Index place = 0; place < ceiling(stretch.places, unit_.k) * products; ++place) {
         pairs.push_back(pair(stretch, place));
         if (std::ssize(pairs) < model_.block_size) continue;
-        c = block(model_, pairs, c, place % products < model_.block_size);
+        c = block(model_, pairs, c, place % products < model_.block_size, (place + 1) % products == 0);
         pairs.clear();
       }
     }

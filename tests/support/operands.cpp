@@ -201,11 +201,14 @@ void pair_off(Random& random, Case& drawn) {
 Matrix random_indices(Random& random, const Unit& unit, const Shape& shape) {
   Matrix indices(random.pick({u8, s32}), shape);
   const int group = unit.sparse_group();
+  const Index run = group == 8 ? 2 : 1;
   int previous = 0;
   rewrite(indices, [&](const Position& at, Code /*unused*/) {
-    const bool second = group == 4 && at.column % 2 == 1;
-    previous = second ? random.between(previous + 1, 3) : random.between(0, group / 2);
-    return static_cast<Code>(previous + (indices.format() == u8 ? 0 : 2 * at.column / group * group));
+    const bool second = group >= 4 && at.column / run % 2 == 1;
+    if (at.column % run == 0)
+      previous = second ? random.between(previous + 1, 3) : random.between(0, std::min(2, group / 2));
+    return static_cast<Code>(previous * run + at.column % run +
+                             (indices.format() == u8 ? 0 : 2 * at.column / group * group));
   });
   return indices;
 }

@@ -105,11 +105,18 @@ void draw(Random& random, Complemented& way, const Model& model) {
 void draw(Random& random, Pairwise& way, Model& model) {
   model.block_size = 1 << random.between(0, 5);
   way = {random.pick({model.a, model.accumulation.format, random_format(random)}), random_rounding(random),
-         random_subnormals(random), sometimes(random, 3, random_divisor(random, model.block_size))};
+         random_subnormals(random), sometimes(random, 3, random_divisor(random, model.block_size)),
+         random.pick({Overflow::ieee, Overflow::ieee, Overflow::infinity, Overflow::saturate})};
 }
 
-void draw(Random& random, Sequential& way, const Model& model) {
-  way = {random.pick({model.a, model.accumulation.format, random_format(random)}), random_rounding(random)};
+void draw(Random& random, Sequential& way, Model& model) {
+  way = {random.pick({model.a, model.accumulation.format, random_format(random)}),
+         random_rounding(random),
+         random_subnormals(random),
+         random.one_in(2) ? 1 : random_divisor(random, model.block_size),
+         random.one_in(3),
+         random.one_in(3)};
+  if (random.one_in(3)) model.nans.rule = NanRule::stepwise;
 }
 
 void draw(Random& random, Exact& /*unused*/, Model& model) {
@@ -135,6 +142,8 @@ Model random_model(Random& random, Summation way) {
                         random_subnormals(random),
                         random_subnormals(random),
                         static_cast<ZeroSign>(random.between(0, 2))};
+  model.accumulation.addend_format = sometimes(random, 12, random.pick({f16, bf16, e5m2}));
+  model.accumulation.result_format = sometimes(random, 12, random.pick({f16, bf16, e5m2}));
   model.nans = {static_cast<NanRule>(random.between(0, 2)), random_nan(random, accumulator),
                 random_nan(random, accumulator)};
   std::visit([&](auto& fields) { draw(random, fields, model); }, way);
@@ -145,11 +154,12 @@ Model random_model(Random& random, Summation way) {
 /// Feeds a model with one to three blocks an instruction, perhaps sparse or scaled.
 Unit random_instruction(Random& random, const Model& model) {
   Unit unit(model, model.block_size * random.pick({1, 1, 2, 3}));
-  if (model.scaling) return unit;
   if (random.one_in(6)) {
-    unit.sparsity = random.pick({Sparsity::two_of_four, Sparsity::one_of_two});
+    unit.sparsity = random.pick({Sparsity::two_of_four, Sparsity::one_of_two, Sparsity::four_of_eight});
     unit.k *= 2;
-  } else if (random.one_in(6) && !model.a.is_integer()) {
+    if (model.scaling) unit.model.scaling->block *= 2;
+  }
+  if (!model.scaling && random.one_in(6) && !model.a.is_integer()) {
     unit.model.scaling = {random.pick({ue8m0, ue8m0, ue4m3, e4m3}), random_divisor(random, unit.k)};
   }
   return unit;
@@ -163,7 +173,8 @@ std::string nearby_value(Random& random, const Unit& unit, const Field& field) {
   };
   if (name.ends_with("run") && field.type == Field::Type::none)
     return random.pick<std::string>({"1", "2", "4"});
-  if (name == "k" || name.ends_with("size") || name.ends_with("run") || name.ends_with("block"))
+  if (name == "k" || name.ends_with("chains") || name.ends_with("size") || name.ends_with("run") ||
+      name.ends_with("block"))
     return halved_or_doubled();
   if (name == "seed") return {};
   if (name.ends_with("floor")) return random.pick<std::string>({"none", "-140", "-126", "-14", "0"});
@@ -175,7 +186,7 @@ std::string nearby_value(Random& random, const Unit& unit, const Field& field) {
   if (name.ends_with("rounding")) return to_string(random_rounding(random));
   if (name.ends_with("subnormals")) return to_string(static_cast<Subnormals>(random.between(0, 2)));
   if (name == "multiplication.overflow") return to_string(static_cast<ProductOverflow>(random.between(0, 2)));
-  if (name == "accumulation.overflow") return to_string(static_cast<Overflow>(random.between(0, 3)));
+  if (name.ends_with("overflow")) return to_string(static_cast<Overflow>(random.between(0, 3)));
   if (name == "accumulation.zero_sign") return to_string(static_cast<ZeroSign>(random.between(0, 2)));
   if (name == "nans.rule") return to_string(static_cast<NanRule>(random.between(0, 2)));
   if (name == "a" || name == "b") return to_string(random_format(random, std::min(16, unit.model.a.bits())));
@@ -208,7 +219,8 @@ const std::vector<NamedUnit>& catalog_units() {
     for (const Architecture& architecture : architectures()) {
       for (const Instruction& row : architecture.instructions) {
         std::string name = to_string(row);
-        if (name.ends_with("f8f6f4")) name += " " + to_string(row.model.a) + " " + to_string(row.model.b);
+        if (name.ends_with("f8f6f4") || name.find("_iu") != std::string::npos)
+          name += " " + to_string(row.model.a) + " " + to_string(row.model.b);
         add(name, row);
         for (const Reading& reading : row.readings) add(name + " " + reading.name, row.reading(reading.name));
       }

@@ -60,7 +60,9 @@ class SummationLoss {
   }
 
   BlockLoss operator()(const Sequential& s) const {
-    return {rounding_loss(s.format, s.rounding).times(size_), {}};
+    const int depth = size_ / s.chains + s.chains - 1;
+    const Loss chains = rounding_loss(s.format, s.rounding, s.subnormals).times(depth, size_ + s.chains - 1);
+    return s.from_addend ? BlockLoss{{}, chains} : BlockLoss{chains, {}};
   }
 
   BlockLoss operator()(const Exact& /*unused*/) const { return {}; }
@@ -105,6 +107,9 @@ BlockLoss block_loss(const Model& model, int products) {
   const Format rounded_to = result.rounded_to.value_or(result.format);
   loss.accumulator += rounding_loss(rounded_to, result.rounding, result.result_subnormals);
   if (!holds(result.format, rounded_to)) loss.accumulator += rounding_loss(result.format, Rounding::rz);
+  for (const auto& registers : {result.addend_format, result.result_format}) {
+    if (registers) loss.accumulator += rounding_loss(*registers);
+  }
   if (result.addend_subnormals != Subnormals::keep)
     loss.accumulator.absolute += power_of_two(result.format.min_exponent());
   return loss;
@@ -128,10 +133,13 @@ Range unit_range(const Model& model) {
   const Accumulation& result = model.accumulation;
   range.include(result.rounded_to.value_or(result.format), {result.rounding, result.overflow});
   if (result.rounded_to) range.include(result.format, {Rounding::rz, result.overflow});
+  for (const auto& registers : {result.addend_format, result.result_format}) {
+    if (registers) range.include(*registers);
+  }
   if (const Multiplication& how = model.multiplication; how.format)
     range.include(*how.format, {how.rounding});
   if (const auto* tree = std::get_if<Pairwise>(&model.summation))
-    range.include(tree->format, {tree->rounding});
+    range.include(tree->format, {tree->rounding, tree->overflow});
   if (const auto* chain = std::get_if<Sequential>(&model.summation))
     range.include(chain->format, {chain->rounding});
   if (std::holds_alternative<Interleaved>(model.summation)) range.include(result.format);

@@ -33,6 +33,7 @@ struct TermReader::Decoder {
   double least;
   Subnormals subnormals = Subnormals::keep;
   bool with_change = true;
+  Code inversion = 0;
   Carrier carrier{source.format};
 
   Carrier given{source.view.format};
@@ -43,11 +44,11 @@ struct TermReader::Decoder {
     const Code code = converts_quickly ? carrier.narrow(given.widen(source.view.code(at)), *source.conversion)
                                        : source.code(at);
     const bool keeps = subnormals == Subnormals::keep;
-    const double value = keeps ? carrier.widen(code)
+    const double value = keeps ? carrier.widen(code ^ inversion)
                                : to_double(flushed(unpack(source.format, code), source.format, subnormals));
     const bool changes = with_change && !(keeps && source.view.format == source.format);
     return {value, value == 0 || !std::isfinite(value) ? 0 : std::max(std::fabs(value), least),
-            changes ? std::fabs(source.view.value(at) - value) : 0};
+            changes ? std::fabs(source.view.value(at) - (inversion != 0 ? 1 - value : value)) : 0};
   }
 };
 
@@ -77,14 +78,16 @@ void TermReader::add_products(std::span<const std::pair<Index, Element>> row, co
   std::memcpy(&to, own, sizeof own);
 }
 
-void TermReader::add_chunk(const Window& window, Index begin, Index end) {
+void TermReader::add_chunk(const Window& window, Index begin, Index end, std::optional<Side> inverted) {
   const Position& origin = window.origin;
   const Shape& shape = window.shape;
   const Inputs& inputs = problem_.inputs;
   const Model& model = problem_.model();
   const Subnormals subnormals = model.multiplication.operand_subnormals;
-  const Decoder of_a{inputs.a, least_magnitude(model, model.a), subnormals, with_conversion_};
-  const Decoder of_b{inputs.b, least_magnitude(model, model.b), subnormals, with_conversion_};
+  const Decoder of_a{inputs.a, least_magnitude(model, model.a), subnormals, with_conversion_,
+                     inverted == Side::a ? 1U : 0U};
+  const Decoder of_b{inputs.b, least_magnitude(model, model.b), subnormals, with_conversion_,
+                     inverted == Side::b ? 1U : 0U};
   checkpoint((end - begin) * shape.size());
 
   for (Index k = begin; k < end; ++k) {
@@ -218,8 +221,15 @@ std::span<const Terms> TermReader::terms_of(const Window& window) {
     sums_.assign(panels * shape.rows, {});
     row_grains_.assign(shape.rows, HUGE_VAL);
     column_grains_.assign(shape.columns, HUGE_VAL);
-    for (Index first = begin; first < end; first += chunk)
-      add_chunk(window, first, std::min(first + chunk, end));
+    for (Index first = begin; first < end; first += chunk) {
+      const Index last = std::min(first + chunk, end);
+      // a xor b is (not a) b + a (not b).
+      if (problem_.model().multiplication.exclusive_or) {
+        for (const Side side : {Side::a, Side::b}) add_chunk(window, first, last, side);
+      } else {
+        add_chunk(window, first, last, std::nullopt);
+      }
+    }
     for_each_position(shape, [&](const Position& at) {
       add_run(terms_[at.row * shape.columns + at.column], window.position(at), begin, end,
               sums_[at.column / panel * shape.rows + at.row], at.column % panel,

@@ -2,11 +2,13 @@
 #pragma once
 
 #include <cmath>
+#include <optional>
 #include <span>
 #include <vector>
 
 #include "plan/problem.hpp"
 #include "plan/tiles.hpp"
+#include "tcnum/operands.hpp"
 
 namespace tcnum::detail {
 
@@ -72,7 +74,7 @@ class TermReader {
   Index run_length() const;
   static void add_products(std::span<const std::pair<Index, Element>> row, const PanelRow* columns,
                            PanelSums& to);
-  void add_chunk(const Window& window, Index begin, Index end);
+  void add_chunk(const Window& window, Index begin, Index end, std::optional<Side> inverted);
   void add_run(Terms& terms, const Position& at, Index begin, Index end, const PanelSums& sums, Index lane,
                double grain) const;
   void add_addends(Terms& terms, const Position& at) const;

@@ -30,6 +30,19 @@ Number read_source(const Source& source, const Position& at, Baseline baseline) 
                                      : unpack(source.format, source.code(at));
 }
 
+/// A non-zero finite number, with an odd significand.
+Number without_trailing_zeros(const Number& x) {
+  const auto low = static_cast<std::uint64_t>(x.significand);
+  const int zeros = low != 0 ? std::countr_zero(low)
+                             : 64 + std::countr_zero(static_cast<std::uint64_t>(x.significand >> 64));
+  return finite(x.negative, x.significand >> zeros, x.exponent + zeros);
+}
+
+/// a xor b is a (not b) + (not a) b, which makes each line twice as long.
+Index line_length(const Problem& problem) {
+  return problem.model().multiplication.exclusive_or ? 2 * problem.k : problem.k;
+}
+
 /// A row of A or a column of B, with its scales multiplied in.
 class Line {
  public:
@@ -39,9 +52,13 @@ class Line {
   /// Nothing where a sparse A stores nothing.
   std::optional<Number> at(Index k) const {
     const Inputs& inputs = problem_.inputs;
+    const bool inverts = inputs.unit.model.multiplication.exclusive_or && in_a_ == (k >= problem_.k);
+    if (k >= problem_.k) k -= problem_.k;
     const std::optional<Index> place = in_a_ && inputs.a_index ? stored_place(k) : k;
     if (!place) return std::nullopt;
-    const Number x = read_source(in_a_ ? inputs.a : inputs.b, position(*place), baseline_);
+    Number x = read_source(in_a_ ? inputs.a : inputs.b, position(*place), baseline_);
+    if (inverts) x = add(number_of(1), multiply(number_of(-1), x), Rounding::rne);
+    if (inverts && x.is_finite() && !x.is_zero()) x = without_trailing_zeros(x);
     if (const auto& scale = in_a_ ? inputs.a_scale : inputs.b_scale)
       return multiply(x, read_source(*scale, position(k / inputs.unit.model.scaling->block), baseline_));
     if (const auto& scale = in_a_ ? problem_.a_scale : problem_.b_scale)
@@ -69,14 +86,6 @@ class Line {
   Index batch_;
   Index index_;
 };
-
-/// A non-zero finite number, with an odd significand.
-Number without_trailing_zeros(const Number& x) {
-  const auto low = static_cast<std::uint64_t>(x.significand);
-  const int zeros = low != 0 ? std::countr_zero(low)
-                             : 64 + std::countr_zero(static_cast<std::uint64_t>(x.significand >> 64));
-  return finite(x.negative, x.significand >> zeros, x.exponent + zeros);
-}
 
 /// Every finite value of a line is an integer of `digits` digits, times 2^quantum.
 struct LineGrid {
@@ -249,7 +258,7 @@ class ExactProduct {
   /// Lines are numbered batch by batch: the rows of A, then the columns of B.
   Index line_count() const { return shape_.batches * (shape_.rows + shape_.columns); }
 
-  void find_line_grid(Index n) { grids_[n] = grid_of(line(n), problem_.k); }
+  void find_line_grid(Index n) { grids_[n] = grid_of(line(n), line_length(problem_)); }
 
   /// Needs every line's grid.
   void run_tile(const Window& window, Meter& meter) const {
@@ -261,8 +270,8 @@ class ExactProduct {
     const Index limb_count = divide_up(a.most_digits + b.most_digits, digits_per_limb);
     std::vector<Int128> limbs(static_cast<std::size_t>(a.size() * b.size() * limb_count));
     std::vector<double> magnitudes(static_cast<std::size_t>(a.size() * b.size()));
-    for (Index begin = 0; begin < problem_.k; begin += chunk_length) {
-      const Index length = std::min(chunk_length, problem_.k - begin);
+    for (Index begin = 0; begin < line_length(problem_); begin += chunk_length) {
+      const Index length = std::min(chunk_length, line_length(problem_) - begin);
       a.load(begin, length, magnitudes_);
       b.load(begin, length, magnitudes_);
       multiply_panels(a.digit_panel, b.digit_panel, [&](Index i, Index j, double dot) {
@@ -353,7 +362,7 @@ void for_each_exact_output(const Problem& problem, Baseline baseline, WithMagnit
         task(n);
       }
     };
-    run_workers(threads, work, meter, std::max<Index>(1, problem.shape.size() * problem.k),
+    run_workers(threads, work, meter, std::max<Index>(1, problem.shape.size() * line_length(problem)),
                 progress_or_scope(execution.progress));
   };
   share_out(product.line_count(), [&](Index n) { product.find_line_grid(n); });

@@ -25,8 +25,12 @@ void ErrorTerms::add(const ErrorTerms& other, const Real& factor) {
 void ErrorTracker::take(const Event& event) {
   if (event.step == Step::block) {
     block_ = {{}, event.before};
-  } else if (event.step == Step::operand_a || event.step == Step::operand_b) {
-    given_product_ = event.step == Step::operand_a ? event.before : given_product_ * event.before;
+  } else if (event.step == Step::operand_a) {
+    given_product_ = event.before;
+  } else if (event.step == Step::operand_b) {
+    const Real product = given_product_ * event.before;
+    const bool counts_differences = problem_.model().multiplication.exclusive_or;
+    given_product_ = counts_differences ? given_product_ + event.before - product - product : product;
   } else if (event.step == Step::product) {
     take_product(event);
   } else if (event.step == Step::align) {

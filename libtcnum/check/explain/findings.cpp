@@ -5,6 +5,7 @@
 
 #include "check/real.hpp"
 #include "format/arithmetic.hpp"
+#include "model/traits.hpp"
 #include "support/text.hpp"
 
 namespace tcnum::detail {
@@ -149,14 +150,15 @@ std::optional<Format> format_of_step(const Model& model, Step step) {
   switch (step) {
     case Step::operand_a: return model.a;
     case Step::operand_b: return model.b;
-    case Step::operand_c:
-    case Step::block: return accumulation.format;
+    case Step::operand_c: return accumulation.format;
+    case Step::block: return c_format(accumulation);
     case Step::product: return model.multiplication.format;
     case Step::partial:
       if (const auto* tree = std::get_if<Pairwise>(&model.summation)) return tree->format;
       if (const auto* chain = std::get_if<Sequential>(&model.summation)) return chain->format;
       return accumulation.format;
     case Step::result:
+      if (accumulation.result_format) return accumulation.result_format;
       return accumulation.rounded_to &&
                      accumulation.rounded_to->fraction_bits < accumulation.format.fraction_bits
                  ? *accumulation.rounded_to

@@ -6,6 +6,7 @@
 #include "catalog/choose_unit.hpp"
 #include "check/given_result.hpp"
 #include "model/limits.hpp"
+#include "model/traits.hpp"
 #include "support/text.hpp"
 
 namespace tcnum::detail {
@@ -75,7 +76,7 @@ class FamilyFinder {
   std::vector<UnitFamily> take() {
     // Among equals, the longest and tallest instruction is the one that libraries use.
     const auto merit = [](const NamedUnit& x) {
-      return x.row == nullptr ? std::tuple(Evidence::disputed, 0, 0)
+      return x.row == nullptr ? std::tuple(Evidence::assumed, 0, 0)
                               : std::tuple(x.row->evidence, -x.row->k, -x.row->m);
     };
     const auto better = [&](const NamedUnit& x, const NamedUnit& y) { return merit(x) < merit(y); };
@@ -103,7 +104,7 @@ class FamilyFinder {
 
   void add(const NamedUnit& member) {
     const Unit& unit = member.unit;
-    const bool k_matters = unit.model.accumulation.addend_subnormals != Subnormals::keep;
+    const bool k_matters = acts_at_instructions(unit.model.accumulation);
     for (UnitFamily& family : families_) {
       const Unit& known = family.members.front().unit;
       if (known.model != unit.model || known.sparsity != unit.sparsity || (k_matters && known.k != unit.k))

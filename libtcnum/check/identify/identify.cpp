@@ -4,6 +4,7 @@
 
 #include "check/identify/screening.hpp"
 #include "plan/bind.hpp"
+#include "plan/sparse.hpp"
 #include "plan/tiles.hpp"
 #include "support/float_environment.hpp"
 #include "support/workers.hpp"
@@ -181,10 +182,12 @@ Identification identify(const MatrixView& actual, const Operands& operands, cons
   const ProgressScope scope(execution.progress);
   validate(clues.known);
   // Shapes depend on the unit only through its sparsity.
-  const Unit any(Model{}, 32,
-                 !operands.a_index                                             ? Sparsity::dense
-                 : operands.a.shape.columns == (operands.b.shape.rows + 1) / 2 ? Sparsity::one_of_two
-                                                                               : Sparsity::two_of_four);
+  Unit any(Model{}, 32, operands.a_index ? Sparsity::two_of_four : Sparsity::dense);
+  for (const Sparsity sparsity : {Sparsity::one_of_two, Sparsity::four_of_eight}) {
+    const Unit other(Model{}, 32, sparsity);
+    if (operands.a_index && operands.a.shape.columns == detail::stored_columns(other, operands.b.shape.rows))
+      any = other;
+  }
   const Shape shape = result_shape(any, operands);
   if (detail::GivenResult(actual, shape, {}).shape().size() == 0)
     detail::fail("the result is ", shape, ", and so empty: there is nothing to identify");

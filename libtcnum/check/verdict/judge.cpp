@@ -36,7 +36,8 @@ int bits_kept(const Model& model) {
     }
   };
   const Accumulation& sum = model.accumulation;
-  if (model.multiplication.format || sum.format.is_integer()) return -1;
+  if (model.multiplication.format || sum.format.is_integer() || sum.addend_format || sum.result_format)
+    return -1;
   return std::min({std::visit(kept, model.summation), sum.format.fraction_bits,
                    sum.rounded_to.value_or(f64).fraction_bits, 50});
 }

@@ -1,5 +1,7 @@
 #include "engine/cuda/fast.hpp"
 
+#include "model/traits.hpp"
+
 namespace tcnum::detail::cuda {
 namespace {
 
@@ -29,9 +31,9 @@ bool aligns_in_doubles(const Fused& fused) {
 }
 
 bool accumulates_in_doubles(const Accumulation& how) {
-  return (how.rounding == Rounding::rz || how.rounding == Rounding::rne) &&
-         how.addend_subnormals == Subnormals::keep && how.result_subnormals == Subnormals::keep &&
-         has_narrow_range(how.format) && how.format.fraction_bits < most_significant_bits &&
+  return (how.rounding == Rounding::rz || how.rounding == Rounding::rne) && !acts_at_instructions(how) &&
+         how.result_subnormals == Subnormals::keep && has_narrow_range(how.format) &&
+         how.format.fraction_bits < most_significant_bits &&
          (!how.rounded_to || holds(how.format, *how.rounded_to));
 }
 

@@ -15,12 +15,15 @@ class FusedBlock {
         output_(output),
         first_(job.pass.segment.begin + offset),
         key_(mix(job.inputs.keys.unit(model_, output), static_cast<std::uint64_t>(first_))),
-        addend_rule_(offset % job.inputs.unit.k == 0 ? model_.accumulation.addend_subnormals
-                                                     : Subnormals::keep) {}
+        starts_instruction_(offset % job.inputs.unit.k == 0),
+        ends_instruction_((offset + job.inputs.block_span) % job.inputs.unit.k == 0) {}
 
   __device__ Code result(Code c_code) const {
-    const Format& format = model_.accumulation.format;
-    const Number c = flushed(unpack(format, c_code), format, addend_rule_);
+    const Accumulation& how = model_.accumulation;
+    const Format& format = how.format;
+    if (starts_instruction_) c_code = held_in(how.addend_format, format, c_code);
+    const Number c = flushed(unpack(format, c_code), format,
+                             starts_instruction_ ? how.addend_subnormals : Subnormals::keep);
     Datapath path(model_, key_, nullptr);
 
     int top = std::max(c.is_zero() ? +no_exponent : tag(c, format),
@@ -36,9 +39,10 @@ class FusedBlock {
 
     const auto special = non_finite_sum({&specials, 1}, c);
     Number sum = special ? *special : aligned_sum(path, c, top - job_.fused.alignment_bits);
-    if (sum.is_zero()) sum = zero(signs_agree ? c.negative : model_.accumulation.rounding == Rounding::rd);
+    if (sum.is_zero()) sum = zero(signs_agree ? c.negative : how.rounding == Rounding::rd);
     const Number rounded = round_sum(path, sum);
-    return rounded.is_nan() ? nan_code(specials, c_code) : pack(format, rounded);
+    const Code code = rounded.is_nan() ? nan_code(specials, c_code) : pack(format, rounded);
+    return ends_instruction_ ? held_in(how.result_format, format, code) : code;
   }
 
  private:
@@ -53,7 +57,7 @@ class FusedBlock {
       read.b = load(inputs.b, {output_.batch, k, output_.column});
     }
     if (model_.scaling) {
-      const Index block = k / model_.scaling->block;
+      const Index block = (inputs.a_index ? 2 * in_a.column : k) / model_.scaling->block;
       const bool is_padding = block * model_.scaling->block >= end;
       read.a_scale = load_scale(*inputs.a_scale, {output_.batch, output_.row, block}, is_padding);
       read.b_scale = load_scale(*inputs.b_scale, {output_.batch, block, output_.column}, is_padding);
@@ -87,7 +91,8 @@ class FusedBlock {
   Position output_;
   Index first_;
   std::uint64_t key_;
-  Subnormals addend_rule_;
+  bool starts_instruction_;
+  bool ends_instruction_;
 };
 
 }  // namespace

@@ -1,5 +1,7 @@
 #include "ops/convolution/unfolding.hpp"
 
+#include "model/traits.hpp"
+
 #include <array>
 #include <map>
 #include <set>
@@ -28,9 +30,8 @@ bool ignores_empty_instructions(const Unit& unit, const ConvolutionSchedule& sch
                         steps.residue_first > 0 || steps.lanes > 1 || schedule.paired_instructions ||
                         !schedule.regions.empty();
   return fused != nullptr && !counts_k && fused->alignment_bits >= sum.format.fraction_bits &&
-         !sum.rounded_to && sum.zero_sign == ZeroSign::positive &&
-         sum.addend_subnormals == Subnormals::keep && unit.model.nans.rule == NanRule::fixed &&
-         !is_stochastic(unit, steps);
+         !sum.rounded_to && sum.zero_sign == ZeroSign::positive && !acts_at_instructions(sum) &&
+         unit.model.nans.rule == NanRule::fixed && !is_stochastic(unit, steps);
 }
 
 std::vector<UnfoldedTerm> order_terms(const Unit& unit, const ConvolutionSchedule& schedule, Index channels,

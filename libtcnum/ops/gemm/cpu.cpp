@@ -23,12 +23,16 @@ Shape choose_tile(const Shape& result, int threads, bool short_chains) {
   }
 }
 
-/// The SIMD kernels take no unit that rounds stochastically, so the unit's own draws need no thought.
 bool is_keyed_by_k(const Inputs& inputs) {
   const auto draws = [](const Source& source) {
     return source.conversion && source.conversion->rounding == Rounding::stochastic;
   };
-  return inputs.a_index || inputs.a_scale || draws(inputs.a) || draws(inputs.b);
+  const Model& model = inputs.unit.model;
+  const auto* fused = std::get_if<Fused>(&model.summation);
+  // The SIMD kernels take no other stochastic step.
+  const bool unit_draws = model.accumulation.rounding == Rounding::stochastic ||
+                          (fused != nullptr && fused->alignment_rounding == Rounding::stochastic);
+  return inputs.a_index || inputs.a_scale || unit_draws || draws(inputs.a) || draws(inputs.b);
 }
 
 }  // namespace

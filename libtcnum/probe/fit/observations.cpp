@@ -12,16 +12,18 @@
 namespace tcnum::detail::fitting {
 namespace {
 
-/// Indices can suit both patterns. Vendors then use 1:2 for 32-bit operands.
+/// Indices can suit several patterns. Vendors then use 1:2 for 32-bit operands, and 4:8 for scaled FP4.
 Sparsity sparsity_of(const Operands& operands) {
   if (!operands.a_index) return Sparsity::dense;
   const bool wide = operands.a.format.bytes() >= 4;
-  const Sparsity usual = wide ? Sparsity::one_of_two : Sparsity::two_of_four;
+  const Sparsity usual = wide                                            ? Sparsity::one_of_two
+                         : operands.a.format == e2m1 && operands.a_scale ? Sparsity::four_of_eight
+                                                                         : Sparsity::two_of_four;
   try {
     check_indices(Unit({}, 0, usual), *operands.a_index);
     return usual;
   } catch (const Error&) {
-    return wide ? Sparsity::two_of_four : Sparsity::one_of_two;
+    return usual == Sparsity::two_of_four ? Sparsity::one_of_two : Sparsity::two_of_four;
   }
 }
 
@@ -100,8 +102,9 @@ std::vector<Index> Observations::live_places(Index batch) const {
   for (Index place = 0; place < products(); ++place) {
     bool dead = is_blank(inputs_.a.view.transposed(), place);
     if (const auto& scaling = frame_.model.scaling; dead && scaling) {
-      dead = is_plain(*inputs_.a_scale, inputs_.a_scale->view.transposed(), place / scaling->block) &&
-             is_plain(*inputs_.b_scale, inputs_.b_scale->view, place / scaling->block);
+      const Index block = (frame_.is_sparse() ? 2 * place : place) / scaling->block;
+      dead = is_plain(*inputs_.a_scale, inputs_.a_scale->view.transposed(), block) &&
+             is_plain(*inputs_.b_scale, inputs_.b_scale->view, block);
     }
     const Index first = frame_.is_sparse() ? 2 * place / group * group : place;
     for (Index k = first; dead && k < std::min(first + group, b.shape.rows); ++k) dead = is_blank(b, k);

@@ -56,7 +56,7 @@ int lowest_useful_floor(const Model& model) {
 ParameterSpace::ParameterSpace(const Observations& data)
     : frame_(data.frame()),
       k_(data.k()),
-      block_step_(frame_.sparsity == Sparsity::two_of_four ? 2 : 1),
+      block_step_(std::max(1, frame_.sparse_group() / 2)),
       lowest_floor_(lowest_useful_floor(frame_.model)),
       unused_bits_(count_unused_bits(data)),
       nans_(candidate_nans(data)) {

@@ -64,8 +64,8 @@ void CaseBuilder::draw_pattern(Action action) {
       continue;
     }
     const auto& pair = pairs[random.below(std::ssize(pairs))];
-    action(slot, 2 * slot + pair[0]);
-    action(slot + 1, 2 * slot + pair[1]);
+    const int run = stored / 2;
+    for (int i = 0; i < stored; ++i) action(slot + i, 2 * slot + pair[i / run] * run + i % run);
   }
 }
 
@@ -148,7 +148,7 @@ Number CaseBuilder::product(Index row, Index slot, Index column) const {
   };
   const Number unscaled = multiply(at(a_, row, slot), at(b_, home_[slot], column));
   if (!unit_.model.scaling) return unscaled;
-  const Index block = slot / unit_.model.scaling->block;
+  const Index block = home_[slot] / unit_.model.scaling->block;
   return multiply(unscaled, multiply(at(a_scale_, row, block), at(b_scale_, block, column)));
 }
 
