@@ -1,7 +1,7 @@
 // Times the emulation beside OpenBLAS SGEMM, on the same shapes and threads. Each iteration runs both, and
 // the counter `x_sgemm` is the ratio of their best times, which a busy machine disturbs least.
 //
-//   scripts/benchmark.sh --benchmark_filter='^(units|data|shapes|threads)/'
+//   scripts/benchmark.sh --benchmark_filter='^(units|custom|data|shapes|threads)/'
 //
 // TCNUM_SIMD_TARGET names a target other than the best, and TCNUM_THREADS a number other than one for each
 // core.
@@ -26,7 +26,7 @@ using tcnum::Index;
 using tcnum::Matrix;
 using tcnum::Shape;
 
-enum class Data : std::uint8_t { normal, half_zero, spread, one_nan };
+enum class Data : std::uint8_t { normal, half_zero, spread, one_nan, nan_column, infinite_triangle, large };
 
 int default_threads() {
   const char* given = std::getenv("TCNUM_THREADS");
@@ -42,6 +42,7 @@ struct Work {
   Data data = Data::normal;
   tcnum::Schedule schedule = {};
   int threads = default_threads();
+  bool b_is_n_by_k = false;
 };
 
 /// Standard normal values, of which there are only so many different ones that drawing them takes no time.
@@ -63,6 +64,13 @@ Matrix in_format(std::vector<float> values, const Shape& shape, const Format& fo
       x = std::ldexp(std::copysign(1 + std::fabs(x - std::trunc(x)), x),
                      static_cast<int>(random() % 41) - 20);
     if (format.is_integer()) x *= 32;
+    if (data == Data::large) x *= 4096;
+  }
+  for (Index row = 0; row < shape.rows; ++row) {
+    const auto first = values.begin() + row * shape.columns;
+    if (data == Data::nan_column) first[shape.columns / 3] = std::nanf("");
+    if (data == Data::infinite_triangle)
+      std::fill(first + std::min(row + 1, shape.columns), first + shape.columns, -HUGE_VALF);
   }
   if (data == Data::one_nan) values[values.size() / 2] = std::nanf("");
   return tcnum::convert({values.data(), tcnum::f32, shape, tcnum::Strides::row_major(shape)}, format,
@@ -84,11 +92,19 @@ class Workload {
     operands_.a = keep(in_format({a_.begin(), a_.begin() + stored.size()}, stored, model.a, work.data));
     operands_.b = keep(in_format(b_, {work.batches, work.k, work.n}, model.b,
                                  work.data == Data::spread ? work.data : Data::normal));
+    if (work.b_is_n_by_k) operands_.b.strides = {work.k * work.n, 1, work.k};
+    if (model.a == tcnum::f64) {
+      wide_a_.assign(a_.begin(), a_.end());
+      wide_b_.assign(b_.begin(), b_.end());
+      wide_d_.resize(d_.size());
+    }
     if (work.unit.is_sparse()) {
       Matrix index(tcnum::u8, stored);
       const Index kept = work.unit.sparse_group() / 2;
       for_each_position(stored, [&](const tcnum::Position& at) {
-        index.set_code(at, at.column % kept * 2 + (at.row + at.column / 3) % 2);
+        const Index run = kept == 4 ? 2 : 1;
+        const Index nth = at.column / run;
+        index.set_code(at, (nth % (kept / run) * 2 + (at.row + nth / 3) % 2) * run + at.column % run);
       });
       operands_.a_index = keep(index);
     }
@@ -103,14 +119,23 @@ class Workload {
     }
   }
 
+  /// DGEMM, for a unit that takes f64.
   void sgemm() {
     const auto m = static_cast<int>(work_.m);
     const auto n = static_cast<int>(work_.n);
     const auto k = static_cast<int>(work_.k);
-    for (Index t = 0; t < work_.batches; ++t) {
-      cblas_sgemm(CblasRowMajor, CblasNoTrans, CblasNoTrans, m, n, k, 1, &a_[t * m * k], k, &b_[t * k * n], n,
-                  0, &d_[t * m * n], n);
-    }
+    const auto multiply = [&](auto gemm, const auto& a, const auto& b, auto& d) {
+      for (Index t = 0; t < work_.batches; ++t) {
+        gemm(CblasRowMajor, CblasNoTrans, work_.b_is_n_by_k ? CblasTrans : CblasNoTrans, m, n, k, 1,
+             &a[t * m * k], k, &b[t * k * n], work_.b_is_n_by_k ? k : n, 0, &d[t * m * n], n);
+      }
+    };
+    if (!wide_d_.empty()) return multiply(cblas_dgemm, wide_a_, wide_b_, wide_d_);
+    if (work_.m > 1) return multiply(cblas_sgemm, a_, b_, d_);
+    // NumPy takes this quicker way for one row.
+    cblas_sgemv(CblasRowMajor, work_.b_is_n_by_k ? CblasNoTrans : CblasTrans, work_.b_is_n_by_k ? n : k,
+                work_.b_is_n_by_k ? k : n, 1, b_.data(), work_.b_is_n_by_k ? k : n, a_.data(), 1, 0,
+                d_.data(), 1);
   }
 
   tcnum::Report emulate(int threads) {
@@ -128,6 +153,9 @@ class Workload {
   std::vector<float> a_;
   std::vector<float> b_;
   std::vector<float> d_;
+  std::vector<double> wide_a_;
+  std::vector<double> wide_b_;
+  std::vector<double> wide_d_;
   Matrix result_;
   std::vector<Matrix> kept_;  // A Matrix's codes stay where they are when it moves.
   tcnum::Operands operands_;
@@ -236,6 +264,8 @@ void add_units() {
       {"H100", {.a = tf32}},
       {"H100", {.a = f16, .accumulator = f16}},
       {"H100", {.a = e4m3, .accumulator = f16}},
+      {"H100", {.a = s8}},
+      {"H100", {.a = f64}},
       {"A100", {.a = f16}},
       {"A100", {.a = bf16}},
       {"A100", {.a = f16, .accumulator = f16}},
@@ -251,11 +281,13 @@ void add_units() {
       {"MI300X", {.a = e4m3fnuz}},
       {"MI300X", {.a = tf32}},
       {"MI350X", {.a = e4m3, .scale = ue8m0}},
+      {"AMX", {.a = bf16}},
   };
   for (const auto& [gpu, query] : units) {
     const Instruction& row = find_instruction(gpu, query);
     add(std::string("units/") + gpu + "/" + row.name, 10, against_sgemm, cube(row, 2048));
   }
+  add("units/fma/f32", 10, against_sgemm, cube(fma_chain(f32), 2048));
 }
 
 /// One row for each different arithmetic, where the narrow formats of one width count as one.
@@ -263,7 +295,6 @@ void add_catalog() {
   std::set<std::string> seen;
   for (const tcnum::Architecture& architecture : tcnum::architectures()) {
     for (const tcnum::Instruction& row : architecture.instructions) {
-      if (row.model.a.bits() > 16 && row.model.a != tcnum::tf32) continue;
       tcnum::Unit kind = row;
       if (kind.model.a.bytes() == 1) kind.model.a = kind.model.b = tcnum::u8;
       kind.k = 0;
@@ -284,19 +315,35 @@ void add_variations() {
   vary("data/half_of_A_zero", [](Work& work) { work.data = Data::half_zero; });
   vary("data/exponents_spread", [](Work& work) { work.data = Data::spread; });
   vary("data/one_NaN", [](Work& work) { work.data = Data::one_nan; });
+  vary("data/column_of_NaNs", [](Work& work) { work.data = Data::nan_column; });
+  vary("data/triangle_of_minus_infinity", [](Work& work) { work.data = Data::infinite_triangle; });
+  const Work in_f16 =
+      cube(tcnum::find_instruction("H100", {.a = tcnum::f16, .accumulator = tcnum::f16}), 2048);
+  Work overflowing = in_f16;
+  overflowing.data = Data::large;
+  add("data/f16_accumulator_overflows", 10, against_other, overflowing, in_f16);
   vary("threads/one", [](Work& work) { work.threads = 1; });
   vary("schedules/promote_every_128", [](Work& work) { work.schedule.promote_every = 128; });
   vary("schedules/split_k_4", [](Work& work) { work.schedule.split_k_count = 4; });
   vary("schedules/alpha_and_bf16_output",
        [](Work& work) { work.schedule = {.alpha = 0.3, .out = tcnum::bf16}; });
-  vary("custom/rounds_to_nearest",
-       [](Work& work) { work.unit.model.accumulation.rounding = tcnum::Rounding::rne; });
-  vary("custom/4_more_bits", [](Work& work) { set_field(work.unit, "alignment_bits", "29"); });
-  vary("custom/aligns_to_nearest", [](Work& work) { set_field(work.unit, "alignment_rounding", "rne"); });
+  for (const auto& [field, value] : {std::pair{"accumulation.rounding", "rne"},
+                                     {"accumulation.rounding", "stochastic"},
+                                     {"accumulation.format", "f64"},
+                                     {"alignment_bits", "29"},
+                                     {"alignment_bits", "50"},
+                                     {"alignment_rounding", "rne"},
+                                     {"alignment_rounding", "stochastic"}}) {
+    Work work = plain;
+    set_field(work.unit, field, value);
+    add(std::string("custom/") + field + "=" + value, 5, against_sgemm, work);
+  }
 
   for (const char* gpu : {"A100", "H100", "MI300X"})
     add(std::string("tile/") + gpu, 10'000, one_tile, tcnum::find_instruction(gpu, tcnum::bf16));
   add("shapes/1x4096x4096", 10, against_sgemm, Work{unit, 1, 4096, 4096});
+  add("shapes/1x4096x4096_B_stored_NxK", 10, against_sgemm,
+      Work{.unit = unit, .m = 1, .n = 4096, .k = 4096, .b_is_n_by_k = true});
   add("shapes/8x8x1000000", 10, against_sgemm, Work{unit, 8, 8, 1'000'000});
   add("shapes/100000_tiles_of_16x8x16", 10, against_sgemm, Work{unit, 16, 8, 16, 100'000});
 }

@@ -19,14 +19,31 @@ class JobAccumulator {
       leads.add(binade(x));
     });
     range_ = leads.range();
+    const auto* fused = std::get_if<Fused>(&job.recipe.model.summation);
+    if (fused != nullptr && fused->alignment_rounding == Rounding::stochastic)
+      draws_before_result_ = job.recipe.span + 1;
+    is_stochastic_ = draws_before_result_ > 0 || how_.rounding == Rounding::stochastic;
+    if (is_stochastic_) find_output_keys();
     all_finite_ = range_.most <= f64.max_exponent();
     if (all_finite_) return;
-    for (int i = 0; i < count_; ++i) c.set(i, hn::IfThenElseZero(hn::IsFinite(c[i]), c[i]));
+    PowerRange finite_leads;
+    for (int i = 0; i < count_; ++i) {
+      c.set(i, hn::IfThenElseZero(hn::IsFinite(c[i]), c[i]));
+      finite_leads.add(binade(c[i]));
+    }
+    range_ = finite_leads.range();
   }
 
   int count() const { return count_; }
   /// Every c is a multiple of 2 to this power as the job starts.
   int grain() const { return range_.least - how_.format.fraction_bits; }
+
+  /// Every c is below 2 to this power in magnitude as the job starts.
+  int ceiling() const { return range_.most + 1; }
+
+  // Within for_each_block(), for a stochastic unit.
+  HWY_INLINE Bits block_key(int cell) const { return block_keys_[cell]; }
+  HWY_INLINE Doubles result_draw(int cell) const { return result_draws_[cell]; }
 
   /// Of any sum of up to `terms` products, even if each addition's rounding doubles what it adds.
   Bounds product_bounds(int terms) const {
@@ -54,26 +71,32 @@ class JobAccumulator {
 
   /// The accumulator's own rounding.
   Rounder rounder(const Bounds& bounds) const {
-    return {how_.rounded_to ? *how_.rounded_to : how_.format, how_.rounding, how_.result_subnormals,
-            how_.zero_sign != ZeroSign::positive, bounds};
+    return {how_.rounded_to ? *how_.rounded_to : how_.format,
+            how_.rounding,
+            how_.result_subnormals,
+            how_.zero_sign != ZeroSign::positive,
+            bounds,
+            job_.recipe.marks_overflow};
   }
 
   /// Whether rounder() alone makes a result of an aligned sum, whose zero is +0.
   bool rounds_in_one_step() const { return how_.zero_sign != ZeroSign::ieee && !rounds_twice(); }
 
-  /// Calls `action(first)` with the first packed k of each block, after flushing c wherever the model does.
+  /// Calls `action(first)` with the first packed k of each block, and does what the model does to c where an
+  /// instruction starts and ends.
   template <class Action>
   HWY_INLINE void for_each_block(Action action) {
     const int span = job_.recipe.span;
-    const bool flushes = how_.addend_subnormals != Subnormals::keep;
+    const bool acts = acts_at_instructions(how_);
     for (int first = 0, depth = job_.depth, next_instruction = 0; first < depth; first += span) {
       prefetch_ahead(job_, first, first + span);
-      if (flushes && first == next_instruction) {
+      if (acts && first == next_instruction) {
         next_instruction += job_.recipe.k;
-        const Doubles least_normal = splat(power_of_two(how_.format.min_exponent()));
-        for (int i = 0; i < count_; ++i) c.set(i, flush(c[i], least_normal, how_.addend_subnormals));
+        start_instruction();
       }
+      if (is_stochastic_) draw_for_block(job_.begin + first / job_.recipe.places);
       action(first);
+      if (acts && first + span == next_instruction) hold_in(how_.result_format);
     }
   }
 
@@ -110,7 +133,7 @@ class JobAccumulator {
   }
 
   void round_into(Cells& results, const Cells& sums, const Rounder& rounder) const {
-    rounder.round(sums.data, results.data, count_);
+    rounder.round(sums.data, results.data, count_, result_draws_.data);
     if (!rounds_twice()) return;
     Rounder(how_.format, Rounding::rz, Subnormals::keep, how_.zero_sign != ZeroSign::positive)
         .round(results.data, results.data, count_);
@@ -118,12 +141,14 @@ class JobAccumulator {
 
   /// As Kernels::advance promises.
   bool store() const {
-    // Results are below 2^513, so only a NaN has both leading bits of its exponent set.
+    // Only from 2^513 on does a double have both leading bits of its exponent set.
     Bits both = hn::Zero(du64);
     for (int i = 0; i < count_; ++i)
       both = hn::OrAnd(both, hn::ShiftLeft<1>(bits_of(c[i])), hn::ShiftLeft<2>(bits_of(c[i])));
     if (!all_finite_ || !hn::AllTrue(di64, hn::BitCast(di64, both) > hn::Set(di64, -1))) {
-      std::memcpy(job_.results, c.data, count_ * sizeof(Doubles));
+      const Doubles marker = splat(job_.recipe.marks_overflow ? overflow_marker : HUGE_VAL);
+      for (int i = 0; i < count_; ++i)
+        store_result(hn::IfThenElse(hn::Abs(c[i]) == marker, with_sign_of(splat(HUGE_VAL), c[i]), c[i]), i);
       return false;
     }
     const auto place = places_of(job_);
@@ -134,6 +159,33 @@ class JobAccumulator {
   Cells c;
 
  private:
+  HWY_INLINE void store_result(Doubles x, int cell) const { hn::Store(x, df, job_.results + cell * lanes); }
+
+  HWY_NOINLINE void start_instruction() {
+    hold_in(how_.addend_format);
+    if (how_.addend_subnormals == Subnormals::keep) return;
+    const Doubles least_normal = splat(power_of_two(how_.format.min_exponent()));
+    for (int i = 0; i < count_; ++i) c.set(i, flush(c[i], least_normal, how_.addend_subnormals));
+  }
+
+  void hold_in(const std::optional<Format>& registers) {
+    if (registers) Rounder(*registers, Rounding::rne, Subnormals::keep, true).round(c.data, c.data, count_);
+  }
+
+  HWY_NOINLINE void find_output_keys() {
+    const int width = job_.b.vectors * lanes;
+    for (int i = 0; i < job_.a.rows; ++i) {
+      for (int j = 0; j < width; ++j)
+        output_keys_.data[i * width + j] = job_.keys.unit(job_.recipe.model, job_.origin + Position{0, i, j});
+    }
+  }
+
+  HWY_NOINLINE void draw_for_block(Index k) {
+    for (int i = 0; i < count_; ++i) block_keys_.set(i, mix_lanes(output_keys_[i], k));
+    if (how_.rounding != Rounding::stochastic) return;
+    for (int i = 0; i < count_; ++i) result_draws_.set(i, draw(block_keys_[i], draws_before_result_));
+  }
+
   bool rounds_twice() const {
     if (!how_.rounded_to) return false;
     const Format& first = *how_.rounded_to;
@@ -147,4 +199,9 @@ class JobAccumulator {
   int count_;
   TagRange range_{};  ///< Of the leading bits of the non-zero accumulators.
   bool all_finite_ = true;
+  bool is_stochastic_ = false;
+  int draws_before_result_ = 0;
+  CellsOf<std::uint64_t> output_keys_;
+  CellsOf<std::uint64_t> block_keys_;
+  Cells result_draws_;
 };

@@ -9,7 +9,7 @@ class GroupAdder {
   /// zero if the recipe nudges them, and otherwise down.
   HWY_NOINLINE void add(int first, Cells& sums, Cells& powers) {
     const bool nudged = job_.recipe.nudged;
-    scan_.advance(1);
+    scan_.advance();
     const Doubles factor = splat(anchor(bits_));
     add_products(
         job_, first, job_.recipe.group,
@@ -30,21 +30,19 @@ class GroupAdder {
 
 /// The staged block of one group that truncates its products, as CDNA3 has for 16 bits and more, on the hot
 /// loop. No value is subnormal.
-HWY_NOINLINE inline void chain_staged(const Job& job, const Staged& staged, JobAccumulator& accumulator,
-                                      int fraction_bits) {
+HWY_NOINLINE inline void chain_staged(const Job& job, const Staged& staged, TagScan& scan,
+                                      JobAccumulator& accumulator, int fraction_bits) {
   const Doubles product_factor = splat(anchor(staged.product_bits));
   const Doubles sum_factor = splat(anchor(staged.sum_bits));
   const Doubles addend_mask = splat_bits(~low_bits(staged.sum_bits - staged.addend_bits));
   const int normalised_bits = *staged.normalised_bits;
-  // A sum of products may be finer than c's own grid, and then a phantom tag would cut it.
-  TagScan scan(job, staged.addend_bits >= staged.product_bits ? accumulator.grain() : no_exponent);
-  scan_and_chain(
+  chain_blocks(
       job, scan, accumulator.c,
       [&](int block, const Cell& cell, Doubles c) TCNUM_LANES {
         const Doubles power = binade(scan.in_top_binade(block, cell));
-        return OpenBlock{power * scan.plus_negatives(product_factor, block, cell), power, c};
+        return OpenBlock<>{power * scan.plus_negatives(product_factor, block, cell), power, c};
       },
-      [&](int /*block*/, const Cell& /*cell*/, const OpenBlock& open) TCNUM_LANES {
+      [&](int /*block*/, const Cell& /*cell*/, const OpenBlock<>& open) TCNUM_LANES {
         const Doubles products = hn::NegMulAdd(open.power, product_factor, open.sum);
         const Doubles power = hn::Max(open.power, binade(open.c));
         // One anchor cuts the products' sum, and with its last bits cleared, c.
@@ -66,9 +64,11 @@ HWY_NOINLINE inline void sum_staged(const Job& job, JobAccumulator& accumulator)
 
   const bool plain = job.recipe.nudged && staged.merge_bits >= staged.product_bits &&
                      staged.sum_bits >= staged.addend_bits && !staged.addend_cutoff && staged.normalised_bits;
-  if (plain && can_chain_blocks(job) && rounder.rounds_normals_to_nearest() &&
+  // A sum of products may be finer than c's own grid, and then a phantom tag would cut it.
+  TagScan scan(job, staged.addend_bits >= staged.product_bits ? accumulator.grain() : no_exponent);
+  if (plain && can_chain_blocks(job, scan) && rounder.rounds_normals_to_nearest() &&
       accumulator.rounds_in_one_step()) {
-    return chain_staged(job, staged, accumulator, rounder.fraction_bits());
+    return chain_staged(job, staged, scan, accumulator, rounder.fraction_bits());
   }
 
   const Doubles least_normal = splat(power_of_two(model.accumulation.format.min_exponent()));
@@ -158,7 +158,7 @@ HWY_NOINLINE inline void sum_complemented(const Job& job, JobAccumulator& accumu
   Cells anchors;
   Cells sums;
   accumulator.for_each_block([&](int first) HWY_ATTR {
-    scan.advance(1);
+    scan.advance();
     for_each_cell(job, [&](const Cell& cell) TCNUM_LANES {
       const Doubles c = accumulator.c[cell.index];
       const Doubles top = scan.in_top_binade(0, cell);

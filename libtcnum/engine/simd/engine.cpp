@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "format/carrier.hpp"
 #include "reference/chain.hpp"
 #include "support/float_environment.hpp"
 #include "support/text.hpp"
@@ -24,15 +25,24 @@ const Kernels* find_kernels(std::string_view target) {
        supported_kernels().empty() ? "none" : join(simd_targets()));
 }
 
-void Panels::reserve(const Kernels& kernels, Index row_panels, Index column_panels, Index depth) {
+void Panels::reserve(const Kernels& kernels, const Recipe& recipe, Index row_panels, Index column_panels,
+                     Index depth) {
   const Index each = depth * panel_vectors * kernels.lanes;
   rows_.reserve(row_panels);
   columns_.reserve(column_panels);
   values_.reserve(each * column_panels);
   words_.reserve(3 * each * column_panels);
+  const Index narrow_each = recipe.narrow == Narrow::none ? 0 : each;
+  narrow_.reserve(narrow_each * column_panels);
   for (Index i = 0; i < column_panels; ++i) {
     std::uint16_t* words = words_.data() + 3 * i * each;
-    columns()[i] = {values_.data() + i * each, words, words + each, words + 2 * each, {}, 0};
+    columns()[i] = {values_.data() + i * each,
+                    words,
+                    words + each,
+                    words + 2 * each,
+                    narrow_.data() + i * narrow_each,
+                    {},
+                    0};
   }
 }
 
@@ -41,8 +51,8 @@ void Panels::pack(const Kernels& kernels, const Inputs& inputs, Side side, Index
   const Recipe recipe(inputs.unit);
   const Index width = side == Side::a ? panel_rows : panel_vectors * kernels.lanes;
   const Index all = divide_up(segment.padded, recipe.depth) * divide_up(count, width);
-  reserve(kernels, side == Side::a ? all : 0, side == Side::b ? all : 0,
-          std::min<Index>(segment.padded, recipe.depth));
+  reserve(kernels, recipe, side == Side::a ? all : 0, side == Side::b ? all : 0,
+          std::min<Index>(segment.padded, recipe.depth) * recipe.places);
   const FloatEnvironment environment(FE_TOWARDZERO);
   for (Index offset = 0, n = 0; offset < segment.padded; offset += recipe.depth) {
     const Segment chunk = segment.part(offset, recipe.depth);
@@ -65,13 +75,17 @@ SimdEngine::SimdEngine(const Kernels& kernels, const Unit& unit, const Shape& la
       row_panels_(largest.columns > band_columns ? divide_up(largest.rows, panel_rows) : 1),
       column_panels_(divide_up(std::min(largest.columns, band_columns), panel_columns_)),
       panels_(memory),
-      thin_(kernels, recipe_, memory) {}
+      thin_(kernels, recipe_, memory),
+      specials_(std::min(largest.columns, band_columns), memory),
+      invalid_nan_(
+          Carrier(unit.model.accumulation.format)
+              .widen(unit.model.nans.invalid.value_or(default_nan(unit.model.accumulation.format)))) {}
 
 void SimdEngine::run(const Inputs& inputs, const Tile& tile, const Segment& segment, double* accumulators,
                      const Packed& packed) {
   inputs_ = &inputs;
   if (const Index depth = std::min<Index>(segment.padded, recipe_.depth); depth > reserved_depth_) {
-    panels_.reserve(kernels_, row_panels_, column_panels_, depth);
+    panels_.reserve(kernels_, recipe_, row_panels_, column_panels_, depth * recipe_.places);
     reserved_depth_ = depth;
   }
   const RowPanel* a = packed.a != nullptr ? packed.a->rows() : nullptr;
@@ -104,6 +118,10 @@ void SimdEngine::run_band(const Tile& tile, Index first, const Segment& chunk, d
                           part(column, tile.columns, panel_columns_), chunk, panels_.columns()[p]);
   }
   if (b == nullptr) b = panels_.columns();
+  specials_.start_band(*inputs_, chunk, tile.position(0, first).column);
+  // The narrow kernels do not read the doubles.
+  const std::size_t skipped = recipe_.narrow == Narrow::none ? 0 : sizeof RowPanel::values;
+  const Index pieces = recipe_.narrow == Narrow::none ? 8 : 5;
   const bool keeps_rows = a != nullptr || row_panels_ > 1;
   for (Index row = 0; row < tile.rows; row += panel_rows) {
     const Index n = keeps_rows ? row / panel_rows : 0;
@@ -114,7 +132,7 @@ void SimdEngine::run_band(const Tile& tile, Index first, const Segment& chunk, d
     const RowPanel& rows = (a != nullptr ? a : panels_.rows())[n];
     const bool full_below = row + Index{2} * panel_rows <= tile.rows;
     const auto* next_rows =
-        full_below && keeps_rows ? reinterpret_cast<const std::byte*>(&rows + 1) : nullptr;
+        full_below && keeps_rows ? reinterpret_cast<const std::byte*>(&rows + 1) + skipped : nullptr;
     for (Index p = 0; p < panels; ++p) {
       const Index column = first + p * panel_columns_;
       const int columns = part(column, tile.columns, panel_columns_);
@@ -122,50 +140,77 @@ void SimdEngine::run_band(const Tile& tile, Index first, const Segment& chunk, d
       const Job job{recipe_,
                     rows,
                     b[p],
-                    static_cast<int>(chunk.padded),
+                    static_cast<int>(chunk.padded) * recipe_.places,
                     own,
                     tile.stride,
                     results_,
                     full_below && columns == panel_columns_ ? own + panel_rows * tile.stride : nullptr,
-                    next_rows != nullptr && p < 8 ? next_rows + p * row_piece_bytes : nullptr};
-      if (!kernels_.advance(job)) finish_declined(job, tile.position(row, column), columns, chunk);
+                    next_rows != nullptr && p < pieces ? next_rows + p * row_piece_bytes : nullptr,
+                    inputs_->keys,
+                    tile.position(row, column),
+                    chunk.begin};
+      if (!kernels_.advance(job)) finish_declined(job, columns, chunk);
     }
     meter_.add(rows.rows * width * chunk.length);
   }
 }
 
-/// Takes the results that a job did compute, and has the reference compute the others.
-void SimdEngine::finish_declined(const Job& job, const Position& first, int columns, const Segment& chunk) {
-  const bool one_nan = recipe_.model.nans.rule == NanRule::fixed;
+/// Takes the results that a job did compute, and finds the others.
+void SimdEngine::finish_declined(const Job& job, int columns, const Segment& chunk) {
+  const bool is_regular = recipe_.is_regular;
+  const bool has_one_nan = is_regular && recipe_.model.nans.rule == NanRule::fixed;
   const Index width = Index{job.b.vectors} * kernels_.lanes;
   for (int i = 0; i < job.a.rows; ++i) {
     for (int j = 0; j < columns; ++j) {
       double& c = job.accumulators[i * job.stride + j];
       const double result = job.results[i * width + j];
-      const Position at{first.batch, first.row + i, first.column + j};
-      const bool declined = std::isnan(result);
-      if (std::isfinite(c)) {
-        c = declined ? by_reference(at, chunk, c) : result;
-      } else {
-        const bool undisturbed = !declined || (one_nan && std::isnan(c));
-        c = undisturbed && persists(at, c) ? persisted_ : by_reference(at, chunk, c);
+      const Position at = job.origin + Position{0, i, j};
+      if (std::isnan(c) && has_one_nan) {
+        c = invalid_nan_;
+      } else if (std::isnan(result)) {
+        c = is_regular ? by_special_values(at, chunk, c) : by_reference(at, chunk, c);
+      } else if (std::isfinite(c)) {
+        c = result;
+      } else if (std::isnan(c) || !is_regular) {
+        c = persists(at, c) ? persisted_ : by_reference(at, chunk, c);
       }
     }
   }
 }
 
+/// For a regular unit. The finite products matter only if they may overflow.
+double SimdEngine::by_special_values(const Position& at, const Segment& chunk, double c) {
+  const SpecialProducts products = specials_.of(at);
+  const double sum = c + products.sum;
+  if (std::isnan(sum) && recipe_.model.nans.rule == NanRule::fixed) return invalid_nan_;
+  const bool may_overflow =
+      !(products.bound + (std::isfinite(c) ? std::fabs(c) : 0) < recipe_.safe_magnitude);
+  if (products.places.none() || may_overflow) return by_reference(at, chunk, c);
+  if (!std::isnan(sum)) return sum;
+  const bool has_payload = products.has_nan_operand ||
+                           (std::isnan(c) && std::bit_cast<Code>(c) != std::bit_cast<Code>(invalid_nan_));
+  if (!has_payload) return invalid_nan_;
+  // Which NaN passes on is left to the reference, in the instructions that have any special value.
+  const Index k = inputs_->unit.k;
+  const Places instruction = ~Places() >> (max_depth - k);
+  for (Index offset = 0; offset < chunk.length; offset += k) {
+    if ((products.places >> offset & instruction).any()) c = by_reference(at, chunk.part(offset, k), c);
+  }
+  return c;
+}
+
 double SimdEngine::by_reference(const Position& at, const Segment& chunk, double c) {
   const Format& format = recipe_.model.accumulation.format;
-  reference_blocks_ += chunk.padded / recipe_.span;
+  reference_blocks_ += chunk.padded / inputs_->unit.block_span();
   return to_double(format, run_chain(*inputs_, at, chunk, from_double(format, c)));
 }
 
-/// Whether an infinity or a NaN outlasts a block of zeros, and so any finite ones. `persisted_` is what it
-/// becomes.
+/// Whether an infinity or a NaN outlasts an instruction of zeros, and so any finite ones. `persisted_` is
+/// what it becomes.
 bool SimdEngine::persists(const Position& at, double c) {
   if (std::bit_cast<Code>(c) != persisted_from_) {
     persisted_from_ = std::bit_cast<Code>(c);
-    persisted_ = by_reference(at, {0, 0, recipe_.span}, c);
+    persisted_ = by_reference(at, {0, 0, inputs_->unit.k}, c);
   }
   return std::isnan(c) ? std::isnan(persisted_) : persisted_ == c;
 }

@@ -1,6 +1,7 @@
-// The loops around the kernels: chunks of k, panels, and the hand-over of declined outputs to the reference.
+// The loops around the kernels: chunks of k, panels, and the outputs that the kernels decline.
 #pragma once
 
+#include "engine/simd/specials.hpp"
 #include "engine/simd/thin.hpp"
 #include "support/workers.hpp"
 
@@ -13,10 +14,11 @@ const Kernels* find_kernels(std::string_view target);
 class Panels {
  public:
   explicit Panels(Memory* memory = std::pmr::new_delete_resource())
-      : rows_(memory), columns_(memory), values_(memory), words_(memory) {}
+      : rows_(memory), columns_(memory), values_(memory), words_(memory), narrow_(memory) {}
 
-  /// Room for this many panels of each kind, over `depth` k. Loses the contents.
-  void reserve(const Kernels& kernels, Index row_panels, Index column_panels, Index depth);
+  /// Room for this many panels of each kind, over `depth` packed k. Loses the contents.
+  void reserve(const Kernels& kernels, const Recipe& recipe, Index row_panels, Index column_panels,
+               Index depth);
   /// Packs the whole of A or of B, a chunk after another. `count` is that of its rows or columns.
   void pack(const Kernels& kernels, const Inputs& inputs, Side side, Index count, const Segment& segment);
 
@@ -28,6 +30,7 @@ class Panels {
   Scratch<ColumnPanel> columns_;
   Scratch<double> values_;
   Scratch<std::uint16_t> words_;
+  Scratch<std::uint32_t> narrow_;
 };
 
 /// Operands that were packed beforehand, for this very tile and segment. Any other is packed as it is used.
@@ -51,7 +54,8 @@ class SimdEngine {  // NOLINT(cppcoreguidelines-pro-type-member-init): results a
 
   void run_band(const Tile& tile, Index first, const Segment& chunk, double* accumulators, const RowPanel* a,
                 const ColumnPanel* b);
-  void finish_declined(const Job& job, const Position& first, int columns, const Segment& chunk);
+  void finish_declined(const Job& job, int columns, const Segment& chunk);
+  double by_special_values(const Position& at, const Segment& chunk, double c);
   double by_reference(const Position& at, const Segment& chunk, double c);
   bool persists(const Position& at, double c);
 
@@ -64,6 +68,8 @@ class SimdEngine {  // NOLINT(cppcoreguidelines-pro-type-member-init): results a
   Index reserved_depth_ = 0;
   Panels panels_;
   ThinRunner thin_;
+  SpecialValues specials_;
+  double invalid_nan_;
 
   const Inputs* inputs_ = nullptr;
   Index reference_blocks_ = 0;

@@ -4,20 +4,21 @@
 class StepwiseAdder {
  public:
   StepwiseAdder(const Job& job, const JobAccumulator& accumulator, const Format& format, Rounding rounding,
-                Subnormals subnormals)
+                Subnormals subnormals, bool includes_c = false)
       : job_(job),
         count_(accumulator.count()),
         multiplication_(job.recipe.model.multiplication),
         multiplier_(multiplication_.format ? *multiplication_.format : f32, multiplication_.rounding,
                     multiplication_.product_subnormals, true, accumulator.product_bounds(1)),
-        adder_(
-            format, rounding, subnormals, true,
-            keeps_size(job, format, rounding) ? accumulator.product_bounds(2 * job.recipe.span) : Bounds{}) {
+        adder_(format, rounding, subnormals, true,
+               keeps_size(job, format, rounding) && !includes_c
+                   ? accumulator.product_bounds(2 * job.recipe.span)
+                   : Bounds{}) {
     const int exact_bits = job.recipe.product_precision() - 1;
     rounds_products_ = multiplication_.format && !(multiplier_.sees_only_normals() &&
                                                    exact_bits <= multiplication_.format->fraction_bits);
     term_bits_ = rounds_products_ ? multiplication_.format->fraction_bits : exact_bits;
-    sticky_ = rounding != Rounding::rne || term_bits_ > format.fraction_bits;
+    sticky_ = includes_c || rounding != Rounding::rne || term_bits_ > format.fraction_bits;
   }
 
   /// Whether no rounding can make a sum much larger than its terms.
@@ -115,16 +116,28 @@ HWY_NOINLINE inline void sum_pairwise(const Job& job, JobAccumulator& accumulato
 }
 
 HWY_NOINLINE inline void sum_sequential(const Job& job, JobAccumulator& accumulator) {
-  const auto& chain = std::get<Sequential>(job.recipe.model.summation);
-  const StepwiseAdder adder(job, accumulator, chain.format, chain.rounding, Subnormals::keep);
-  const Rounder rounder = accumulator.rounder(
-      StepwiseAdder::keeps_size(job, chain.format, chain.rounding) ? accumulator.bounds() : Bounds{});
-  Cells sums;
+  const auto& way = std::get<Sequential>(job.recipe.model.summation);
+  const Bounds bounds =
+      StepwiseAdder::keeps_size(job, way.format, way.rounding) ? accumulator.bounds() : Bounds{};
+  if (has_fma && job.recipe.narrow == Narrow::floats && bounds.least >= f32.min_exponent() &&
+      bounds.most <= f32.max_exponent())
+    return sum_sequential_in_floats(job, way, accumulator);
+  const StepwiseAdder adder(job, accumulator, way.format, way.rounding, way.subnormals, way.from_addend);
+  const Rounder rounder = accumulator.rounder(way.from_addend ? Bounds{} : bounds);
+  Cells total;
+  Cells later;
   Cells spare;
   accumulator.for_each_block([&](int first) HWY_ATTR {
-    for (int i = 0; i < accumulator.count(); ++i) sums.set(i, hn::Zero(df));
-    for (int k = first; k < first + job.recipe.span; ++k) adder.add(sums, k, spare);
-    accumulator.add_and_take(sums, chain.format.fraction_bits, rounder);
+    for (int chain = 0, k = first; chain < way.chains; ++chain) {
+      Cells& sums = chain == 0 ? total : later;
+      for (int i = 0; i < accumulator.count(); ++i)
+        sums.set(i, chain == 0 && way.from_addend ? accumulator.c[i] : hn::Zero(df));
+      for (const int end = k + job.recipe.group; k < end; ++k) adder.add(sums, k, spare);
+      if (chain > 0) adder.add(total, later);
+    }
+    if (!way.from_addend) return accumulator.add_and_take(total, way.format.fraction_bits, rounder);
+    accumulator.sign_zeros(total);
+    accumulator.round_into(accumulator.c, total, rounder);
   });
 }
 
@@ -167,26 +180,5 @@ HWY_NOINLINE inline void sum_exact(const Job& job, JobAccumulator& accumulator) 
       const auto settled = hn::RebindMask(df, bits_of(sums[i]) == bits_of(doubts[i]));
       accumulator.c.set(i, hn::IfThenElse(settled, sums[i], declined()));
     }
-  });
-}
-
-HWY_NOINLINE inline void sum_integers(const Job& job, JobAccumulator& accumulator) {
-  const Accumulation& how = job.recipe.model.accumulation;
-  const Doubles least = splat(-static_cast<double>(how.format.sign_mask()));
-  const Doubles most = splat(static_cast<double>(how.format.max_code()));
-  Cells& c = accumulator.c;
-  if (how.overflow == Overflow::wrap) {
-    add_products(job, 0, job.depth, c);
-    const int bits = how.format.bits();
-    for (int i = 0; i < accumulator.count(); ++i) {
-      c.set(i, hn::NegMulAdd(hn::Floor((c[i] - least) * splat(power_of_two(-bits))),
-                             splat(power_of_two(bits)), c[i]));
-    }
-    return;
-  }
-  accumulator.for_each_block([&](int first) HWY_ATTR {
-    add_products(job, first, job.recipe.span, c);
-    for (int i = 0; i < accumulator.count(); ++i)
-      c.set(i, hn::Min(hn::Max(c[i], least), most) + hn::Zero(df));
   });
 }

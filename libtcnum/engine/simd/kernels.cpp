@@ -11,6 +11,8 @@
 
 #include "format/arithmetic.hpp"
 #include "format/carrier.hpp"
+#include "model/traits.hpp"
+#include "support/float_environment.hpp"
 
 #define HWY_WANT_AVX3_DL 1
 #define HWY_DISABLED_TARGETS (HWY_SSSE3 | HWY_SVE | HWY_SVE2 | HWY_SVE_256 | HWY_SVE2_128)
@@ -33,14 +35,19 @@ namespace hn = hwy::HWY_NAMESPACE;
 // Each part uses only those before it. They have no include guards, as every target needs them anew.
 // clang-format off
 #include "engine/simd/lanes-inl.hpp"
+#include "engine/simd/random-inl.hpp"
 #include "engine/simd/rounder-inl.hpp"
 #include "engine/simd/read-inl.hpp"
-#include "engine/simd/pack-inl.hpp"
 #include "engine/simd/products-inl.hpp"
+#include "engine/simd/narrow-inl.hpp"
+#include "engine/simd/pack-inl.hpp"
 #include "engine/simd/scan-inl.hpp"
+#include "engine/simd/chain-inl.hpp"
 #include "engine/simd/accumulator-inl.hpp"
 #include "engine/simd/nvidia-inl.hpp"
+#include "engine/simd/wide-inl.hpp"
 #include "engine/simd/amd-inl.hpp"
+#include "engine/simd/native-inl.hpp"
 #include "engine/simd/ieee-inl.hpp"
 #include "engine/simd/thin-inl.hpp"
 // clang-format on
@@ -50,6 +57,7 @@ bool advance(const Job& job) {
   switch (job.recipe.method) {
     case Method::truncating: sum_truncating(job, accumulator); break;
     case Method::fused: sum_fused(job, accumulator); break;
+    case Method::wide: sum_wide(job, accumulator); break;
     case Method::grouped: sum_grouped(job, accumulator); break;
     case Method::interleaved: sum_interleaved(job, accumulator); break;
     case Method::staged: sum_staged(job, accumulator); break;
@@ -59,6 +67,8 @@ bool advance(const Job& job) {
     case Method::sequential: sum_sequential(job, accumulator); break;
     case Method::exact: sum_exact(job, accumulator); break;
     case Method::integer: sum_integers(job, accumulator); break;
+    case Method::float_chain: has_fma ? chain_floats(job, accumulator) : sum_exact(job, accumulator); break;
+    case Method::double_chain: chain_doubles(job, accumulator); break;
   }
   return accumulator.store();
 }

@@ -1,8 +1,8 @@
 // The contract of the SIMD kernels. Each instruction set has its own, compiled from one source.
 //
 // Values are doubles, and lanes are output columns. NaN means "declined": it stands for whatever a kernel
-// does not compute (an infinity, a NaN, an overflow), reaches exactly the outputs that this touches, and
-// sends them to the reference. Every kernel needs a FloatEnvironment that rounds toward zero.
+// does not compute (an infinity, a NaN, most overflows), reaches exactly the outputs that this touches, and
+// leaves them to the engine. Every kernel needs a FloatEnvironment that rounds toward zero.
 #pragma once
 
 #include <cstdint>
@@ -36,6 +36,8 @@ struct TagRange {
 struct RowPanel {
   alignas(64) double values[panel_rows][max_depth];
   alignas(64) std::uint32_t tag_pairs[panel_rows][max_depth / 2];
+  /// As Recipe::narrow says: floats, or 16-bit integers for two k in each word. Unused rows are zero.
+  alignas(64) std::uint32_t narrow[panel_rows][max_depth];
   /// [word][row]: a bit for each product, in Recipe::sign_words() for each group.
   std::uint32_t signs[max_depth][panel_rows];
   alignas(64) std::uint32_t tags[panel_rows][max_depth];
@@ -52,6 +54,9 @@ struct ColumnPanel {
   std::uint16_t* tags;       ///< [k][lanes][panel_vectors]: the top 16 bits of the double 2^tag.
   std::uint16_t* tag_pairs;  ///< [k / 2][lanes][panel_vectors]
   std::uint16_t* signs;      ///< [word][lanes][panel_vectors]
+  /// [k or pair][2][lanes][2]: each 64 bits hold a column of the vectors v and v + 2, as those of the tags
+  /// do.
+  std::uint32_t* narrow;
   TagRange range;
   int vectors;
 };
@@ -61,7 +66,7 @@ struct Job {
   const Recipe& recipe;
   const RowPanel& a;
   const ColumnPanel& b;
-  int depth;
+  int depth;  ///< In packed k.
   double* accumulators;
   Index stride;
   /// Room for the results, row after row of `b.vectors` vectors.
@@ -70,6 +75,10 @@ struct Job {
   /// a piece of a RowPanel. Either may be null.
   const double* next_accumulators;
   const std::byte* next_rows;
+  /// What keys a unit's stochastic roundings: the call, the first output and the chunk's first k.
+  const CallKeys& keys;
+  Position origin;
+  Index begin;
 };
 
 /// A thin job's k are a multiple of this.
@@ -96,9 +105,9 @@ struct Kernels {
   void (*pack_columns)(const Recipe&, const Inputs&, const Position& first, int count, const Segment& chunk,
                        ColumnPanel&);
 
-  /// Advances the accumulators through the chunk and returns true; unless one of them is not finite or a
-  /// result is declined. Then it changes none, and `results` holds what the finite ones, and a zero for each
-  /// other, came to.
+  /// Advances the accumulators through the chunk and returns true; unless one of them or a result is not
+  /// finite, or very large. Then it changes none, and `results` holds what the finite ones, and a zero for
+  /// each other, came to.
   bool (*advance)(const Job&);
   /// Advances the sums and returns true; or, at a value that it does not take, spoils them and returns false.
   bool (*advance_thin)(const ThinJob&);

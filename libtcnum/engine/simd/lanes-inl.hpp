@@ -1,4 +1,4 @@
-// Vectors of doubles, and the bit tricks on them that every kernel shares.
+// Vectors of doubles and floats, and the bit tricks on them that every kernel shares.
 
 #ifndef TCNUM_LANES
 /// Marks a lambda that must melt into its loop.
@@ -13,13 +13,26 @@ constexpr hn::Repartition<std::int32_t, decltype(df)> di32;
 constexpr hn::Repartition<std::uint16_t, decltype(df)> du16;
 constexpr hn::Repartition<std::int16_t, decltype(df)> di16;
 
-using Doubles = hn::Vec<decltype(df)>;
+constexpr hn::Repartition<float, decltype(df)> df32;
+
+template <class T>
+constexpr hn::Repartition<T, decltype(df)> lanes_of{};
+template <class T>
+using Vector = hn::Vec<hn::Repartition<T, decltype(df)>>;
+
+using Doubles = Vector<double>;
+using Floats = Vector<float>;
+using Integers = Vector<std::int32_t>;
 using Bits = hn::Vec<decltype(du64)>;
 using Words = hn::Vec<decltype(di16)>;
 
 constexpr int lanes = static_cast<int>(hn::MaxLanes(df));
+constexpr int float_lanes = 2 * lanes;
 constexpr int panel_columns = panel_vectors * lanes;
 static_assert(panel_columns <= max_panel_columns);
+
+/// Without it, MulAdd rounds its product.
+constexpr bool has_fma = HWY_TARGET != HWY_SSE4;
 
 constexpr int exponent_shift = f64.fraction_bits;
 /// Where the exponent starts in a double's top 16 bits.
@@ -86,19 +99,27 @@ class PowerRange {
 
 HWY_INLINE Doubles sign_of(Doubles x) { return hn::And(x, splat(-0.0)); }
 
-template <class Vector>
-HWY_INLINE Doubles with_sign_of(Doubles magnitude, Vector sign) {
+HWY_INLINE Doubles with_sign_of(Doubles magnitude, Doubles sign) {
   return hn::OrAnd(magnitude, sign, splat(-0.0));
 }
 
-/// A number in the binade of the larger of `x` and the positive `y`, with the sign of `x`.
-HWY_INLINE Doubles in_larger_binade(Doubles x, Doubles y) {
+/// The binade of the larger of `x` and the positive `y`, with the sign of `x`.
+template <class T>
+HWY_INLINE Vector<T> larger_binade(Vector<T> x, Vector<T> y) {
+  const Vector<T> sign_and_exponent = hn::Set(lanes_of<T>, -std::numeric_limits<T>::infinity());
 #if HWY_TARGET <= HWY_AVX3
   constexpr int larger_magnitude_with_first_sign = 3;
-  return Doubles{_mm512_range_pd(x.raw, y.raw, larger_magnitude_with_first_sign)};
+  if constexpr (std::is_same_v<T, double>) {
+    return hn::And(Doubles{_mm512_range_pd(x.raw, y.raw, larger_magnitude_with_first_sign)},
+                   sign_and_exponent);
+  } else {
+    return hn::And(Floats{_mm512_range_ps(x.raw, y.raw, larger_magnitude_with_first_sign)},
+                   sign_and_exponent);
+  }
 #else
-  // With equal signs, the top halves of two doubles are ordered as their magnitudes are.
-  return hn::BitCast(df, hn::Max(hn::BitCast(du32, with_sign_of(y, x)), hn::BitCast(du32, x)));
+  // With equal signs, the top 32 bits of two numbers are ordered as their magnitudes are.
+  const auto signed_y = hn::BitCast(du32, hn::OrAnd(y, x, hn::Set(lanes_of<T>, T{-0.0})));
+  return hn::And(hn::BitCast(lanes_of<T>, hn::Max(signed_y, hn::BitCast(du32, x))), sign_and_exponent);
 #endif
 }
 
@@ -111,7 +132,10 @@ HWY_INLINE Doubles over(int exponent, Doubles power) {
 /// Times 2^E, a number whose last bit is worth 2^(E - bits), with room on both sides for a block's sum.
 /// Whatever is added to it is cut to that grid: down if it is positive, as the hardware rounds toward zero,
 /// and up otherwise.
-constexpr double anchor(int bits) { return 1.5 * power_of_two(f64.fraction_bits - bits); }
+template <class T = double>
+constexpr T anchor(int bits) {
+  return static_cast<T>(1.5 * power_of_two(std::numeric_limits<T>::digits - 1 - bits));
+}
 
 /// Cuts `x` toward -infinity, to the grid of `power * anchor_factor`.
 HWY_INLINE Doubles floor_to(Doubles x, Doubles power, Doubles anchor_factor) {

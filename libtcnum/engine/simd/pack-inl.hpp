@@ -46,6 +46,12 @@ class Tagger {
   PowerRange tags_;
 };
 
+/// Whether a method reads the panels' tags, or their range.
+inline bool reads_tags(const Recipe& recipe) {
+  return recipe.method != Method::integer && recipe.method != Method::double_chain &&
+         !(recipe.method == Method::float_chain && has_fma);
+}
+
 /// Calls `action(word, first, count)` for the run of up to 16 packed k that each word of signs covers.
 template <class Action>
 HWY_INLINE void for_each_sign_word(const Recipe& recipe, int depth, Action action) {
@@ -66,7 +72,8 @@ inline void scatter_row(const Recipe& recipe, const Inputs& inputs, const Positi
   alignas(64) double codes[max_depth];
   copy_codes<Side::a>(inputs.a, first, 1, count, [&](int) { return codes; });
   const auto place = [&](Index stored, Index k) {
-    if (k < chunk.length) std::memcpy(to + recipe.slot[k], codes + stored, sizeof(double));
+    const Index packed = recipe.places == 1 ? k : 2 * k + stored % 2;
+    if (k < chunk.length) std::memcpy(to + recipe.slot[packed], codes + stored, sizeof(double));
   };
   if (!sparse) {
     for (int k = 0; k < count; ++k) place(k, k);
@@ -122,7 +129,7 @@ inline void pair_column_tags(int depth, const ColumnPanel& panel) {
 
 inline void pack_rows(const Recipe& recipe, const Inputs& inputs, const Position& first, int count,
                       const Segment& chunk, RowPanel& panel) {
-  const auto depth = static_cast<int>(chunk.padded);
+  const auto depth = static_cast<int>(chunk.padded) * recipe.places;
   const auto length = static_cast<int>(chunk.length);
   const int vectors = (depth + lanes - 1) / lanes;
   const bool scattered = recipe.permuted || inputs.a_index;
@@ -143,6 +150,7 @@ inline void pack_rows(const Recipe& recipe, const Inputs& inputs, const Position
   for (int i = 0; i < count; ++i) {
     double* values = panel.values[i];
     decode_operands(model, inputs.a, values, vectors);
+    if (!reads_tags(recipe)) continue;
     // A's tags are unbiased, so that adding one to a tag of B gives the top word of a double again.
     const auto put_tags = [&](int k, Doubles power) HWY_ATTR {
       const Bits word = hn::ShiftRight<48>(bits_of(power) - bits_of(splat(1)));
@@ -162,6 +170,7 @@ inline void pack_rows(const Recipe& recipe, const Inputs& inputs, const Position
   }
   panel.range = tagger.range();
   if (recipe.pairs_tags() && panel.range.fits_bytes()) pair_row_tags(depth, panel);
+  if (recipe.narrow != Narrow::none) narrow_rows(recipe, depth, panel);
 }
 
 inline void pack_column_signs(const Recipe& recipe, int depth, const ColumnPanel& panel) {
@@ -182,8 +191,9 @@ inline void pack_column_signs(const Recipe& recipe, int depth, const ColumnPanel
 
 inline void pack_columns(const Recipe& recipe, const Inputs& inputs, const Position& first, int count,
                          const Segment& chunk, ColumnPanel& panel) {
-  const auto depth = static_cast<int>(chunk.padded);
-  const auto length = static_cast<int>(chunk.length);
+  const int places = recipe.places;
+  const auto depth = static_cast<int>(chunk.padded) * places;
+  const auto length = static_cast<int>(chunk.length) * places;
   const int vectors = panel.vectors = (count + lanes - 1) / lanes;
   const int width = vectors * lanes;
   const Model& model = recipe.model;
@@ -192,17 +202,19 @@ inline void pack_columns(const Recipe& recipe, const Inputs& inputs, const Posit
   Tagger tagger(recipe, model.b, false);
   alignas(64) double scales[panel_columns];
   // The passes over a stretch of k follow each other while it is in the first-level cache.
-  const int stretch = (63 / recipe.k + 1) * recipe.k;
+  const int stretch = (31 / recipe.k + 1) * 2 * recipe.k;
   for (int begin = 0; begin < depth; begin += stretch) {
     const int end = std::min(depth, begin + stretch);
     if (count < width || length < end) std::fill(values + begin * width, values + end * width, 0.0);
-    copy_codes<Side::b>(inputs.b, {first.batch, chunk.begin + begin, first.column},
-                        std::clamp(length - begin, 0, end - begin), count,
-                        [&](int i) { return values + recipe.slot[begin + i] * width; });
+    for (int place = 0; place < places; ++place) {
+      copy_codes<Side::b>(inputs.b, {first.batch, chunk.begin + begin / places, first.column},
+                          std::clamp(length - begin, 0, end - begin) / places, count,
+                          [&](int i) { return values + recipe.slot[begin + i * places + place] * width; });
+    }
     decode_operands(model, inputs.b, values + begin * width, (end - begin) * vectors);
 
     const bool scaled = model.scaling.has_value();
-    for (int k = begin, next_scale = begin; k < end; ++k) {
+    for (int k = begin, next_scale = begin; k < end && reads_tags(recipe); ++k) {
       if (scaled && k == next_scale) {
         next_scale += model.scaling->block;
         const Index block = (chunk.begin + k) / model.scaling->block;
@@ -219,6 +231,7 @@ inline void pack_columns(const Recipe& recipe, const Inputs& inputs, const Posit
       }
       hn::Store(hn::BitCast(du16, words), du16, panel.tags + k * panel_columns);
     }
+    if (recipe.narrow != Narrow::none) narrow_columns(recipe, begin, end, panel);
   }
   if (recipe.counts_negatives()) pack_column_signs(recipe, depth, panel);
   panel.range = tagger.range();

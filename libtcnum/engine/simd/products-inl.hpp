@@ -12,13 +12,20 @@ struct Cell {
   int index;
 };
 
-/// A vector for each cell.
-struct Cells {
-  alignas(64) double data[max_cells * lanes];
+/// A vector for each cell. In 32 bits a row has two cells, whatever the job's width.
+template <class T>
+struct CellsOf {
+  static constexpr int width = sizeof(Doubles) / sizeof(T);             ///< The lanes of a cell.
+  static constexpr int vectors = panel_columns / width;                 ///< In a full row.
+  static constexpr int rows = register_rows * panel_vectors / vectors;  ///< As many as the registers hold.
 
-  HWY_INLINE Doubles operator[](int index) const { return load(data + index * lanes); }
-  HWY_INLINE void set(int index, Doubles x) { store(x, data + index * lanes); }
+  alignas(64) T data[panel_rows * panel_columns];
+
+  HWY_INLINE Vector<T> operator[](int index) const { return hn::Load(lanes_of<T>, data + index * width); }
+  HWY_INLINE void set(int index, Vector<T> x) { hn::Store(x, lanes_of<T>, data + index * width); }
 };
+
+using Cells = CellsOf<double>;
 
 inline int cell_count(const Job& job) { return job.a.rows * job.b.vectors; }
 
@@ -55,6 +62,28 @@ template <int rows, int vectors>
 HWY_INLINE void multiply_add(const double* a, const double* b, Doubles (&sums)[rows * vectors]) {
   unrolled<rows * vectors>([&](int i) TCNUM_LANES {
     sums[i] = hn::MulAdd(splat(a[i / vectors * max_depth]), load(b + i % vectors * lanes), sums[i]);
+  });
+}
+
+/// Adds the products of 16-bit pairs.
+HWY_INLINE Integers add_pairs(Integers a, Integers b, Integers sum) {
+  Integers other = hn::Zero(di32);
+  const Integers some =
+      hn::ReorderWidenMulAccumulate(di32, hn::BitCast(di16, a), hn::BitCast(di16, b), hn::Zero(di32), other);
+  return sum + hn::RearrangeToOddPlusEven(some, other);
+}
+
+/// The same on the panels' narrow copies, as floats or as pairs of integers.
+template <int rows, int vectors, class V>
+HWY_INLINE void multiply_add(const std::uint32_t* a, const std::uint32_t* b, V (&sums)[rows * vectors]) {
+  unrolled<rows * vectors>([&](int i) TCNUM_LANES {
+    const V x = hn::BitCast(hn::DFromV<V>(), hn::Set(du32, a[i / vectors * max_depth]));
+    const V y = hn::BitCast(hn::DFromV<V>(), hn::Load(du32, b + i % vectors * float_lanes));
+    if constexpr (std::is_same_v<V, Floats>) {
+      sums[i] = hn::MulAdd(x, y, sums[i]);
+    } else {
+      sums[i] = add_pairs(x, y, sums[i]);
+    }
   });
 }
 
@@ -110,66 +139,6 @@ HWY_NOINLINE inline void sum_products(const Job& job, int first, int count, Cell
   add_products(
       job, first, count, [](const Cell& /*unused*/) TCNUM_LANES { return splat(-0.0); },
       [&](const Cell& cell, Doubles sum) TCNUM_LANES { sums.set(cell.index, sum); });
-}
-
-/// Whether chain_blocks() takes the job: its panels are full, and each block is one group of a multiple of 4.
-inline bool can_chain_blocks(const Job& job) {
-  const Recipe& recipe = job.recipe;
-  return cell_count(job) == max_cells && recipe.group == recipe.span && recipe.span % 4 == 0 &&
-         recipe.model.accumulation.addend_subnormals == Subnormals::keep;
-}
-
-/// A block whose products are still to be added.
-struct OpenBlock {
-  Doubles sum;
-  Doubles power;  ///< 2^tag of the grid that they are cut to.
-  Doubles c;
-};
-
-/// The hot loop: takes `c` through several blocks from packed k `first`, with the sums in registers.
-/// A block begins as `start(block, cell, c)`, and the next c is `round(finish(block, cell, open))`.
-template <class Start, class Finish, class Round>
-HWY_INLINE void chain_blocks(const Job& job, int first, int blocks, Cells& c, Start start, Finish finish,
-                             Round round) {
-  constexpr int cells = register_rows * panel_vectors;
-  const int span = job.recipe.span;
-  for (int row = 0; row < panel_rows; row += register_rows) {
-    const auto cell = [row](int i) {
-      return Cell{row + i / panel_vectors, i % panel_vectors, row * panel_vectors + i};
-    };
-    const double* a = job.a.values[row] + first;
-    const double* b = job.b.values + first * panel_columns;
-    OpenBlock open[cells] = {};  // The implicit constructor would not be compiled for NEON.
-    Doubles sums[cells];
-    // Each step is taken for all cells before the next, so that the processor has independent work in sight.
-    const auto open_all = [&](int block) TCNUM_LANES {
-      unrolled<cells>([&](int i) TCNUM_LANES { sums[i] = (open[i] = start(block, cell(i), sums[i])).sum; });
-    };
-    const auto close_all = [&](int block) TCNUM_LANES {
-      unrolled<cells>([&](int i) TCNUM_LANES {
-        sums[i] = finish(block, cell(i), {sums[i], open[i].power, open[i].c});
-      });
-      unrolled<cells>([&](int i) TCNUM_LANES { sums[i] = round(sums[i]); });
-    };
-    unrolled<cells>([&](int i) TCNUM_LANES { sums[i] = c[cell(i).index]; });
-    open_all(0);
-    for (int block = 0;; ++block) {
-      const double* const end = a + span;
-      do {
-        unrolled<4>([&](int k) TCNUM_LANES {
-          multiply_add<register_rows, panel_vectors>(a + k, b + k * panel_columns, sums);
-        });
-        a += 4;
-        b += 4 * panel_columns;
-      } while (a != end);
-      // Leaving after close_all() would make GCC copy every sum to the stack.
-      if (block + 1 == blocks) break;
-      close_all(block);
-      open_all(block + 1);
-    }
-    close_all(blocks - 1);
-    unrolled<cells>([&](int i) TCNUM_LANES { c.set(cell(i).index, sums[i]); });
-  }
 }
 
 /// The exact product at packed k.

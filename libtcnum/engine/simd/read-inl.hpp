@@ -160,13 +160,24 @@ inline void convert_values(const Source& source, double* data, int count) {
 
 /// Turns what copy_codes() wrote, and padding of zero bits, into the operands' values.
 inline void decode_operands(const Model& model, const Source& source, double* data, int count) {
-  if (source.format.is_integer()) return decode_integers(source.format, data, count);
-  const bool converts = converts_in_lanes(source);
-  if (!converts || source.view.format != f64)
-    decode_floats(converts ? source.view.format : source.format, data, count);
-  if (converts) convert_values(source, data, count);
-
   const Multiplication& multiplication = model.multiplication;
+  if (source.format.is_integer()) {
+    decode_integers(source.format, data, count);
+    // As signs, two bits multiply to -1 where they differ.
+    for (int i = 0; multiplication.exclusive_or && i < count * lanes; i += lanes)
+      store(hn::NegMulAdd(splat(2), load(data + i), splat(1)), data + i);
+    return;
+  }
+  const bool converts = converts_in_lanes(source);
+  const Format& given = converts ? source.view.format : source.format;
+  if (given != f64) decode_floats(given, data, count);
+  if (source.format == f64) {
+    for (int i = 0; i < count * lanes; i += lanes)
+      store(decline_if(hn::IsInf(load(data + i)), load(data + i)), data + i);
+  } else if (converts) {
+    convert_values(source, data, count);
+  }
+
   if (multiplication.operand_subnormals != Subnormals::keep) {
     const Doubles least_normal = splat(power_of_two(source.format.min_exponent()));
     for (int i = 0; i < count * lanes; i += lanes)

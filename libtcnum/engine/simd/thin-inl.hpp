@@ -3,11 +3,6 @@
 // A product of two 16-bit values is exact in f32. Scaled to the block's grid, it converts to an integer,
 // which cuts it toward zero. Tags are biased as an f32's exponent is.
 
-constexpr hn::Repartition<float, decltype(df)> df32;
-using Floats = hn::Vec<decltype(df32)>;
-using Integers = hn::Vec<decltype(di32)>;
-constexpr int float_lanes = 2 * lanes;
-
 /// For a value that is known to fit, which spares Highway's care for those that do not.
 HWY_INLINE Integers cut_to_integer(Floats x) {
 #if HWY_TARGET <= HWY_AVX3

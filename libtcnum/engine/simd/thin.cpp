@@ -11,6 +11,8 @@ namespace {
 /// With more, packing pays.
 constexpr Index most_thin_rows = 16;
 constexpr Index most_thin_depth = 4096;
+/// Where each k lies on a page of its own, only so many stay in the cache for the next lines.
+constexpr Index most_strided_depth = 32;
 
 bool has_thin_kernel(const Recipe& recipe) {
   const Model& model = recipe.model;
@@ -21,7 +23,7 @@ bool has_thin_kernel(const Recipe& recipe) {
          (recipe.span == 8 || recipe.span == 16) && thin_step % recipe.k == 0 &&
          model.multiplication == Multiplication{} && fused.alignment_bits <= 25 && recipe.tag_floor <= -100 &&
          sum.format == f32 && !sum.rounded_to && sum.rounding == Rounding::rz &&
-         sum.zero_sign != ZeroSign::ieee;
+         sum.zero_sign != ZeroSign::ieee && !sum.addend_format && !sum.result_format;
 }
 
 }  // namespace
@@ -60,12 +62,14 @@ Index ThinRunner::run(const Inputs& inputs, const Tile& tile, const Segment& seg
   const Index lanes = Index{2} * kernels_.lanes;
   const Index rows = std::min(tile.rows, tile.columns);
   const Index lines = std::max(tile.rows, tile.columns);
-  const Index depth = std::min(segment.length / thin_step * thin_step, most_thin_depth);
+  const bool a_is_thin = tile.rows < tile.columns;
+  const Index step_along_k = a_is_thin ? inputs.b.view.strides.row : inputs.a.view.strides.column;
+  const Index depth = std::min(segment.length / thin_step * thin_step,
+                               step_along_k == 1 ? most_thin_depth : most_strided_depth);
   if (!suits_unit_ || inputs.a_index || rows > most_thin_rows || lines < std::max(lanes, 4 * rows) ||
       depth < 2 * thin_step)
     return 0;
 
-  const bool a_is_thin = tile.rows < tile.columns;
   const MatrixView a =
       inputs.a.view.slice({tile.origin.batch, tile.origin.row, segment.begin}, {1, tile.rows, depth});
   const MatrixView b =
