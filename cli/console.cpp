@@ -14,6 +14,7 @@
 #include <system_error>
 
 #include "tcnum/error.hpp"
+#include "tcnum/multiword.hpp"
 
 namespace tcnum::cli {
 namespace {
@@ -89,6 +90,13 @@ void note_evidence(const Instruction& row) {
   for (const Reading& reading : row.readings)
     names += names.empty() ? reading.name + " (the default)" : ", " + reading.name;
   note(to_string(row) + " is disputed: sources disagree and no vector decides; --reading takes " + names);
+}
+
+void note_evidence(const Schedule& schedule) {
+  if (!schedule.multiword) return;
+  if (const SchemeFacts facts = facts_of(*schedule.multiword); !facts.measured && !facts.source.empty())
+    note(to_string(*schedule.multiword) + " follows the steps of " + std::string(facts.source) +
+         ", and no result from a GPU tests it");
 }
 
 const std::string& command_line() { return recorded_command_line; }

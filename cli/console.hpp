@@ -10,6 +10,7 @@
 
 #include "tcnum/catalog.hpp"
 #include "tcnum/progress.hpp"
+#include "tcnum/schedule.hpp"
 
 namespace tcnum::cli {
 
@@ -27,6 +28,9 @@ std::string printable(std::string_view text);
 
 /// Says that a row is only reported, or disputed, if it is; once for each row.
 void note_evidence(const Instruction& row);
+
+/// The same for a published multiword scheme that no GPU has confirmed.
+void note_evidence(const Schedule& schedule);
 
 /// "tcnum" and its arguments, quoted for a shell where they need it: what a file records as its origin.
 const std::string& command_line();

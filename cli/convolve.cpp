@@ -1,5 +1,6 @@
 // tcnum convolve and check-convolution.
 #include "array_result.hpp"
+#include "tcnum/multiword.hpp"
 #include "tcnum/profile_file.hpp"
 
 namespace tcnum::cli {
@@ -61,7 +62,8 @@ class ConvolutionCommand : public Command {
   }
 
   Format output_format() const {
-    return made_.schedule.product.out.value_or(made_.unit.model.accumulation.format);
+    return made_.schedule.product.out.value_or(
+        apparent_unit(made_.unit, made_.schedule.product).model.accumulation.format);
   }
 
   std::string x_, w_, bias_, profile_;

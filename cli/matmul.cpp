@@ -47,7 +47,7 @@ class MatmulCommand final : public Command {
       check_matrix_output(output_, shape);
     }
 
-    Matrix d(product.schedule.out.value_or(product.unit().model.accumulation.format), shape);
+    Matrix d(product.result_format(), shape);
     const Report report =
         product.prediction
             ? product.prediction->matmul_into(d.mutable_view(), product.operands(), execution_)

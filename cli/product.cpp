@@ -10,6 +10,7 @@
 #include "overwrite.hpp"
 #include "tcnum/matmul.hpp"
 #include "tcnum/matrix_file.hpp"
+#include "tcnum/multiword.hpp"
 #include "tcnum/quantize.hpp"
 #include "tcnum/warnings.hpp"
 
@@ -217,6 +218,10 @@ void note_warnings(const Product& product, const Options& options, const Executi
 
 Operands LoadedOperands::operands() const { return {a, b, c, a_index, a_scale, b_scale, bias}; }
 
+Format Product::result_format() const {
+  return schedule.out.value_or(apparent_unit(unit(), schedule).model.accumulation.format);
+}
+
 Extents LoadedOperands::extents(const Shape& shape) const {
   Extents sizes(batch);
   if (sizes.product() != shape.batches) sizes = {shape.batches};
@@ -252,8 +257,9 @@ Product OperandArguments::load(const Options& options) const {
   const Schedule schedule = predicted ? predicted->schedule : choose_schedule(options);
   const ChosenUnit chosen = predicted ? unit_of(*predicted) : choose_unit(options, files.traits());
   if (chosen.row != nullptr) note_evidence(*chosen.row);
+  note_evidence(schedule);
 
-  const Model& model = chosen.unit.model;
+  const Model model = apparent_unit(chosen.unit, schedule).model;
   const Format accumulator = model.accumulation.format;
   Product product{
       files.read({model.a,

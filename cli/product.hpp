@@ -35,6 +35,7 @@ struct Product : LoadedOperands {
   std::optional<Prediction> prediction = {};  ///< If a profile chose those two.
 
   const Unit& unit() const { return chosen.unit; }
+  Format result_format() const;
 };
 
 /// Notes each option that has no effect, but for the field that the command itself uses.

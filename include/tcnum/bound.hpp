@@ -24,8 +24,16 @@ struct ErrorBound {
 /// underflows in f32.
 ///
 /// A unit aligns by exponents, so in S a subnormal operand counts as the least normal number. For a Grouped
-/// summation, any non-zero element counts as at least 1.
+/// summation, any non-zero element counts as at least 1. Under a multiword scheme the operands are in the
+/// formats of apparent_unit(), and one counts as at least the least number whose words are all normal.
+/// Ozaki's schemes have no such bound, so theirs is infinite; error_bounds() has one for them.
 ErrorBound error_bound(const Unit& unit, Index k, const Schedule& schedule = {});
+
+/// Higham and Mary's probabilistic bound, under the same conditions. It holds at any one output with this
+/// probability if each step's error has a mean of zero, whatever the errors before it. A unit that truncates
+/// does not promise that, and can exceed the bound on data of one sign. It is never above error_bound().
+ErrorBound probabilistic_bound(const Unit& unit, Index k, const Schedule& schedule = {},
+                               double probability = 0.99);
 
 /// The bound on |d - exact| at each output, in f64, from the operands' magnitudes and with no conditions:
 /// conversion, flushing and scales are included. It is infinite where an operand is not finite or a sum may

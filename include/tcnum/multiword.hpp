@@ -1,15 +1,34 @@
 // Precise products from imprecise units: each operand is cut into words, and the unit multiplies pairs of
-// words. Part of tcnum::analysis.
+// words. Schedule::multiword chooses a scheme for matmul() and for all that takes its arguments.
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string>
+#include <string_view>
 
 #include "tcnum/execution.hpp"
 #include "tcnum/operands.hpp"
+#include "tcnum/schedule.hpp"
 #include "tcnum/unit.hpp"
 
 namespace TCNUM_EXPORT tcnum {
+
+/// What is known of a scheme.
+struct SchemeFacts {
+  std::optional<Format> format = {};  ///< Of the unit that it is published for, and takes by default.
+  std::string_view source = {};       ///< Whose steps it follows; empty if they are tcnum's own.
+  bool measured = false;              ///< It gives every bit of a result that was captured from a GPU.
+
+  friend bool operator==(const SchemeFacts&, const SchemeFacts&) = default;
+};
+
+SchemeFacts facts_of(MultiwordScheme scheme);
+
+/// The formats of A, B and the accumulator, and the instruction's k, as the rest of a schedule sees them.
+/// Under a multiword scheme this is a wider unit that rounds only once in each instruction, and otherwise it
+/// is `unit`. Throws if the scheme cannot run on `unit`.
+Unit apparent_unit(const Unit& unit, const Schedule& schedule);
 
 /// Where the words' products are added. Additions outside the unit are IEEE, in the result's format.
 enum class Accumulate : std::uint8_t {
@@ -44,9 +63,10 @@ struct Multiword {
   friend bool operator==(const Multiword&, const Multiword&) = default;
 };
 
-/// A * B + C on a dense, unscaled unit. The result is in the accumulator's format for `inside`, otherwise in
-/// f32 (f64 if f32 cannot hold the accumulator); from an integer unit it is in f64. An operand's infinity or
-/// NaN, or an overflow of its first word, makes the outputs that it reaches infinite or NaN.
+/// matmul() with one of the three general schemes, on a dense, unscaled unit. The result is in the
+/// accumulator's format for `inside`, otherwise in f32 (f64 if f32 cannot hold the accumulator); from an
+/// integer unit it is in f64. An operand's infinity or NaN, or an overflow of its first word, makes the
+/// outputs that it reaches infinite or NaN.
 Matrix multiword_matmul(const Unit& unit, const Operands& operands, const Multiword& scheme = {},
                         const Execution& execution = {});
 

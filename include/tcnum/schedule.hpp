@@ -46,6 +46,24 @@ enum class EpilogueOrder : std::uint8_t {
   late_bias,    ///< store(fma(alpha, s, beta * c)) + bias.
 };
 
+/// How a precise product is made on an imprecise unit: each operand is cut into *words* in the unit's format,
+/// and the unit multiplies pairs of words. docs/multiword.md gives each scheme's steps.
+enum class MultiwordScheme : std::uint8_t {
+  // These three take any format and any number of words, and are those of tcnum::Accumulate.
+  inside,
+  separate,
+  outside,
+  // These follow their sources, and take operands in f32.
+  cutlass_3xtf32,
+  triton_tf32x3,
+  ootomo_yokota,
+  bf16x9,
+  // These give results in f64.
+  ozaki1,  ///< Digits, on one fixed-point grid for each row of A and column of B.
+  ozaki2,  ///< Residues, joined by the Chinese remainder theorem.
+};
+
+EnumNames enum_names(MultiwordScheme);
 EnumNames enum_names(Reduction);
 EnumNames enum_names(Addend);
 EnumNames enum_names(EpilogueOrder);
@@ -118,6 +136,13 @@ struct Schedule {
   /// With `split_k_count`, gives the splits equally many tiles, and one more to as many of the last as need
   /// it.
   bool split_k_balanced = false;
+
+  /// Makes each chain a multiword product. The other fields then apply as they would on apparent_unit().
+  std::optional<MultiwordScheme> multiword = {};
+  int words = 0;  ///< Of each operand, or the moduli of `ozaki2`; 0 means the scheme's usual number.
+  /// How many pairs (i, j) of words are multiplied, in the order of i + j, then of i. 0 means those with
+  /// i + j < words.
+  int word_products = 0;
 
   friend bool operator==(const Schedule&, const Schedule&) = default;
 };

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "model/schemes.hpp"
 #include "support/integers.hpp"
 
 namespace tcnum::detail {
@@ -104,6 +105,15 @@ void apply_settings(ChosenUnit& chosen, const std::vector<std::string>& settings
   if (!shown.empty()) chosen.name += " with " + join(shown);
 }
 
+/// A published multiword scheme names its format, unless the user has named one.
+Options with_scheme_format(Options options) {
+  if (options.a || !options.instruction.empty() || !options.model.empty()) return options;
+  Schedule schedule;
+  for (const auto& [name, value] : options.schedule) set_field(schedule, name, value);
+  if (schedule.multiword) options.a = usual_format(*schedule.multiword);
+  return options;
+}
+
 void read_operand_formats(Options& options, std::string_view text) {
   const std::size_t comma = text.find(',');
   options.a = parse_format(text.substr(0, comma));
@@ -145,8 +155,9 @@ std::vector<std::string> product_options(std::vector<std::string> unit, const Mo
   return unit;
 }
 
-ChosenUnit choose_unit(const Options& options, const OperandTraits& operands,
+ChosenUnit choose_unit(const Options& given, const OperandTraits& operands,
                        const std::function<ChosenUnit()>& from_file) {
+  const Options options = with_scheme_format(given);
   const int sources =
       int{!options.gpu.empty()} + int{!options.model.empty()} + int{!options.baseline.empty()};
   if (sources != 1) {

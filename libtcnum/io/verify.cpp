@@ -1,6 +1,7 @@
 #include "io/json.hpp"
 #include "io/safetensors.hpp"
 #include "tcnum/matmul.hpp"
+#include "tcnum/multiword.hpp"
 #include "tcnum/vector_file.hpp"
 
 namespace tcnum {
@@ -31,7 +32,7 @@ Operands operands_for(const VectorFile& file, const Model& model) {
 Verification verify(const VectorFile& file, const Unit& unit, const Schedule& schedule,
                     const Execution& execution) {
   const Operands operands = operands_for(file, unit.model);
-  const Format format = schedule.out.value_or(unit.model.accumulation.format);
+  const Format format = schedule.out.value_or(apparent_unit(unit, schedule).model.accumulation.format);
   if (file.d.format() != format && !detail::is_container(file.d.format(), format))
     fail("its d is in ", file.d.format(), ", but the result is in ", format);
   const Shape shape = result_shape(unit, operands);

@@ -47,6 +47,13 @@ const detail::FieldTable<Schedule>& schedule_table() {
        &S::lane_reduction},
       {"--split-k-balanced", "", "Share the tiles evenly, with any extra ones in the last splits",
        &S::split_k_balanced},
+      {"--multiword", "SCHEME",
+       "Build a precise product from several on the unit: " +
+           detail::join(enum_names(MultiwordScheme{}).names),
+       &S::multiword},
+      {"--words", "N", "How many words each operand is cut into, or how many moduli ozaki2 takes", &S::words},
+      {"--word-products", "N", "How many pairs of words are multiplied, the most significant first",
+       &S::word_products},
   };
   return table;
 }
@@ -58,6 +65,13 @@ EnumNames enum_names(Reduction /*unused*/) {
                                                "in-place",      "serial",        "halves",
                                                "paired-halves", "reversed-tree", "in-fours"};
   return {"reduction", names};
+}
+
+EnumNames enum_names(MultiwordScheme /*unused*/) {
+  static constexpr std::string_view names[] = {"inside",         "separate",      "outside",
+                                               "cutlass-3xtf32", "triton-tf32x3", "ootomo-yokota",
+                                               "bf16x9",         "ozaki1",        "ozaki2"};
+  return {"multiword scheme", names};
 }
 
 EnumNames enum_names(Addend /*unused*/) {
@@ -120,6 +134,10 @@ void validate(const Schedule& schedule) {
     fail(OptionName{"split_k_balanced"}, " needs split_k_count, without split_k_interleaved");
   if (schedule.split_k_interleaved && schedule.residue_first > 0)
     fail("give ", OptionName{"split_k_interleaved"}, " or residue_first, not both");
+  if (schedule.words < 0 || schedule.words > 64)
+    fail(OptionName{"words"}, " is ", schedule.words, "; it must be 1 to 64, or 0 for the usual number");
+  if (schedule.word_products < 0)
+    fail(OptionName{"word_products"}, " is ", schedule.word_products, "; it must not be negative");
   if (schedule.partial_format) validate(*schedule.partial_format);
   if (schedule.out) validate(*schedule.out);
 }

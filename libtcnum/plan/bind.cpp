@@ -168,9 +168,13 @@ Source bind_chain_c(const Unit& unit, const MatrixView& c, const Shape& shape) {
   return make_source(broadcast(c, shape), unit.model.accumulation.format, {.convert = Rounding::rne}, 0);
 }
 
-Problem apply_schedule(const Inputs& inputs, const Shape& shape, const Operands& operands,
-                       Schedule schedule) {
+Problem apply_schedule(const Inputs& inputs, const Shape& shape, const Operands& operands, Schedule schedule,
+                       std::shared_ptr<const MultiwordPlan> multiword) {
+  if (schedule.multiword && !multiword)
+    fail("the order of a multiword product cannot be searched for; leave out ", OptionName{"multiword"},
+         ", or check the result against each scheme");
   Problem problem{inputs, shape, operands.b.shape.rows};
+  problem.multiword = std::move(multiword);
   if (!problem.model().scaling) {
     problem.a_scale = bind_scales(operands.a_scale, Side::a, schedule.a_scale_layout, shape.rows, problem.k);
     problem.b_scale =
@@ -200,7 +204,9 @@ Problem bind(const Unit& unit, const Operands& operands, const Schedule& schedul
   validate(unit);
   validate(schedule);
   const Shape shape = check_shapes(unit, operands);
-  return apply_schedule(bind_inputs(unit, operands, schedule), shape, operands, schedule);
+  const auto multiword = plan_multiword(unit, schedule);
+  return apply_schedule(bind_inputs(multiword ? multiword->apparent : unit, operands, schedule), shape,
+                        operands, schedule, multiword);
 }
 
 bool overwrites_an_operand(const MatrixView& d, const Operands& operands) {

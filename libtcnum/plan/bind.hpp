@@ -33,9 +33,11 @@ Inputs bind_inputs(const Unit& unit, const Operands& operands, const Schedule& s
 /// C as the start of the chains.
 Source bind_chain_c(const Unit& unit, const MatrixView& c, const Shape& shape);
 
-/// The last part of bind(), for inputs that are bound already. Needs the default FloatEnvironment.
+/// The last part of bind(), for inputs that are bound already. A schedule with a multiword scheme needs its
+/// plan, and inputs on the plan's apparent unit. Needs the default FloatEnvironment.
 [[gnu::noinline]] Problem apply_schedule(const Inputs& inputs, const Shape& shape, const Operands& operands,
-                                         Schedule schedule);
+                                         Schedule schedule,
+                                         std::shared_ptr<const MultiwordPlan> multiword = {});
 
 /// A sparse unit needs `operands.a_index`. The problem refers to `unit` and to the operands' memory.
 Problem bind(const Unit& unit, const Operands& operands, const Schedule& schedule);

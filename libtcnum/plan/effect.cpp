@@ -30,10 +30,12 @@ Problem outline(const Unit& unit, const Operands& operands, const Schedule& sche
   const FloatEnvironment environment;
   validate(unit);
   validate(schedule);
-  Inputs inputs{unit, make_source(operands.a, unit.model.a, schedule, 0),
-                make_source(operands.b, unit.model.b, schedule, 1)};
+  const auto multiword = plan_multiword(unit, schedule);
+  const Unit& apparent = multiword ? multiword->apparent : unit;
+  Inputs inputs{apparent, make_source(operands.a, apparent.model.a, schedule, 0),
+                make_source(operands.b, apparent.model.b, schedule, 1)};
   inputs.keys = {schedule.seed, {0, schedule.row_offset, schedule.column_offset}};
-  return apply_schedule(inputs, check_shapes(unit, operands), operands, schedule);
+  return apply_schedule(inputs, check_shapes(unit, operands), operands, schedule, multiword);
 }
 
 Effect::Effect(const Unit& unit, const Operands& operands, const Schedule& schedule) {
@@ -48,6 +50,10 @@ Effect::Effect(const Unit& unit, const Operands& operands, const Schedule& sched
       if (x.constant != Scaled::Constant::one)
         note(std::bit_cast<std::uint64_t>(problem.plan.constants.of(x.constant)));
     }
+  }
+  if (const auto& plan = problem.multiword) {
+    note(plan->scheme, plan->words, plan->pairs.size(), plan->floats.first_rounding);
+    draws = draws || plan->floats.first_rounding == Rounding::stochastic;
   }
   if (draws) note(schedule.seed, schedule.row_offset, schedule.column_offset);
   for (const Source& source : {problem.inputs.a, problem.inputs.b}) {

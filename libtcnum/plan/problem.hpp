@@ -2,6 +2,7 @@
 #pragma once
 
 #include "format/carrier.hpp"
+#include "plan/multiword.hpp"
 #include "plan/order.hpp"
 #include "plan/plan.hpp"
 
@@ -54,7 +55,11 @@ struct Problem {
   Conversion out_conversion = {};
 
   Plan plan = {};
+  /// If set, it runs each chain, and the unit of `inputs` is its apparent one.
+  std::shared_ptr<const MultiwordPlan> multiword = {};
 
+  /// The unit that multiplies.
+  const Unit& real_unit() const { return multiword ? multiword->unit : inputs.unit; }
   const Model& model() const { return inputs.unit.model; }
   bool has_scales() const { return a_scale || b_scale; }
   /// Scales that vary along k multiply each chain as it is promoted, and not the sum in the epilogue.

@@ -1,5 +1,6 @@
 // Formats, units, the catalog, schedules and products.
 #include "binding.hpp"
+#include "tcnum/multiword.hpp"
 #include "tcnum/options.hpp"
 #include "tcnum/presets.hpp"
 #include "tcnum/trace.hpp"
@@ -146,6 +147,15 @@ void bind_products(nb::module_& module) {
     for (const Warning& each : find_warnings(unit, operands, schedule, execution, base))
       found.emplace_back(each.field, to_string(each));
     return found;
+  });
+  module.def("apparent_formats", [](const Unit& unit, const Schedule& schedule) {
+    const Model model = apparent_unit(unit, schedule).model;
+    return std::tuple(to_string(model.a), to_string(model.b), to_string(model.accumulation.format));
+  });
+  module.def("scheme_facts", [](const std::string& name) {
+    const SchemeFacts facts = facts_of(parse<MultiwordScheme>(name));
+    return std::tuple(facts.format ? to_string(*facts.format) : "", std::string(facts.source),
+                      facts.measured);
   });
   module.def("is_stochastic", &is_stochastic);
   module.def("simd_targets", &simd_targets);

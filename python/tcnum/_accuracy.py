@@ -155,6 +155,7 @@ def multiword_matmul(
     """A precise product from an imprecise unit, which multiplies words of the operands.
 
     The default is 3xTF32 on a tf32 unit, and split f16 on an f16 one. An integer unit gives Ozaki's scheme.
+    The keyword `multiword` of `matmul` gives these with any schedule, and the published schemes too.
 
     Args:
         words: How many each operand is cut into.

@@ -122,7 +122,9 @@ class Convolution:
         self, unit: Unit, schedule: _core.ConvolutionSchedule, execution: _core.Execution
     ) -> tuple[Array, str]:
         """The result, and the name of the back end."""
-        out = as_format(schedule.product.fields()["out_format"] or unit.acc_format)
+        out = as_format(
+            schedule.product.fields()["out_format"] or _core.apparent_formats(unit, schedule.product)[2]
+        )
         y = empty_result(out, self.stack)
         backend = _core.convolve_into((y, out), unit, self.operands, schedule, execution)
         return like(self.model, values_of((y, out.name)).reshape(self.shape)), backend

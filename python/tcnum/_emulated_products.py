@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Callable
-from typing import Any
+from typing import Any, TypeAlias
 
 import torch
 from torch import Tensor
@@ -21,13 +21,36 @@ from tcnum._torch_calls import Call, Grouped
 from tcnum._torch_library import describe, format_of
 from tcnum._units import Instruction, Unit, find_architecture, format_pair
 
+_WORD_KEYWORDS = ("multiword", "words", "word_products")
+_FORMAT_KEYWORDS = ("in_format", "acc_format", "instruction")
+
+ScheduleChoice: TypeAlias = Schedule | Callable[[Call], Schedule] | None
+
+
+def choose_products(
+    profile: _core.Profile, options: dict[str, Any], schedule: ScheduleChoice, tally: Tally
+) -> tuple[Products, Products]:
+    """For tensors of up to 16 bits, and for wider ones. A multiword scheme is for the wider ones alone."""
+    given = schedule if isinstance(schedule, Schedule) else Schedule()
+    words = {name: options.get(name, getattr(given, name)) for name in _WORD_KEYWORDS}
+    if words["multiword"] is None:
+        both = Products(profile, options, schedule, tally)
+        return both, both
+    usual, _, _ = _core.scheme_facts(words["multiword"])
+    named = {} if not usual or options.keys() & {"instruction", "unit", "model"} else {"in_format": usual}
+    wide = Products(profile, named | options | words, schedule, tally)
+    others = {name: x for name, x in options.items() if name not in _WORD_KEYWORDS + _FORMAT_KEYWORDS}
+    if given.multiword:
+        schedule = given.replace(multiword=None, words=0, word_products=0)
+    return Products(profile, others, schedule, tally), wide
+
 
 class Products:
     def __init__(
         self,
         profile: _core.Profile,
         options: dict[str, Any],
-        schedule: Schedule | Callable[[Call], Schedule] | None,
+        schedule: ScheduleChoice,
         tally: Tally,
     ) -> None:
         self.profile, self.options, self.schedule, self.tally = profile, options, schedule, tally
@@ -37,6 +60,7 @@ class Products:
         self.has_own_unit = not options.keys().isdisjoint(UnitOptions.__annotations__.keys() - {"gpu"})
         self.has_own_formats = not options.keys().isdisjoint({"in_format", "instruction", "unit", "model"})
         self.has_own_steps = not options.keys().isdisjoint(SCHEDULE_KEYWORDS)
+        self.words = {name: options[name] for name in _WORD_KEYWORDS if name in options}
         self._predict = functools.lru_cache(maxsize=4096)(
             lambda call: adopt_prediction(profile.predict(call))
         )
@@ -45,6 +69,13 @@ class Products:
         """The one that the caller chose, for tensors in this format."""
         named = {} if self.has_own_formats else {"in_format": in_format}
         return choose_unit(self.options | named, (in_format, in_format, 0, False, None, 0))
+
+    def doubt(self) -> str:
+        """Why the steps of the multiword scheme are assumed, if they are."""
+        if not self.words.get("multiword"):
+            return ""
+        _, source, measured = _core.scheme_facts(self.words["multiword"])
+        return f"no result from a GPU tests these steps of {source}" if source and not measured else ""
 
     def run_groups(self, grouped: Grouped) -> Tensor | str:
         result = grouped.like.a.new_zeros(grouped.shape, dtype=grouped.like.out_dtype)
@@ -71,7 +102,7 @@ class Products:
             del options["gpu"]
         elif is_wide:
             options["in_format"] = order.unit.a_format
-        self.tally.order(call, basis, note)
+        self.tally.order(call, *(("assumed", doubt) if (doubt := self.doubt()) else (basis, note)))
         return self._multiply(call, order, options)
 
     def _choose_order(self, call: Call) -> tuple[Prediction, Schedule, str, str]:

@@ -15,7 +15,7 @@ from tcnum._attention import AttentionPrediction, adopt_attention
 from tcnum._convolution import ConvolutionOrder
 from tcnum._core import Error
 from tcnum._coverage import Tally
-from tcnum._emulated_products import Products
+from tcnum._emulated_products import Products, choose_products
 from tcnum._formats import as_format
 from tcnum._options import choose_execution
 from tcnum._profiles import Settings
@@ -41,7 +41,7 @@ class Emulation(OperationMode):
         super().__init__()
         self.profile, self.tally = profile, Tally(strict)
         self.coverage = self.tally.coverage
-        self.products = Products(profile, options, schedule, self.tally)
+        self.products, self.wide_products = choose_products(profile, options, schedule, self.tally)
         self.architecture, self.has_own_unit = self.products.architecture, self.products.has_own_unit
         self.attention: dict[Settings, AttentionPrediction] = {}
         # Only products run on the CUDA back end.
@@ -49,6 +49,9 @@ class Emulation(OperationMode):
         self.execution = choose_execution(options | {"backend": "auto"} if is_cuda else options)
         self.is_nvidia = self.architecture is not None and self.architecture.vendor == "NVIDIA"
         self.steps = Steps(self.execution, profile.provenance()[2] or 132)
+
+    def _products_for(self, x: Tensor) -> Products:
+        return self.wide_products if x.itemsize > 2 else self.products
 
     def on_unseen(self, name: str, hides_functions: bool) -> None:
         if hides_functions:
@@ -121,7 +124,7 @@ class Emulation(OperationMode):
         if described not in self.attention:
             self.attention[described] = adopt_attention(self.profile.predict_attention(described))
         order = self.attention[described]
-        if not order.is_fused or (self.has_own_unit and in_format.itemsize > 2):
+        if not order.is_fused or (self.wide_products.has_own_unit and in_format.itemsize > 2):
             return given.unfused
         unit = self.products.own_unit(in_format) if self.has_own_unit else order.unit
         basis = ("assumed", "the unit was chosen") if self.has_own_unit else (order.basis, order.note)
@@ -148,9 +151,9 @@ class Emulation(OperationMode):
             return result
         order = ConvolutionOrder.adopt(self.profile.predict_convolution(given.describe(call)))
         unit, schedule, basis = order.unit, order.schedule, (order.basis, order.note)
-        if self.has_own_unit:
-            unit, basis = self.products.own_unit(given.in_format), ("assumed", "the unit was chosen")
-            steps = adopt_schedule(schedule.product)
+        if (products := self._products_for(given.x)).has_own_unit:
+            unit, basis = products.own_unit(given.in_format), ("assumed", "the unit was chosen")
+            steps = adopt_schedule(schedule.product).replace(**products.words)
             schedule = schedule.with_product(steps.replace(convert=steps.convert or "rne")._native)
         y, backend = call.run(unit, schedule, self.execution)
         if order.is_finite_only and not all(x.isfinite().all() for x in (given.x, given.w, y)):
@@ -165,9 +168,9 @@ class Emulation(OperationMode):
         call = read_call(func, self.architecture.vendor if self.architecture else "NVIDIA", args, kwargs)
         outcome: Tensor | str
         if isinstance(call, Call):
-            outcome = self.products.run(call)
+            outcome = self._products_for(call.a).run(call)
         elif isinstance(call, Grouped):
-            outcome = self.products.run_groups(call)
+            outcome = self._products_for(call.like.a).run_groups(call)
         else:
             outcome = call
         if isinstance(outcome, Tensor):

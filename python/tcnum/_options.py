@@ -115,6 +115,8 @@ def choose_unit(options: Mapping[str, Any], traits: Traits | None = None) -> Uni
         texts["gpu"] = gpu_or_chip(texts.get("gpu"), texts.pop("chip"))
     for name in {"in_format", "acc_format"}.intersection(given):
         texts[name] = ",".join(str(format) for format in format_pair(options[name]) if format is not None)
+    if scheme := options.get("multiword") or getattr(options.get("schedule"), "multiword", None):
+        texts["multiword"] = str(scheme)  # A published scheme names its format.
     return Unit(_core.choose_unit(list(texts.items()), traits or (None, None, 0, False, None, 0)))
 
 
@@ -164,7 +166,8 @@ def make_plan(dtypes: tuple[Any, ...], k: int, scale_columns: int, /, **options:
     unit = choose_unit(options, (a, b, k, a_index is not None, a_scale, scale_columns))
     schedule = choose_schedule(options)
     scales = unit.scale_format
-    targets = (unit.a_format, unit.b_format, unit.acc_format, None, scales, scales, None)
+    a, b, accumulator = map(as_format, _core.apparent_formats(unit, schedule._native))
+    targets = (a, b, accumulator, None, scales, scales, None)
     formats = tuple(
         None if dtype is None else element_format(dtype, target)
         for dtype, target in zip(dtypes, targets, strict=True)
@@ -172,5 +175,5 @@ def make_plan(dtypes: tuple[Any, ...], k: int, scale_columns: int, /, **options:
     lacks_seed = "seed" not in options and schedule.seed == 0 and _core.is_stochastic(unit, schedule._native)
     is_plain = schedule.options == schedule._base.options() and dtypes[4] is dtypes[5] is None
     may_warn = lacks_seed or not is_plain or "backend" in options
-    out = schedule.out_format or unit.acc_format
+    out = schedule.out_format or accumulator
     return Plan(unit, schedule, choose_execution(options), formats, out, may_warn, lacks_seed)

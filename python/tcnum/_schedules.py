@@ -23,6 +23,17 @@ Reduction: TypeAlias = Literal[
 ]
 Addend: TypeAlias = Literal["auto", "chain", "epilogue"]
 Epilogue: TypeAlias = Literal["fused-alpha", "fused-beta", "late-c", "late-bias"]
+MultiwordScheme: TypeAlias = Literal[
+    "inside",
+    "separate",
+    "outside",
+    "cutlass-3xtf32",
+    "triton-tf32x3",
+    "ootomo-yokota",
+    "bf16x9",
+    "ozaki1",
+    "ozaki2",
+]
 
 _Class = TypeVar("_Class", bound=type)
 
@@ -56,6 +67,9 @@ class ScheduleFields(TypedDict, total=False):
     lane_run: int
     lane_reduction: Reduction
     split_k_balanced: bool
+    multiword: MultiwordScheme | None
+    words: int
+    word_products: int
 
 
 _DEFAULTS = _core.Schedule([]).fields()

@@ -95,7 +95,8 @@ def emulate(
             starting from ``call.schedule``.
         **options: Any keyword of `tcnum.matmul` for the unit, the schedule or the back end. With `in_format`,
             `instruction`, `unit` or `model`, all floating-point tensors are rounded to that unit's formats.
-            A keyword for the unit or the schedule applies to a kernel that does not split K.
+            A keyword for the unit or the schedule applies to a kernel that does not split K. With
+            `multiword`, the scheme and the formats beside it apply to the tensors in f32 and f64 alone.
 
     Yields:
         The `Coverage` of the block.

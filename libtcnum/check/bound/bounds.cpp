@@ -40,11 +40,38 @@ Loss larger(const Loss& x, const Loss& y) {
   return {std::max(x.relative, y.relative), x.absolute + y.absolute};
 }
 
+/// For a block in which at most `products` are not zero.
+BlockLoss loss_of_block(const Problem& problem, Index products) {
+  if (problem.multiword) return multiword_block_loss(*problem.multiword);
+  const Model& model = problem.model();
+  const Index stored =
+      problem.inputs.unit.is_sparse() ? stored_columns(problem.inputs.unit, products) : products;
+  return block_loss(model, static_cast<int>(std::min<Index>(stored, model.block_size)));
+}
+
+Loss squared(const Loss& loss) { return {loss.relative * loss.relative, loss.absolute}; }
+
+/// A problem of one output, of which only the shapes and formats may be looked at.
+Problem problem_of_length(const Unit& unit, Index k, const Schedule& schedule) {
+  const auto multiword = plan_multiword(unit, schedule);
+  const Unit& apparent = multiword ? multiword->apparent : unit;
+  Operands operands{{}, {nullptr, apparent.model.b, {1, k, 1}, {}}};
+  if (schedule.addend != Addend::chain)
+    operands.c = {nullptr, apparent.model.accumulation.format, {1, 1, 1}, {}};
+  return apply_schedule({apparent, {}, {}}, {1, 1, 1}, operands, schedule, multiword);
+}
+
+// No count of blocks overflows below this length.
+constexpr Index longest_bounded_k = Index{1} << 62;
+
 }  // namespace
 
 /// Follows the plan with each value's losses in place of the value. `block` is what one block loses.
 Bounds::Losses Bounds::follow(const Problem& problem, const Plan& plan, const BlockLoss& block,
-                              bool counts_additions) {
+                              bool counts_additions, bool squares) {
+  const auto loss_of = [&](const Format& format, Rounding mode) {
+    return squares ? squared(rounding_loss(format, mode)) : rounding_loss(format, mode);
+  };
   struct Value {
     Loss inner = {};
     Loss outer = {};
@@ -55,7 +82,7 @@ Bounds::Losses Bounds::follow(const Problem& problem, const Plan& plan, const Bl
   Losses total{{block.products.relative, 0}};
   for (const PlanStep& step : plan.steps) {
     Value& own = stack[step.level];
-    const Loss rounding = rounding_loss(step.format, step.rounding);
+    const Loss rounding = loss_of(step.format, step.rounding);
     // A term is loaded; then each factor is loaded and multiplies it; then it may be added.
     const auto term = [&](const Scaled& x, int additions) {
       Value value = x.value <= Scaled::Value::above ? stack[step.level_of(x)]
@@ -74,7 +101,7 @@ Bounds::Losses Bounds::follow(const Problem& problem, const Plan& plan, const Bl
       case Action::start:
         own = {};
         if (step.x.value == Scaled::Value::c && problem.chain_c->view.format != step.format)
-          own.inner = rounding_loss(step.format, Rounding::rz);
+          own.inner = loss_of(step.format, Rounding::rz);
         break;
       case Action::chain: {
         const Index blocks = step.segment.padded / problem.inputs.unit.block_span();
@@ -107,7 +134,9 @@ Bounds::Losses Bounds::follow(const Problem& problem, const Plan& plan, const Bl
 }
 
 Bounds::Bounds(const Problem& problem)
-    : inner_range_(unit_range(problem.model())), outer_range_{DBL_MAX}, output_range_{DBL_MAX} {
+    : inner_range_(problem.multiword ? multiword_range(*problem.multiword) : unit_range(problem.model())),
+      outer_range_{DBL_MAX},
+      output_range_{DBL_MAX} {
   const Unit& unit = problem.inputs.unit;
   const Model& model = unit.model;
   const Format& accumulator = model.accumulation.format;
@@ -117,7 +146,7 @@ Bounds::Bounds(const Problem& problem)
   if (accumulator.is_integer()) inner_range_.include(s32);
 
   const Index products = unit.is_sparse() ? stored_columns(unit, problem.k) : problem.k;
-  const BlockLoss block = block_loss(model, static_cast<int>(std::min<Index>(products, model.block_size)));
+  const BlockLoss block = loss_of_block(problem, problem.k);
   own_order_ = follow(problem, problem.plan, block, true);
 
   // Any order has at most one block and one addition for each product, for C and for the bias.
@@ -136,7 +165,7 @@ Bounds::Bounds(const Problem& problem)
       three.inner + three.outer +
       Loss{-two.inner.relative - two.outer.relative, -two.inner.absolute - two.outer.absolute};
   once_ = block.products.times(1, most) + one.inner;
-  repeated_ = (block_loss(model, 1).accumulator + further).times(most);
+  repeated_ = ((problem.multiword ? block : block_loss(model, 1)).accumulator + further).times(most);
   if (!accumulator.is_integer() || problem.scales_each_chain())
     repeated_ += rounding_loss(floats).times(most);
   epilogue_ = one.outer;
@@ -146,6 +175,13 @@ Bounds::Bounds(const Problem& problem)
 ErrorBound Bounds::coefficients(double gain) const {
   const Loss all = own_order_.all() + Loss{0, own_order_.underflow};
   return {grown({all.relative, 0}, 1), grown(all, 0, gain)};
+}
+
+double Bounds::sum_of_squares(const Problem& problem) {
+  const BlockLoss block = loss_of_block(problem, problem.k);
+  return follow(problem, problem.plan, {squared(block.products), squared(block.accumulator)}, true, true)
+      .all()
+      .relative;
 }
 
 bool Bounds::may_overflow(const Terms& terms, double inner, double outer) const {
@@ -186,15 +222,29 @@ ErrorBound error_bound(const Unit& unit, Index k, const Schedule& schedule) {
   validate(unit);
   validate(schedule);
   if (k < 0) detail::fail("k is ", k, "; it must not be negative");
-  // No count of blocks overflows below this length.
-  constexpr Index longest = Index{1} << 62;
-  if (k > longest)
-    return error_bound(unit, longest, schedule).relative == 0 ? ErrorBound{} : ErrorBound{HUGE_VAL, HUGE_VAL};
-  // Only the operands' shapes and formats are looked at.
-  Operands operands{{}, {nullptr, unit.model.b, {1, k, 1}, {}}};
-  if (schedule.addend != Addend::chain) operands.c = {nullptr, unit.model.accumulation.format, {1, 1, 1}, {}};
-  const detail::Problem problem = detail::apply_schedule({unit, {}, {}}, {1, 1, 1}, operands, schedule);
+  if (k > detail::longest_bounded_k)
+    return error_bound(unit, detail::longest_bounded_k, schedule).relative == 0
+               ? ErrorBound{}
+               : ErrorBound{HUGE_VAL, HUGE_VAL};
+  const detail::Problem problem = detail::problem_of_length(unit, k, schedule);
+  if (problem.multiword && problem.multiword->kind != detail::MultiwordPlan::Kind::floats)
+    return {HUGE_VAL, HUGE_VAL};
   return detail::Bounds(problem).coefficients(std::max(1.0, std::fabs(schedule.alpha)));
+}
+
+ErrorBound probabilistic_bound(const Unit& unit, Index k, const Schedule& schedule, double probability) {
+  const detail::FloatEnvironment environment;
+  if (!(probability > 0 && probability < 1))
+    detail::fail("the probability is ", probability, "; it must lie between 0 and 1");
+  const ErrorBound worst = error_bound(unit, k, schedule);
+  if (k > detail::longest_bounded_k || std::isinf(worst.absolute)) return worst;
+  const detail::Problem problem = detail::problem_of_length(unit, k, schedule);
+  const double squares = detail::Bounds(problem).sum_of_squares(problem);
+  if (squares >= 1) return worst;
+  // Azuma and Hoeffding's inequality, for each of the k products and for C.
+  const double deviations = std::sqrt(2 * std::log(2 * (static_cast<double>(k) + 1) / (1 - probability)));
+  const double exponent = deviations * std::sqrt(squares) + squares / (1 - std::sqrt(squares));
+  return {std::min(std::expm1(exponent), worst.relative), worst.absolute};
 }
 
 Matrix error_bounds(const Unit& unit, const Operands& operands, const Schedule& schedule) {

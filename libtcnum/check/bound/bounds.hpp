@@ -20,6 +20,8 @@ class Bounds {
 
   /// For the problem's own order, with the output's rounding.
   ErrorBound coefficients(double gain) const;
+  /// The sum of the squares of the steps' relative losses, along the path where that is largest.
+  double sum_of_squares(const Problem& problem);
   double of_output(const Terms& terms) const;
 
   Enclosure of_any_order(const Terms& terms) const;
@@ -34,7 +36,8 @@ class Bounds {
     Loss all() const { return inner + outer + output; }
   };
 
-  Losses follow(const Problem& problem, const Plan& plan, const BlockLoss& block, bool counts_additions);
+  Losses follow(const Problem& problem, const Plan& plan, const BlockLoss& block, bool counts_additions,
+                bool squares = false);
   bool may_overflow(const Terms& terms, double inner, double outer) const;
 
   Losses own_order_;

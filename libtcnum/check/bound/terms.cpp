@@ -28,6 +28,11 @@ inline double last_bit(double x) {
 
 }  // namespace
 
+inline void TermReader::Line::include(const Element& element) {
+  grain = std::min(grain, last_bit(element.value));
+  peak = std::max(peak, element.magnitude);
+}
+
 struct TermReader::Decoder {
   const Source& source;
   double least;
@@ -84,10 +89,10 @@ void TermReader::add_chunk(const Window& window, Index begin, Index end, std::op
   const Inputs& inputs = problem_.inputs;
   const Model& model = problem_.model();
   const Subnormals subnormals = model.multiplication.operand_subnormals;
-  const Decoder of_a{inputs.a, least_magnitude(model, model.a), subnormals, with_conversion_,
-                     inverted == Side::a ? 1U : 0U};
-  const Decoder of_b{inputs.b, least_magnitude(model, model.b), subnormals, with_conversion_,
-                     inverted == Side::b ? 1U : 0U};
+  const Decoder of_a{inputs.a, words_ ? words_->least_a : least_magnitude(model, model.a), subnormals,
+                     with_conversion_, inverted == Side::a ? 1U : 0U};
+  const Decoder of_b{inputs.b, words_ ? words_->least_b : least_magnitude(model, model.b), subnormals,
+                     with_conversion_, inverted == Side::b ? 1U : 0U};
   checkpoint((end - begin) * shape.size());
 
   for (Index k = begin; k < end; ++k) {
@@ -97,7 +102,7 @@ void TermReader::add_chunk(const Window& window, Index begin, Index end, std::op
       row.values[j % panel] = y.value;
       row.magnitudes[j % panel] = y.magnitude;
       row.changes[j % panel] = y.change;
-      column_grains_[j] = std::min(column_grains_[j], last_bit(y.value));
+      column_lines_[j].include(y);
     }
   }
   const Index halving = inputs.a_index ? 2 : 1;
@@ -109,8 +114,7 @@ void TermReader::add_chunk(const Window& window, Index begin, Index end, std::op
          ++stored.column) {
       const Index k = inputs.a_index ? inputs.sparse_k(stored) : stored.column;
       if (k >= problem_.k) continue;
-      row_grains_[i] =
-          std::min(row_grains_[i], last_bit(rows_.emplace_back(k - begin, of_a(stored)).second.value));
+      row_lines_[i].include(rows_.emplace_back(k - begin, of_a(stored)).second);
     }
   }
 
@@ -139,7 +143,8 @@ Index TermReader::run_length() const {
 }
 
 void TermReader::add_run(Terms& terms, const Position& at, Index begin, Index end, const PanelSums& sums,
-                         Index lane, double grain) const {
+                         Index lane, const Line& row, const Line& column) const {
+  double grain = row.grain * column.grain;
   Magnitudes run{sums.sums[lane], sums.products[lane], 0, sums.largest[lane]};
   double change = sums.changes[lane];
   double squares = sums.squares[lane];
@@ -147,6 +152,14 @@ void TermReader::add_run(Terms& terms, const Position& at, Index begin, Index en
   double uncertainty = static_cast<double>(end - begin) * DBL_MIN;
   run.products += uncertainty;
   run.largest += DBL_MIN;
+  if (words_) {
+    const double cut = std::max(row.peak, column.peak) > words_->largest
+                           ? HUGE_VAL
+                           : product_bound(product_bound(row.peak, column.peak),
+                                           words_->of_peaks * static_cast<double>(end - begin));
+    change += cut;
+    uncertainty += cut;
+  }
 
   const auto scale = [&](double x, double y, double bound) {
     uncertainty = uncertainty * bound + (run.products + 1) * DBL_MIN;
@@ -219,8 +232,8 @@ std::span<const Terms> TermReader::terms_of(const Window& window) {
   for (Index begin = 0, run = run_length(); begin < problem_.k; begin += run) {
     const Index end = std::min(begin + run, problem_.k);
     sums_.assign(panels * shape.rows, {});
-    row_grains_.assign(shape.rows, HUGE_VAL);
-    column_grains_.assign(shape.columns, HUGE_VAL);
+    row_lines_.assign(shape.rows, {});
+    column_lines_.assign(shape.columns, {});
     for (Index first = begin; first < end; first += chunk) {
       const Index last = std::min(first + chunk, end);
       // a xor b is (not a) b + a (not b).
@@ -232,8 +245,8 @@ std::span<const Terms> TermReader::terms_of(const Window& window) {
     }
     for_each_position(shape, [&](const Position& at) {
       add_run(terms_[at.row * shape.columns + at.column], window.position(at), begin, end,
-              sums_[at.column / panel * shape.rows + at.row], at.column % panel,
-              row_grains_[at.row] * column_grains_[at.column]);
+              sums_[at.column / panel * shape.rows + at.row], at.column % panel, row_lines_[at.row],
+              column_lines_[at.column]);
     });
   }
   for_each_position(shape, [&](const Position& at) {

@@ -6,6 +6,7 @@
 #include <span>
 #include <vector>
 
+#include "check/bound/multiword.hpp"
 #include "plan/problem.hpp"
 #include "plan/tiles.hpp"
 #include "tcnum/operands.hpp"
@@ -23,7 +24,7 @@ struct Magnitudes {
 struct Terms {
   Magnitudes inner;         ///< As the unit sees the terms.
   Magnitudes outer;         ///< After the kernel's scales, alpha and beta.
-  double uncertainty = 0;   ///< Of `outer.sum`, from its own roundings.
+  double uncertainty = 0;   ///< Of `outer.sum`, from its own roundings and from words that are cut short.
   double conversion = 0;    ///< Bounds what converting and flushing the operands changes in the sum.
   double gain = 1;          ///< Bounds the factor by which the kernel multiplies an error of the unit.
   double amplitude = 0;     ///< Bounds every product that the kernel forms of its factors and C.
@@ -37,7 +38,9 @@ class TermReader {
  public:
   /// Terms::conversion is found only if it is asked for.
   explicit TermReader(const Problem& problem, bool with_conversion = false)
-      : problem_(problem), with_conversion_(with_conversion) {}
+      : problem_(problem), with_conversion_(with_conversion) {
+    if (problem.multiword) words_.emplace(*problem.multiword, problem.k);
+  }
 
   /// Of a window that has one batch, in row-major order. They stay valid until the next call.
   std::span<const Terms> terms_of(const Window& window);
@@ -54,6 +57,13 @@ class TermReader {
     double value = 0;  ///< As the unit multiplies it.
     double magnitude = 0;
     double change = 0;  ///< From the value given.
+  };
+  /// What is known of a row of A, or a column of B, over a run of k.
+  struct Line {
+    double grain = HUGE_VAL;
+    double peak = 0;
+
+    void include(const Element& element);
   };
   struct Decoder;
   /// One k of a panel of B's columns.
@@ -76,17 +86,18 @@ class TermReader {
                            PanelSums& to);
   void add_chunk(const Window& window, Index begin, Index end, std::optional<Side> inverted);
   void add_run(Terms& terms, const Position& at, Index begin, Index end, const PanelSums& sums, Index lane,
-               double grain) const;
+               const Line& row, const Line& column) const;
   void add_addends(Terms& terms, const Position& at) const;
 
   const Problem& problem_;
   bool with_conversion_;
+  std::optional<WordLimits> words_;
   std::vector<Terms> terms_;
   std::vector<std::pair<Index, Element>> rows_;  ///< Each with its k within the chunk.
   std::vector<PanelRow> columns_;
   std::vector<PanelSums> sums_;
-  std::vector<double> row_grains_;
-  std::vector<double> column_grains_;
+  std::vector<Line> row_lines_;
+  std::vector<Line> column_lines_;
 };
 
 }  // namespace tcnum::detail

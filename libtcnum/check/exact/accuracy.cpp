@@ -46,7 +46,8 @@ void trace_outputs(Accuracy& accuracy, const Unit& unit, const Operands& operand
                    const Sampling& sampling) {
   const StoredOperands stored(unit, operands, schedule);
   const Shape shape = result_shape(unit, operands);
-  const std::set<Index> chosen = choose_outputs(sampling.traces, shape.size(), sampling.seed);
+  const std::set<Index> chosen =
+      choose_outputs(schedule.multiword ? 0 : sampling.traces, shape.size(), sampling.seed);
   for (const auto& source : error_sources) accuracy.steps.push_back({source.first});
 
   double step_sum = 0;

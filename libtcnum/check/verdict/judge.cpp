@@ -50,7 +50,7 @@ Judge::Judge(const Problem& problem) : problem_(problem), bounds_(problem), out_
       problem.partials.format || std::ranges::count(steps, Action::round, &PlanStep::action) > 0;
   is_whole_ =
       !rounds && std::ranges::all_of(steps, [](const PlanStep& step) { return step.format.is_integer(); });
-  const int bits = bits_kept(problem.model());
+  const int bits = problem.multiword ? -1 : bits_kept(problem.model());
   exact_steps_ =
       rounds || bits < 0 || problem.out_conversion.rounding == Rounding::stochastic ? 0 : std::ldexp(2, bits);
   const Model& model = problem.model();

@@ -1,22 +1,23 @@
 #include "check/verdict/outputs.hpp"
 
+#include "ops/multiword/engine.hpp"
 #include "support/progress.hpp"
 #include "support/workers.hpp"
 
 namespace tcnum::detail {
 
 OutputRunner::OutputRunner(const Unit& unit, const Execution& execution)
-    : engine_(unit,
-              choose_kernels(
-                  unit, execution.backend == Backend::reference ? Backend::reference : Backend::automatic,
-                  execution.simd_target),
-              {1, 1, 1}, meter_) {}
+    : kernels_(choose_kernels(
+          unit, execution.backend == Backend::reference ? Backend::reference : Backend::automatic,
+          execution.simd_target)),
+      engine_(unit, kernels_, {1, 1, 1}, meter_) {}
 
 Code OutputRunner::operator()(const Problem& problem, const Position& at) {
   Code word = 0;
   const MutableMatrixView output{&word, problem.out, {1, 1, 1}, {}};
   checkpoint(problem.k);
-  TileRunner(problem, engine_).run(at, output);
+  const auto words = problem.multiword ? make_engine(problem, kernels_, output.shape, meter_) : nullptr;
+  TileRunner(problem, words ? *words : engine_).run(at, output);
   return output.code({});
 }
 

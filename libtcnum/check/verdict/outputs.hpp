@@ -26,6 +26,7 @@ class OutputRunner {
 
  private:
   Meter meter_;
+  const simd::Kernels* kernels_;
   Engine engine_;
 };
 

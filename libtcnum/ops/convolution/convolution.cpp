@@ -3,6 +3,7 @@
 #include "engine/engine.hpp"
 #include "ops/convolution/unfolding.hpp"
 #include "plan/views.hpp"
+#include "tcnum/multiword.hpp"
 
 namespace tcnum {
 namespace detail {
@@ -47,7 +48,8 @@ Report convolve_into(const MutableMatrixView& y, const Unit& unit, const Convolu
 
 Matrix convolve(const Unit& unit, const ConvolutionOperands& operands, const ConvolutionSchedule& schedule,
                 const Execution& execution) {
-  Matrix y(schedule.product.out.value_or(unit.model.accumulation.format), convolution_shape(operands));
+  Matrix y(schedule.product.out.value_or(apparent_unit(unit, schedule.product).model.accumulation.format),
+           convolution_shape(operands));
   convolve_into(y.mutable_view(), unit, operands, schedule, execution);
   return y;
 }

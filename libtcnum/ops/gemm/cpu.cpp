@@ -1,4 +1,7 @@
 #include "ops/gemm/tile_runner.hpp"
+#include "ops/multiword/engine.hpp"
+#include "support/float_environment.hpp"
+#include "support/text.hpp"
 
 namespace tcnum::detail {
 namespace {
@@ -38,20 +41,22 @@ bool is_keyed_by_k(const Inputs& inputs) {
 }  // namespace
 
 Report run_on_cpu(const Problem& problem, const Execution& execution, const MutableMatrixView& d) {
-  const Unit& unit = problem.inputs.unit;
-  const simd::Kernels* kernels = choose_kernels(unit, execution.backend, execution.simd_target);
+  const simd::Kernels* kernels =
+      choose_kernels(problem.real_unit(), execution.backend, execution.simd_target);
   Report report = kernels != nullptr ? Report{Backend::simd, std::string(kernels->target)} : Report{};
   if (problem.shape.size() == 0) return report;
 
   // A thread is worth waking for a share of about 25 microseconds. Reading an element costs some 16 fast
   // products.
-  const Uint128 products = static_cast<Uint128>(problem.shape.size()) * std::max<Index>(problem.k, 1);
+  const Uint128 products = static_cast<Uint128>(problem.shape.size()) * std::max<Index>(problem.k, 1) *
+                           (problem.multiword ? problem.multiword->cost() : 1);
   const Uint128 reads = products / std::min({problem.shape.rows, problem.shape.columns, problem.k + 1});
   const Uint128 shares = kernels == nullptr ? products / 1'000 : (products + 16 * reads) / 375'000;
   const int wanted =
       shares < 2 ? 1 : static_cast<int>(std::min<Uint128>(shares, thread_count(execution.threads)));
   const Index segments = std::ssize(problem.order);
-  const Shape tile = choose_tile(problem.shape, wanted, segments > 2 && problem.k / segments <= 256);
+  const Shape tile =
+      choose_tile(problem.shape, wanted, problem.multiword || (segments > 2 && problem.k / segments <= 256));
   const Tiles tiles(problem.shape, tile);
   report.threads = static_cast<int>(std::min<Index>(wanted, tiles.count()));
 
@@ -60,22 +65,44 @@ Report run_on_cpu(const Problem& problem, const Execution& execution, const Muta
   std::atomic<Index> reference_blocks = 0;
   const Index handful = std::max<Index>(1, tiles.count() / (Index{64} * report.threads));
   const auto work = [&] {
-    Engine engine(unit, kernels, tile, meter);
-    TileRunner runner(problem, engine, {},
-                      kernels != nullptr && !is_keyed_by_k(problem.inputs) ? Strided::yes : Strided::no);
+    const std::unique_ptr<Engine> engine = make_engine(problem, kernels, tile, meter);
+    TileRunner runner(problem, *engine, {},
+                      kernels != nullptr && !problem.multiword && !is_keyed_by_k(problem.inputs)
+                          ? Strided::yes
+                          : Strided::no);
     for (Index first = next.fetch_add(handful); first < tiles.count(); first = next.fetch_add(handful)) {
       for (Index n = first; n < std::min(first + handful, tiles.count()); ++n) {
         const auto [origin, shape] = tiles[n];
         runner.run(origin, d.slice(origin, shape));
       }
     }
-    reference_blocks += engine.reference_blocks();
+    reference_blocks += engine->reference_blocks();
   };
   const bool worth_watching = shares > 400;
   run_workers(report.threads, std::cref(work), meter, static_cast<Index>(products),
               worth_watching ? progress_or_scope(execution.progress) : nullptr);
   report.reference_blocks = reference_blocks;
   return report;
+}
+
+Report run_words_on_gpu(const Problem& problem, const Execution& execution, const MutableMatrixView& d) {
+  if (execution.cuda.device_memory)
+    fail("a multiword product cuts its words on the CPU, so its operands must be in the host's memory");
+  const FloatEnvironment environment;
+  const Shape tile{1, 2048, 2048};
+  const Tiles tiles(problem.shape, tile);
+  const ProgressScope scope(execution.progress);
+  Execution gpu = execution;
+  gpu.progress = nullptr;
+  Meter meter;
+  MultiwordEngine engine(*problem.multiword, nullptr, tile, meter, &gpu);
+  TileRunner runner(problem, engine);
+  Steps steps(tiles.count());
+  for (Index n = 0; n < tiles.count(); ++n) {
+    steps.begin(n);
+    runner.run(tiles[n].origin, d.slice(tiles[n].origin, tiles[n].shape));
+  }
+  return {Backend::cuda};
 }
 
 }  // namespace tcnum::detail

@@ -15,8 +15,9 @@ using detail::fail;
 
 Report run_problem(const detail::Problem& problem, const Execution& execution, const MutableMatrixView& d) {
   if (execution.threads < 0) detail::thread_count(execution.threads);
-  if (detail::cuda::is_wanted(execution)) return detail::cuda::run(problem, execution, d);
-  return detail::run_on_cpu(problem, execution, d);
+  if (!detail::cuda::is_wanted(execution)) return detail::run_on_cpu(problem, execution, d);
+  return problem.multiword ? detail::run_words_on_gpu(problem, execution, d)
+                           : detail::cuda::run(problem, execution, d);
 }
 
 }  // namespace
@@ -53,7 +54,7 @@ Report matmul_into(const MutableMatrixView& d, const Unit& unit, const Operands&
   const detail::BoundProduct product(unit, bindable.get(), storing);
   detail::check_destination(d, product.problem.shape, product.problem.out);
   if (!detail::overwrites_an_operand(d, operands)) return run_problem(product.problem, execution, d);
-  if (execution.cuda.device_memory)
+  if (execution.cuda.device_memory && !schedule.multiword)
     return detail::cuda::run(product.problem, execution, d, {}, detail::cuda::Delivery::at_the_end);
   Matrix result(d.format, d.shape);
   Report report = run_problem(product.problem, execution, result.mutable_view());

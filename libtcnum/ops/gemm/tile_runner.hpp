@@ -48,11 +48,15 @@ class TileRunner {
   Scratch<double> memory_;  ///< The tile's values at each level of the stack, then three spare rows.
 };
 
-/// One output by the reference, with the observers at every step. Throws if `at` is outside the result.
+/// One output by the reference, with the observers at every step. Throws if `at` is outside the result,
+/// or if a multiword product is to be observed.
 Code observe_output(const Problem& problem, const Position& at, Observer* observer,
                     const StepObserver& step_observer = {});
 
 /// Cuts the result into tiles and runs them on the reference or the SIMD engine, over several threads.
 Report run_on_cpu(const Problem& problem, const Execution& execution, const MutableMatrixView& d);
+
+/// A multiword problem's steps on this thread, with the products of its words on a GPU.
+Report run_words_on_gpu(const Problem& problem, const Execution& execution, const MutableMatrixView& d);
 
 }  // namespace tcnum::detail

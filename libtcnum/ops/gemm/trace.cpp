@@ -2,6 +2,7 @@
 #include <utility>
 
 #include "ops/gemm/tile_runner.hpp"
+#include "ops/multiword/engine.hpp"
 #include "plan/bind.hpp"
 #include "support/float_environment.hpp"
 #include "support/text.hpp"
@@ -65,12 +66,14 @@ Code observe_output(const Problem& problem, const Position& at, Observer* observ
       at.column >= columns) {
     fail("the position ", at, " is outside the result, which is ", problem.shape, "; indices count from 0");
   }
+  if (problem.multiword && (observer != nullptr || step_observer))
+    fail("a multiword product cannot be followed step by step; leave out ", OptionName{"multiword"});
   Meter meter;
   Matrix result(problem.out, {1, 1, 1});
-  Engine engine(problem.inputs.unit, nullptr, result.shape(), meter, observer);
+  const std::unique_ptr<Engine> engine = make_engine(problem, nullptr, result.shape(), meter, observer);
   StepReporter reporter(problem, at, observer);
   const FloatEnvironment environment;
-  TileRunner(problem, engine, [&](const PlanStep& step, double value) {
+  TileRunner(problem, *engine, [&](const PlanStep& step, double value) {
     if (observer != nullptr) reporter.take(step, value);
     if (step_observer) step_observer(step, value);
   }).run(at, result.mutable_view());

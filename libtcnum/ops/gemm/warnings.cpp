@@ -26,6 +26,8 @@ constexpr std::pair<std::string_view, std::string_view> needs[] = {
     {"lanes", "a split longer than one lane's run"},
     {"lane_run", "lanes, and a run that changes their shares"},
     {"lane_reduction", "more lanes"},
+    {"words", "a multiword scheme that leaves their number open"},
+    {"word_products", "a multiword scheme that leaves the pairs open"},
     {"addend", "a C that is read"},
     {"beta", "a C"},
     {"epilogue", "the C, factors or bias that it orders, in the epilogue"},
@@ -104,6 +106,8 @@ class WarningFinder {
     if (name == "out_format") return true;
     if (name == "a_scale_layout") return operands_.a_scale.has_value();
     if (name == "b_scale_layout") return operands_.b_scale.has_value();
+    if (name == "words" || name == "word_products")
+      return differs_with({{name, given.value == "1" ? "2" : "1"}});
     if (name == "addend") return problem_.chain_c || problem_.epilogue.c;
     if (name == "convert") return differs_with({{name, "ru"}}) || differs_with({{name, "rd"}});
     if (name == "split_k_count" && base.value == "0")

@@ -1,0 +1,20 @@
+#pragma once
+
+#include "tcnum/schedule.hpp"
+
+namespace tcnum::detail {
+
+/// The format of the unit that a scheme is published for.
+constexpr std::optional<Format> usual_format(MultiwordScheme scheme) {
+  switch (scheme) {
+    case MultiwordScheme::cutlass_3xtf32:
+    case MultiwordScheme::triton_tf32x3: return tf32;
+    case MultiwordScheme::ootomo_yokota: return f16;
+    case MultiwordScheme::bf16x9: return bf16;
+    case MultiwordScheme::ozaki1:
+    case MultiwordScheme::ozaki2: return s8;
+    default: return std::nullopt;
+  }
+}
+
+}  // namespace tcnum::detail

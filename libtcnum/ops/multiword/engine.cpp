@@ -1,0 +1,87 @@
+#include "ops/multiword/engine.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+#include "tcnum/matmul.hpp"
+
+namespace tcnum::detail {
+
+void MultiwordEngine::run(const Inputs& inputs, const Tile& tile, const Segment& segment,
+                          double* accumulators, const simd::Packed& /*packed*/) {
+  if (segment.padded == 0 || (segment.length == 0 && plan_.kind != MultiwordPlan::Kind::floats)) return;
+  inputs_ = &inputs;
+  tile_ = tile;
+  segment_ = segment;
+  switch (plan_.kind) {
+    case MultiwordPlan::Kind::floats: add_floats(accumulators); break;
+    case MultiwordPlan::Kind::digits: add_digits(accumulators); break;
+    case MultiwordPlan::Kind::residues: add_residues(accumulators); break;
+  }
+  const bool stays_in_unit =
+      plan_.kind == MultiwordPlan::Kind::floats &&
+      (plan_.scheme == MultiwordScheme::inside || plan_.scheme == MultiwordScheme::cutlass_3xtf32);
+  if (stays_in_unit) return;
+  // The bits of this processor's own NaNs must not show.
+  const Format& format = plan_.apparent.model.accumulation.format;
+  std::replace_if(
+      accumulators, accumulators + tile.size(), [](double x) { return std::isnan(x); },
+      to_double(format, default_nan(format)));
+}
+
+MultiwordEngine::Lines MultiwordEngine::read_lines(Side side) const {
+  const bool is_a = side == Side::a;
+  const Source& source = is_a ? inputs_->a : inputs_->b;
+  const MatrixView view = is_a ? source.view : source.view.transposed();
+  const bool rounds = !holds(source.format, view.format);
+  const Carrier carrier(rounds ? source.format : view.format);
+  Lines lines{is_a ? tile_.rows : tile_.columns, segment_.length, {}};
+  lines.values.resize(lines.count * lines.length);
+  for (Index n = 0; n < lines.count; ++n) {
+    const Position first{tile_.origin.batch, n + (is_a ? tile_.origin.row : tile_.origin.column),
+                         segment_.begin};
+    const std::span<double> line = lines[n];
+    read_row(view, first, lines.length, [&](Index k, Code code) {
+      const Index along = first.column + k;
+      if (rounds)
+        code = source.converted(
+            code, is_a ? Position{first.batch, first.row, along} : Position{first.batch, along, first.row});
+      line[k] = carrier.widen(code);
+    });
+  }
+  return lines;
+}
+
+void MultiwordEngine::advance(const Matrix& a, const Matrix& b, const Segment& part, double* sums) {
+  const Model& model = plan_.unit.model;
+  // The words' k starts again in each segment, which must still draw numbers of its own.
+  const std::uint64_t seed =
+      segment_.begin == 0 ? inputs_->keys.seed : mix(inputs_->keys.seed, segment_.begin);
+  const Position origin = inputs_->keys.origin + tile_.origin;
+  if (gpu_ == nullptr) {
+    const Inputs inputs{
+        .unit = plan_.unit, .a = {a, model.a}, .b = {b.view().transposed(), model.b}, .keys = {seed, origin}};
+    return Engine::run(inputs, {{}, tile_.rows, tile_.columns, tile_.stride}, part, sums);
+  }
+  const auto cut = [&](const Matrix& word) {
+    return word.view().slice({0, 0, part.begin}, {1, word.shape().rows, part.length});
+  };
+  const MutableMatrixView d{sums, f64, {1, tile_.rows, tile_.columns}, {0, tile_.stride, 1}};
+  matmul_into(d, plan_.unit, {cut(a), cut(b).transposed(), d},
+              {.seed = seed, .row_offset = origin.row, .column_offset = origin.column}, *gpu_);
+}
+
+double* MultiwordEngine::zeros(Index which) {
+  spare_[which].reserve(tile_.size());
+  std::fill_n(spare_[which].data(), tile_.size(), 0.0);
+  return spare_[which].data();
+}
+
+std::unique_ptr<Engine> make_engine(const Problem& problem, const simd::Kernels* kernels,
+                                    const Shape& largest, Meter& meter, Observer* observer) {
+  if (problem.multiword)
+    return std::make_unique<MultiwordEngine>(*problem.multiword, kernels, largest, meter);
+  return std::make_unique<Engine>(problem.inputs.unit, kernels, largest, meter, observer);
+}
+
+}  // namespace tcnum::detail

@@ -1,0 +1,178 @@
+#include "plan/multiword.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <functional>
+#include <numeric>
+
+#include "model/schemes.hpp"
+#include "support/integers.hpp"
+#include "support/text.hpp"
+
+namespace tcnum::detail {
+namespace {
+
+/// The `count` most significant pairs, the most significant first.
+std::vector<WordPair> leading_pairs(int words, int count) {
+  if (count > words * words)
+    fail(OptionName{"word_products"}, " is ", count, "; with ", words, " words it must be 0 to ",
+         words * words);
+  std::vector<WordPair> pairs;
+  for (int weight = 0; weight < 2 * words - 1; ++weight) {
+    for (int a = std::max(0, weight - words + 1); a <= std::min(weight, words - 1); ++a)
+      pairs.push_back({a, weight - a});
+  }
+  pairs.resize(count > 0 ? count : words * (words + 1) / 2);
+  return pairs;
+}
+
+/// The format holds every integer of this many bits, with either sign.
+int integer_bits(const Format& format) {
+  if (!format.is_signed) return 0;
+  if (format.is_integer()) return format.fraction_bits;
+  return format.min_exponent() > 0 ? 0 : std::min(format.fraction_bits, format.max_exponent()) + 1;
+}
+
+/// A chain sums products of integers to within 1/2, as long as their magnitudes' sum has this many bits.
+int exact_sum_bits(const Model& model) {
+  int bits = 50;
+  const auto hold = [&](const Format& format) { bits = std::min(bits, integer_bits(format)); };
+  const auto keep = [&](std::initializer_list<int> below_the_top) {
+    bits = std::min(bits, std::min(below_the_top) + 1);
+  };
+  std::visit(
+      [&]<class Way>(const Way& way) {
+        if constexpr (requires { way.alignment_bits; }) keep({way.alignment_bits});
+        if constexpr (requires { way.fused; }) keep({way.fused.alignment_bits});
+        if constexpr (requires { way.product_bits; }) keep({way.product_bits, way.addend_bits});
+        if constexpr (requires { way.format; }) hold(way.format);
+        if constexpr (std::is_same_v<Way, Staged>)
+          keep({way.merge_bits, way.sum_bits, way.addend_cutoff.value_or(64),
+                way.normalised_bits.value_or(64)});
+        // Here even an exact term loses a unit of the grid, so the grid must be far finer than 1.
+        if constexpr (std::is_same_v<Way, Complemented>) bits -= 12;
+      },
+      model.summation);
+  hold(model.accumulation.format);
+  hold(model.accumulation.rounded_to.value_or(f64));
+  hold(model.multiplication.format.value_or(f64));
+  return bits;
+}
+
+/// Words of at most `most_bits`, and narrow enough for a chain of 2^`run_bits` products.
+IntegerWords integer_words(const Model& model, int most_bits, int run_bits) {
+  const int sum_bits = exact_sum_bits(model);
+  const int operand_bits = std::min({integer_bits(model.a), integer_bits(model.b), most_bits});
+  if (operand_bits == 0 || !model.accumulation.format.is_signed) {
+    fail("the unit multiplies ", model.a, " by ", model.b, " into ", model.accumulation.format,
+         "; Ozaki's schemes need formats that hold signed integers, such as s8 into s32");
+  }
+  const int bits = run_bits > 0 ? std::clamp((sum_bits - run_bits) / 2, 1, operand_bits) : operand_bits;
+  if (sum_bits <= 2 * bits)
+    fail("the unit's sums in ", model.accumulation.format, " are too narrow for products of digits");
+  return {bits, ((Index{1} << sum_bits) - 1) >> 2 * bits};
+}
+
+void plan_general(MultiwordPlan& plan, const Schedule& schedule) {
+  const Model& model = plan.unit.model;
+  plan.words = schedule.words > 0 ? schedule.words : 2;
+  plan.pairs = leading_pairs(plan.words, schedule.word_products);
+  std::ranges::reverse(plan.pairs);
+  if (model.a.is_integer()) {
+    plan.kind = MultiwordPlan::Kind::digits;
+    plan.integers = integer_words(model, 64, 0);
+    if (plan.scheme == MultiwordScheme::inside && plan.integers.run < plan.words)
+      fail("the unit's sums in ", model.accumulation.format, " are too narrow for products of digits");
+    plan.apparent = correctly_rounded(f64, plan.unit.k, f64);
+    return;
+  }
+  const Rounding rounding = schedule.convert.value_or(Rounding::rne);
+  const Format& accumulator = model.accumulation.format;
+  if (plan.scheme == MultiwordScheme::inside) {
+    plan.floats = {rounding, rounding};
+    plan.apparent = correctly_rounded(f64, plan.unit.k, accumulator);
+    plan.apparent.model.nans = model.nans;
+  } else {
+    plan.floats = {rounding, rounding, model.a.fraction_bits, model.b.fraction_bits};
+    plan.apparent = correctly_rounded(f64, plan.unit.k, holds(f32, accumulator) ? f32 : f64);
+  }
+}
+
+void plan_published_floats(MultiwordPlan& plan) {
+  const Model& model = plan.unit.model;
+  const bool takes_tf32_too = plan.scheme == MultiwordScheme::ootomo_yokota;
+  const Format format = takes_tf32_too && model.a == tf32 ? tf32 : *usual_format(plan.scheme);
+  if (model.a != format || model.b != format || model.accumulation.format != f32) {
+    fail("the scheme ", plan.scheme, " needs a unit that multiplies ", format,
+         takes_tf32_too ? " or tf32" : "", " into f32; this one multiplies ", model.a, " by ", model.b,
+         " into ", model.accumulation.format);
+  }
+  plan.apparent = correctly_rounded(f32, plan.unit.k, f32);
+  plan.pairs = {{1, 0}, {0, 1}, {0, 0}};
+  if (plan.scheme == MultiwordScheme::cutlass_3xtf32) {
+    plan.floats = {Rounding::rz, Rounding::rna};
+  } else if (plan.scheme == MultiwordScheme::triton_tf32x3) {
+    plan.floats = {Rounding::rna, Rounding::rz};
+  } else if (plan.scheme == MultiwordScheme::ootomo_yokota) {
+    plan.floats = format == f16 ? FloatWords{Rounding::rne, Rounding::rne, 11, 11}
+                                : FloatWords{Rounding::rna, Rounding::rna};
+  } else {
+    plan.words = 3;
+    plan.pairs = leading_pairs(3, 9);
+    std::ranges::stable_sort(plan.pairs, std::greater{}, &WordPair::weight);
+    plan.floats = {Rounding::rne, Rounding::rne, 8, 8, true};
+  }
+}
+
+void plan_ozaki1(MultiwordPlan& plan, const Schedule& schedule) {
+  plan.kind = MultiwordPlan::Kind::digits;
+  plan.integers = integer_words(plan.unit.model, 64, 6);
+  // Ten bits more than a double has, for the elements below their row's largest.
+  plan.words = schedule.words > 0 ? schedule.words : static_cast<int>(divide_up(63, plan.integers.bits));
+  plan.pairs = leading_pairs(plan.words, schedule.word_products);
+  plan.apparent = correctly_rounded(f64, plan.unit.k, f64);
+}
+
+void plan_ozaki2(MultiwordPlan& plan, const Schedule& schedule) {
+  constexpr int most_moduli = 20;
+  constexpr int residue_bits = 7;
+  if (schedule.words > most_moduli)
+    fail(OptionName{"words"}, " is ", schedule.words, "; ozaki2 takes 1 to ", most_moduli, " moduli");
+  plan.kind = MultiwordPlan::Kind::residues;
+  plan.words = schedule.words > 0 ? schedule.words : 16;
+  for (int modulus = 256; std::ssize(plan.moduli) < plan.words; --modulus) {
+    if (std::ranges::all_of(plan.moduli, [&](int other) { return std::gcd(modulus, other) == 1; }))
+      plan.moduli.push_back(modulus);
+  }
+  plan.integers = integer_words(plan.unit.model, residue_bits, 6);
+  const auto digits = static_cast<int>(divide_up(residue_bits, plan.integers.bits));
+  plan.pairs = leading_pairs(digits, digits * digits);
+  plan.apparent = correctly_rounded(f64, plan.unit.k, f64);
+}
+
+}  // namespace
+
+double MultiwordPlan::largest_norm() const {
+  // By Cauchy and Schwarz, with a margin for the rounding of the norms.
+  return std::sqrt(std::accumulate(moduli.begin(), moduli.end(), 1.0, std::multiplies{}) / 2.01);
+}
+
+std::shared_ptr<const MultiwordPlan> plan_multiword(const Unit& unit, const Schedule& schedule) {
+  if (!schedule.multiword) return nullptr;
+  if (unit.is_sparse() || unit.model.scaling)
+    fail("a multiword product takes a dense, unscaled unit; this one is ",
+         unit.is_sparse() ? "sparse" : "block-scaled");
+  MultiwordPlan plan{*schedule.multiword, unit, {}};
+  if (plan.scheme == MultiwordScheme::ozaki1) {
+    plan_ozaki1(plan, schedule);
+  } else if (plan.scheme == MultiwordScheme::ozaki2) {
+    plan_ozaki2(plan, schedule);
+  } else if (usual_format(plan.scheme)) {
+    plan_published_floats(plan);
+  } else {
+    plan_general(plan, schedule);
+  }
+  return std::make_shared<MultiwordPlan>(std::move(plan));
+}
+
+}  // namespace tcnum::detail

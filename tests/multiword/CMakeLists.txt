@@ -1,0 +1,1 @@
+tcnum_add_tests(multiword tcnum::analysis tcnum_test_support)
