@@ -4,6 +4,8 @@ project(tcnum VERSION 0.1.0 DESCRIPTION "The exact bits of a GPU's tensor cores,
 # As a subproject, only the library that multiplies is built, and only Highway is needed.
 option(TCNUM_BUILD_COMPONENTS "Build tcnum::analysis, tcnum::io and tcnum::hardware" ${PROJECT_IS_TOP_LEVEL})
 option(TCNUM_BUILD_CLI "Build the tcnum command" ${TCNUM_BUILD_COMPONENTS})
+include(CMakeDependentOption)
+cmake_dependent_option(TCNUM_BUILD_BLAS "Build the drop-in BLAS" ${TCNUM_BUILD_COMPONENTS} "CMAKE_SYSTEM_NAME STREQUAL Linux" OFF)
 option(TCNUM_BUILD_TESTS "Build the tests and the examples" OFF)
 option(TCNUM_BUILD_BENCHMARKS "Build the benchmarks" OFF)
 option(TCNUM_BUILD_PYTHON "Build the Python extension" OFF)
@@ -16,6 +18,12 @@ endif()
 
 include(GNUInstallDirs)
 include(cmake/Targets.cmake)
+
+# Where the command finds the BLAS, from its own folder. The build tree has the same layout.
+file(RELATIVE_PATH TCNUM_BLAS_FOLDER ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
+if(SKBUILD)
+  set(TCNUM_BLAS_FOLDER .)
+endif()
 
 add_subdirectory(libtcnum)
 if(TCNUM_BUILD_CLI)

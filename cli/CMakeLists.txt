@@ -7,10 +7,14 @@ add_executable(tcnum_cli ${sources})
 tcnum_configure_target(tcnum_cli)
 set_target_properties(tcnum_cli PROPERTIES OUTPUT_NAME tcnum RUNTIME_OUTPUT_DIRECTORY ${tcnum_BINARY_DIR}/bin)
 target_compile_definitions(tcnum_cli PRIVATE TCNUM_VERSION="${tcnum_VERSION}")
+set_source_files_properties(run.cpp PROPERTIES COMPILE_DEFINITIONS TCNUM_BLAS_FOLDER="${TCNUM_BLAS_FOLDER}")
+if(TCNUM_BUILD_BLAS)
+  add_dependencies(tcnum_cli tcnum_blas tcnum_blas64)
+endif()
 # The time is spent in the library, so optimising the command would only lengthen the build.
 target_compile_options(tcnum_cli PRIVATE -O0)
 target_link_libraries(tcnum_cli PRIVATE
-  tcnum::io tcnum::analysis tcnum::hardware CLI11::CLI11 fmt::fmt nlohmann_json::nlohmann_json)
+  tcnum::io tcnum::analysis tcnum::hardware CLI11::CLI11 fmt::fmt nlohmann_json::nlohmann_json ${CMAKE_DL_LIBS})
 
 add_custom_target(catalog_page
   COMMAND ${CMAKE_COMMAND} -DTCNUM=$<TARGET_FILE:tcnum_cli> -DPAGE=${tcnum_SOURCE_DIR}/docs/catalog.md -DUPDATE=ON

@@ -111,6 +111,7 @@ class Command {
   virtual Status run() = 0;
 
   bool json = false;
+  std::vector<std::string> program;  ///< The words after "--", if its Description says that it starts one.
 
  protected:
   Options options_;
@@ -129,6 +130,7 @@ struct Description {
   std::string_view summary;  ///< One line.
   std::string_view example;  ///< One command to a line.
   std::string_view details = {};
+  bool starts_a_program = false;
 };
 
 using Commands = std::vector<std::pair<Description, Factory>>;

@@ -69,9 +69,18 @@ Arguments::Spec with_name_in_errors(Arguments::Spec spec) {
   return spec;
 }
 
+/// Leaves out another program's words, which the parser would split at commas and take for its own options.
+std::span<char* const> own_words(std::span<char* const> words) {
+  const bool starts_one = words.size() > 1 && std::ranges::any_of(commands(), [&](const auto& each) {
+                            return each.first.starts_a_program && each.first.path == words[1];
+                          });
+  return {words.begin(), starts_one ? std::ranges::find(words, std::string_view("--")) : words.end()};
+}
+
 class Program {
  public:
-  explicit Program(std::span<char* const> words) : root_(std::string(program.summary), "tcnum") {
+  explicit Program(std::span<char* const> all_words)
+      : root_(std::string(program.summary), "tcnum"), words_(own_words(all_words)) {
     root_.footer(footer_of(program));
     root_.set_version_flag("--version", "tcnum " TCNUM_VERSION, "Print the version and exit");
     root_.get_formatter()->column_width(32);
@@ -89,19 +98,21 @@ class Program {
       app->footer(footer_of(description));
       groups[path] = app;
       // Declaring the options of every command would take longer than a small product.
-      const bool is_named = std::find(words.begin(), words.end(), app->get_name()) != words.end();
+      const bool is_named = std::find(words_.begin(), words_.end(), app->get_name()) != words_.end();
       if (factory == nullptr || !is_named) continue;
       Arguments arguments;
       Command& command = *(commands_[app] = factory());
+      if (words_.size() < all_words.size())
+        command.program.assign(all_words.begin() + std::ssize(words_) + 1, all_words.end());
       arguments.flag("--json", "Report as JSON", command.json);
       command.declare(arguments);
       for (const Arguments::Spec& spec : arguments.specs()) add_argument(*app, with_name_in_errors(spec));
     }
   }
 
-  Status run(int argc, char** argv) {
+  Status run() {
     try {
-      root_.parse(argc, argv);
+      root_.parse(static_cast<int>(words_.size()), words_.data());
     } catch (const CLI::CallForVersion& version) {
       print_line(version.what());
       return Status::success;
@@ -145,6 +156,7 @@ class Program {
   }
 
   CLI::App root_;
+  std::span<char* const> words_;
   std::map<const CLI::App*, std::unique_ptr<Command>> commands_;
 };
 
@@ -158,7 +170,7 @@ int main(int argc, char** argv) {
   cli::Status status = cli::Status::error;
   try {
     if (argc > 0) cli::record_command_line({argv + 1, argv + argc});
-    status = cli::Program({argv, argv + argc}).run(argc, argv);
+    status = cli::Program({argv, argv + argc}).run();
   } catch (const tcnum::Cancelled&) {
     cli::note("interrupted");
   } catch (const std::bad_alloc&) {

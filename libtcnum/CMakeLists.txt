@@ -54,3 +54,15 @@ if(TCNUM_BUILD_COMPONENTS)
   add_folders(hardware hardware)
   target_link_libraries(tcnum_hardware PUBLIC tcnum::io PRIVATE ${json})
 endif()
+
+# The whole C interface, as libtcnum_full.so.
+if(TCNUM_BUILD_COMPONENTS AND PROJECT_IS_TOP_LEVEL)
+  tcnum_add_component(full SHARED c_full/full.cpp $<TARGET_OBJECTS:tcnum_tcnum>)
+  set_target_properties(tcnum_full PROPERTIES VERSION ${tcnum_VERSION} SOVERSION 0)
+  target_link_libraries(tcnum_full PRIVATE tcnum::io)
+  target_link_options(tcnum_full PRIVATE "$<$<PLATFORM_ID:Linux>:LINKER:-z,nodelete,--exclude-libs,ALL>")
+endif()
+
+if(TCNUM_BUILD_BLAS)
+  include(blas/Blas.cmake)
+endif()

@@ -3,8 +3,9 @@
 
 build_packages=(g++ cmake ninja-build pkg-config libhwy-dev libmpfr-dev libgmp-dev libzip-dev zlib1g-dev libmatio-dev
   libcli11-dev libfmt-dev nlohmann-json3-dev)
-test_packages=(libgtest-dev libboost-dev libeigen3-dev gfortran)
-benchmark_packages=(libbenchmark-dev libopenblas-dev)
+test_packages=(libgtest-dev libboost-dev libeigen3-dev gfortran libblas-test liblapack3)
+octave_packages=(octave octave-dev)
+benchmark_packages=(libbenchmark-dev libopenblas-dev liblapack3)
 
 # Installs those that are missing. Without apt it can only name them.
 need_packages() {

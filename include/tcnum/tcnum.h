@@ -39,6 +39,12 @@ typedef struct tcnum_context tcnum_context;
 TCNUM_EXPORT tcnum_status tcnum_create(tcnum_context** context, const char* gpu, const char* instruction,
                                        const char* in, const char* acc);
 
+/* Creates a context from the options of `tcnum matmul` for the unit, the schedule and the execution, such as
+ * "--baseline fma --in f32" or "--gpu A100 --multiword ozaki2 --threads 1". A value has no spaces. A model
+ * file needs <tcnum/full.h>. If no result from a GPU tests the unit or the multiword scheme,
+ * tcnum_last_warning() says so. On failure `*context` is NULL. */
+TCNUM_EXPORT tcnum_status tcnum_create_from_options(tcnum_context** context, const char* options);
+
 typedef enum tcnum_basis { TCNUM_RECORDED = 0, TCNUM_INFERRED = 1, TCNUM_ASSUMED = 2 } tcnum_basis;
 
 /* Creates a context with the unit and the schedule that the GPU's library gives an M x K by K x N product.
@@ -57,7 +63,8 @@ TCNUM_EXPORT void tcnum_destroy(tcnum_context* context);
 /* Any field that `tcnum list --json` prints, such as ("alignment_bits", "29"). */
 TCNUM_EXPORT tcnum_status tcnum_set_unit(tcnum_context* context, const char* field, const char* value);
 
-/* A schedule's option, such as ("split_k_size", "2048"). ("preset", NAME) replaces the whole schedule.
+/* A schedule's option, such as ("split_k_size", "2048") or ("multiword", "ozaki1"). ("preset", NAME) replaces
+ * the whole schedule.
  *
  * For stochastic rounding, each product takes the next seed of a stream, so that a loop draws new numbers.
  * Setting "seed" starts the stream again. */
@@ -86,7 +93,8 @@ TCNUM_EXPORT tcnum_status tcnum_sgemm(const tcnum_context* context, int layout, 
                                       const float* b, int ldb, float beta, float* c, int ldc);
 
 /* The same over doubles. The epilogue is still the GPU's: unless the accumulator is f64 it works in f32, so
- * alpha, beta and C are rounded to that. To keep a double C exact, take beta = 0 and add it yourself. */
+ * alpha, beta and C are rounded to that. To keep a double C exact, take beta = 0 and add it yourself. Under
+ * Ozaki's schemes, everything is in f64. */
 TCNUM_EXPORT tcnum_status tcnum_dgemm(const tcnum_context* context, int layout, int trans_a, int trans_b,
                                       int m, int n, int k, double alpha, const double* a, int lda,
                                       const double* b, int ldb, double beta, double* c, int ldc);
@@ -107,6 +115,37 @@ typedef struct tcnum_operands {
 /* The whole of tcnum::matmul, into `d` in its own format. `d` may overlap any operand. */
 TCNUM_EXPORT tcnum_status tcnum_matmul(const tcnum_context* context, const tcnum_operands* operands,
                                        const tcnum_matrix* d);
+
+/* The format in which a product on this context is stored, unless its `d` names another. `*format` is valid
+ * until this thread's next call of this function. */
+TCNUM_EXPORT tcnum_status tcnum_result_format(const tcnum_context* context, const char** format);
+
+/* *d = c + a[0] b[0] + ... + a[k - 1] b[k - 1] as one chain, on codes in the unit's formats. The context's
+ * schedule has no part in it, and tcnum_last_warning() says so if there is one. */
+TCNUM_EXPORT tcnum_status tcnum_dot(const tcnum_context* context, int64_t k, const uint64_t* a,
+                                    const uint64_t* b, uint64_t c, uint64_t* d);
+
+/* Rounds each element of `x` to `format`, and stores it in `y`, whose own format must hold every value of
+ * that one. If `format` is NULL, it is that of `y`. `options` may be NULL, or such as "--rounding stochastic
+ * --seed 7
+ * --overflow saturate"; the default is to nearest even. `y` may overlap `x`. */
+TCNUM_EXPORT tcnum_status tcnum_round(const tcnum_matrix* x, const char* format, const char* options,
+                                      const tcnum_matrix* y);
+
+/* A row of the catalog. */
+typedef struct tcnum_instruction {
+  const char* architecture;
+  const char* gpus; /* Joined by commas. */
+  const char* name;
+  const char *a_format, *b_format, *acc_format;
+  const char* scale_format; /* Empty if the instruction has no block scales. */
+  const char* sparsity;     /* "dense", "2:4" or "1:2". */
+  const char* evidence;     /* "measured", "vectors", "reported" or "disputed". */
+  int64_t m, n, k;
+} tcnum_instruction;
+
+/* The rows of one GPU, or all of them if `gpu` is NULL or empty. They are valid until the program ends. */
+TCNUM_EXPORT tcnum_status tcnum_catalog(const char* gpu, const tcnum_instruction** rows, int64_t* count);
 
 /* Forward attention, as <tcnum/attention.hpp> describes it; each batch is a head. `mask`, `options`, `lse`
  * and `basis` may be NULL.

@@ -3,10 +3,13 @@
 
 #include <atomic>
 #include <exception>
+#include <memory>
 #include <new>
 
+#include "model/field_table.hpp"
 #include "support/text.hpp"
 #include "tcnum/matmul.hpp"
+#include "tcnum/options.hpp"
 #include "tcnum/tcnum.h"
 #include "tcnum/warnings.hpp"
 
@@ -16,11 +19,19 @@ struct tcnum_context {
   tcnum::Execution execution;
   tcnum::Schedule preset = {};
   std::string gpu = {};
-  bool has_own_unit = false;                        ///< It is more than the GPU's usual one for its format.
+  bool has_own_unit = false;  ///< It is more than the GPU's usual one for its format.
+  bool rounds_once = false;   ///< It is the exact baseline, whose one block is as long as the product.
   mutable std::atomic<std::uint64_t> products = 0;  ///< Since the seed was set.
+
+  tcnum::Unit unit_for(tcnum::Index k) const;
 };
 
 namespace tcnum::detail {
+
+/// A context from options of the unit, the schedule and the execution. `from_file` reads the model file, if
+/// there is one. What no GPU has confirmed is recorded as a note.
+std::unique_ptr<tcnum_context> make_context(const Settings& settings,
+                                            const std::function<ChosenUnit()>& from_file = {});
 
 /// Keeps the message for tcnum_last_error(), and returns the status.
 tcnum_status record_failure(tcnum_status status, const char* message) noexcept;
@@ -32,6 +43,10 @@ void record_note(const std::string& note);
 
 MutableMatrixView view_from_c(const tcnum_matrix& matrix);
 std::optional<MatrixView> optional_from_c(const tcnum_matrix* matrix);
+Operands operands_from_c(const tcnum_operands* operands);
+
+/// Copies a finished result to the caller's matrix, after checking that it has the same shape and format.
+void deliver(const MatrixView& result, const MutableMatrixView& to);
 
 /// Runs the body of a C function.
 template <class Body>

@@ -40,6 +40,7 @@ tcnum_status tcnum_attention(const tcnum_context* context, const tcnum_matrix* q
                              const tcnum_matrix* o, const tcnum_matrix* lse, tcnum_basis* basis) {
   return with_status([&] {
     const tcnum_context& own = *required(context, "context");
+    if (own.rounds_once) fail("attention does not run on the exact baseline; use the baseline fma in f64");
     AttentionOperands operands{required_view(q, "q"), required_view(k, "k"), required_view(v, "v"),
                                optional_from_c(mask)};
     GivenOptions given(options);
@@ -80,7 +81,8 @@ tcnum_status tcnum_convolve(const tcnum_context* context, const tcnum_matrix* x,
     ConvolutionSchedule schedule{.product = own.schedule};
     given.set_rest(schedule);
     schedule.product.seed = SeedStream{schedule.product.seed, own.products++}.next();
-    convolve_into(required_view(y, "y"), own.unit, operands, schedule, own.execution);
+    convolve_into(required_view(y, "y"), own.unit_for(operands.w.shape.rows * operands.w.shape.columns),
+                  operands, schedule, own.execution);
     record_note("");
   });
 }

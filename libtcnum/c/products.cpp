@@ -4,6 +4,7 @@
 #include "format/arithmetic.hpp"
 #include "plan/bind.hpp"
 #include "support/float_environment.hpp"
+#include "tcnum/multiword.hpp"
 
 namespace tcnum::detail {
 namespace {
@@ -31,11 +32,12 @@ double widened(const Real& x) {
 /// `base` holds the fields that the caller did not set.
 void run_product(const tcnum_context& context, const Operands& operands, Schedule schedule,
                  const Schedule& base, const MutableMatrixView& d) {
+  const Unit unit = context.unit_for(operands.b.shape.rows);
   const bool is_plain = schedule == base && !operands.a_scale && !operands.b_scale;
   record_warnings(is_plain ? std::vector<Warning>{}
-                           : find_warnings(context.unit, operands, schedule, context.execution, base));
+                           : find_warnings(unit, operands, schedule, context.execution, base));
   schedule.seed = SeedStream{schedule.seed, context.products++}.next();
-  matmul_into(d, context.unit, operands, schedule, context.execution);
+  matmul_into(d, unit, operands, schedule, context.execution);
 }
 
 /// All that BLAS does when there is no product.
@@ -100,14 +102,29 @@ tcnum_status tcnum_matmul(const tcnum_context* context, const tcnum_operands* op
                           const tcnum_matrix* d) {
   return with_status([&] {
     const tcnum_context& own = *required(context, "context");
-    const tcnum_operands& given = *required(operands, "operands");
-    const Operands views{view_from_c(*required(given.a, "a")),
-                         view_from_c(*required(given.b, "b")),
-                         optional_from_c(given.c),
-                         optional_from_c(given.a_index),
-                         optional_from_c(given.a_scale),
-                         optional_from_c(given.b_scale),
-                         optional_from_c(given.bias)};
-    run_product(own, views, own.schedule, own.preset, view_from_c(*required(d, "d")));
+    run_product(own, operands_from_c(operands), own.schedule, own.preset, view_from_c(*required(d, "d")));
+  });
+}
+
+tcnum_status tcnum_result_format(const tcnum_context* context, const char** format) {
+  thread_local std::string name;
+  return with_status([&] {
+    const tcnum_context& own = *required(context, "context");
+    name =
+        to_string(own.schedule.out.value_or(apparent_unit(own.unit, own.schedule).model.accumulation.format));
+    *required(format, "format") = name.c_str();
+  });
+}
+
+tcnum_status tcnum_dot(const tcnum_context* context, int64_t k, const uint64_t* a, const uint64_t* b,
+                       uint64_t c, uint64_t* d) {
+  return with_status([&] {
+    const tcnum_context& own = *required(context, "context");
+    if (k < 0) fail("k is ", k, "; it must not be negative");
+    const auto codes = [&](const uint64_t* first, const char* name) {
+      return std::span(k == 0 ? first : required(first, name), static_cast<std::size_t>(k));
+    };
+    *required(d, "d") = dot(own.unit_for(k), codes(a, "a"), codes(b, "b"), c);
+    record_note(own.schedule == Schedule{} ? "" : "the schedule has no effect on tcnum_dot");
   });
 }

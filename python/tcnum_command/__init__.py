@@ -30,7 +30,8 @@ def main() -> int:
     }
     # Python ignores this signal, and the program would inherit that.
     signal.signal(signal.SIGPIPE, signal.SIG_DFL)
-    if not checkpoints:
+    # What follows `run` is another program's.
+    if not checkpoints or words[0] == "run":
         os.execv(PROGRAM, ["tcnum", *words])
 
     with tempfile.TemporaryDirectory() as folder:

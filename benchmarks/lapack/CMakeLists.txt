@@ -1,0 +1,15 @@
+if(NOT TARGET tcnum_blas)
+  return()
+endif()
+include(${tcnum_SOURCE_DIR}/cmake/ReferenceLapack.cmake)
+find_package(PkgConfig REQUIRED)
+pkg_check_modules(OPENBLAS REQUIRED IMPORTED_TARGET openblas)
+if(NOT TCNUM_REFERENCE_LAPACK)
+  message(STATUS "The reference LAPACK was not found, so its benchmark will not be built")
+  return()
+endif()
+
+add_executable(lapack_benchmark lapack_benchmark.cpp)
+tcnum_configure_target(lapack_benchmark)
+target_link_libraries(lapack_benchmark PRIVATE
+  -Wl,--no-as-needed tcnum::blas ${TCNUM_REFERENCE_LAPACK} PkgConfig::OPENBLAS benchmark::benchmark ${CMAKE_DL_LIBS})

@@ -1,0 +1,29 @@
+// Starting another program.
+#pragma once
+
+#include <span>
+#include <string>
+
+namespace tcnum::cli {
+
+/// Runs a program from the PATH to its end, and returns its status as a shell would. Ctrl-C is left to the
+/// program, and a request to terminate is passed on to it. Throws if it cannot be started.
+int run_program(std::span<const std::string> words);
+
+/// A private file that is removed again.
+class TemporaryFile {
+ public:
+  explicit TemporaryFile(std::span<const std::byte> contents);
+  TemporaryFile(const TemporaryFile&) = delete;
+  TemporaryFile& operator=(const TemporaryFile&) = delete;
+  ~TemporaryFile();
+
+  const std::string& path() const { return path_; }
+  void read(std::span<std::byte> into) const;
+
+ private:
+  std::string path_;
+  int descriptor_ = -1;
+};
+
+}  // namespace tcnum::cli

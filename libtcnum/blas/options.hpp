@@ -1,0 +1,22 @@
+#pragma once
+
+#include <memory>
+
+#include "c/context.hpp"
+
+namespace tcnum::detail::blas {
+
+enum class Precision : std::uint8_t { both, single_only, double_only };
+
+EnumNames enum_names(Precision);
+
+struct BlasOptions {
+  /// Throws for options that no BLAS call could follow.
+  explicit BlasOptions(std::string_view line);
+
+  std::unique_ptr<tcnum_context> context;
+  Index min_size = 32;  ///< A product with a shorter side is left to ordinary arithmetic.
+  Precision precision = Precision::both;
+};
+
+}  // namespace tcnum::detail::blas
