@@ -82,7 +82,14 @@ class Emulator {
     schedule.alpha = alpha;
     schedule.beta = beta;
     schedule.seed = SeedStream{schedule.seed, context.products++}.next();
-    matmul_into(c, context.unit_for(a.shape.columns), {a, b, c}, schedule, context.execution);
+    const Unit unit = context.unit_for(a.shape.columns);
+    // A result is written fastest along its rows.
+    if (options_.may_transpose && c.strides.row < c.strides.column) {
+      matmul_into(c.transposed(), unit, {b.transposed(), a.transposed(), c.transposed()}, schedule,
+                  context.execution);
+    } else {
+      matmul_into(c, unit, {a, b, c}, schedule, context.execution);
+    }
   }
 
   /// C = alpha A B + beta C. With a beta of 0, C is not read.

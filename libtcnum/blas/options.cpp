@@ -35,6 +35,8 @@ BlasOptions::BlasOptions(std::string_view line) {
     fail(
         "the BLAS multiplies the product by alpha and C by beta, so C cannot start the chain; leave out "
         "--addend");
+  may_transpose = unit.model.a == unit.model.b && unit.model.nans.rule == NanRule::fixed &&
+                  !schedule.multiword && !is_stochastic(unit, schedule);
 }
 
 }  // namespace tcnum::detail::blas

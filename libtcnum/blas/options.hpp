@@ -17,6 +17,7 @@ struct BlasOptions {
   std::unique_ptr<tcnum_context> context;
   Index min_size = 32;  ///< A product with a shorter side is left to ordinary arithmetic.
   Precision precision = Precision::both;
+  bool may_transpose = false;  ///< The product of the transposes has the bits of the transposed product.
 };
 
 }  // namespace tcnum::detail::blas

@@ -3,6 +3,26 @@
 #include "support/text.hpp"
 
 namespace tcnum::detail {
+namespace {
+
+/// Whether two matrices lie side by side in the lines of one larger array, as a factorisation's blocks do.
+bool lie_side_by_side(const MatrixView& x, const MatrixView& y) {
+  // In bytes: from one line to the next, and the length of a line.
+  const auto lines_of = [](const MatrixView& view) {
+    const MatrixView by_rows = view.strides.column == 1 ? view : view.transposed();
+    const bool has_lines = view.shape.batches == 1 && by_rows.strides.column == 1;
+    return std::pair(has_lines ? by_rows.strides.row * view.format.bytes() : 0,
+                     by_rows.shape.columns * view.format.bytes());
+  };
+  const auto [pitch, x_length] = lines_of(x);
+  const auto [y_pitch, y_length] = lines_of(y);
+  if (pitch <= 0 || pitch != y_pitch) return false;
+  const Index distance = reinterpret_cast<std::intptr_t>(y.data) - reinterpret_cast<std::intptr_t>(x.data);
+  const Index offset = (distance % pitch + pitch) % pitch;
+  return offset >= x_length && offset + y_length <= pitch;
+}
+
+}  // namespace
 
 void check_view(const char* name, const MatrixView& view) {
   validate(view.format);
@@ -26,7 +46,7 @@ bool overlaps(const MatrixView& x, const MatrixView& y) {
                      reinterpret_cast<std::uintptr_t>(view.address(highest)) + view.format.bytes());
   };
   return x.shape.size() > 0 && y.shape.size() > 0 && span_of(x).first < span_of(y).second &&
-         span_of(y).first < span_of(x).second;
+         span_of(y).first < span_of(x).second && !lie_side_by_side(x, y);
 }
 
 void copy_codes(const MatrixView& from, const MutableMatrixView& to) {

@@ -12,7 +12,7 @@ namespace tcnum::detail {
 /// Throws unless it has a valid format and shape, and data.
 void check_view(const char* name, const MatrixView& view);
 
-/// Whether the bytes that two views span have any in common.
+/// Whether two views may have a byte in common.
 bool overlaps(const MatrixView& x, const MatrixView& y);
 
 void copy_codes(const MatrixView& from, const MutableMatrixView& to);

@@ -37,6 +37,9 @@ const std::map<std::string, std::vector<const char*>> values_to_try = {
     {"lanes", {"0", "2", "8"}},
     {"lane_run", {"0", "32"}},
     {"lane_reduction", {"in-order", "halves", "tree"}},
+    {"multiword", {"none", "separate", "triton-tf32x3"}},
+    {"words", {"0", "3"}},
+    {"word_products", {"0", "1"}},
     {"row_offset", {"0", "3"}},
     {"column_offset", {"0", "3"}}};
 
@@ -88,6 +91,25 @@ TEST(Warnings, SpareAPresetsOwnFields) {
   const Schedule& preset = find_preset("cublas").schedule;
   EXPECT_EQ(find_warnings(Unit(), {x, x}, preset).size(), 2);
   EXPECT_TRUE(find_warnings(Unit(), {x, x}, preset, {}, preset).empty());
+}
+
+TEST(Overlap, OfBlocksOfOneArrayChangesNoBit) {
+  Random random("blocks");
+  for (int trial = 0; trial < cases(300); ++trial) {
+    Matrix whole = random_matrix(random, f32, {1, 40, 30});
+    const auto block = [&](Index rows, Index columns) {
+      const bool turns = random.one_in(2);
+      const Position first{0, random.between(0, 14), random.between(0, 29)};
+      const MutableMatrixView part =
+          whole.mutable_view().slice(first, {1, turns ? columns : rows, turns ? rows : columns});
+      return turns ? part.transposed() : part;
+    };
+    const MutableMatrixView d = block(20, 9);
+    const Operands operands{block(20, 7), block(7, 9), block(20, 9)};
+    const Matrix expected = matmul(fma_chain(f32), operands, {.beta = 2});
+    matmul_into(d, fma_chain(f32), operands, {.beta = 2});
+    EXPECT_TRUE(same_bits(expected, d));
+  }
 }
 
 TEST(Overlap, OfTheResultWithAnOperandChangesNoBit) {

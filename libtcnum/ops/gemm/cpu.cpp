@@ -56,7 +56,8 @@ Report run_on_cpu(const Problem& problem, const Execution& execution, const Muta
       shares < 2 ? 1 : static_cast<int>(std::min<Uint128>(shares, thread_count(execution.threads)));
   const Index segments = std::ssize(problem.order);
   const Shape tile =
-      choose_tile(problem.shape, wanted, problem.multiword || (segments > 2 && problem.k / segments <= 256));
+      choose_tile(problem.shape, wanted,
+                  problem.multiword || problem.k <= 128 || (segments > 2 && problem.k / segments <= 256));
   const Tiles tiles(problem.shape, tile);
   report.threads = static_cast<int>(std::min<Index>(wanted, tiles.count()));
 

@@ -1,10 +1,24 @@
 #include "ops/gemm/tile_runner.hpp"
 
+#include "support/vectorised.hpp"
+
 namespace tcnum::detail {
 
 const double* TileRunner::values(const PlanStep& step, const Scaled& x, Index i, double* spare) const {
   if (x.value <= Scaled::Value::above) return row(step.level_of(x), i);
   const MatrixView& view = problem_.addend(x.value);
+  // A NaN loses its payload in the epilogue anyway, so a cast serves.
+  if (view.format == f32 && view.strides.column == 1) {
+    vectorised([=, first = static_cast<const std::byte*>(view.address(tile_.position(i, 0))),
+                count = tile_.columns] {
+      for (Index j = 0; j < count; ++j) {
+        float value = 0;
+        std::memcpy(&value, first + j * sizeof value, sizeof value);
+        spare[j] = value;
+      }
+    });
+    return spare;
+  }
   const Carrier carrier(view.format);
   read_row(view, tile_.position(i, 0), tile_.columns,
            [&](Index j, Code code) { spare[j] = carrier.widen(code); });
@@ -49,7 +63,9 @@ void TileRunner::run_row(const PlanStep& step, Index i) const {
       return;
     }
     const double* factor = factors(step, step.x, i);
-    for (Index j = 0; j < count; ++j) own[j] = r.multiply_add(factor[j], r.load(x[j]), r.load(y[j]));
+    vectorised([=] {
+      for (Index j = 0; j < count; ++j) own[j] = r.multiply_add(factor[j], r.load(x[j]), r.load(y[j]));
+    });
   } else {
     const Carrier to(step.format);
     const Conversion how = problem_.plan.constants.conversion(step);
