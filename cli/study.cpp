@@ -132,7 +132,10 @@ constexpr std::pair<std::string_view, std::string_view> study_examples[] = {
     {"chain", "tcnum study chain --gpu H100 --in f16,bf16 --length 20"},
     {"growth", "tcnum study growth --gpu H100 --in e4m3 --promote-every 0,128 --csv"},
     {"sweep", "tcnum study sweep --gpu H100 --parameter block_size --values 4,8,16,32,64"},
-    {"multiword", "tcnum study multiword --gpu A100 --scheme tf32x3,bf16x9,s8x36 --data f64"},
+    {"multiword",
+     "tcnum study multiword --gpu A100 --scheme tf32x3,bf16x9,s8x36 --data f64\n"
+     "tcnum study multiword --published cutlass-3xtf32,ootomo-yokota --k 64,512,4096"},
+    {"refinement", "tcnum study refinement --gpu V100,H100 --in f16 --acc f16,f32"},
     {"features", "tcnum study features --gpu MI300X --in bf16"},
     {"faults", "tcnum study faults --gpu H100 --in bf16 --step product --out bf16"},
     {"worst", "tcnum study worst --gpu H100 --in f16 --k 16,256"},

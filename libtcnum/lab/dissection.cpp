@@ -17,7 +17,7 @@ namespace {
 constexpr const char* drawn_names[] = {"low", "f32"};
 
 Matrix draw_normal(int drawn, const Format& low, const Shape& shape, std::uint64_t key) {
-  return draw(Distribution::normal, drawn == 0 ? low : f32, shape, key);
+  return draw({Distribution::normal}, drawn == 0 ? low : f32, shape, key);
 }
 
 /// The experiments round f32 to tf32, as CUDA's conversion does, where the hardware alone would truncate.
@@ -55,7 +55,7 @@ void add_stage_samples(StageSums& sums, const Design& design, int drawn, Index c
   const Model& model = design.unit.model;
   const Matrix a = draw_normal(drawn, model.a, {1, count, 2}, mix(key, 0));
   const Matrix b = draw_normal(drawn, model.b, {count, 1, 1}, mix(key, 1));
-  const Matrix c = draw(Distribution::normal, f32, {1, count, 1}, mix(key, 2));
+  const Matrix c = draw({Distribution::normal}, f32, {1, count, 1}, mix(key, 2));
   const MatrixView a0 = a.view().slice({}, {1, count, 1});
   const MatrixView a0_as_batch{a0.data, a0.format, b.shape(), {a0.strides.row, 0, 0}};
   const auto ones = [](Index k) { return MatrixView{&one, f32, {1, k, 1}, {0, 0, 0}}; };

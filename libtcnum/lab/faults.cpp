@@ -159,7 +159,7 @@ Table run_faults(const Setup& setup) {
   Table table{concat("One flipped bit, in each of ", samples, " outputs: ", setup.describe_data()), {}};
   Index part = 0;
   for (const Design& design : designs) {
-    const Sample sample = setup.sample(design.unit, setup.length());
+    const Sample sample = setup.sample(design, setup.length());
     const BoundProduct product(design.unit, sample.operands(design.unit), design.schedule);
     for (const Step step : steps) {
       const RegisterSites sites = sample_register(product.problem, step, samples, setup.seed());

@@ -16,24 +16,20 @@ StudyOption baseline_option(Baseline usual) {
           "The operands of the exact product: given, or converted to leave out the error of converting them"};
 }
 
+StudyOption probability_option() {
+  return {"probability", "0.99", "With which the probabilistic bound holds at one output"};
+}
+
 std::string describe_baseline(const Setup& setup) {
   return concat(setup.describe_data(), ", conversion ",
                 setup.choice<Baseline>("against") == Baseline::given ? "included" : "left out");
 }
 
-void append_errors(Table& table, const Errors& errors) {
-  append(table, {{"normwise", errors.normwise},
-                 {"componentwise", errors.componentwise},
-                 {"bias", errors.bias},
-                 {"magnitude_bias", errors.magnitude_bias},
-                 {"overflowed", errors.overflowed}});
-}
-
-/// Runs one design, and adds its errors to the row, with the bound on `componentwise` where one applies.
+/// Runs one design, and adds its errors to the row, with the bounds on `componentwise` where they apply.
 void append_measurement(Table& table, const Setup& setup, const Design& design, Index k, const Sample& sample,
                         const Execution& execution) {
   const auto baseline = setup.choice<Baseline>("against");
-  const Model& model = design.unit.model;
+  const Model model = apparent_unit(design.unit, design.schedule).model;
   const Operands operands = sample.operands(design.unit);
   const Matrix d = matmul(design.unit, operands, design.schedule, execution);
   const Errors errors = measure_errors(d, design.unit, operands, design.schedule, baseline, execution);
@@ -42,8 +38,12 @@ void append_measurement(Table& table, const Setup& setup, const Design& design, 
   const bool converts =
       baseline == Baseline::given && (operands.a.format != model.a || operands.b.format != model.b);
   const bool has_extras = operands.bias || (!model.scaling && (operands.a_scale || operands.b_scale));
-  append(table, {{"bound", converts || has_extras ? no_figure
-                                                  : error_bound(design.unit, k, design.schedule).relative}});
+  const auto figure = [&](const ErrorBound& bound) {
+    return converts || has_extras || std::isinf(bound.relative) ? no_figure : bound.relative;
+  };
+  append(table, {{"bound", figure(error_bound(design.unit, k, design.schedule))},
+                 {"probabilistic",
+                  figure(probabilistic_bound(design.unit, k, design.schedule, setup.real("probability")))}});
 }
 
 Table run_growth(const Setup& setup) {
@@ -54,7 +54,7 @@ Table run_growth(const Setup& setup) {
     for (const Index k : lengths) {
       const Execution execution = setup.begin_part(table.rows(), std::ssize(designs) * std::ssize(lengths));
       append(table, {{"design", design.name}, {"k", k}});
-      append_measurement(table, setup, design, k, setup.sample(design.unit, k), execution);
+      append_measurement(table, setup, design, k, setup.sample(design, k), execution);
     }
   }
   return table;
@@ -79,7 +79,7 @@ Table run_sweep(const Setup& setup) {
       append(table, {{"design", design.name},
                      {"parameter", parameter},
                      {"value", numeric ? Cell(*parse_integer<Index>(value)) : Cell(value)}});
-      append_measurement(table, setup, changed, k, setup.sample(changed.unit, k), execution);
+      append_measurement(table, setup, changed, k, setup.sample(changed, k), execution);
     }
   }
   return table;
@@ -132,7 +132,7 @@ Table run_error(const Setup& setup) {
   Accuracy accuracy;
   for (const Design& design : designs) {
     const Execution execution = setup.begin_part(part++, std::ssize(designs) + 1);
-    const Sample sample = setup.sample(design.unit, setup.length());
+    const Sample sample = setup.sample(design, setup.length());
     accuracy = analyse(design.unit, sample.operands(design.unit), design.schedule, sampling, execution);
     append_accuracy(table, design.name == "actual" ? "actual (emulated)" : design.name, accuracy);
   }
@@ -146,78 +146,15 @@ Table run_error(const Setup& setup) {
   return table;
 }
 
-struct NamedScheme {
-  Format format;
-  Multiword multiword;
-};
-
-/// Such as "bf16x6". The count fills a triangle of pairs if it can, and otherwise a square.
-NamedScheme parse_scheme(const std::string& name) {
-  const std::size_t times = name.rfind('x');
-  const int products =
-      times == std::string::npos ? 0 : parse_integer<int>(name.substr(times + 1)).value_or(0);
-  for (const bool square : {false, true}) {
-    for (int words = 1; words <= 32; ++words) {
-      if (products == (square ? words * words : words * (words + 1) / 2))
-        return {parse_format(name.substr(0, times)), {words, products}};
-    }
-  }
-  fail(detail::quoted(name),
-       " is not a format, 'x' and a triangular or square number of products, such as bf16x6");
-}
-
-/// The designs whose operands are in `format`. A GPU that was named without a format must have such a unit.
-std::vector<Design> designs_for(const Setup& setup, const Format& format) {
-  std::vector<Design> designs = setup.designs({format});
-  std::erase_if(designs, [&](const Design& design) { return design.unit.model.a != format; });
-  for (const Design& design : designs) {
-    if (design.schedule != Schedule{})
-      fail(design.name, " has a schedule, but a multiword product makes its own; see the option accumulate");
-  }
-  return designs;
-}
-
-Table run_multiword(const Setup& setup) {
-  struct Variant {
-    Design design;
-    Multiword scheme;
-  };
-  std::vector<Variant> variants;
-  for (const NamedScheme& scheme : setup.each("scheme", parse_scheme)) {
-    for (const Design& design : designs_for(setup, scheme.format)) {
-      for (const Accumulate accumulate : setup.choices<Accumulate>("accumulate")) {
-        variants.push_back({design, scheme.multiword});
-        variants.back().scheme.accumulate = accumulate;
-        variants.back().scheme.rounding = setup.choice<Rounding>("rounding");
-      }
-    }
-  }
-  if (variants.empty()) fail("no design takes the format of any of the schemes ", setup.text("scheme"));
-  const auto& given = setup.input().operands;
-  const Format data = given ? given->a.format : parse_format(setup.text("data"));
-  const Format plain = holds(f32, data) ? f32 : f64;
-  variants.push_back({{fma_chain(plain, plain), {}, concat("fma ", plain)}, {1, 1}});
-
-  const std::vector<Index> lengths = setup.lengths();
-  std::vector<Sample> samples;
-  for (const Index k : lengths) samples.push_back(setup.sample(variants.back().design.unit, k, data));
-  Table table{concat("Error of multiword products of ", data, ": ", setup.describe_data()), {}};
-  for (const auto& [design, scheme] : variants) {
-    for (std::size_t n = 0; n < lengths.size(); ++n) {
-      const Execution execution = setup.begin_part(table.rows(), std::ssize(variants) * std::ssize(lengths));
-      const Operands operands = samples[n].operands(design.unit);
-      append(table, {{"design", design.name},
-                     {"products", Index{scheme.products}},
-                     {"accumulate", to_string(scheme.accumulate)},
-                     {"k", lengths[n]}});
-      append_errors(table, measure_errors(multiword_matmul(design.unit, operands, scheme, execution),
-                                          operands, execution));
-    }
-  }
-  return table;
-}
-
 }  // namespace
+
+void append_errors(Table& table, const Errors& errors) {
+  append(table, {{"normwise", errors.normwise},
+                 {"componentwise", errors.componentwise},
+                 {"bias", errors.bias},
+                 {"magnitude_bias", errors.magnitude_bias},
+                 {"overflowed", errors.overflowed}});
+}
 
 StudyEntry error_study() {
   return {{"error", "One product's errors against the exact one, and the share of each step",
@@ -230,10 +167,10 @@ StudyEntry error_study() {
 }
 
 StudyEntry growth_study() {
-  return {{"growth", "Error and bias against K, with the a-priori bound",
+  return {{"growth", "Error and bias against K, with the worst-case and the probabilistic bound",
            joined({design_options("V100,A100,H100,MI300X,fma", "f16"),
                    data_options("16,64,256,1024,4096,16384", "32"),
-                   {baseline_option(Baseline::converted)}})},
+                   {baseline_option(Baseline::converted), probability_option()}})},
           run_growth};
 }
 
@@ -244,26 +181,9 @@ StudyEntry sweep_study() {
                      "A field of the model, or one such as promote_every of the schedule"},
                     {"values", "12..32", "The parameter's values"}},
                    data_options("1024", "32"),
-                   {baseline_option(Baseline::converted)}}),
+                   {baseline_option(Baseline::converted), probability_option()}}),
            true},
           run_sweep};
-}
-
-StudyEntry multiword_study() {
-  StudyOptions units = design_options("H100", "");
-  std::erase_if(units, [](const StudyOption& each) {
-    return each.name == "split_k_size" || each.name == "promote_every";
-  });
-  return {{"multiword", "Error of precise products that are built from several imprecise ones",
-           joined({units,
-                   {{"scheme", "tf32x1,tf32x3,f16x3,bf16x3,bf16x6,bf16x9,s8x10",
-                     "Each a format and a number of products"},
-                    {"accumulate", "inside,separate,outside", "Where the words' products are added"},
-                    {"rounding", "rne", "Of each floating-point word"},
-                    {"data", "f32", "The format of random operands"}},
-                   data_options("1024", "32")}),
-           true},
-          run_multiword};
 }
 
 }  // namespace tcnum::detail::lab

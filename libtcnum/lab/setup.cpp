@@ -2,6 +2,9 @@
 #include "lab/setup.hpp"
 
 #include <algorithm>
+#include <cmath>
+
+#include "model/field_table.hpp"
 
 namespace tcnum::detail::lab {
 namespace {
@@ -46,7 +49,7 @@ Setup::Setup(const Study& study, const StudyInput& input, const Execution& execu
   if (input.operands && !study.takes_operands) fail("the study ", study.name, " makes its own operands");
   if (input.actual && (study.name != "error" || !input.operands))
     fail("an actual result goes with the study error, and with the operands that gave it");
-  for (const char* name : {"k", "size", "distribution", "data"}) {
+  for (const char* name : {"k", "size", "distribution", "range", "spread", "data"}) {
     if (input.operands && is_given(name))
       fail("option ", name, " shapes random operands, but operands were given; leave one or the other out");
   }
@@ -79,6 +82,15 @@ std::vector<Index> Setup::integers(std::string_view name, Index least) const {
 }
 
 Index Setup::integer(std::string_view name, Index least) const { return only(name, integers(name, least)); }
+
+std::vector<double> Setup::reals(std::string_view name) const {
+  return each(name, [](const std::string& item) {
+    double value = 0;
+    read(item, value);
+    if (!std::isfinite(value)) fail(detail::quoted(item), " is not a finite number");
+    return value;
+  });
+}
 
 std::uint64_t Setup::seed() const {
   const auto value = parse_integer<std::uint64_t>(text("seed"));

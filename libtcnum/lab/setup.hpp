@@ -4,19 +4,28 @@
 #include "lab/table.hpp"
 #include "support/progress.hpp"
 #include "support/text.hpp"
+#include "tcnum/accuracy.hpp"
 
 namespace tcnum::detail::lab {
 
 enum class Distribution : std::uint8_t {
   normal,
-  uniform,    ///< From 0 to 1, so that nothing cancels.
-  lognormal,  ///< With a random sign.
+  uniform,     ///< By default from 0 to 1, so that nothing cancels.
+  lognormal,   ///< With a random sign.
+  loguniform,  ///< Likewise.
 };
 
 EnumNames enum_names(Distribution);
 
+struct RandomData {
+  Distribution distribution = Distribution::normal;
+  /// The ends of a uniform distribution, or of a loguniform one's magnitudes.
+  std::optional<std::pair<double, double>> range = {};
+  double spread = 0;  ///< Each element is multiplied by e to this times a standard normal number.
+};
+
 /// Each element depends only on the key and its position, and is rounded to nearest from double precision.
-Matrix draw(Distribution distribution, const Format& format, const Shape& shape, std::uint64_t key);
+Matrix draw(const RandomData& data, const Format& format, const Shape& shape, std::uint64_t key);
 
 /// Operands that were drawn, or the caller's.
 class Sample {
@@ -48,6 +57,9 @@ class Setup {
   std::vector<std::string> list(std::string_view name) const;
   std::vector<Index> integers(std::string_view name, Index least) const;
   Index integer(std::string_view name, Index least) const;
+  /// These are finite.
+  std::vector<double> reals(std::string_view name) const;
+  double real(std::string_view name) const { return only(name, reals(name)); }
   std::uint64_t seed() const;
 
   /// `read` applied to each item of a list.
@@ -83,8 +95,8 @@ class Setup {
   /// The caller's operands, or else those that data_options() describe, in `format` and in the unit's
   /// pattern.
   Sample sample(const Unit& unit, Index k, const Format& format) const;
-  /// The same in f32, or f64 for a unit that takes more.
-  Sample sample(const Unit& unit, Index k) const;
+  /// The same in f32, or f64 for a design that takes more.
+  Sample sample(const Design& design, Index k) const;
   /// For a title.
   std::string describe_data() const;
 
@@ -95,6 +107,8 @@ class Setup {
   Execution begin_part(Index part, Index parts) const;
 
  private:
+  RandomData random_data() const;
+
   template <class T>
   static T only(std::string_view name, const std::vector<T>& values) {
     if (values.size() != 1) fail("option ", name, " has ", values.size(), " values; it takes one");
@@ -123,6 +137,9 @@ StudyOptions design_options(std::string gpus, std::string formats);
 StudyOptions data_options(std::string lengths, std::string size);
 StudyOption seed_option();
 
+/// Adds the usual measures to a row.
+void append_errors(Table& table, const Errors& errors);
+
 struct StudyEntry {
   Study about;
   Table (*run)(const Setup&);
@@ -137,6 +154,7 @@ StudyEntry chain_study();
 StudyEntry growth_study();
 StudyEntry sweep_study();
 StudyEntry multiword_study();
+StudyEntry refinement_study();
 StudyEntry features_study();
 StudyEntry faults_study();
 StudyEntry worst_study();

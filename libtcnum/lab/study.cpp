@@ -7,8 +7,8 @@ namespace {
 
 const std::vector<StudyEntry>& study_entries() {
   static const std::vector<StudyEntry> entries{
-      error_study(),     stages_study(),   chain_study(),  growth_study(), sweep_study(),
-      multiword_study(), features_study(), faults_study(), worst_study(),  differ_study()};
+      error_study(),      stages_study(),   chain_study(),  growth_study(), sweep_study(), multiword_study(),
+      refinement_study(), features_study(), faults_study(), worst_study(),  differ_study()};
   return entries;
 }
 

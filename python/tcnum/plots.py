@@ -7,6 +7,7 @@
 from __future__ import annotations
 
 import math
+import textwrap
 from collections.abc import Callable, Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -28,6 +29,7 @@ __all__ = ["heat_map", "plot"]
 _COLOURS = ["#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#333333"]
 _MARKERS = "osD^vP"
 _GREY = "#666666"
+_BOUNDS = [("bound", "worst-case bound", "--"), ("probabilistic", "probabilistic bound", ":")]
 _STYLE: dict[Any, Any] = {
     "font.size": 9,
     "axes.titlesize": 9.5,
@@ -48,7 +50,7 @@ _STYLE: dict[Any, Any] = {
 def plot(table: Table) -> Figure:
     """Draw the outcome of `tcnum.study` in a new pyplot figure, to be shown, changed or saved.
 
-    Every study but "differ" has a picture. Of several lengths K, "multiword" shows the last.
+    Every study but "differ" has a picture. Given several lengths K, "multiword" draws the error against K.
     """
     draw = _PICTURES.get(table.study)
     if draw is None:
@@ -115,23 +117,38 @@ def _rows_of_labels(figure: Figure, axes: Axes, labels: Sequence[str]) -> None:
 
 
 def _error_panels(figure: Figure, table: Table, x: Any, x_label: str) -> list[Axes]:
-    panels = _panels(
-        figure, ["Normwise error", "Bias (negative: toward zero)", "Largest componentwise error"]
-    )
-    for number, design, rows in _groups(table, "design"):
+    """Below the shared panels each design has its own, so that no bound lies under another's curve."""
+    designs = list(_groups(table, "design"))
+    across = math.ceil(len(designs) / math.ceil(len(designs) / 5))
+    down = math.ceil(len(designs) / across)
+    figure.set_figheight(3.4 + 2.1 * down)
+    grid = figure.add_gridspec(1 + down, 2 * across, height_ratios=[1.4] + [1] * down)
+    normwise = figure.add_subplot(grid[0, :across], title="Normwise error")
+    bias = figure.add_subplot(grid[0, across:], title="Bias (negative: toward zero)")
+    own: list[Axes] = []
+    for number, design, rows in designs:
         look = _look(number)
-        for axes, column in zip(panels, ["normwise", "magnitude_bias", "componentwise"], strict=True):
-            axes.plot(x[rows], table[column][rows], label=design, **look)
-        panels[2].plot(x[rows], table["bound"][rows], color=look["color"], linestyle="--", linewidth=1)
-    if np.isfinite(table["bound"]).any():
-        panels[2].plot([], [], color=_GREY, linestyle="--", linewidth=1, label="a-priori bound")
-    _log_y(panels[0], table["normwise"])
-    _signed_log_y(panels[1], table["magnitude_bias"])
-    _log_y(panels[2], table["componentwise"])
-    for axes in panels:
+        normwise.plot(x[rows], table["normwise"][rows], label=design, **look)
+        bias.plot(x[rows], table["magnitude_bias"][rows], **look)
+        row, column = divmod(number, across)
+        axes = figure.add_subplot(grid[1 + row, 2 * column : 2 * column + 2], sharey=own[0] if own else None)
+        axes.set_title(textwrap.fill(design, 110 // across), fontsize=8.5)
+        axes.tick_params(labelleft=column == 0, labelsize=7.5)
+        axes.set_ylabel("" if column else "largest componentwise error")
+        axes.plot(x[rows], table["componentwise"][rows], **look)
+        for name, _, style in _BOUNDS:
+            axes.plot(x[rows], table[name][rows], color=_GREY, linestyle=style, linewidth=1)
+        own.append(axes)
+    for name, label, style in _BOUNDS:
+        if np.isfinite(table[name]).any():
+            normwise.plot([], [], color=_GREY, linestyle=style, linewidth=1, label=label)
+    _log_y(normwise, table["normwise"])
+    _signed_log_y(bias, table["magnitude_bias"])
+    _log_y(own[0], table["componentwise"])
+    for axes in (normwise, bias, *own):
         axes.set_xlabel(x_label)
-    _legend(figure, panels[2])
-    return panels
+    _legend(figure, normwise)
+    return [normwise, bias, *own]
 
 
 def _doubling_x(axes: Axes, values: Any) -> None:
@@ -211,19 +228,53 @@ def _chain(figure: Figure, table: Table) -> None:
     _legend(figure, panels[0])
 
 
+def _scheme_names(table: Table) -> NDArray[np.str_]:
+    """Each row's design and scheme."""
+    rows = zip(table["design"], table["scheme"], table["products"], table["accumulate"], strict=True)
+    return np.array(
+        [
+            f"{design} \N{MULTIPLICATION SIGN} {products}" + (f", {scheme}" if place == "published" else "")
+            for design, scheme, products, place in rows
+        ]
+    )
+
+
+def _multiword_against_k(figure: Figure, table: Table) -> None:
+    is_plain, names = table["scheme"] == "none", _scheme_names(table)
+    places = list(dict.fromkeys(table["accumulate"][~is_plain]))
+    errors = _positive(table["normwise"])
+    figure.set_figheight(4.6)
+    for axes, place in zip(_panels(figure, places, sharey=True), places, strict=True):
+        shown = (table["accumulate"] == place) & ~is_plain
+        for number, name in enumerate(dict.fromkeys(names[shown])):
+            rows = shown & (names == name)
+            axes.plot(table["k"][rows], errors[rows], label=name, **_look(number))
+        plain = table["design"][-1]
+        axes.plot(
+            table["k"][is_plain], errors[is_plain], color=_GREY, linestyle="--", linewidth=1, label=plain
+        )
+        axes.legend(loc="upper left", bbox_to_anchor=(0, -0.16), fontsize=8, ncols=3 // min(len(places), 3))
+        axes.set_xlabel("K")
+        _doubling_x(axes, table["k"])
+        _log_y(axes, errors)
+    figure.axes[0].set_ylabel("normwise error")
+
+
 def _multiword(figure: Figure, table: Table) -> None:
     k = table["k"][-1]
+    if (table["k"] != k).any():
+        _multiword_against_k(figure, table)
+        return
     (axes,) = _panels(figure, [""])
-    # The last row is the plain chain of multiply-adds.
-    shown = (table["k"] == k) & (table["design"] != table["design"][-1])
-    names = np.array(
-        [f"{d} \N{MULTIPLICATION SIGN} {p}" for d, p in zip(table["design"], table["products"], strict=True)]
-    )
+    shown, names = table["scheme"] != "none", _scheme_names(table)
     labels = list(dict.fromkeys(names[shown]))
     errors = _positive(table["normwise"])
     for number, place, rows in _groups(table, "accumulate"):
         if (rows & shown).any():
-            heights = [labels.index(name) + 0.16 * (number - 1) for name in names[rows & shown]]
+            heights = [
+                labels.index(name) + (0 if place == "published" else 0.16 * (number - 1))
+                for name in names[rows & shown]
+            ]
             axes.plot(errors[rows & shown], heights, linestyle="", markersize=6, label=place, **_look(number))
     for row, name in enumerate(labels):
         if (table["normwise"][shown & (names == name)] == 0).all():
@@ -232,6 +283,25 @@ def _multiword(figure: Figure, table: Table) -> None:
     axes.set(xscale="log", xlabel=f"normwise error at K = {k}")
     _rows_of_labels(figure, axes, labels)
     _legend(figure, axes)
+
+
+def _refinement(figure: Figure, table: Table) -> None:
+    titles = ["Steps, where it converged", "Forward error before refinement", "Forward error after it"]
+    panels = _panels(figure, titles)
+    columns = [np.where(table["converged"], table["steps"], np.nan)]
+    columns += [_positive(table[name]) for name in ("first_error", "forward_error")]
+    for axes, values in zip(panels, columns, strict=True):
+        for number, design, rows in _groups(table, "design"):
+            axes.plot(table["condition"][rows], values[rows], label=design, **_look(number))
+        axes.set(xscale="log", xlabel="condition number")
+    panels[0].sharex(panels[1])
+    panels[0].set_ylim(bottom=0)
+    panels[0].locator_params(axis="y", integer=True)
+    for axes, values in zip(panels[1:], columns[1:], strict=True):
+        _log_y(axes, values)
+        # A run that diverges would flatten the others.
+        axes.set_ylim(top=min(axes.get_ylim()[1], 100))
+    _legend(figure, panels[0])
 
 
 def _error(figure: Figure, table: Table) -> None:
@@ -339,6 +409,7 @@ _PICTURES: dict[str, Callable[[Figure, Table], None]] = {
     "growth": _growth,
     "sweep": _sweep,
     "multiword": _multiword,
+    "refinement": _refinement,
     "features": _features,
     "faults": _faults,
     "worst": _worst,

@@ -10,7 +10,7 @@ import tcnum
 plt = pytest.importorskip("matplotlib.pyplot")
 plt.switch_backend("agg")
 
-SMALL = {"samples": 20, "size": 3, "k": 40, "trials": 100, "length": 3, "values": [20, 25]}
+SMALL = {"samples": 20, "size": 3, "k": 40, "trials": 100, "length": 3, "panel": 2, "values": [20, 25]}
 
 
 @pytest.fixture(autouse=True)
@@ -31,11 +31,20 @@ def test_every_study_has_a_picture(study):
 
 def test_growth_draws_the_tables_figures():
     table = tcnum.study("growth", gpu=["A100", "H100"], k=[16, 64], size=4)
-    normwise, _, componentwise = tcnum.plots.plot(table).axes
-    assert [line.get_label() for line in normwise.lines] == ["A100 f16", "H100 f16"]
+    normwise, _, *own = tcnum.plots.plot(table).axes
+    assert [line.get_label() for line in normwise.lines[:2]] == ["A100 f16", "H100 f16"]
     np.testing.assert_array_equal(normwise.lines[1].get_xdata(), [16, 64])
     np.testing.assert_array_equal(normwise.lines[1].get_ydata(), table["normwise"][2:])
-    np.testing.assert_array_equal(componentwise.lines[1].get_ydata(), table["bound"][:2])
+    # A bound shares its panel with its own design's curve alone.
+    for axes, rows in zip(own, [slice(0, 2), slice(2, 4)], strict=True):
+        expected = [table[name][rows] for name in ("componentwise", "bound", "probabilistic")]
+        np.testing.assert_array_equal([line.get_ydata() for line in axes.lines], expected)
+
+
+def test_multiword_draws_each_scheme_against_k():
+    table = tcnum.study("multiword", published=["bf16x9", "ozaki2:6"], k=[16, 64], size=4)
+    (axes,) = tcnum.plots.plot(table).axes
+    np.testing.assert_array_equal([line.get_ydata() for line in axes.lines], table["normwise"].reshape(3, 2))
 
 
 @pytest.mark.filterwarnings("error")

@@ -27,7 +27,7 @@ std::size_t row_with(const Table& table, std::string_view column, std::string_vi
 
 /// Options that make any study quick.
 StudyWords small_options(const Study& study) {
-  const StudyWords small{{"samples", "20"}, {"size", "3"},   {"k", "40"},
+  const StudyWords small{{"samples", "20"}, {"size", "3"},   {"panel", "2"},     {"k", "40"},
                          {"trials", "300"}, {"length", "3"}, {"values", "20,25"}};
   StudyWords options;
   for (const StudyOption& option : study.options) {
@@ -83,6 +83,14 @@ TEST(Studies, NameWhatIsWrong) {
   refuses("sweep", {{"values", "500"}}, {"alignment_bits is 500"});
   refuses("stages", {{"in", "s8"}}, {"floating-point"});
   refuses("multiword", {{"scheme", "bf16x5"}}, {"bf16x5", "triangular"});
+  refuses("multiword", {{"published", "bf16x9:2"}}, {"fixed number"});
+  refuses("multiword", {{"published", "ozaki1"}, {"accumulate", "inside"}}, {"no effect"});
+  refuses("growth", {{"range", "1,2"}}, {"uniform or loguniform"});
+  refuses("growth", {{"distribution", "loguniform"}, {"range", "0,1"}}, {"rising positive"});
+  refuses("growth", {{"probability", "1"}}, {"probability"});
+  refuses("refinement", {{"condition", "0.5"}}, {"at least 1"});
+  refuses("refinement", {{"in", "s8"}}, {"multiword"});
+  refuses("refinement", {{"size", "16"}}, {"no part"});
   refuses("faults", {{"step", "output"}}, {"output", "product"});
   refuses("faults", {{"step", "partial"}}, {"partial"});
   refuses("differ", {{"gpu", "H100"}}, {"two"});
@@ -163,6 +171,64 @@ TEST(MultiwordStudy, ShowsWhatAccumulatingOutsideGains) {
   const double plain = error[row_with(table, "design", "fma f32")];
   EXPECT_GT(error[row_with(table, "accumulate", "inside")], 2 * plain);
   EXPECT_LT(error[row_with(table, "accumulate", "outside")], plain);
+}
+
+TEST(MultiwordStudy, ShowsWhichSchemesErrorGrowsWithK) {
+  const Table table = study_with(
+      "multiword", {{"published", "cutlass-3xtf32,ootomo-yokota"}, {"size", "8"}, {"k", "64,4096"}});
+  const auto growth = [&](const char* scheme) {
+    const std::size_t row = row_with(table, "scheme", scheme);
+    return table.reals("normwise")[row + 1] / table.reals("normwise")[row];
+  };
+  EXPECT_GT(growth("cutlass-3xtf32"), 32);
+  EXPECT_LT(growth("ootomo-yokota"), 8);
+}
+
+TEST(RandomData, HasTheRangeAndTheSpreadThatWereChosen) {
+  const auto measure = [](StudyWords options, const char* name) {
+    options.insert({{"gpu", "fma"}, {"in", "f16"}, {"k", "64"}, {"size", "8"}, {"traces", "0"}});
+    const Table table = study_with("error", options);
+    return table.reals("fma f16")[row_with(table, "measure", name)];
+  };
+  EXPECT_EQ(measure({{"distribution", "uniform"}, {"range", "-3,-2"}}, "max_condition"), 1);
+  EXPECT_GT(measure({{"distribution", "uniform"}, {"range", "-3,2"}}, "max_condition"), 2);
+  EXPECT_EQ(measure({{"distribution", "loguniform"}, {"range", "1e-9,65504"}}, "overflowed"), 0);
+  EXPECT_EQ(measure({{"distribution", "loguniform"}, {"range", "65520,1e9"}}, "overflowed"), 64);
+
+  // A row's small elements fall off the end of Ozaki's digits.
+  const auto ozaki = [](const char* spread) {
+    return study_with(
+               "multiword",
+               {{"published", "ozaki1:5"}, {"data", "f64"}, {"k", "64"}, {"size", "8"}, {"spread", spread}})
+        .reals("componentwise")[0];
+  };
+  EXPECT_GT(ozaki("4"), 100 * ozaki("0"));
+}
+
+TEST(GrowthStudy, TheProbabilisticBoundHoldsOnlyWhereErrorsHaveNoBias) {
+  const Table table =
+      study_with("growth", {{"gpu", "fma,V100"}, {"k", "65536"}, {"size", "2"}, {"distribution", "uniform"}});
+  const Column::Reals& error = table.reals("componentwise");
+  const Column::Reals& likely = table.reals("probabilistic");
+  // For a chain of k roundings and the epilogue's, it is about sqrt(2 ln(2 (k + 1) / 0.01) k) u.
+  EXPECT_NEAR(likely[0], std::sqrt(2 * std::log(2 * 65537 / 0.01) * 65536) * 0x1p-24, 1e-3 * likely[0]);
+  EXPECT_LT(error[0], likely[0]);
+  EXPECT_GT(error[1], likely[1]);
+  EXPECT_LT(error[1], table.reals("bound")[1]);
+}
+
+TEST(RefinementStudy, ConvergesWhileTheConditionNumberAllows) {
+  const Table table =
+      study_with("refinement", {{"in", "bf16,f16"}, {"condition", "10,2e3,1e6,1e11"}, {"size", "64"}});
+  EXPECT_EQ(table.integers("converged"), (Column::Integers{1, 1, 0, 0, 1, 1, 0, 0, 1, 1, 1, 0})) << table;
+  EXPECT_GT(table.integers("steps")[1], table.integers("steps")[5]);
+  EXPECT_LT(table.reals("forward_error")[5], 2e3 * 0x1p-50);
+  EXPECT_GT(table.reals("first_error")[5], 0x1p-11);
+
+  const Table precise =
+      run_study("refinement", {.options = {{"gpu", "H100:s8"}, {"condition", "1e11"}, {"size", "64"}},
+                               .schedule = {.multiword = MultiwordScheme::ozaki2}});
+  EXPECT_EQ(precise.integers("converged")[0], 1);
 }
 
 TEST(FeaturesStudy, RecoversFusedModelsFromTheirResults) {
