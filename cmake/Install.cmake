@@ -4,7 +4,7 @@ include(CMakePackageConfigHelpers)
 set(package_dir ${CMAKE_INSTALL_LIBDIR}/cmake/tcnum)
 
 # Each part has its own export file, so that a program needs only the dependencies of the parts it asks for.
-foreach(part tcnum shared analysis io hardware)
+foreach(part tcnum shared analysis io hardware full blas blas64 fortran)
   if(TARGET tcnum_${part})
     install(TARGETS tcnum_${part} EXPORT tcnum-${part})
     install(EXPORT tcnum-${part} NAMESPACE tcnum:: FILE ${part}-targets.cmake DESTINATION ${package_dir})
@@ -14,6 +14,8 @@ if(TARGET tcnum_cli)
   install(TARGETS tcnum_cli)
 endif()
 install(DIRECTORY include/tcnum TYPE INCLUDE)
+# A compiled module serves one compiler, and its source any other.
+install(FILES fortran/tcnum.f90 TYPE INCLUDE)
 install(FILES LICENSE TYPE DOC)
 
 write_basic_package_version_file(tcnum-config-version.cmake COMPATIBILITY AnyNewerVersion)
@@ -21,5 +23,9 @@ install(FILES cmake/tcnum-config.cmake ${tcnum_BINARY_DIR}/tcnum-config-version.
 
 # Relative to the .pc file itself, so that the installation can be moved.
 file(RELATIVE_PATH pc_to_include ${CMAKE_INSTALL_FULL_LIBDIR}/pkgconfig ${CMAKE_INSTALL_FULL_INCLUDEDIR})
-configure_file(cmake/tcnum.pc.in tcnum.pc @ONLY)
-install(FILES ${tcnum_BINARY_DIR}/tcnum.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)
+foreach(library tcnum tcnum_full)
+  if(library STREQUAL "tcnum" OR TARGET ${library})
+    configure_file(cmake/tcnum.pc.in ${library}.pc @ONLY)
+    install(FILES ${tcnum_BINARY_DIR}/${library}.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)
+  endif()
+endforeach()

@@ -3,6 +3,10 @@
 include(CMakeFindDependencyMacro)
 
 include(${CMAKE_CURRENT_LIST_DIR}/shared-targets.cmake)
+# These need nothing else to link, and are there if they were built.
+foreach(_tcnum_part full blas blas64 fortran)
+  include(${CMAKE_CURRENT_LIST_DIR}/${_tcnum_part}-targets.cmake OPTIONAL)
+endforeach()
 
 get_property(_tcnum_languages GLOBAL PROPERTY ENABLED_LANGUAGES)
 if(CXX IN_LIST _tcnum_languages)
@@ -11,7 +15,11 @@ if(CXX IN_LIST _tcnum_languages)
   include(${CMAKE_CURRENT_LIST_DIR}/tcnum-targets.cmake)
 else()
   # A project in C or Fortran alone has no C++ compiler to meet this, and its header needs none.
-  set_property(TARGET tcnum::shared PROPERTY INTERFACE_COMPILE_FEATURES "")
+  foreach(_tcnum_part shared full blas blas64)
+    if(TARGET tcnum::${_tcnum_part})
+      set_property(TARGET tcnum::${_tcnum_part} PROPERTY INTERFACE_COMPILE_FEATURES "")
+    endif()
+  endforeach()
 endif()
 
 set(_tcnum_parts analysis io hardware)

@@ -39,6 +39,9 @@ LD_LIBRARY_PATH=$libraries expect "$from_c" ./c-shared
 cc "$checkout/examples/c/gemm.c" $(pkg-config --cflags --libs --static tcnum | sed 's/-ltcnum/-l:libtcnum.a/') -o c-static
 expect "$from_c" ./c-static
 
+build fortran fortran-package
+expect "" fortran-package/consumer
+
 build cpp cpp-package
 expect "$from_cpp" cpp-package/consumer
 expect "" cpp-package/components

@@ -63,7 +63,9 @@ std::unique_ptr<tcnum_context> make_context(const Settings& settings,
   for (const auto& [name, value] : settings) {
     if (folded(name) == "model")
       fail("this library reads no files; use tcnum_create_from_model, or for the BLAS `tcnum run`");
-    if (is_among(options_of(unit_option_table()), name)) {
+    if (folded(name) == "chip") {
+      options.gpu = value;
+    } else if (is_among(options_of(unit_option_table()), name)) {
       set_by_table(unit_option_table(), "a context", options, name, value);
     } else if (is_among(execution_options(), name)) {
       set_field(context->execution, name, value);

@@ -102,7 +102,8 @@ tcnum_status tcnum_matmul(const tcnum_context* context, const tcnum_operands* op
                           const tcnum_matrix* d) {
   return with_status([&] {
     const tcnum_context& own = *required(context, "context");
-    run_product(own, operands_from_c(operands), own.schedule, own.preset, view_from_c(*required(d, "d")));
+    const Operands views = operands_from_c(operands);
+    run_product(own, views, own.schedule, own.preset, view_from_c(*required(d, "d")));
   });
 }
 

@@ -40,7 +40,7 @@ def operands(dtype):
     return {"a": random.standard_normal((300, 70), dtype), "b": random.standard_normal((70, 40), dtype)}
 
 
-@pytest.mark.parametrize("dtype", ["f4", "f8"])
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
 def test_numpys_products_have_the_units_bits(tmp_path, dtype):
     a, b = operands(dtype).values()
     d, counts = run(tmp_path, "np.hstack([a @ b, np.asfortranarray(a) @ b, a @ a.T])", a=a, b=b)

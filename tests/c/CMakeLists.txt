@@ -1,1 +1,4 @@
 tcnum_add_tests(c tcnum_test_support)
+if(TARGET tcnum_full)
+  add_subdirectory(full)
+endif()

@@ -1,0 +1,22 @@
+function D = tcnum_matmul(A, B, varargin)
+% TCNUM_MATMUL  A * B + C, bit for bit as a GPU computes it.
+%
+%   D = tcnum_matmul(A, B, 'gpu', 'H100', 'in_format', 'f16')
+%   D = tcnum_matmul(A, B, C, NAME, VALUE, ...)
+%
+%   A and B are rounded to the unit's formats. Their pages are a batch, and an array with one page serves every
+%   page. D is double, which holds every result exactly.
+%
+%   The names are the options of the command "tcnum matmul", with underscores:
+%     for the unit       gpu, in_format, acc_format, instruction, sparse, set; or baseline, or model for a file
+%     for the schedule   promote_every, split_k_size, alpha, beta, out_format, multiword, seed and the others
+%     for the execution  threads, backend
+%     more operands      a_scale, b_scale, bias, and a_index, whose columns count from 0
+%
+%   With stochastic rounding, give each call of a loop its own seed.
+%
+%   See also TCNUM_EXACT, TCNUM_ROUND, TCNUM_CATALOG.
+  narginchk(2, Inf);
+  [options, model, operands] = product_arguments(varargin);
+  D = tcnum_mex('matmul', options, model, A, B, operands{:});
+end
