@@ -56,6 +56,8 @@ def matmul(a: Array, b: Array, c: Array | None = None, **options: Unpack[Options
         schedule: The order of k and the epilogue. Each field of `Schedule`, such as `split_k_size`, `alpha`
             or `out_format`, is a keyword too, and overrides it.
         preset: In place of `schedule`: a library's, such as ``"cublas"``.
+        multiword: Build a precise product from several on the unit, by a scheme such as ``"cutlass-3xtf32"``
+            or ``"ozaki2"``. A published scheme needs no `in_format`.
         a_index: With a sparse unit, the column of each element of `a`, which then holds only the stored half.
         a_scale: The block scales of a block-scaled unit. With any other, the kernel's scales: one, one for
             each row, or one for each block.

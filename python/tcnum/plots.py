@@ -153,7 +153,8 @@ def _error_panels(figure: Figure, table: Table, x: Any, x_label: str) -> list[Ax
 
 def _doubling_x(axes: Axes, values: Any) -> None:
     ticks = np.unique(values)
-    ticks = ticks[:: math.ceil(len(ticks) / 6)]
+    has_room = axes.get_position().width > 0.25
+    ticks = ticks[:: math.ceil(len(ticks) / (6 if has_room else 3))]
     axes.set_xscale("log", base=2)
     axes.set_xticks(ticks, [str(tick) for tick in ticks])
 

@@ -112,6 +112,14 @@ TEST(MultiwordBound, HoldsOnEveryFamilyOfValues) {
   }
 }
 
+TEST(MultiwordBound, AllowsForAFirstWordThatIsFlushed) {
+  const Unit unit = find_instruction("MI250", bf16);
+  const Matrix a = matrix_of(f32, {{0x1p-127}});
+  const Matrix b = matrix_of(f32, {{0x1p127}});
+  EXPECT_EQ(matmul(unit, {a, b}, {.multiword = bf16x9}).value({}), 0);
+  EXPECT_GE(error_bounds(unit, {a, b}, {.multiword = bf16x9}).value({}), 1);
+}
+
 TEST(MultiwordCheck, PassesAnotherOrderAndFailsALesserProduct) {
   Random random("MultiwordCheck");
   for (const WordDesign& design : word_designs()) {

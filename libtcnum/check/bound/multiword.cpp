@@ -17,6 +17,11 @@ double word_roundoff(const MultiwordPlan& plan) {
   return most;
 }
 
+/// No later word makes up for one that the unit flushes.
+bool flushes_words(const MultiwordPlan& plan) {
+  return plan.unit.model.multiplication.operand_subnormals != Subnormals::keep;
+}
+
 /// Bounds the pairs that are not multiplied, and what the last words leave, if word i is at most `first`
 /// times `ratio`^i.
 double omitted_share(const MultiwordPlan& plan, double first, double ratio) {
@@ -53,12 +58,13 @@ BlockLoss multiword_block_loss(const MultiwordPlan& plan) {
   const double blocks = pairs * plan.unit.k / model.block_size;
   const double u = word_roundoff(plan);
   const double inflation = std::max(inflation_of(plan), 1.0);
+  const double flushed = flushes_words(plan) ? 2 * inflation * plan.words * std::pow(u, plan.words) : 0;
   Loss each = own.accumulator.times(blocks);
   if (plan.scheme != MultiwordScheme::inside && plan.scheme != MultiwordScheme::cutlass_3xtf32)
     each += addition.times(2 * pairs);
   // The words' partial sums may exceed the operands' by the inflation of all the terms, which is twice that
   // of the peak.
-  return {own.products.times(inflation, blocks) + Loss{omitted_share(plan, 1 + u, u), 0},
+  return {own.products.times(inflation, blocks) + Loss{omitted_share(plan, 1 + u, u) + flushed, 0},
           each.times(2 * inflation - 1, 1)};
 }
 
@@ -85,8 +91,7 @@ WordLimits::WordLimits(const MultiwordPlan& plan, Index k) {
   const double u = word_roundoff(plan);
   const auto least = [&](const Format& format, int shift) {
     const double lift = std::pow(std::max(std::ldexp(1.0, -shift) / u, 1.0), plan.words - 1);
-    return least_magnitude(model, format) * lift /
-           (model.multiplication.operand_subnormals == Subnormals::keep ? 1 : u);
+    return least_magnitude(model, format) * (flushes_words(plan) ? std::pow(u, -plan.words) : lift);
   };
   least_a = least(model.a, plan.floats.a_shift);
   least_b = least(model.b, plan.floats.b_shift);
