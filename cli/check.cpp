@@ -43,7 +43,8 @@ class CheckCommand final : public Command {
     if (map_ && json) note("--map has no effect with --json");
     if (map_ && !json && !result.heat_map.empty()) print_line(draw_heat_map(result));
     if (!mask_.empty()) write_mask(result, product.extents(shape));
-    if (!json && result.verdict == Verdict::rounding && !result.cause && activation_.empty())
+    if (!json && result.verdict == Verdict::rounding && !result.cause && activation_.empty() &&
+        !product.schedule.multiword)
       note("`tcnum identify` looks for the order that gives these very bits");
     if (!json && result.verdict == Verdict::wrong && !result.cause && product.rounded_on_reading)
       note("operands in a text are rounded as they are read, so no other conversion of them was tried");

@@ -43,17 +43,19 @@ class ConvolutionCommand : public Command {
     } else if (!options_.a && (!x.format() || x.format()->bytes() > 2)) {
       throw Error("give --in, such as bf16, f16, tf32 or f32, to say what the library multiplies");
     }
-    const Format in = profile_.empty() ? made_.unit.model.b : options_.a ? *options_.a : *x.format();
+    const Model model = apparent_unit(made_.unit, made_.schedule.product).model;
+    const Format in = profile_.empty() ? model.b : options_.a ? *options_.a : *x.format();
     images_ = read_operand("X", x, in == tf32 ? f32 : in);
-    filters_ = read_operand("W", w, in == tf32 ? f32 : profile_.empty() ? made_.unit.model.a : in);
+    filters_ = read_operand("W", w, in == tf32 ? f32 : profile_.empty() ? model.a : in);
     operands_ = convolution_operands(images_, x.extents(), filters_, w.extents(), geometry_);
     if (bias)
       operands_.bias = biases_ =
           read_operand("the bias", *bias, bias->element_bytes() == in.bytes() ? images_.format() : f32);
     if (!profile_.empty()) predict(in);
     if (made_.row != nullptr) note_evidence(*made_.row);
-    note_conversion("X", images_, made_.unit.model.b, made_.schedule.product);
-    note_conversion("W", filters_, made_.unit.model.a, made_.schedule.product);
+    note_evidence(made_.schedule.product);
+    note_conversion("X", images_, model.b, made_.schedule.product);
+    note_conversion("W", filters_, model.a, made_.schedule.product);
 
     sizes_ = operands_.geometry.result();
     sizes_.values.insert(sizes_.values.begin(), operands_.w.shape.batches);

@@ -42,6 +42,13 @@ expect "$from_c" ./c-static
 build fortran fortran-package
 expect "" fortran-package/consumer
 
+# The solver calls only LAPACK, and must still have the BLAS that it was linked to.
+TCNUM_BLAS="--gpu A100 --multiword ozaki1" fortran-package/solver
+if TCNUM_BLAS="--gpu A100 --in tf32" fortran-package/solver >/dev/null 2>&1; then
+  echo "the solver went around the BLAS that it was linked to" >&2
+  exit 1
+fi
+
 build cpp cpp-package
 expect "$from_cpp" cpp-package/consumer
 expect "" cpp-package/components

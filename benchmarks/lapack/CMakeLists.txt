@@ -12,4 +12,4 @@ endif()
 add_executable(lapack_benchmark lapack_benchmark.cpp)
 tcnum_configure_target(lapack_benchmark)
 target_link_libraries(lapack_benchmark PRIVATE
-  -Wl,--no-as-needed tcnum::blas ${TCNUM_REFERENCE_LAPACK} PkgConfig::OPENBLAS benchmark::benchmark ${CMAKE_DL_LIBS})
+  tcnum::blas ${TCNUM_REFERENCE_LAPACK} PkgConfig::OPENBLAS benchmark::benchmark ${CMAKE_DL_LIBS})

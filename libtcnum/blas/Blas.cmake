@@ -13,5 +13,7 @@ foreach(width 32 64)
   target_link_libraries(tcnum_${name} PRIVATE tcnum::tcnum)
   target_link_options(tcnum_${name} PRIVATE
     LINKER:-z,nodelete LINKER:--version-script=${CMAKE_CURRENT_LIST_DIR}/exports.map)
+  # A program that calls only LAPACK names no routine of this library, and the linker would leave it out.
+  target_link_options(tcnum_${name} INTERFACE LINKER:--no-as-needed)
   set_target_properties(tcnum_${name} PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${tcnum_BINARY_DIR}/bin/${TCNUM_BLAS_FOLDER})
 endforeach()

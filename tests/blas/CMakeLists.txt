@@ -9,7 +9,7 @@ endif()
 find_package(nlohmann_json 3.10 REQUIRED)
 
 # Linked ahead of the reference libraries, as a user would link it.
-tcnum_add_tests(blas tcnum_test_support tcnum::blas -Wl,--no-as-needed ${TCNUM_REFERENCE_LAPACK} ${TCNUM_REFERENCE_BLAS})
+tcnum_add_tests(blas tcnum_test_support tcnum::blas ${TCNUM_REFERENCE_LAPACK} ${TCNUM_REFERENCE_BLAS})
 
 # A library with sanitizers cannot be preloaded into other programs.
 if(NOT TCNUM_SANITIZE)

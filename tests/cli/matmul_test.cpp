@@ -146,5 +146,11 @@ TEST_F(MatmulCommand, DoesNotOverwriteTheArchiveOfAnOperand) {
   output("tcnum verify v.safetensors");
 }
 
+TEST_F(MatmulCommand, ReadsTextAsAMultiwordSchemeTakesIt) {
+  const Outcome outcome = run("tcnum matmul '[0.1 0.2]' '[1; 1]' --gpu H100 --multiword ozaki2");
+  EXPECT_EQ(outcome.out, "0.30000000000000004\n");
+  EXPECT_TRUE(mentions(outcome.err, {"no result from a GPU tests it"}));
+}
+
 }  // namespace
 }  // namespace tcnum::test

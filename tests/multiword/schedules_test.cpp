@@ -120,6 +120,14 @@ TEST(MultiwordBound, AllowsForAFirstWordThatIsFlushed) {
   EXPECT_GE(error_bounds(unit, {a, b}, {.multiword = bf16x9}).value({}), 1);
 }
 
+TEST(MultiwordBound, AllowsForSubnormalWordsThatTheUnitWidens) {
+  const Unit unit = find_instruction("H100", {.name = "mma.m16n8k32.f32.e4m3.e4m3.f32"});
+  const Matrix a = matrix_of(f32, {{0x1p-15}});
+  const Matrix b = matrix_of(f32, {{1}});
+  EXPECT_EQ(matmul(unit, {a, b}, {.multiword = separate}).value({}), 0);
+  EXPECT_GE(error_bounds(unit, {a, b}, {.multiword = separate}).value({}), 0x1p-15);
+}
+
 TEST(MultiwordCheck, PassesAnotherOrderAndFailsALesserProduct) {
   Random random("MultiwordCheck");
   for (const WordDesign& design : word_designs()) {
@@ -142,6 +150,20 @@ TEST(MultiwordCheck, PassesAnotherOrderAndFailsALesserProduct) {
     const CheckResult found = check(short_sum, unit, {a, b}, schedule);
     EXPECT_GT(found.proved, 0);
     EXPECT_EQ(found.cause.value_or(Cause{}).kind, Cause::Kind::missing_k);
+  }
+}
+
+TEST(MultiwordCheck, PassesAnotherOrderOfTinyDoubles) {
+  Random random("TinyDoubles");
+  const Matrix a = random_matrix(random, f64, {1, 8, 70}, -301, -299);
+  for (const auto& [format, schedule] : {std::pair(f64, Schedule{}), {s8, {.multiword = ozaki2}}}) {
+    const Unit unit = find_instruction("H100", format);
+    const Operands operands{a, a.view().transposed()};
+    Schedule promoted = schedule;
+    promoted.promote_every = 32;
+    EXPECT_EQ(check(matmul(unit, operands, promoted), unit, operands, schedule).verdict, Verdict::rounding)
+        << format;
+    EXPECT_EQ(check(Matrix(f64, {1, 8, 8}), unit, operands, schedule).verdict, Verdict::wrong) << format;
   }
 }
 

@@ -91,7 +91,8 @@ WordLimits::WordLimits(const MultiwordPlan& plan, Index k) {
   const double u = word_roundoff(plan);
   const auto least = [&](const Format& format, int shift) {
     const double lift = std::pow(std::max(std::ldexp(1.0, -shift) / u, 1.0), plan.words - 1);
-    return least_magnitude(model, format) * (flushes_words(plan) ? std::pow(u, -plan.words) : lift);
+    const double normal = std::max(least_magnitude(model, format), std::ldexp(1.0, format.min_exponent()));
+    return normal * (flushes_words(plan) ? std::pow(u, -plan.words) : lift);
   };
   least_a = least(model.a, plan.floats.a_shift);
   least_b = least(model.b, plan.floats.b_shift);

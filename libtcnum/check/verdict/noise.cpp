@@ -108,7 +108,10 @@ double ulp_at(const Format& format, double x) {
                           : std::ldexp(1, last);
 }
 
-TermNoise::TermNoise(const Problem& problem) : out_(problem.out), narrows_(narrows(problem)) {
+TermNoise::TermNoise(const Problem& problem)
+    : out_(problem.out),
+      narrows_(narrows(problem)),
+      has_f64_sums_(problem.model().accumulation.format == f64) {
   const BlockLoss block = block_loss(problem.model(), 1);
   const Format partials = problem.partials.format.value_or(f64);
   underflow_ = (block.products + block.accumulator + rounding_loss(partials)).absolute *
@@ -123,6 +126,9 @@ Expectation TermNoise::of(const Terms& terms) const {
   const double unscaled_size = std::fabs(terms.inner.sum) +
                                terms.inner.products * (spread / terms.outer.products) + terms.inner.addends;
   if (4 * unscaled_size > largest_sum_) return {exact, size, exact, HUGE_VAL};
+  // The squares of such errors underflow, so only the bound can judge them.
+  if (has_f64_sums_ && terms.outer.products + terms.outer.addends < 0x1p-400)
+    return {exact, size, exact, HUGE_VAL};
   // A kernel may store the product before it adds C or the bias.
   const double early_store = terms.outer.addends > 0 && narrows_ ? ulp_at(out_, terms.product) : 0;
   return {exact, size, exact,

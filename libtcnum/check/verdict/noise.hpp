@@ -26,6 +26,7 @@ class TermNoise {
  private:
   Format out_;
   bool narrows_;
+  bool has_f64_sums_;
   double underflow_;
   double largest_sum_;
 };

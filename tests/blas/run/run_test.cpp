@@ -72,6 +72,14 @@ INSTANTIATE_TEST_SUITE_P(Units, Netlib,
                                            NetlibCase{"z", "--gpu H100 --in f64"}),
                          [](const auto& each) { return each.param.type; });
 
+TEST_P(Netlib, TestsNoticeAUnitOfLessPrecision) {
+  const std::string& type = GetParam().type;
+  const Outcome outcome =
+      Shell().run("tcnum run --min-size 0 --gpu H100 --in tf32 -- " TCNUM_NETLIB_DIR "/xblat3" + type +
+                  " <" TCNUM_NETLIB_DIR "/" + type + "blat3.in; cat " + type + "blat3.out");
+  EXPECT_EQ(count_of(outcome.out, "FATAL ERROR"), type == "s" || type == "d" ? 6 : 9) << outcome;
+}
+
 TEST(Run, ReferenceLapackFactorisesOnTheUnit) {
   const Shell shell;
   for (const std::string routine : {"sgetrf", "spotrf", "sgeqrf"}) {

@@ -5,3 +5,7 @@ project(fortran_consumer LANGUAGES Fortran)
 find_package(tcnum 0.1 REQUIRED)
 add_executable(consumer module_test.f90)
 target_link_libraries(consumer PRIVATE tcnum::fortran)
+
+include(../../../cmake/ReferenceLapack.cmake)
+add_executable(solver ../../../examples/fortran/solve.f90)
+target_link_libraries(solver PRIVATE tcnum::blas ${TCNUM_REFERENCE_LAPACK})
