@@ -1,10 +1,14 @@
 #!/usr/bin/env bash
-# Cross-compiles the kernels' tests for 64-bit Arm and runs them under qemu-user. Needs Debian, on x86-64.
+# Cross-compiles the kernels' tests for 64-bit Arm and runs them under QEMU. Needs Debian on x86-64, and micromamba.
 set -euo pipefail
 cd "$(dirname "${BASH_SOURCE[0]}")/.."
 source scripts/packages.sh
 
-need_packages cmake ninja-build g++-aarch64-linux-gnu qemu-user
+need_packages cmake ninja-build g++-aarch64-linux-gnu
+
+# Debian's QEMU is too old for FPCR.EBF, the second mode of Arm's bf16 instructions.
+qemu=$PWD/build-neon/qemu
+[ -d "$qemu/bin" ] || micromamba create --quiet --yes --prefix "$qemu" --channel conda-forge qemu-execve-aarch64=10.2
 
 # Debian's own arm64 libraries, unpacked beside the build, so that the system is left as it is.
 root=$PWD/build-neon/root
@@ -20,6 +24,6 @@ configure build-neon -DCMAKE_SYSTEM_NAME=Linux -DCMAKE_SYSTEM_PROCESSOR=aarch64 
   -DCMAKE_FIND_ROOT_PATH="$root" -DCMAKE_FIND_ROOT_PATH_MODE_PACKAGE=ONLY -DCMAKE_CXX_FLAGS_RELEASE=-O1 \
   -DTCNUM_BUILD_TESTS=ON -DTCNUM_BUILD_COMPONENTS=OFF -DTCNUM_CUDA=OFF
 cmake --build build-neon --parallel "$(cores)" --target kernel_tests
-TCNUM_TEST_EFFORT=${TCNUM_TEST_EFFORT:-0.3} qemu-aarch64 -L /usr/aarch64-linux-gnu \
-  -E LD_LIBRARY_PATH="$root/usr/lib/aarch64-linux-gnu" build-neon/tests/kernel/kernel_tests --gtest_brief=1 \
-  --gtest_filter='-Fork*'
+TCNUM_TEST_CPU_INSTRUCTIONS=4 TCNUM_TEST_EFFORT=${TCNUM_TEST_EFFORT:-0.3} "$qemu/bin/qemu-aarch64" \
+  -cpu max -L /usr/aarch64-linux-gnu -E LD_LIBRARY_PATH="$root/usr/lib/aarch64-linux-gnu" \
+  build-neon/tests/kernel/kernel_tests --gtest_brief=1 --gtest_filter='-Fork*'

@@ -6,6 +6,7 @@
 #include <numeric>
 
 #include "model/schemes.hpp"
+#include "model/traits.hpp"
 #include "support/integers.hpp"
 #include "support/text.hpp"
 
@@ -53,7 +54,8 @@ int exact_sum_bits(const Model& model) {
         if constexpr (std::is_same_v<Way, Complemented>) bits -= 12;
       },
       model.summation);
-  hold(model.accumulation.format);
+  hold(c_format(model.accumulation));
+  hold(d_format(model.accumulation));
   hold(model.accumulation.rounded_to.value_or(f64));
   hold(model.multiplication.format.value_or(f64));
   return bits;

@@ -51,9 +51,9 @@ Code run_chain(const Inputs& inputs, const Position& output, const Segment& segm
   const Model& model = unit.model;
   const Accumulation& accumulation = model.accumulation;
 
-  std::array<Term, max_block_size>
-      usual_room;  // NOLINT(cppcoreguidelines-pro-type-member-init): written first.
-  std::vector<Term> long_room(model.block_size > max_block_size ? model.block_size : 0);
+  // NOLINTNEXTLINE(cppcoreguidelines-pro-type-member-init): written first.
+  std::array<Term, 256> usual_room;  // The catalog's longest block, of single bits.
+  std::vector<Term> long_room(model.block_size > std::ssize(usual_room) ? model.block_size : 0);
   const std::span<Term> terms(long_room.empty() ? usual_room.data() : long_room.data(), model.block_size);
 
   const std::uint64_t output_key = inputs.keys.unit(model, output);

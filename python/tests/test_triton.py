@@ -56,6 +56,21 @@ def test_another_gpu_gets_its_own_instruction(gpu, instruction):
 
 
 @triton.jit
+def integer_product(A, B, D):
+    square = tl.arange(0, 64)[:, None] * 64 + tl.arange(0, 64)[None, :]
+    tl.store(D + square, tl.dot(tl.load(A + square), tl.load(B + square)))
+
+
+@pytest.mark.parametrize("gpu", ["A100", "MI250", "MI300X"])
+def test_integer_products_are_exact(gpu):
+    a, b = np.random.default_rng(0).integers(-128, 128, (2, 64, 64), np.int8)
+    d = torch.zeros(64, 64, dtype=torch.int32)
+    with emulate(gpu, strict=True):
+        integer_product[(1,)](torch.tensor(a), torch.tensor(b), d)
+    assert_same_bits(d, a.astype(np.int32) @ b)
+
+
+@triton.jit
 def scaled(A, Scales, B, D, FORMAT: tl.constexpr, BYTES: tl.constexpr):
     i = tl.arange(0, 64)
     a = tl.load(A + i[:, None] * BYTES + tl.arange(0, BYTES)[None, :])

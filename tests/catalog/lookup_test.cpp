@@ -56,6 +56,40 @@ TEST(GpuNames, IncludeTheDriversNamesForCards) {
                         {"AMD Radeon AI PRO R9700", "RDNA4"}});
 }
 
+TEST(GpuNames, IncludeThoseThatPeopleWrite) {
+  expect_architectures({{"DGX Spark", "RTX Blackwell"},
+                        {"NVIDIA GB10", "RTX Blackwell"},
+                        {"sm_121", "RTX Blackwell"},
+                        {"Jetson AGX Thor", "Blackwell"},
+                        {"sm_110", "Blackwell"},
+                        {"Jetson Orin Nano", "Ampere"},
+                        {"A6000", "Ampere"},
+                        {"T4G", "Turing"},
+                        {"RTX 4090M", "Ada"},
+                        {"MI308X", "CDNA3"},
+                        {"AMD Instinct MI355 OAM", "CDNA4"},
+                        {"W7700", "RDNA3"},
+                        {"gfx1103", "RDNA3"},
+                        {"gfx1151", "RDNA3.5"},
+                        {"A100-SXM4-40GB MIG 3g.20gb", "Ampere"},
+                        {"MI300X VF", "CDNA3"},
+                        {"Sapphire Rapids", "AMX"},
+                        {"zen4", "AVX512-BF16"},
+                        {"Graviton3", "Arm BF16"}});
+}
+
+TEST(GpuNames, OneWordDoesNotDecideAgainstTheOthers) {
+  for (const char* name :
+       {"Apple A16", "Intel Arc A30", "AMD A10-7850K", "Galaxy A30", "GTX 1650 Turing", "Radeon H100"})
+    EXPECT_TRUE(fails_with([&] { find_architecture(name); }, {"unknown GPU"})) << name;
+  EXPECT_TRUE(fails_with([] { find_architecture("A100 Hopper"); }, {"ambiguous", "Ampere", "Hopper"}));
+}
+
+TEST(GpuNames, AnUnknownOneGetsTheNearest) {
+  EXPECT_TRUE(fails_with([] { find_architecture("MI305X"); }, {"nearest known names are MI300X (CDNA3)"}));
+  EXPECT_TRUE(fails_with([] { find_architecture("DGX Sparc"); }, {"nearest known names are DGX Spark"}));
+}
+
 TEST(GpuNames, AnUnknownOneIsRefusedWithTheChoices) {
   for (const char* name : {"GTX 1080", "H1000", "sm_61", ""}) {
     EXPECT_TRUE(fails_with([&] { find_architecture(name); },
@@ -87,6 +121,21 @@ TEST(Instructions, AreFoundByTheirFullPtxSpelling) {
       {"MI300X", "V_MFMA_F32_16X16X16_F16", "v_mfma_f32_16x16x16_f16"},
   };
   for (const auto& [gpu, given, name] : spellings) EXPECT_EQ(find_instruction(gpu, {given}).name, name);
+}
+
+TEST(Instructions, ATcgen05OpcodeLeavesTheFormatsToItsDescriptor) {
+  EXPECT_EQ(find_instruction("B200", {"tcgen05.mma.cta_group::1.kind::f16", bf16}).name,
+            "tcgen05.k16.f32.bf16.bf16");
+  EXPECT_EQ(find_instruction("B200", {"tcgen05.mma.ws.sp.cta_group::1.kind::tf32"}).name,
+            "tcgen05.sp.k16.f32.tf32.tf32");
+  const Instruction& scaled = find_instruction(
+      "B200", {.name = "tcgen05.mma.cta_group::2.kind::mxf4nvf4.block_scale.block16", .scale = ue8m0});
+  EXPECT_EQ(scaled.model.scaling, (Scaling{ue8m0, 16}));
+  EXPECT_TRUE(fails_with(
+      [] {
+        find_instruction("sm_103", {"tcgen05.mma.cta_group::1.kind::i8", s8});
+      },
+      {"Blackwell Ultra has no instruction"}));
 }
 
 TEST(Instructions, TheDefaultIsTheOneThatLibrariesUse) {

@@ -1,6 +1,7 @@
 #include "tcnum/identify.hpp"
 
 #include <filesystem>
+#include <set>
 
 #include "check/inputs.hpp"
 #include "support/assertions.hpp"
@@ -73,6 +74,24 @@ TEST(Identify, FindsTheRarerOrdersOfLibraries) {
     const Matrix d = matmul(own, given.operands(), order);
     const Identification found = identify(d, given.operands(), {.gpus = {"H100"}, .accumulator = f32});
     EXPECT_TRUE(lists(found, own, order)) << order << "\n" << found;
+  }
+}
+
+TEST(Identify, FindsEveryUnitOfTheCatalog) {
+  std::set<std::string> seen;
+  for (const Architecture& architecture : architectures()) {
+    for (const Instruction& row : architecture.instructions) {
+      Random random(row.name);
+      if (!seen.insert(to_string(Unit(row))).second || random.between(0, 99) >= cases(100)) continue;
+      const Case given = random_case(random, row, Values::moderate, {1, 2, 3}, row.k);
+      const Clues clues{.gpus = {architecture.name}, .accumulator = row.model.accumulation.format};
+      const Identification found = identify(matmul(row, given.operands()), given.operands(), clues);
+      ASSERT_TRUE(std::ranges::any_of(
+          found.matches,
+          [&](const Candidate& match) { return std::ranges::count(match.instructions, &row) > 0; }))
+          << row << "\n"
+          << found;
+    }
   }
 }
 

@@ -70,7 +70,7 @@ TEST(ListCommand, ShowsEveryRowWithItsEvidence) {
 
 TEST(ListCommand, FiltersOrShowsOneUnit) {
   const Shell shell;
-  EXPECT_EQ(shell.output("tcnum list --evidence measured | grep -c '^[A-Z]'"), "1\n");
+  EXPECT_EQ(shell.output("tcnum list --evidence measured | grep -c '^[A-Z]'"), "3\n");
   EXPECT_TRUE(mentions(shell.output("tcnum list --gpu A100 --in tf32"),
                        {"mma.m16n8k8.f32.tf32.tf32.f32", "summation.alignment_bits"}));
   EXPECT_FALSE(nlohmann::json::parse(shell.output("tcnum list --gpu H100 --in f16 --set block_size=8 --json"))

@@ -3,6 +3,7 @@
 
 #include "cuda/fixture.hpp"
 #include "engine/cuda/fast.hpp"
+#include "model/traits.hpp"
 
 namespace tcnum::test {
 namespace {
@@ -26,7 +27,8 @@ std::vector<NamedUnit> fused_catalog_units() {
 TEST(CudaFastKernel, TakesEveryFusedUnitOfNvidia) {
   for (const Architecture& architecture : architectures()) {
     for (const Instruction& row : architecture.instructions) {
-      if (architecture.vendor != Vendor::nvidia || !std::holds_alternative<Fused>(row.model.summation))
+      if (architecture.vendor != Vendor::nvidia || !std::holds_alternative<Fused>(row.model.summation) ||
+          detail::acts_at_instructions(row.model.accumulation))
         continue;
       EXPECT_TRUE(detail::cuda::fast_rule(row)) << architecture.name << " " << row.name;
     }

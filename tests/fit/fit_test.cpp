@@ -187,10 +187,10 @@ TEST(Fit, NamesWhatIsWrongWithItsArguments) {
 TEST(Fit, PassingOverZerosChangesNoResult) {
   for (int i = 0; i < cases(150); ++i) {
     Random random("passing over zeros", i);
-    const Unit unit = random_unit(random, Fused{});
+    Unit unit = random_unit(random, Fused{});
+    unit.model.accumulation.addend_format = unit.model.accumulation.result_format = std::nullopt;
     // Random scale blocks and sparse patterns need not be those that fit infers from the shapes.
-    if (unit.model.scaling || unit.sparsity == Sparsity::one_of_two ||
-        (unit.is_sparse() && unit.model.a.bytes() >= 4))
+    if (unit.model.scaling || (unit.is_sparse() && (unit.sparse_group() != 4 || unit.model.a.bytes() >= 4)))
       continue;
     const Cases inputs = generate(
         unit, {.cases = 2, .m = 2, .n = 2, .k = 4 * Index{random.between(1, 24)}, .seed = random.bits()});

@@ -35,6 +35,24 @@ TEST(Quantize, FollowsTheMxRuleByHand) {
   EXPECT_TRUE(same_bits(matrix_of(f32, {{6, -4, 2, 0, 0.5, -0.0}, {48, 0, 0, 8, -16, 32}}), dequantize(q)));
 }
 
+TEST(Quantize, TheEvenRuleStepsUpFromASignificandOfSevenQuarters) {
+  Quantization how = mxfp4;
+  how.scale_rule = ScaleRule::even;
+  const Quantized q = quantize(matrix_of(f32, {{6.5, 1}, {7 - 0x1p-21, 1}, {-7, 1}, {8, 1}}), Side::a, how);
+  EXPECT_TRUE(same_bits(matrix_of(ue8m0, {{1}, {1}, {2}, {2}}), q.scales));
+  EXPECT_TRUE(same_bits(matrix_of(e2m1, {{6, 1}, {6, 1}, {-4, 0.5}, {4, 0.5}}), q.codes));
+  how = nvfp4;
+  how.scale_rule = ScaleRule::even;
+  EXPECT_TRUE(fails_with([&] { quantize(q.codes, Side::a, how); }, {"power of two", "ue4m3"}));
+}
+
+TEST(Quantize, Mxint8CountsSixtyFourths) {
+  const Quantized q = quantize(matrix_of(f32, {{-7.99, 4, 0.09375}}), Side::a, parse_quantization("MXINT8"));
+  EXPECT_TRUE(same_bits(matrix_of(ue8m0, {{4}}), q.scales));
+  EXPECT_TRUE(same_bits(matrix_of(s8, {{-127, 64, 2}}), q.codes));
+  EXPECT_TRUE(same_bits(matrix_of(f32, {{-7.9375, 4, 0.125}}), dequantize(q)));
+}
+
 TEST(Quantize, AgreesWithASearchOfEveryCode) {
   for (const Quantization& how : all_quantizations) {
     SCOPED_TRACE(to_string(how));

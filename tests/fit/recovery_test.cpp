@@ -45,7 +45,8 @@ TEST(Recovery, EveryDenseUnscaledFusedRowOfTheCatalog) {
   std::vector<NamedUnit> units;
   for (const NamedUnit& row : catalog_units()) {
     const Model& model = row.unit.model;
-    if (std::holds_alternative<Fused>(model.summation) && !row.unit.is_sparse() && !model.scaling)
+    if (std::holds_alternative<Fused>(model.summation) && !row.unit.is_sparse() && !model.scaling &&
+        !model.accumulation.addend_format && !model.accumulation.result_format)
       units.push_back(row);
   }
   ASSERT_GT(units.size(), 80U);

@@ -35,7 +35,9 @@ TEST_F(Sparse, ADenseAGivesTheBitsOfItsCompressedForm) {
           2 * at.column / group * group + static_cast<Index>(drawn.a_index->code(at)) % group;
       if (column < k) dense.set_code({at.batch, at.row, column}, drawn.a.code(at));
     });
-    ASSERT_TRUE(same_bits(matmul(row, drawn.operands()), matmul(row, {dense, drawn.b, drawn.c}))) << name;
+    ASSERT_TRUE(same_bits(matmul(row, drawn.operands()),
+                          matmul(row, {dense, drawn.b, drawn.c, {}, drawn.a_scale, drawn.b_scale})))
+        << name;
   }
 }
 

@@ -32,7 +32,7 @@ TEST(Traces, EndInMatmulsResultAndShowEveryProductOnce) {
   for (int index = 0; index < cases(400); ++index) {
     Random random("trace", index);
     const Unit unit = random_unit(random, random.pick_from(ways_of_summing));
-    const Index k = Index{4} * random.between(0, 20);
+    const Index k = Index{8} * random.between(0, 10);
     const Case drawn = random_case(random, unit, random.pick_from(all_values), {2, 2, 3}, k);
     const Schedule schedule = random_schedule(random, unit, k);
     const Position at = Shape{2, 2, 3}.position(random.between(0, 11));

@@ -37,7 +37,6 @@ inline Index ragged_k(Random& random, const Unit& unit) {
   return random.one_in(3) ? unit.k : random.between(1, std::max(24, std::min(3 * unit.k, unit.k + 40)));
 }
 
-/// The units of the catalog that must all have a kernel.
 inline std::vector<NamedUnit> narrow_units() {
   std::vector<NamedUnit> units = catalog_units();
   std::erase_if(units, [](const NamedUnit& each) { return !has_narrow_operands(each.unit); });

@@ -39,7 +39,7 @@ TEST_P(CatalogKernel, NeedsNoHelpWithModerateValuesOrZeros) {
   }
 }
 
-INSTANTIATE_TEST_SUITE_P(, CatalogKernel, ::testing::ValuesIn(narrow_units()),
+INSTANTIATE_TEST_SUITE_P(, CatalogKernel, ::testing::ValuesIn(catalog_units()),
                          [](const auto& each) { return each.param.name; });
 
 bool has_kernel(const Unit& unit) {

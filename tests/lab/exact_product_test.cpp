@@ -57,7 +57,10 @@ void expect_exact(const Unit& unit, const Case& given, const Schedule& schedule 
       const Index k =
           given.a_index ? 2 * place / group * group + Index(given.a_index->code(in_a)) % group : place;
       if (k >= given.b.shape().rows) continue;
-      sum.add({schedule.alpha, given.a.value(in_a), given.b.value({at.batch, k, at.column}),
+      const double a = given.a.value(in_a);
+      const double b = given.b.value({at.batch, k, at.column});
+      const bool differs = unit.model.multiplication.exclusive_or;
+      sum.add({schedule.alpha, differs ? a - b : a, differs ? a - b : b,
                given.a_scale ? given.a_scale->value({at.batch, at.row, k / scale_block}) : 1,
                given.b_scale ? given.b_scale->value({at.batch, k / scale_block, at.column}) : 1});
     }

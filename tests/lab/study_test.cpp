@@ -238,7 +238,8 @@ TEST(FeaturesStudy, RecoversFusedModelsFromTheirResults) {
     const Table table = run_study("features", {.designs = {{each.unit}}});
     const Model& model = each.unit.model;
     const auto* fused = std::get_if<Fused>(&model.summation);
-    if (fused == nullptr || model.a.bits() < 8 || model.b.bits() < 8) continue;
+    const bool has_narrow_registers = model.accumulation.addend_format || model.accumulation.result_format;
+    if (fused == nullptr || model.a.bits() < 8 || model.b.bits() < 8 || has_narrow_registers) continue;
     SCOPED_TRACE(each.name + "\n" + to_string(table));
     const auto finding = [&](const char* feature) {
       return table.texts("finding")[row_with(table, "feature", feature)];

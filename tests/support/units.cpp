@@ -189,7 +189,8 @@ std::string nearby_value(Random& random, const Unit& unit, const Field& field) {
   if (name.ends_with("overflow")) return to_string(static_cast<Overflow>(random.between(0, 3)));
   if (name == "accumulation.zero_sign") return to_string(static_cast<ZeroSign>(random.between(0, 2)));
   if (name == "nans.rule") return to_string(static_cast<NanRule>(random.between(0, 2)));
-  if (name == "a" || name == "b") return to_string(random_format(random, std::min(16, unit.model.a.bits())));
+  if (name == "a" || name == "b")
+    return to_string(random_format(random, std::clamp(unit.model.a.bits(), 4, 16)));
   if (name.ends_with("format") || name.ends_with("rounded_to"))
     return to_string(random.pick({f32, f16, bf16, Format::ieee(8, random.between(8, 22))}));
   return {};

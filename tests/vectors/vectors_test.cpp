@@ -67,14 +67,10 @@ TEST(Vectors, MatchOnEverySimdTarget) {
   targets.resize(std::min(targets.size(), static_cast<std::size_t>(cases(static_cast<int>(targets.size())))));
   ASSERT_FALSE(targets.empty());
   for (const Capture& capture : captures()) {
-    // Only these are promised a kernel.
-    const Format operands = unit_of(capture.file).unit.model.a;
-    const Backend backend = operands.bytes() <= 2 || operands == tf32 ? Backend::simd : Backend::automatic;
     for (const std::string& target : targets) {
-      const Verification result = verify(capture.file, {.backend = backend, .simd_target = target});
+      const Verification result = verify(capture.file, {.backend = Backend::simd, .simd_target = target});
       EXPECT_EQ(result.mismatches, 0) << capture.path << " on " << target << ": " << result;
-      EXPECT_TRUE(backend != Backend::simd || result.report.target == target)
-          << capture.path << ": " << result.report;
+      EXPECT_EQ(result.report.target, target) << capture.path << ": " << result.report;
     }
   }
 }

@@ -78,6 +78,48 @@ TEST(Wmma, GivesTheBitsOfAnH100InEveryForm) {
   }
 }
 
+/// One instruction for each batch of a capture, which has only a tile's first rows.
+template <int m, int n, int k, class T, class D, class C>
+void expect_the_cards_rows(const std::string& name, auto multiply) {
+  const VectorFile file = read_vector_file(TCNUM_DATA_DIR "/h100/" + name + ".safetensors");
+  const Operands operands = file.operands();
+  const auto fill = [](auto& f, const MatrixView& from, Index batch) {
+    const MutableMatrixView tile = view(f.x, f.rows, f.columns, f.format);
+    for_each_position(tile.shape, [&](const Position& at) {
+      tile.set_code(at, from.code({batch, at.row % from.shape.rows, at.column % from.shape.columns}));
+    });
+  };
+  for (Index i = 0; i < file.d.shape().batches; ++i) {
+    fragment<matrix_a, m, n, k, T, row_major> a{};
+    fragment<matrix_b, m, n, k, T, col_major> b{};
+    fragment<accumulator, m, n, k, C> c{};
+    fragment<accumulator, m, n, k, D> d{};
+    fragment<accumulator, m, n, k, D> expected{};
+    fill(a, operands.a, i);
+    fill(b, operands.b, i);
+    fill(c, convert(operands.c.value(), c.format), i);
+    fill(expected, convert(file.d, d.format), i);
+    multiply(d, a, b, c);
+    ASSERT_TRUE(std::ranges::equal(std::as_bytes(std::span(d.x)), std::as_bytes(std::span(expected.x))))
+        << name;
+  }
+}
+
+TEST(Wmma, GivesTheBitsOfAnH100WhenCAndDDiffer) {
+  const auto multiply = [](auto&... fragments) { mma_sync(fragments...); };
+  expect_the_cards_rows<16, 16, 16, half, float, half>("wmma.m16n16k16.f32.f16.f16.f16", multiply);
+  expect_the_cards_rows<8, 32, 16, half, half, float>("wmma.m8n32k16.f16.f16.f16.f32", multiply);
+}
+
+TEST(Wmma, GivesTheBitsOfAnH100ForSingleBits) {
+  for (const auto op : {experimental::bmmaBitOpAND, experimental::bmmaBitOpXOR}) {
+    expect_the_cards_rows<8, 8, 128, experimental::precision::b1, int, int>(
+        std::string("wmma.m8n8k128.s32.b1.b1.s32.") + (op == experimental::bmmaBitOpAND ? "and" : "xor") +
+            ".popc",
+        [op](auto&... fragments) { bmma_sync(fragments..., op); });
+  }
+}
+
 /// 1 + 16 * 2^-25, whose small terms a GPU keeps only if it aligns to 25 bits.
 float sum_of_small_terms() {
   fragment<matrix_a, 16, 16, 16, half, col_major> a{};

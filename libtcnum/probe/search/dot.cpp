@@ -19,7 +19,8 @@ bool is_ordinary(const Format& format, double value) {
 }
 
 DotSpace DotSpace::of(const Unit& unit) {
-  return {unit.model.a, unit.model.b, unit.model.accumulation.format, unit.is_sparse() ? 2 : 1};
+  return {unit.model.a, unit.model.b, unit.model.accumulation.format,
+          unit.is_sparse() ? std::max(2, unit.sparse_group() / 2) : 1};
 }
 
 bool DotSpace::contains(const Dot& dot) const {
