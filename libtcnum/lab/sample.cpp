@@ -78,8 +78,9 @@ Sample Setup::sample(const Unit& unit, Index k, const Format& format) const {
   const Index size = integer("size", 1);
   Matrix a = draw(data, format, {1, size, k}, mix(seed(), 0));
   if (unit.is_sparse()) {
+    const Index run = unit.sparsity == Sparsity::four_of_eight ? 2 : 1;
     for_each_element({1, size, k / 2}, [&](const Position& at) {
-      a.set_code({0, at.row, 2 * at.column + 1}, 0);
+      a.set_code({0, at.row, std::min(k - 1, (at.column / run * 2 + 1) * run + at.column % run)}, 0);
     });
   }
   return {std::move(a), draw(data, format, {1, k, size}, mix(seed(), 1))};

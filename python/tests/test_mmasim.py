@@ -1,10 +1,11 @@
 """Every unit that the mmasim package also has, on directed inputs. docs/mmasim.md lists the differences."""
 
+import dataclasses
 import re
 
 import numpy as np
 import pytest
-from helpers import assert_same_bits, bits
+from helpers import bits
 
 import tcnum
 
@@ -50,8 +51,6 @@ OURS = {
     gpu: {row.name: row for row in tcnum.find_architecture(gpu).instructions}
     for gpu in {g for g, _ in THEIRS}
 }
-ONLY_THEIRS = [(gpu, name) for gpu, name in THEIRS if name not in OURS[gpu]]
-SHARED = [each for each in THEIRS if each not in ONLY_THEIRS]
 
 
 def as_tensor(x, unit):
@@ -89,12 +88,18 @@ def documented_differences(unit, ours, theirs):
     return allowed
 
 
-@pytest.mark.parametrize(("gpu", "name"), SHARED)
+@pytest.mark.parametrize(("gpu", "name"), THEIRS)
 def test_differs_only_as_documented(gpu, name):
     unit = OURS[gpu][name]
     vectors = tcnum.generate(unit=unit, k=unit.k, m=4, n=4)
+    has_f16_addend = name == "mma.m8n8k4.f32.f16.f16.f16"
+    if has_f16_addend:
+        with np.errstate(over="ignore", invalid="ignore"):
+            vectors = dataclasses.replace(vectors, c=vectors.c.astype(np.float16))
     theirs = run_theirs(gpu, name, unit, vectors)
     allowed = documented_differences(unit, vectors.d, theirs)
+    if has_f16_addend:
+        allowed |= (vectors.c != 0) & (abs(vectors.c) < 2**-14)
     if gpu == "CDNA3" and unit.a_format.bits == 8:
         # The first block's result is the c of the second.
         first = tcnum.matmul(vectors.a[..., :16], vectors.b[:, :16], vectors.c, unit=unit)
@@ -119,15 +124,5 @@ def test_the_documented_examples(gpu, name, a, b, c, ours, theirs):
     assert (bits(vectors.d).item(), bits(run_theirs(gpu, name, unit, vectors)).item()) == (ours, theirs)
 
 
-@pytest.mark.parametrize(("gpu", "name"), ONLY_THEIRS)
-def test_what_only_mmasim_has_is_had_as_documented(gpu, name):
-    if "4X" in name:
-        unit = OURS[gpu][name.replace("4X", "2X")].replace({"scaling.block": 16})
-        vectors = tcnum.generate(unit=unit, k=unit.k, m=4, n=4)
-    else:
-        assert name == "mma.m8n8k4.f32.f16.f16.f16"
-        unit = OURS[gpu]["mma.m8n8k4.f32.f16.f16.f32"]
-        vectors = tcnum.generate(unit=OURS[gpu]["mma.m8n8k4.f16.f16.f16.f16"], k=unit.k, m=4, n=4)
-        vectors.c[abs(vectors.c) < 2**-14] = 0
-        vectors.d = tcnum.matmul(vectors.a, vectors.b, vectors.c, unit=unit)
-    assert_same_bits(run_theirs(gpu, name, unit, vectors), vectors.d)
+def test_the_catalog_has_every_instruction_of_mmasim():
+    assert [(gpu, name) for gpu, name in THEIRS if name not in OURS[gpu]] == []

@@ -91,7 +91,7 @@ def test_the_catalog_is_searched_as_the_command_searches_it():
     assert row.fields["summation.alignment_bits"] == 25
     assert row in tcnum.find_architecture("sm_90").instructions
     assert tcnum.find_instruction("A100", "f16", acc_format="f16", sparse=True).is_sparse
-    assert {each.vendor for each in tcnum.architectures()} == {"NVIDIA", "AMD", "Virgo"}
+    assert {each.vendor for each in tcnum.architectures()} == {"NVIDIA", "AMD", "x86", "Arm", "Virgo"}
 
 
 def test_a_disputed_row_has_each_reading():
