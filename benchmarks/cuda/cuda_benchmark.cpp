@@ -129,11 +129,11 @@ class Bench {
   Mirrored b_in(const Format& format) const { return Mirrored(convert(b_.host(), format)); }
 
   void run(const std::string& name, const Unit& unit, const Mirrored& a, const Mirrored& b,
-           const Schedule& schedule = {}) {
+           const Schedule& schedule = {}, bool avoid_fp64 = false) {
     Mirrored d(Matrix(unit.model.accumulation.format, a.host().shape));
     const auto once = [&] {
       return matmul_into(d.device(), unit, {a.device(), b.device()}, schedule,
-                         {.cuda = {.device_memory = true}})
+                         {.cuda = {.device_memory = true, .avoid_fp64 = avoid_fp64}})
           .kernel_seconds;
     };
     const double first = once();
@@ -213,11 +213,21 @@ int main(int argc, char** argv) try {
       if (gpu == "H100" || format != e4m3)
         bench.run(gpu + " " + to_string(format), find_instruction(gpu, format), a, b);
     }
+    if (format.bits() == 16) {
+      for (const std::string gpu : {"H100", "A100"})
+        bench.run(gpu + " " + to_string(format) + ", without FP64", find_instruction(gpu, format), a, b, {},
+                  true);
+      bench.run("MI300X " + to_string(format), find_instruction("MI300X", format), a, b);
+    }
+    if (format == bf16 || format == e4m3)
+      bench.run("MI350X " + to_string(format), find_instruction("MI350X", format), a, b);
     if (format == f16) run_f16_cases(bench, a, b);
     if (format == e4m3)
       bench.run("H100 e4m3, promoted every 128", find_instruction("H100", e4m3), a, b,
                 {.promote_every = 128});
   }
+  bench.run("MI300X e4m3fnuz", find_instruction("MI300X", e4m3fnuz), bench.a_in(e4m3fnuz),
+            bench.b_in(e4m3fnuz));
   return bench.all_agreed() ? 0 : 1;
 } catch (const std::exception& error) {
   std::fprintf(stderr, "cuda_benchmark: %s\n", error.what());

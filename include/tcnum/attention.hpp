@@ -118,7 +118,7 @@ struct AttentionReport : Report {
 };
 
 /// The unit is dense and unscaled, and has one floating-point format for both operands. Memory beyond the
-/// operands and the result does not grow with the lengths. The back end `cuda` is refused.
+/// operands and the result does not grow with the lengths. The back end `cuda` refuses a stochastic unit.
 AttentionResult attention(const Unit& unit, const AttentionOperands& operands,
                           const AttentionSchedule& schedule = {}, const Execution& execution = {});
 

@@ -15,12 +15,12 @@ enum class Backend : std::uint8_t {
   automatic,  ///< SIMD where a kernel takes the unit, otherwise the reference. Spelled "auto".
   reference,
   simd,  ///< An Error if no kernel takes the unit.
-  cuda,  ///< An Error without a GPU, or if the unit's summation is not Fused.
+  cuda,  ///< An Error without a GPU, or if the unit's summation is neither Fused nor Staged.
 };
 
 EnumNames enum_names(Backend);
 
-/// Where the CUDA back end works. A call returns once its result is complete.
+/// Where the CUDA back end works.
 struct CudaPlacement {
   int device = 0;  ///< The GPU's ordinal.
   /// A cudaStream_t of that GPU, whose earlier work is done before an operand is read. Null is the default
@@ -29,6 +29,11 @@ struct CudaPlacement {
   /// Every operand, and the result of matmul_into(), is in that GPU's memory, aligned to its elements. The
   /// back end must then be `cuda`, or `automatic`, which chooses it.
   bool device_memory = false;
+  /// If false, a call whose result is in device memory returns once its work is queued on the stream. It then
+  /// reports no progress, no time and no `reference_blocks`.
+  bool wait = true;
+  /// Take the kernels that a card with slow FP64 gets, whatever this one's rate.
+  bool avoid_fp64 = false;
 
   friend bool operator==(const CudaPlacement&, const CudaPlacement&) = default;
 };

@@ -15,7 +15,7 @@
 namespace TCNUM_EXPORT tcnum {
 
 /// c + a . b as one chain, on codes in the formats of a dense, unscaled unit. Allocates nothing for blocks of
-/// up to max_block_size, and starts no thread.
+/// up to 256 products, and starts no thread.
 Code dot(const Unit& unit, std::span<const Code> a, std::span<const Code> b, Code c = 0);
 
 /// One instruction: K is the unit's k, while M, N and the batch are free. `d` is in the accumulator's format.

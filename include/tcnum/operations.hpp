@@ -60,7 +60,7 @@ void set_field(OperationOptions& options, std::string_view name, std::string_vie
 Shape operation_shape(std::string_view operation, const OperationOperands& operands,
                       const OperationOptions& options = {});
 
-/// The result in the format of `x`. Of the execution, only `threads` and `progress` count.
+/// The result in the format of `x`. Only the special function unit's operations have the back end `cuda`.
 Matrix apply_operation(std::string_view operation, const OperationOperands& operands,
                        const OperationOptions& options = {}, const Execution& execution = {});
 

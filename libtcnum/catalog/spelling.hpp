@@ -1,11 +1,10 @@
 // The names of instructions, as the catalog and as assemblers spell them, and what a name tells.
 #pragma once
 
+#include "scalar/joins.hpp"
 #include "tcnum/catalog.hpp"
 
 namespace tcnum::detail {
-
-inline constexpr int warp_size = 32;
 
 enum class PtxFamily : std::uint8_t { mma, wmma, wgmma, tcgen05, none };
 

@@ -33,11 +33,6 @@ const simd::Kernels* choose_kernels(const Unit& unit, Backend backend, std::stri
   return nullptr;
 }
 
-void refuse_cuda(const Execution& execution, std::string_view subject) {
-  if (execution.backend == Backend::cuda || execution.cuda.device_memory)
-    fail(subject, " on the CPU; only matmul has the back end cuda");
-}
-
 Engine::Engine(const Unit& unit, const simd::Kernels* kernels, const Shape& largest, Meter& meter,
                Observer* observer, Memory* memory)
     : lanes_(kernels != nullptr ? kernels->lanes : 1), meter_(meter), observer_(observer) {

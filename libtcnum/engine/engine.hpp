@@ -12,9 +12,6 @@ namespace tcnum::detail {
 /// it.
 const simd::Kernels* choose_kernels(const Unit& unit, Backend backend, std::string_view target);
 
-/// Throws if the execution asks for a GPU. `subject` starts the message, as in "attention runs".
-void refuse_cuda(const Execution& execution, std::string_view subject);
-
 /// One thread's means of running a unit's chains. Needs the default FloatEnvironment.
 class Engine {
  public:

@@ -33,7 +33,9 @@ EnumNames enum_names(Backend /*unused*/) {
 
 std::string to_string(const CudaPlacement& placement) {
   return detail::concat("GPU ", placement.device, placement.stream == nullptr ? "" : ", on a given stream",
-                        placement.device_memory ? ", in its own memory" : "");
+                        placement.device_memory ? ", in its own memory" : "",
+                        placement.wait ? "" : ", without waiting",
+                        placement.avoid_fp64 ? ", avoiding FP64" : "");
 }
 
 std::string to_string(const Report& report) {

@@ -133,13 +133,20 @@ void run_arm(CpuTile& tile) {
   }
 }
 
+/// The bit reads as zero where the mode does not exist. QEMU has the mode, but does not announce it.
+bool keeps_ebf() {
+  std::uint64_t saved = 0;
+  std::uint64_t kept = fpcr_ebf;
+  asm volatile("mrs %0, fpcr\n msr fpcr, %1\n mrs %1, fpcr\n msr fpcr, %0" : "=&r"(saved), "+r"(kept));
+  return (kept & fpcr_ebf) != 0;
+}
+
 std::vector<CpuInstruction> detect_instructions() {
   constexpr unsigned long hwcap2_bf16 = 1UL << 14;
-  constexpr unsigned long hwcap2_ebf16 = 1UL << 32;
   std::vector<CpuInstruction> found;
   if ((getauxval(AT_HWCAP2) & hwcap2_bf16) != 0)
     found = {{"bfmmla", "armv8.6", run_arm<bfmmla, 0>}, {"bfdot", "armv8.6", run_arm<bfdot, 0>}};
-  if ((getauxval(AT_HWCAP2) & hwcap2_ebf16) != 0) {
+  if (!found.empty() && keeps_ebf()) {
     found.push_back({"bfmmla.ebf", "armv8.6", run_arm<bfmmla, fpcr_ebf>});
     found.push_back({"bfdot.ebf", "armv8.6", run_arm<bfdot, fpcr_ebf>});
   }

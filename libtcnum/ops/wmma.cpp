@@ -52,7 +52,7 @@ void detail::multiply(const MutableMatrixView& d, const MatrixView& a, const Mat
                         "x", shape.columns, "x", a.shape.columns, " with ", a.format, " operands, C in ",
                         c.format, " and D in ", d.format);
   }
-  mma(*row, {a, b, c}, d);
+  matmul_into(d, *row, {a, b, c}, {}, {.threads = 1});
 }
 
 float __float_to_tf32(float value) {  // NOLINT(bugprone-reserved-identifier,readability-identifier-naming)

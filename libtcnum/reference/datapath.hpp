@@ -48,8 +48,9 @@ constexpr Number flushed(const Number& x, const Format& format, Subnormals rule)
 /// The context of one block: its model, its observer, and the source of its stochastic roundings.
 class Datapath {
  public:
-  constexpr Datapath(const Model& model, std::uint64_t key, Observer* observer)
-      : model_(model), key_(key), observer_(observer) {}
+  /// It resumes after this many stochastic `roundings`.
+  constexpr Datapath(const Model& model, std::uint64_t key, Observer* observer, std::uint64_t roundings = 0)
+      : model_(model), key_(key), observer_(observer), roundings_(roundings) {}
 
   constexpr const Model& model() const { return model_; }
   constexpr const Format& accumulator() const { return model_.accumulation.format; }
@@ -82,7 +83,7 @@ class Datapath {
   const Model& model_;
   std::uint64_t key_;
   Observer* observer_;
-  std::uint64_t roundings_ = 0;
+  std::uint64_t roundings_;
 };
 
 }  // namespace tcnum::detail

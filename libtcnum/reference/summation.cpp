@@ -4,6 +4,7 @@
 #include <array>
 
 #include "reference/exact_sum.hpp"
+#include "reference/staged.hpp"
 
 namespace tcnum::detail {
 namespace {
@@ -40,11 +41,6 @@ GridSum aligned_sum(Datapath& path, Terms terms, int quantum, Rounding rounding)
   return sum;
 }
 
-/// Cuts a sum of several products toward -infinity.
-Number floor_sum(Datapath& path, const Number& sum, int quantum) {
-  return path.align(sum, Event::several, quantum, Rounding::rd);
-}
-
 // These take finite terms, and lose bits only by alignment.
 
 Number sum_finite(Datapath& path, const Fused& fused, Terms terms, const Number& c) {
@@ -69,32 +65,8 @@ Number sum_finite(Datapath& path, const Grouped& grouped, Terms terms, const Num
 }
 
 Number sum_finite(Datapath& path, const Staged& staged, Terms terms, const Number& c) {
-  const int groups = static_cast<int>(terms.size()) / staged.group_size;
-  Number products{};
-  int top = no_exponent;
-  for (int g = 0; g < groups; ++g) {
-    TermBuffer group;
-    deal(terms, staged.strided_groups ? 1 : staged.group_size, groups, g, group);
-    const int group_top = largest_tag(group);
-    const Number sum =
-        aligned_sum(path, group, group_top - staged.product_bits, staged.product_rounding).value();
-    top = std::max(top, group_top);
-    GridSum merged(top - staged.merge_bits);
-    if (g > 0) merged.add(floor_sum(path, products, top - staged.merge_bits));
-    merged.add(floor_sum(path, sum, top - staged.merge_bits));
-    products = merged.value();
-  }
-
-  const int c_tag = tag(c, path.accumulator());
-  top = std::max(top, c_tag);
-  const int c_quantum = top - staged.addend_bits;
-  const bool dropped = staged.addend_cutoff && top - c_tag > *staged.addend_cutoff;
-  GridSum total(top - std::max(staged.sum_bits, staged.addend_bits));
-  total.add(floor_sum(path, products, top - staged.sum_bits));
-  total.add(dropped ? path.report(Step::align, Event::addend, c, Number{}, c_quantum)
-                    : path.align(c, Event::addend, c_quantum, Rounding::rd));
-  if (!staged.normalised_bits) return total.value();
-  return floor_sum(path, total.value(), tag(total.value(), path.accumulator()) - *staged.normalised_bits);
+  return staged_sum(
+      path, staged, static_cast<int>(terms.size()), [&](int i) -> const Term& { return terms[i]; }, c);
 }
 
 int shared_grid(const Datapath& path, const auto& widths, Terms terms, const Number& c) {

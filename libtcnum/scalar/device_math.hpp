@@ -9,7 +9,7 @@ namespace tcnum::detail::device {
 
 /// By Horner's rule. The coefficients are bit patterns, from the highest power down.
 template <class... Words>
-float polynomial(float x, std::uint32_t highest, Words... others) {
+TCNUM_PORTABLE float polynomial(float x, std::uint32_t highest, Words... others) {
   float sum = as_float(highest);
   ((sum = std::fma(sum, x, as_float(others))), ...);
   return sum;
@@ -17,22 +17,22 @@ float polynomial(float x, std::uint32_t highest, Words... others) {
 
 // Without .ftz, these three scale an operand or a result that would be subnormal.
 
-inline float exp2(float x) {
+TCNUM_PORTABLE float exp2(float x) {
   const bool is_tiny = x < -126;
   const float power = special::ex2(is_tiny ? 0.5F * x : x);
   return power * (is_tiny ? power : 1);
 }
 
-inline float rsqrt(float x) {
+TCNUM_PORTABLE float rsqrt(float x) {
   const bool is_tiny = exponent_of(x) == -127;
   return special::rsqrt(x * (is_tiny ? 0x1p24F : 1)) * (is_tiny ? 0x1p12F : 1);
 }
 
-inline float fast_log2(float x) {
+TCNUM_PORTABLE float fast_log2(float x) {
   return exponent_of(x) == -127 ? special::lg2(x * 0x1p24F) - 24 : special::lg2(x);
 }
 
-inline float exp(float x) {
+TCNUM_PORTABLE float exp(float x) {
   // The whole part of x log2(e), from -126 to 126, goes around the unit.
   const float share = std::min(larger_of(0, std::fma(x, as_float(0x3BBB989D), 0.5F)), 1.0F);
   const auto raised = static_cast<std::int32_t>(252.0 * share);
@@ -40,7 +40,7 @@ inline float exp(float x) {
   return special::ex2(rest) * as_float((raised + 1) << 23);
 }
 
-inline float log2(float x) {
+TCNUM_PORTABLE float log2(float x) {
   const bool is_tiny = x < std::numeric_limits<float>::min();
   const float normal = x * (is_tiny ? 0x1p23F : 1);
   // The fraction is brought between sqrt(1/2) and sqrt(2).
@@ -57,13 +57,13 @@ inline float log2(float x) {
 }
 
 /// div.full.f32. A divisor near either end of the range is scaled first, and the dividend with it.
-inline float divide_approximately(float x, float divisor) {
+TCNUM_PORTABLE float divide_approximately(float x, float divisor) {
   const float size = std::fabs(divisor);
   const float scale = size > 0x1p126F ? 0.25F : size < std::numeric_limits<float>::min() ? 0x1p24F : 1;
   return x * scale * special::rcp(divisor * scale);
 }
 
-inline float log(float x) {
+TCNUM_PORTABLE float log(float x) {
   const bool is_tiny = x < 0x1p-126F;
   const std::uint32_t bits = as_word(is_tiny ? x * 0x1p23F : x);
   const auto exponent = static_cast<std::int32_t>(bits - 0x3F2AAAAB) >> 23;
@@ -76,7 +76,7 @@ inline float log(float x) {
   return x > 0 && x < float_infinity ? value : other;
 }
 
-inline float tanh(float x) {
+TCNUM_PORTABLE float tanh(float x) {
   const float size = std::fabs(x);
   const float large = std::fma(special::rcp(special::ex2(size * (2 * log2_e)) + 1), -2.0F, 1.0F);
   const float small = std::fma(polynomial(x * x, 0x3C80F082, 0xBD563CAE, 0x3E085941, 0xBEAAA9ED, 0), x, x);
@@ -84,7 +84,7 @@ inline float tanh(float x) {
 }
 
 /// `large` is a polynomial in |x|, whose coefficients depend on the version of CUDA.
-inline float erf_from(float x, float large) {
+TCNUM_PORTABLE float erf_from(float x, float large) {
   const float size = std::fabs(x);
   const float small =
       polynomial(x * x, 0x38B1E96A, 0xBA574D20, 0x3BAAD5EA, 0xBCDC1BE7, 0x3DE718AF, 0xBEC093AC, 0x3E0375D3);
@@ -92,13 +92,13 @@ inline float erf_from(float x, float large) {
   return size >= as_float(0x3F8060FE) ? near_one : std::fma(small, x, x);
 }
 
-inline float erf(float x) {
+TCNUM_PORTABLE float erf(float x) {
   return erf_from(x, polynomial(std::fabs(x), 0x38EB4C3A, 0xBAAE005B, 0x3C09919F, 0xBD24D99A, 0x3E235519,
                                 0x3F69B4F9, 0x3F210A14));
 }
 
 /// That of the older library which Triton ships.
-inline float triton_erf(float x) {
+TCNUM_PORTABLE float triton_erf(float x) {
   return erf_from(x, polynomial(std::fabs(x), 0x3789CA3C, 0xB9F560B9, 0x3BAC840B, 0xBD0C8162, 0x3E1CF906,
                                 0x3F6A937E, 0x3F20D842));
 }

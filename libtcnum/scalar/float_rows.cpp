@@ -1,7 +1,6 @@
 #include "scalar/float_rows.hpp"
 
-#include "format/carrier.hpp"
-#include "scalar/float32.hpp"
+#include "scalar/stored_code.hpp"
 #include "support/vectorised.hpp"
 
 namespace tcnum::detail {
@@ -75,8 +74,7 @@ void store_floats(const MutableMatrixView& to, const Position& first, Index coun
     if (to.format == bf16) return store_adjacent(row, count, from, [](float x) { return narrow_to_bf16(x); });
   }
   const Carrier carrier(to.format);
-  const auto nan = std::bit_cast<double>(~f64.sign_mask());
-  write_row(to, first, count, [&](Index j) { return carrier.narrow(is_nan_bits(from[j]) ? nan : from[j]); });
+  write_row(to, first, count, [&](Index j) { return stored_code(carrier, from[j]); });
 }
 
 }  // namespace tcnum::detail

@@ -1,7 +1,6 @@
 // How a GPU's threads join their values.
 #pragma once
 
-#include <bit>
 #include <cstdint>
 #include <functional>
 
@@ -12,9 +11,10 @@ inline constexpr int warp_size = 32;
 /// As a warp's shuffles do: of 2h values that lie `stride` apart, the i-th takes the (i + h)-th, and so on.
 /// `count` is rounded up to a power of two, and the values past it are left out. Overwrites the values.
 template <class T, class Join = std::plus<>>
-T join_by_halves(T* values, std::int64_t count, std::int64_t stride = 1, Join join = {}) {
-  for (auto half = static_cast<std::int64_t>(std::bit_ceil(static_cast<std::uint64_t>(count)) / 2); half > 0;
-       half /= 2) {
+constexpr T join_by_halves(T* values, std::int64_t count, std::int64_t stride = 1, Join join = {}) {
+  std::int64_t half = 1;
+  while (2 * half < count) half *= 2;
+  for (; half > 0; half /= 2) {
     for (std::int64_t i = 0; i + half < count && i < half; ++i)
       values[i * stride] = join(values[i * stride], values[(i + half) * stride]);
   }
@@ -22,7 +22,7 @@ T join_by_halves(T* values, std::int64_t count, std::int64_t stride = 1, Join jo
 }
 
 /// Neighbours first, then neighbouring pairs, and so on. Overwrites the values.
-inline float join_by_neighbours(float* values, std::int64_t count, std::int64_t stride = 1) {
+constexpr float join_by_neighbours(float* values, std::int64_t count, std::int64_t stride = 1) {
   for (std::int64_t step = 1; step < count; step *= 2) {
     for (std::int64_t i = 0; i + step < count; i += 2 * step)
       values[i * stride] += values[(i + step) * stride];

@@ -9,3 +9,10 @@
 #define TCNUM_PORTABLE inline
 #define TCNUM_PORTABLE_OUTLINED inline
 #endif
+
+/// For an array that device code indexes.
+#ifdef __CUDA_ARCH__
+#define TCNUM_PORTABLE_TABLE static __device__ constexpr
+#else
+#define TCNUM_PORTABLE_TABLE inline constexpr
+#endif

@@ -139,7 +139,8 @@ void bind_products(nb::module_& module) {
              new (self) Execution{parse<Backend>(backend), threads, simd_target};
            })
       .def_static("on_gpu", [](int device, std::uintptr_t stream) {
-        return Execution{.backend = Backend::cuda, .cuda = {device, reinterpret_cast<void*>(stream), true}};
+        return Execution{.backend = Backend::cuda,
+                         .cuda = {device, reinterpret_cast<void*>(stream), true, /*wait=*/false}};
       });
   module.def("find_warnings", [](const Unit& unit, const Operands& operands, const Schedule& schedule,
                                  const Execution& execution, const Schedule& base) {

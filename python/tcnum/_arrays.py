@@ -122,7 +122,16 @@ def like(model: Array | None, values: NDArray[Any]) -> Array:
     return jax.device_put(values, next(iter(devices)) if model.committed and len(devices) == 1 else None)
 
 
-def stacked(x: NDArray[Any]) -> NDArray[Any]:
+def broadcast_to(x: Array, shape: tuple[int, ...]) -> Array:
+    return x.broadcast_to(shape) if is_tensor(x) else np.broadcast_to(x, shape)
+
+
+def strides_of(x: Array) -> tuple[int, ...]:
+    """In elements."""
+    return tuple(x.stride() if is_tensor(x) else (stride // x.itemsize for stride in x.strides))
+
+
+def stacked(x: Array) -> Array:
     """An array of any rank as a batch of matrices."""
     rows, columns = (1, 1, *x.shape)[-2:]
     return x.reshape(math.prod(x.shape[:-2]), rows, columns)

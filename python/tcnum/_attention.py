@@ -8,15 +8,15 @@ from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple, TypeAlias
 
 import numpy as np
-from numpy.typing import NDArray
 
 from tcnum import _core
 from tcnum._arguments import warn, whole
-from tcnum._arrays import Array, View, empty_result, first_foreign, like, stacked, to_numpy, values_of
+from tcnum._arrays import Array, View, broadcast_to, first_foreign, stacked, strides_of, to_numpy
 from tcnum._checking import CheckResult, adopt_check
 from tcnum._core import Error
 from tcnum._formats import Format, FormatLike, as_format, element_format, is_untyped
 from tcnum._options import ExecutionOptions, UnitOptions, check_keywords, choose_execution, choose_unit
+from tcnum._places import HOST, Place, place_of
 from tcnum._profiles import Basis, ProfileLike, Settings, adopt_unit, choose_profile, settings_of
 from tcnum._units import Unit
 
@@ -109,18 +109,20 @@ class Attention:
         causal: bool,
         scale: float | None,
         query_offset: int = 0,
+        place: Place = HOST,
     ) -> None:
-        self.model = first_foreign(*given)
-        q, k, v = map(to_numpy, given[:3])
+        self.model, self.place = first_foreign(*given), place
+        self._arguments = given, target, causal, scale, query_offset
+        q, k, v = map(place.adopt, given[:3])
+        shapes = f"q is {tuple(q.shape)}, k is {tuple(k.shape)} and v is {tuple(v.shape)}"
         if min(q.ndim, k.ndim, v.ndim) < 2:
-            raise Error(f"q is {q.shape}, k is {k.shape} and v is {v.shape}; each needs a length and a head")
+            raise Error(f"{shapes}; each needs a length and a head")
         try:
             shared = np.broadcast_shapes(k.shape[:-2], v.shape[:-2])
             # Fewer heads of K are grouped, and not broadcast.
             groups = (*shared[:-1], 1) if shared and q.ndim > 2 and q.shape[-3] > 1 else shared
             heads = np.broadcast_shapes(q.shape[:-2], groups)
         except ValueError:
-            shapes = f"q is {q.shape}, k is {k.shape} and v is {v.shape}"
             raise Error(f"the batch dimensions do not broadcast together: {shapes}") from None
         self.shape = (*heads, q.shape[-2], v.shape[-1])
         self.batch = math.prod(heads[:-1])
@@ -130,12 +132,11 @@ class Attention:
         self.q, self.k, self.v = (
             _heads(x, sizes, target) for x, sizes in ((q, heads), (k, shared), (v, shared))
         )
-        self.mask = None if given[3] is None else _mask_heads(to_numpy(given[3]), heads)
+        self.mask = None if given[3] is None else _mask_heads(place.adopt(given[3]), heads)
         scale = None if scale is None else float(scale)
         offset = whole("query_offset", query_offset)
-        self.operands = _core.AttentionOperands(
-            self.q, self.k, self.v, self.mask, bool(causal), offset, scale
-        )
+        q, k, v, mask = (each and place.view(*each) for each in (self.q, self.k, self.v, self.mask))
+        self.operands = _core.AttentionOperands(q, k, v, mask, bool(causal), offset, scale)
         self.operands.check_shapes()
 
     def describe(self, in_format: Format, kernels: str | None, splits: int | None = None) -> Settings:
@@ -162,28 +163,37 @@ class Attention:
         execution: _core.Execution,
         with_lse: bool = False,
     ) -> Computed:
-        o = empty_result(out, (len(self.q[0]), *self.shape[-2:]))
-        lse = np.empty((*o.shape[:2], 1), np.float32)
-        wanted = [(lse, as_format("f32"))] * with_lse
-        report = _core.attention_into((o, out), wanted, unit, self.operands, schedule, execution)
-        values = like(self.model, values_of((o, out.name)).reshape(self.shape))
-        return Computed(values, like(self.model, lse.reshape(self.shape[:-1])) if with_lse else None, *report)
+        place, single = self.place, as_format("f32")
+
+        def work() -> Computed:
+            o = place.empty(out, (len(self.q[0]), *self.shape[-2:]))
+            lses = [place.empty(single, (*o.shape[:2], 1))] if with_lse else []
+            wanted = [place.view(lse, single) for lse in lses]
+            report = _core.attention_into(
+                place.view(o, out), wanted, unit, self.operands, schedule, place.execution(execution)
+            )
+            lse = place.export(lses[0], single, self.shape[:-1], self.model) if with_lse else None
+            return Computed(place.export(o, out, self.shape, self.model), lse, *report)
+
+        return place.run(
+            work, lambda: Attention(*self._arguments).run(unit, schedule, out, execution, with_lse)
+        )
 
 
-def _heads(x: NDArray[Any], heads: tuple[int, ...], target: Format | None) -> View:
-    repeated = x if x.shape[:-2] == heads else np.broadcast_to(x, heads + x.shape[-2:])
+def _heads(x: Array, heads: tuple[int, ...], target: Format | None) -> View:
+    repeated = x if x.shape[:-2] == heads else broadcast_to(x, (*heads, *x.shape[-2:]))
     return stacked(repeated), element_format(x.dtype, target)
 
 
-def _mask_heads(mask: NDArray[Any], heads: tuple[int, ...]) -> View:
+def _mask_heads(mask: Array, heads: tuple[int, ...]) -> View:
     """The library repeats a mask over consecutive heads, so only other repetitions are spelled out."""
-    sizes = (1,) * (len(heads) + 2 - mask.ndim) + mask.shape
+    sizes = (1,) * (len(heads) + 2 - mask.ndim) + tuple(mask.shape)
     if len(sizes) > len(heads) + 2 or any(own not in (1, n) for own, n in zip(sizes, heads, strict=False)):
-        raise Error(f"attn_mask is {mask.shape}, which does not broadcast to the heads {heads}")
+        raise Error(f"attn_mask is {tuple(mask.shape)}, which does not broadcast to the heads {heads}")
     mask = mask.reshape(sizes)
-    mask = mask[tuple(slice(None if stride else 1) for stride in mask.strides)]
+    mask = mask[tuple(slice(None if stride else 1) for stride in strides_of(mask))]
     varied = max((axis + 1 for axis, size in enumerate(mask.shape[:-2]) if size != 1), default=0)
-    return _heads(mask, heads[:varied] + mask.shape[varied:-2], None)
+    return _heads(mask, (*heads[:varied], *mask.shape[varied:-2]), None)
 
 
 def _prepare(
@@ -191,6 +201,7 @@ def _prepare(
     is_causal: bool,
     scale: float | None,
     options: dict[str, Any],
+    place: Place = HOST,
 ) -> tuple[Attention, Unit, _core.AttentionSchedule]:
     check_keywords(options, {*_KEYWORDS, "kernel", "profile", "query_offset"})
     gpu, profile, kernel = options.get("gpu"), options.get("profile"), options.get("kernel")
@@ -206,7 +217,7 @@ def _prepare(
     elif in_format is None or (in_format.itemsize == 8 and "in_format" not in named):
         raise Error("give in_format, such as 'bf16', to say what the kernel multiplies")
 
-    call = Attention(given, in_format, is_causal, scale, options.get("query_offset", 0))
+    call = Attention(given, in_format, is_causal, scale, options.get("query_offset", 0), place)
     order = adopt_attention(chosen.predict_attention(call.describe(in_format, kernel, options.get("splits"))))
     changes = {name: options[name] for name in _SCHEDULE_KEYWORDS & options.keys() - {"splits"}}
     # A caller who names the kernel or the unit has made the assumption, but may not know of a refusal.
@@ -258,7 +269,8 @@ def attention(
         >>> tcnum.attention(q, q, q, gpu="H100", is_causal=True).shape
         (2, 4, 64)
     """
-    call, unit, schedule = _prepare((q, k, v, attn_mask), is_causal, scale, options)
+    given = q, k, v, attn_mask
+    call, unit, schedule = _prepare(given, is_causal, scale, options, place_of(given, options.get("backend")))
     out = usual_output(unit) if out_format is None else as_format(out_format)
     made = call.run(unit, schedule, out, choose_execution(options), bool(return_lse))
     if made.varying and not options.get("kernel") and "slices_in_any_order" not in options:

@@ -8,15 +8,15 @@ from collections.abc import Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
-from numpy.typing import NDArray
 
 from tcnum import _core
 from tcnum._arguments import warn, whole
-from tcnum._arrays import Array, View, empty_result, first_foreign, like, to_numpy, values_of
+from tcnum._arrays import Array, View, first_foreign, is_tensor, strides_of, to_numpy
 from tcnum._checking import CheckResult, adopt_check
 from tcnum._core import Error
 from tcnum._formats import Format, as_format, element_format
 from tcnum._options import DesignOptions, ExecutionOptions, check_keywords, choose_execution, make_plan
+from tcnum._places import HOST, Place, place_of
 from tcnum._product import hashable
 from tcnum._profiles import Basis, Settings, adopt_unit, choose_profile, settings_of
 from tcnum._units import Unit
@@ -49,7 +49,15 @@ def _per_axis(name: str, given: Sizes, axes: int) -> list[int]:
     return sizes * (axes // len(sizes))
 
 
-def _as_matrices(x: NDArray[Any], axes: int, target: Format | None) -> View:
+def _padded_at_the_ends(x: Array, counts: list[int]) -> Array:
+    """With this many zeros after each of the last axes."""
+    shape = (*x.shape[: -len(counts)], *map(sum, zip(x.shape[-len(counts) :], counts, strict=True)))
+    padded = x.new_zeros(shape) if is_tensor(x) else np.zeros_like(x, shape=shape)
+    padded[tuple(map(slice, x.shape))] = x
+    return padded
+
+
+def _as_matrices(x: Array, axes: int, target: Format | None) -> View:
     """Its last `axes` as one, and a batch of one if it has none."""
     outer = (1, *x.shape[:-axes])[-2:]
     return x.reshape(*outer, math.prod(x.shape[-axes:])), element_format(x.dtype, target)
@@ -73,13 +81,15 @@ class Convolution:
         axes: int | None = None,
         *,
         targets: tuple[Format | None, Format | None] = (None, None),
+        place: Place = HOST,
     ) -> None:
-        self.model = first_foreign(*given)
-        x, w = map(to_numpy, given[:2])
+        self.model, self.place = first_foreign(*given), place
+        self._arguments, self._targets = (given, stride, padding, dilation, groups, axes), targets
+        x, w = map(place.adopt, given[:2])
         axes = axes or min(max(w.ndim - 2, 1), 3)
         if w.ndim != axes + 2 or x.ndim not in (axes + 1, axes + 2):
             needs = f"x needs {axes + 1} or {axes + 2} dimensions, and w needs {axes + 2}"
-            raise Error(f"x is {x.shape} and w is {w.shape}, but {needs}")
+            raise Error(f"x is {tuple(x.shape)} and w is {tuple(w.shape)}, but {needs}")
         strides, dilations = _per_axis("stride", stride, axes), _per_axis("dilation", dilation, axes)
         if isinstance(padding, str):
             if padding not in ("valid", "same") or (padding == "same" and set(strides) != {1}):
@@ -89,7 +99,7 @@ class Convolution:
             ]
             padding = [total // 2 for total in totals]
             if any(total % 2 for total in totals):
-                x = np.pad(x, [(0, 0)] * (x.ndim - axes) + [(0, total % 2) for total in totals])
+                x = _padded_at_the_ends(x, [total % 2 for total in totals])
         self.geometry: dict[str, Any] = {
             "image": list(x.shape[-axes:]),
             "filter": list(w.shape[2:]),
@@ -101,11 +111,13 @@ class Convolution:
         self.x, self.w = _as_matrices(x, axes, targets[1]), _as_matrices(w, axes, targets[0])
         self.bias = None
         if given[2] is not None:
-            bias = to_numpy(given[2])
+            bias = place.adopt(given[2])
             if bias.shape != w.shape[:1]:
-                raise Error(f"bias is {bias.shape}, but there are {len(w)} filters")
+                raise Error(f"bias is {tuple(bias.shape)}, but there are {len(w)} filters")
             self.bias = bias[None], element_format(bias.dtype)
-        self.operands = _core.ConvolutionOperands(self.x, self.w, self.bias, **self.geometry)
+        self.operands = _core.ConvolutionOperands(
+            place.view(*self.x), place.view(*self.w), self.bias and place.view(*self.bias), **self.geometry
+        )
         self.shape = (*x.shape[: -axes - 1], len(w), *self.operands.result_sizes())
         self.stack = (len(self.x[0]), len(w), math.prod(self.shape[-axes:]))
 
@@ -113,7 +125,7 @@ class Convolution:
         """The call, for a profile."""
         x = self.x[0]
         if channels_last is None:
-            channels_last = x.strides[1] == x.itemsize and min(x.shape[1:]) > 1
+            channels_last = strides_of(x)[1] == 1 and min(x.shape[1:]) > 1
         sizes = {"images": len(x), "channels": x.shape[1], "filters": self.stack[1]}
         traits = {"in_format": in_format, "bias": self.bias is not None, "channels_last": channels_last}
         return settings_of(sizes | traits | self.geometry)
@@ -125,22 +137,34 @@ class Convolution:
         out = as_format(
             schedule.product.fields()["out_format"] or _core.apparent_formats(unit, schedule.product)[2]
         )
-        y = empty_result(out, self.stack)
-        backend = _core.convolve_into((y, out), unit, self.operands, schedule, execution)
-        return like(self.model, values_of((y, out.name)).reshape(self.shape)), backend
+        place = self.place
+
+        def work() -> tuple[Array, str]:
+            y = place.empty(out, self.stack)
+            backend = _core.convolve_into(
+                place.view(y, out), unit, self.operands, schedule, place.execution(execution)
+            )
+            return place.export(y, out, self.shape, self.model), backend
+
+        return place.run(
+            work, lambda: Convolution(*self._arguments, targets=self._targets).run(unit, schedule, execution)
+        )
 
 
 def _prepare(
-    given: tuple[Array, Array, Array | None], geometry: tuple[Any, ...], options: dict[str, Any]
+    given: tuple[Array, Array, Array | None],
+    geometry: tuple[Any, ...],
+    options: dict[str, Any],
+    place: Place = HOST,
 ) -> tuple[Convolution, Unit, _core.ConvolutionSchedule]:
     check_keywords(options, _KEYWORDS)
     options = {name: value for name, value in options.items() if value is not None}
     if "profile" in options:
-        return _follow_profile(Convolution(given, *geometry), options)
+        return _follow_profile(Convolution(given, *geometry, place=place), options)
     order = {name: options.pop(name) for name in _ORDER_KEYWORDS if name in options}
     x, w = (getattr(each, "dtype", np.dtype(float)) for each in given[:2])
     plan = make_plan((w, x, *[None] * 5), math.prod(np.shape(given[1])[1:]), 0, **hashable(options))
-    call = Convolution(given, *geometry, targets=(plan.unit.a_format, plan.unit.b_format))
+    call = Convolution(given, *geometry, targets=(plan.unit.a_format, plan.unit.b_format), place=place)
     _, channels, taps = call.w[0].shape
     if "channel_tile" not in order and taps > 1 and channels > 1 and "gpu" in options:
         warn("channel_tile was not given, so all channels are one tile; cuDNN's kernels mostly take 32 or 64")
@@ -167,7 +191,7 @@ def _follow_profile(
 
 
 def _convolve(given: tuple[Array, Array, Array | None], geometry: tuple[Any, ...], options: Any) -> Array:
-    call, unit, schedule = _prepare(given, geometry, options)
+    call, unit, schedule = _prepare(given, geometry, options, place_of(given, options.get("backend")))
     return call.run(unit, schedule, choose_execution(options))[0]
 
 

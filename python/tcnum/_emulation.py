@@ -44,9 +44,9 @@ class Emulation(OperationMode):
         self.products, self.wide_products = choose_products(profile, options, schedule, self.tally)
         self.architecture, self.has_own_unit = self.products.architecture, self.products.has_own_unit
         self.attention: dict[Settings, AttentionPrediction] = {}
-        # Only products run on the CUDA back end.
-        is_cuda = options.get("backend") == "cuda"
-        self.execution = choose_execution(options | {"backend": "auto"} if is_cuda else options)
+        # Only products are held to the CUDA back end. The other calls use it where they can.
+        self.backend = "auto" if options.get("backend") in (None, "cuda") else options["backend"]
+        self.execution = choose_execution(options | {"backend": self.backend})
         self.is_nvidia = self.architecture is not None and self.architecture.vendor == "NVIDIA"
         self.steps = Steps(self.execution, profile.provenance()[2] or 132)
 
@@ -117,7 +117,7 @@ class Emulation(OperationMode):
         if not given.may_be_fused() or given.query.itemsize == 8:
             return given.unfused
         try:
-            call, in_format = given.read(), as_format(given.query.dtype)
+            call, in_format = given.read(self.backend), as_format(given.query.dtype)
         except Error:
             return None  # PyTorch has its own words for invalid arguments.
         described = call.describe(in_format, allowed_kernels())
@@ -142,7 +142,7 @@ class Emulation(OperationMode):
     def on_convolution(self, op: Operator, args: Arguments, kwargs: Keywords) -> Any:
         given = ConvolutionArguments(*args, **kwargs)
         try:
-            call = None if (why := given.obstacle()) else given.read()
+            call = None if (why := given.obstacle()) else given.read(self.backend)
         except Error as error:
             call, why = None, str(error)
         if call is None:

@@ -2,25 +2,14 @@
 
 from __future__ import annotations
 
-import sys
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from tcnum import _core
-from tcnum._arrays import (
-    Array,
-    empty_result,
-    is_packed,
-    is_tensor,
-    like,
-    plain_tensor,
-    to_numpy,
-    torch_dtype,
-    values_of,
-)
-from tcnum._core import Error
+from tcnum._arrays import Array, empty_result, like, to_numpy, values_of
 from tcnum._options import OperandOptions, Plan, make_plan
+from tcnum._places import HOST, Place, place_of
 from tcnum._product import Product, gather, hashable
 
 if TYPE_CHECKING:
@@ -103,51 +92,29 @@ def _run(plan: Plan, operands: Operands, shape: tuple[int, ...]) -> tuple[Array,
 
 def multiply(given: tuple[Array | None, ...], options: Any) -> tuple[Array, str]:
     """The result, and the name of the back end that computed it."""
-    if type(given[0]) is not np.ndarray and _is_on_gpu(given[0]):
-        options = hashable(options)
-        backend = options.get("backend") or "auto"
-        try:
-            if backend in ("auto", "cuda") and (d := _multiply_on_gpu(given, options)) is not None:
-                return d, "cuda"
-        except Error:
-            # The GPU's kernels do not take every unit. An error in the arguments comes again below.
-            if backend == "cuda":
-                raise
+    place = place_of(given, options.get("backend"))
+    if place is HOST:
+        return _multiply_on_host(given, options)
+    options = hashable(options)
+    return place.run(lambda: _multiply_at(place, given, options), lambda: _multiply_on_host(given, options))
 
+
+def _multiply_on_host(given: tuple[Array | None, ...], options: Any) -> tuple[Array, str]:
     product = Product(given, options)
     d, backend = _run(product.plan, product.operands, product.stack)
     return like(product.model, d.reshape(product.shape)), backend
 
 
-def _is_on_gpu(x: Any) -> bool:
-    return is_tensor(x) and x.is_cuda and sys.modules["torch"].version.hip is None
-
-
-def _multiply_on_gpu(given: tuple[Any, ...], options: Any) -> Array | None:
-    """The product in the memory of A's GPU, or None if PyTorch has no type for one of the formats."""
-    torch = sys.modules["torch"]
-    device = given[0].device
-    arrays = [x if x is None or is_tensor(x) else to_numpy(x) for x in given]
-    if any(is_packed(x) or (isinstance(x, np.ndarray) and torch_dtype(x.dtype) is None) for x in arrays):
-        return None
-
-    def adopt(x: Array, _packed_axis: int) -> Array:
-        return plain_tensor(x).to(device) if is_tensor(x) else like(given[0], np.array(x))
-
-    product = Product(arrays, options, adopt)
+def _multiply_at(place: Place, given: tuple[Array | None, ...], options: Any) -> tuple[Array, str]:
+    product = Product(given, options, place.adopt)
     plan = product.plan
-    dtype = torch_dtype(plan.out.dtype)
-    if dtype is None or not plan.out._has_own_dtype:
-        return None
-
-    def memory(x: Array) -> Any:
-        return None if x is None else (x.data_ptr(), list(x.shape), x.stride())
-
-    d = torch.empty(product.stack, dtype=dtype, device=device)
-    operands = tuple((memory(x), format) for x, format in product.operands)
-    execution = _core.Execution.on_gpu(device.index, torch.cuda.current_stream(device).cuda_stream)
-    _core.matmul_into((memory(d), plan.out), plan.unit, operands, plan.schedule._native, execution)
-    return d.view(product.shape)
+    d = place.empty(plan.out, product.stack)
+    operands = tuple(place.view(x, format) for x, format in product.operands)
+    execution = place.execution(plan.execution)
+    backend = _core.matmul_into(
+        place.view(d, plan.out), plan.unit, operands, plan.schedule._native, execution
+    )
+    return place.export(d, plan.out, product.shape, product.model), backend
 
 
 def simd_targets() -> list[str]:

@@ -2,16 +2,16 @@
 
 from __future__ import annotations
 
+import functools
 import math
 from typing import Any, NamedTuple
 
-import numpy as np
-
 from tcnum import _core
-from tcnum._arrays import Array, first_foreign, like, stacked, to_numpy, view_in
+from tcnum._arrays import Array, first_foreign, stacked, view_in
 from tcnum._core import Error
 from tcnum._formats import FormatLike, as_format
 from tcnum._options import check_keywords, choose_execution
+from tcnum._places import HOST, Place, place_of
 from tcnum._profiles import settings_of
 
 _OPERANDS = ("weight", "bias", "mean", "variance")
@@ -51,16 +51,31 @@ def apply(operation: str, x: Array, *, out_format: FormatLike | None = None, **o
     check_keywords(options, _KEYWORDS)
     others = [options.pop(name, None) for name in _OPERANDS]
     execution = choose_execution({"threads": options.pop("threads", 0)})
-    array = to_numpy(x)
     name = operation.lower().replace("_", "-")
+    place = place_of([x], None) if name.startswith("sfu.") and all(each is None for each in others) else HOST
+    work = functools.partial(_apply_at, name, x, others, out_format, options, execution)
+    return place.run(lambda: work(place), lambda: work(HOST))
+
+
+def _apply_at(
+    name: str,
+    x: Array,
+    others: list[Array | None],
+    out_format: FormatLike | None,
+    options: dict[str, Any],
+    execution: _core.Execution,
+    place: Place,
+) -> Array:
+    array = place.adopt(x)
     if name == "batch-norm" and array.ndim < 2:
         raise Error(f"x is {array.shape}, but batch-norm needs images and channels")
     by_channel = (*array.shape[:2], math.prod(array.shape[2:]))
-    view = array.reshape(by_channel) if name == "batch-norm" else stacked(array), as_format(array.dtype)
+    matrices = array.reshape(by_channel) if name == "batch-norm" else stacked(array)
+    view = place.view(matrices, as_format(array.dtype))
     arguments = name, view, [None if each is None else view_in(each) for each in others]
     settings = _core.OperationOptions(settings_of(options))
     out = as_format(array.dtype if out_format is None else out_format)
-    y = np.empty(_core.operation_shape(*arguments, settings), out.dtype)
-    _core.apply_operation_into((y, out), *arguments, settings, execution)
+    y = place.empty(out, _core.operation_shape(*arguments, settings))
+    _core.apply_operation_into(place.view(y, out), *arguments, settings, place.execution(execution))
     shapes = {"sum": array.shape[:-1], "mean": array.shape[:-1], "avg-pool": array.shape[:-2] + y.shape[1:]}
-    return like(first_foreign(x, *others), y.reshape(shapes.get(name, array.shape)))
+    return place.export(y, out, shapes.get(name, array.shape), first_foreign(x, *others))

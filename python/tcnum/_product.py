@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import itertools
 import math
-import sys
 from collections.abc import Callable, Collection, Iterable, Sequence
 from typing import Any
 
@@ -18,8 +17,8 @@ from tcnum._arrays import (
     Operands,
     Position,
     View,
+    broadcast_to,
     first_foreign,
-    is_tensor,
     like,
     to_numpy,
     values_of,
@@ -137,7 +136,6 @@ def _flatten(x: Array, batch: tuple[int, ...]) -> Array:
     matrix = tuple(x.shape[-2:])
     if math.prod(x.shape[:-2]) == 1:
         return x.reshape(matrix)
-    broadcast_to = sys.modules["torch"].broadcast_to if is_tensor(x) else np.broadcast_to
     return broadcast_to(x, batch + matrix).reshape(math.prod(batch), *matrix)
 
 

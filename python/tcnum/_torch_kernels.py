@@ -15,6 +15,7 @@ from torch._prims_common import suggest_memory_format
 from tcnum._attention import Attention
 from tcnum._convolution import Convolution
 from tcnum._formats import Format, as_format
+from tcnum._places import place_of
 from tcnum._profiles import Settings
 from tcnum._torch_dispatch import is_plain
 from tcnum._torch_library import allows_tf32
@@ -91,8 +92,10 @@ class AttentionArguments(_Arguments):
         is_dense = all(x is None or x.stride(-1) == 1 for x in (q, k, v, mask))
         return has_heads and is_dense and q.shape[3] == k.shape[3] and allowed_kernels() != ""
 
-    def read(self) -> Attention:
-        return Attention((self.query, self.key, self.value, self.attn_mask), None, self.is_causal, self.scale)
+    def read(self, backend: str = "simd") -> Attention:
+        """Tensors stay on a GPU if the back end allows it."""
+        given = self.query, self.key, self.value, self.attn_mask
+        return Attention(given, None, self.is_causal, self.scale, place=place_of(given, backend))
 
     def unfused(self) -> Tensor:
         """PyTorch's own steps for a call that no kernel takes."""
@@ -138,8 +141,10 @@ class ConvolutionArguments(_Arguments):
             return "no matrix unit takes its tensors"
         return "it is transposed, as a backward pass is" if self.transposed else ""
 
-    def read(self) -> Convolution:
-        return Convolution((self.x, self.w, self.bias), self.stride, self.padding, self.dilation, self.groups)
+    def read(self, backend: str = "simd") -> Convolution:
+        """Tensors stay on a GPU if the back end allows it."""
+        given, geometry = (self.x, self.w, self.bias), (self.stride, self.padding, self.dilation, self.groups)
+        return Convolution(given, *geometry, place=place_of(given, backend))
 
     @property
     def in_format(self) -> Format:

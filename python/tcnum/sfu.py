@@ -6,7 +6,7 @@ number, which is rounded to f32, and gives an array in f32.
 
 from __future__ import annotations
 
-from tcnum._arrays import Array, first_foreign, like, to_numpy, view_in
+from tcnum._arrays import Array, first_foreign, is_packed, is_tensor, like, to_numpy, view_in
 from tcnum._formats import as_format
 from tcnum._operations import apply
 
@@ -14,6 +14,8 @@ __all__ = ["cos", "ex2", "lg2", "rcp", "rsqrt", "sin", "sqrt", "tanh"]
 
 
 def _evaluate(name: str, x: Array) -> Array:
+    if is_tensor(x) and x.is_cuda and x.is_floating_point() and not is_packed(x):
+        return apply(f"sfu.{name}", x.float())
     array = to_numpy(x)
     words = view_in(array, as_format("f32"))[0].view("f4")
     return like(first_foreign(x), apply(f"sfu.{name}", words).reshape(array.shape))

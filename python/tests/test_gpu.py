@@ -85,16 +85,53 @@ def test_the_backward_pass_is_emulated_on_autograds_own_thread():
     assert_same_bits(weight.grad, tcnum.matmul(gradient.T.cpu(), x.cpu(), gpu="A100", out_format="bf16"))
 
 
-def test_no_operand_travels_through_the_host(tmp_path):
-    a = randn(1024, 1024, dtype=torch.bfloat16)
+def calls_of_a_network(gpu):
+    x, image = randn(2, 4, 200, 64, dtype=torch.bfloat16), randn(2, 32, 20, 20, dtype=torch.bfloat16)
+    w, mask = randn(48, 32, 3, 2, dtype=torch.bfloat16), randn(200, 200, dtype=torch.float32) > -1
+    kernel = {"gpu": gpu, "kernel": "efficient"}
+    return [
+        (lambda a: tcnum.matmul(a, a.mT, gpu=gpu), x),
+        (lambda a: tcnum.matmul(a[0, 0, :3], a[0, 1].T, gpu=gpu), x),
+        (lambda q: tcnum.attention(q, q[:, :2], q[:, 2:], is_causal=True, gpu=gpu, kernel="flash"), x),
+        (lambda q, m: tcnum.attention(q, q, q, m, return_lse=True, **kernel)[1], x, mask),
+        (lambda a, b: tcnum.conv2d(a, b, b[:, 0, 0, 0], padding="same", gpu=gpu, channel_tile=32), image, w),
+        (tcnum.sfu.ex2, x),
+    ]
 
-    def bytes_copied(backend):
+
+@pytest.mark.parametrize("gpu", ["A100", "MI300X"])
+def test_no_operand_travels_through_the_host_and_nothing_waits(gpu, tmp_path):
+    for call, *operands in calls_of_a_network(gpu):
+        assert_same_bits(call(*operands), call(*(x.cpu() for x in operands)))
         with torch.profiler.profile(activities=[torch.profiler.ProfilerActivity.CUDA]) as profile:
-            tcnum.matmul(a, a, gpu="H100", backend=backend)
+            torch.cuda._sleep(10**9)
+            asleep = torch.cuda.Event()
+            asleep.record()
+            call(*operands)
+            assert not asleep.query()
             torch.cuda.synchronize()
         profile.export_chrome_trace(str(tmp_path / "trace.json"))
         events = json.loads((tmp_path / "trace.json").read_text())["traceEvents"]
-        return sum(each["args"]["bytes"] for each in events if each.get("cat") == "gpu_memcpy")
+        assert any(each["name"].startswith("tcnum_") for each in events)
+        assert not any("DtoH" in each["name"] for each in events if each.get("cat") == "gpu_memcpy")
 
-    assert bytes_copied("simd") >= a.nbytes
-    assert bytes_copied("auto") < 4096
+
+def test_a_unit_without_a_kernel_goes_through_the_host():
+    q = randn(2, 40, 32, dtype=torch.float16)
+    options = {"gpu": "MI250", "kernel": "flash"}
+    assert_same_bits(tcnum.attention(q, q, q, **options), tcnum.attention(*[q.cpu()] * 3, **options))
+    with pytest.raises(tcnum.Error, match="fused and staged"):
+        tcnum.attention(q, q, q, backend="cuda", **options)
+
+
+@on_hopper
+def test_attention_and_convolution_are_the_cards_own():
+    q, k = randn(2, 8, 1024, 64, dtype=torch.bfloat16), randn(2, 8, 1024, 128, dtype=torch.bfloat16)
+    attend = torch.nn.functional.scaled_dot_product_attention
+    assert_emulation_is_exact(lambda: attend(q, k[..., :64], k[..., 64:], is_causal=True))
+    x, w = randn(8, 64, 56, 56, dtype=torch.bfloat16), randn(64, 64, 3, 3, dtype=torch.bfloat16)
+    with tcnum.torch.emulate(gpu="H100") as coverage:
+        on_gpu = torch.nn.functional.conv2d(x, w, padding=1)
+        on_cpu = torch.nn.functional.conv2d(x.cpu(), w.cpu(), padding=1)
+    assert coverage.backends == {"cuda": 1, "simd": 1}
+    assert_same_bits(on_gpu, on_cpu)

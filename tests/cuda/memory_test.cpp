@@ -1,4 +1,6 @@
 // Operands in any layout, on the host or on the device.
+#include <dlfcn.h>
+
 #include <future>
 
 #include "cuda/fixture.hpp"
@@ -10,8 +12,6 @@ namespace {
 using CudaMemory = OnGpu;
 using detail::cuda::Session;
 
-Execution in_device_memory() { return {.cuda = {.device_memory = true}}; }
-
 Operands put_on_device(Session& session, Operands operands) {
   operands.a = session.to_device(operands.a);
   operands.b = session.to_device(operands.b);
@@ -19,10 +19,6 @@ Operands put_on_device(Session& session, Operands operands) {
     if (*view) *view = session.to_device(**view);
   }
   return operands;
-}
-
-MutableMatrixView writable(const MatrixView& view) {
-  return {const_cast<void*>(view.data), view.format, view.shape, view.strides};
 }
 
 TEST_F(CudaMemory, AnyLayoutOnTheHost) {
@@ -77,6 +73,23 @@ TEST_F(CudaMemory, OperandsAndResultOnTheDevice) {
     EXPECT_EQ(report.target, cuda_devices().front());
     EXPECT_GT(report.kernel_seconds, 0);
   }
+}
+
+TEST_F(CudaMemory, ACallNeedNotWaitForItsResult) {
+  Random random("queued");
+  const Case drawn = random_case(random, hopper(), Values::moderate, {1, 20, 6}, 40);
+  Session session({});
+  const Operands operands = put_on_device(session, drawn.operands());
+  const MatrixView d = session.to_device(Matrix(f32, {1, 20, 6}));
+  // Only the stand-in for the driver counts them.
+  const auto waits =
+      reinterpret_cast<int (*)()>(dlsym(dlopen("libcuda.so.1", RTLD_NOW), "emulated_synchronisations"));
+  const int before = waits != nullptr ? waits() : 0;
+  const Report report =
+      matmul_into(writable(d), hopper(), operands, {}, {.cuda = {.device_memory = true, .wait = false}});
+  EXPECT_EQ(waits != nullptr ? waits() : 0, before);
+  EXPECT_EQ(report.kernel_seconds, 0);
+  EXPECT_TRUE(same_bits(by_reference(hopper(), drawn.operands()), session.to_host(d)));
 }
 
 TEST_F(CudaMemory, TheResultMayReplaceC) {

@@ -4,14 +4,14 @@
 namespace tcnum::test {
 namespace {
 
-TEST(CudaRefusal, NamesAWayOfSummingThatIsNotFused) {
+TEST(CudaRefusal, NamesAWayOfSummingThatHasNoKernel) {
   Random random("refusal");
   for (const Summation& way : ways_of_summing) {
-    if (std::holds_alternative<Fused>(way)) continue;
+    if (std::holds_alternative<Fused>(way) || std::holds_alternative<Staged>(way)) continue;
     const Unit unit = random_unit(random, way);
     const Case drawn = random_case(random, unit, Values::moderate, {1, 1, 1}, unit.k);
     EXPECT_TRUE(fails_with([&] { matmul(unit, drawn.operands(), {}, {Backend::cuda}); },
-                           {"fused models only", to_string(way), "auto"}));
+                           {"fused and staged models only", to_string(way), "auto"}));
   }
 }
 

@@ -15,12 +15,11 @@ Unit rounding_stochastically(Unit unit) {
   return unit;
 }
 
-/// Mostly for the general kernel, which is the quicker to emulate on a small result.
 Unit unit_to_schedule(Random& random) {
-  const Unit unit = random_variant(random, Fused{});
-  return random.one_in(4)   ? unit
+  const Unit unit = random_variant(random, way_of_gpu(random));
+  return random.one_in(2)   ? unit
          : random.one_in(2) ? rounding_stochastically(unit)
-                            : random_unit(random, Fused{});
+                            : random_unit(random, way_of_gpu(random));
 }
 
 TEST_F(CudaSchedule, RandomSchedules) {
@@ -28,7 +27,7 @@ TEST_F(CudaSchedule, RandomSchedules) {
   for (int i = 0; i < cases(150); ++i) {
     const Unit unit = unit_to_schedule(random);
     const Index k = random.between(0, 4 * unit.k);
-    const Shape shape{random.between(1, 2), random.between(1, 6), random.between(1, 6)};
+    const Shape shape{random.between(1, 2), random_rows(random), random.between(1, 6)};
     Case drawn =
         random_case(random, unit, random.pick({Values::moderate, random.pick_from(all_values)}), shape, k);
     if (random.one_in(3)) drawn.bias = random_matrix(random, random_format(random), {1, 1, shape.columns});
@@ -40,6 +39,19 @@ TEST_F(CudaSchedule, RandomSchedules) {
     schedule.row_offset = random.between(0, 9);
     schedule.column_offset = random.between(0, 9);
     ASSERT_TRUE(gpu_agrees(unit, drawn.operands(), schedule));
+  }
+}
+
+TEST_F(CudaSchedule, PromotionInEveryKernel) {
+  Random random("promotion");
+  for (const Unit& unit :
+       std::initializer_list<Unit>{hopper(e4m3), hopper(bf16), find_instruction("MI300X", e4m3fnuz),
+                                   rounding_stochastically(hopper())}) {
+    for (const Values values : families_in_turn(random, 1)) {
+      const Case drawn =
+          random_case(random, unit, values, {1, random_rows(random), 5}, random.between(200, 300));
+      ASSERT_TRUE(gpu_agrees(unit, drawn.operands(), {.promote_every = 64})) << values;
+    }
   }
 }
 
@@ -105,10 +117,11 @@ TEST_F(CudaSchedule, KernelScalesOfEveryGrain) {
 
 TEST_F(CudaSchedule, ResultsOfSeveralTiles) {
   Random random("tiles");
-  for (int i = 0; i < cases(1); ++i) {
-    const Unit unit = i == 0 ? hopper() : random_variant(random, Fused{});
-    const Case drawn = random_case(random, unit, Values::patchwork,
-                                   {2, random.between(129, 150), random.between(65, 140)}, 40);
+  for (int i = 0; i < cases(2); ++i) {
+    const Unit unit = i < 2 ? hopper() : random_variant(random, way_of_gpu(random));
+    const Case drawn =
+        random_case(random, unit, Values::patchwork,
+                    {2, i % 2 == 0 ? random.between(129, 150) : 16, random.between(65, 140)}, 40);
     ASSERT_TRUE(gpu_agrees(unit, drawn.operands()));
   }
 }
@@ -116,14 +129,15 @@ TEST_F(CudaSchedule, ResultsOfSeveralTiles) {
 TEST_F(CudaSchedule, SlabsAndPassesChangeNoBit) {
   Random random("slabs");
   for (int i = 0; i < cases(12); ++i) {
-    const Unit unit = i % 2 == 0 ? random_variant(random, Fused{}) : unit_to_schedule(random);
-    const Index k = 2 * unit.k + 1;
-    const Case drawn = random_case(random, unit, Values::patchwork, {2, 7, 6}, k);
-    const Schedule schedule = i % 3 == 0 ? random_schedule(random, unit, k) : Schedule{};
+    const Unit unit = unit_to_schedule(random);
+    const Index k = 4 * unit.k + 1;
+    const Case drawn = random_case(random, unit, Values::patchwork, {2, 19, 6}, k);
+    const Schedule schedule = i % 3 == 0 ? random_schedule(random, unit, k)
+                                         : Schedule{.promote_every = i % 3 == 1 ? 2 * unit.k : 0};
     const detail::Problem problem = detail::bind(unit, drawn.operands(), schedule);
     Matrix d(problem.out, problem.shape);
     detail::cuda::run(problem, {}, d.mutable_view(),
-                      {.slab_side = 5, .packed_bytes = 1, .general_products = 1});
+                      {.slab_side = i % 2 == 0 ? 5 : 4096, .packed_bytes = 1, .general_products = 1});
     ASSERT_TRUE(same_bits(by_reference(unit, drawn.operands(), schedule), d)) << to_string(unit) << "\n"
                                                                               << to_string(schedule);
   }
@@ -141,18 +155,19 @@ TEST_F(CudaSchedule, EmptyShapes) {
 TEST_F(CudaSchedule, ProgressRisesToOneAndCanCancel) {
   Random random("progress");
   const Case drawn = random_case(random, hopper(), Values::moderate, {1, 2, 2}, 64);
+  const Schedule in_four{.split_k_size = 16, .partial_format = f16};
   std::vector<double> seen;
   double stop_at = 2;
   const Execution watched{.backend = Backend::cuda, .progress = [&](double done) {
                             seen.push_back(done);
                             return done < stop_at;
                           }};
-  matmul(hopper(), drawn.operands(), {.promote_every = 16}, watched);
+  matmul(hopper(), drawn.operands(), in_four, watched);
   EXPECT_EQ(seen, (std::vector{0.25, 0.5, 0.75, 1.0}));
 
   seen.clear();
   stop_at = 0.5;
-  EXPECT_THROW(matmul(hopper(), drawn.operands(), {.promote_every = 16}, watched), Cancelled);
+  EXPECT_THROW(matmul(hopper(), drawn.operands(), in_four, watched), Cancelled);
   EXPECT_EQ(seen, (std::vector{0.25, 0.5}));
   EXPECT_TRUE(gpu_agrees(hopper(), drawn.operands()));
 }

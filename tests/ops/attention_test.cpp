@@ -134,7 +134,6 @@ TEST(Attention, NamesWhatDoesNotFit) {
         attention(unit, {x, x, x}, {.key_tile = 12});
       },
       {"--key-tile", "multiple of 8"}));
-  EXPECT_TRUE(fails_with([&] { attention(unit, {x, x, x}, {}, {Backend::cuda}); }, {"on the CPU"}));
 }
 
 TEST(AttentionPrediction, FollowsPyTorchsChoiceAndSaysWhatItRestsOn) {

@@ -4,7 +4,7 @@ find_program(TCNUM_NVCC nvcc HINTS ENV CUDA_PATH ENV CUDA_HOME PATHS /usr/local/
 mark_as_advanced(TCNUM_NVCC)
 set(TCNUM_CUDA_ARCHITECTURES "75-virtual;90" CACHE STRING
   "As CMAKE_CUDA_ARCHITECTURES. The driver compiles the nearest PTX for a card that has no machine code here")
-set(nvcc_flags -std=c++20 --expt-relaxed-constexpr --fmad=false --diag-suppress=554)
+set(nvcc_flags -std=c++20 --expt-relaxed-constexpr --fmad=false --diag-suppress=554,1675)
 
 # An nvcc can be too old for C++20, or for the host's compiler.
 if(NOT DEFINED TCNUM_CUDA)
@@ -35,15 +35,18 @@ if(TCNUM_WARNINGS_AS_ERRORS)
   list(APPEND nvcc_flags --Werror=all-warnings)
 endif()
 
-if(NOT TCNUM_CUDA)
-  set_property(SOURCE engine/cuda/session.cpp APPEND PROPERTY COMPILE_DEFINITIONS TCNUM_WITHOUT_KERNELS)
-  return()
-endif()
-
-# NAME.cu becomes the constant NAME_image.
-foreach(kernel engine/cuda/general.cu engine/cuda/fast.cu ops/gemm/cuda/steps.cu)
+# NAME.cu becomes the constant NAME_image, which is null without CUDA.
+file(GLOB_RECURSE kernels CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} *.cu)
+foreach(kernel IN LISTS kernels)
   cmake_path(GET kernel STEM name)
   set(stem ${CMAKE_CURRENT_BINARY_DIR}/${name})
+  if(NOT TCNUM_CUDA)
+    file(CONFIGURE OUTPUT ${stem}_null_image.cpp CONTENT
+      "namespace tcnum::detail::cuda { extern const unsigned char* const ${name}_image = nullptr; }\n")
+    target_sources(tcnum_tcnum PRIVATE ${stem}_null_image.cpp)
+    set_source_files_properties(${stem}_null_image.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+    continue()
+  endif()
   add_custom_command(OUTPUT ${stem}_image.cpp
     COMMAND ${TCNUM_NVCC} ${nvcc_flags} -I${tcnum_SOURCE_DIR}/include -I${CMAKE_CURRENT_SOURCE_DIR}
             -MD -MF ${stem}.d -MT ${stem}_image.cpp -fatbin ${CMAKE_CURRENT_SOURCE_DIR}/${kernel} -o ${stem}.fatbin

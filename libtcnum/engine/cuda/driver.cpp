@@ -3,6 +3,7 @@
 #include <dlfcn.h>
 
 #include <fstream>
+#include <map>
 #include <mutex>
 #include <set>
 
@@ -15,12 +16,24 @@ namespace {
 enum Status : int { success = 0, out_of_memory = 2, stub_library = 34, no_device = 100 };
 constexpr int capability_major = 75;
 constexpr int capability_minor = 76;
+constexpr int fp32_to_fp64_ratio = 87;
+constexpr int has_memory_pools = 115;
+constexpr int pool_release_threshold = 4;
 constexpr int function_max_threads = 0;
 constexpr int function_max_dynamic_shared = 8;
 constexpr int jit_error_log = 5;
 constexpr int jit_error_log_size = 6;
 constexpr int pointer_device_address = 3;
 constexpr unsigned default_shared_limit = 48 * 1024;
+
+/// CUmemPoolProps, for ordinary memory on one GPU.
+struct PoolProperties {
+  int allocation_type = 1;
+  int handle_types = 0;
+  int location_type = 1;
+  int device = 0;
+  std::array<std::uint64_t, 9> unused = {};
+};
 
 /// Throws for any status but success.
 void check_status(Status status, const char* function);
@@ -64,6 +77,10 @@ struct Driver {
   EntryPoint<void*, int, const void*> pointer_attribute{library, "cuPointerGetAttribute"};
   EntryPoint<void**, std::size_t> allocate{library, "cuMemAlloc_v2"};
   EntryPoint<void*> release{library, "cuMemFree_v2"};
+  EntryPoint<void**, const PoolProperties*> create_pool{library, "cuMemPoolCreate"};
+  EntryPoint<void*, int, const std::uint64_t*> set_pool_attribute{library, "cuMemPoolSetAttribute"};
+  EntryPoint<void**, std::size_t, void*, Stream> allocate_in_order{library, "cuMemAllocFromPoolAsync"};
+  EntryPoint<void*, Stream> release_in_order{library, "cuMemFreeAsync"};
   EntryPoint<void*, const void*, std::size_t, Stream> copy{library, "cuMemcpyAsync"};
   EntryPoint<void*, unsigned char, std::size_t, Stream> fill{library, "cuMemsetD8Async"};
   EntryPoint<void**, const void*, unsigned, const int*, void**> load_module{library, "cuModuleLoadDataEx"};
@@ -120,6 +137,13 @@ std::string name_of_device(int ordinal) {
 }
 
 std::string in_mebibytes(std::size_t bytes) { return std::to_string((bytes + (1 << 20) - 1) >> 20) + " MiB"; }
+
+void check_allocation(Status status, const char* function, const Device& device, std::size_t bytes) {
+  if (status == out_of_memory)
+    fail("the GPU is out of memory: ", in_mebibytes(bytes), " more are needed, and the ", device.name(),
+         " has ", in_mebibytes(device.free_memory()), " free");
+  check_status(status, function);
+}
 
 }  // namespace
 
@@ -194,6 +218,23 @@ std::size_t Device::free_memory() const {
   return free;
 }
 
+bool Device::has_fast_fp64() const { return attribute(fp32_to_fp64_ratio) <= 4; }
+
+void* Device::pool() const {
+  static std::mutex mutex;
+  static std::map<unsigned long long, void*> pools;
+  const std::scoped_lock lock(mutex);
+  void*& pool = pools[context_id_];
+  if (pool == nullptr && attribute(has_memory_pools) != 0) {
+    const PoolProperties properties{.device = ordinal_};
+    driver().create_pool(&pool, &properties);
+    // Taking memory from the system again would cost as much as a large product does.
+    const std::uint64_t kept_between_calls = 640 << 20;
+    driver().set_pool_attribute(pool, pool_release_threshold, &kept_between_calls);
+  }
+  return pool;
+}
+
 bool Device::can_address(const void* address) const {
   void* seen_as = nullptr;
   return driver().pointer_attribute.unchecked(static_cast<void*>(&seen_as), pointer_device_address,
@@ -206,12 +247,20 @@ void Device::synchronize(Stream stream) const { driver().synchronize(stream); }
 Buffer::Buffer(const Device& device, std::size_t bytes) : size_(bytes) {
   if (bytes == 0) return;
   void* memory = nullptr;
-  const Status status = driver().allocate.unchecked(&memory, bytes);
-  if (status == out_of_memory)
-    fail("the GPU is out of memory: ", in_mebibytes(bytes), " more are needed, and the ", device.name(),
-         " has ", in_mebibytes(device.free_memory()), " free");
-  check_status(status, driver().allocate.name);
+  check_allocation(driver().allocate.unchecked(&memory, bytes), driver().allocate.name, device, bytes);
   memory_.reset(memory, driver().release.unchecked);
+}
+
+Buffer::Buffer(const Device& device, std::size_t bytes, Stream stream) : size_(bytes) {
+  void* const pool = device.pool();
+  if (pool == nullptr || bytes == 0) {
+    *this = Buffer(device, bytes);
+    return;
+  }
+  void* memory = nullptr;
+  check_allocation(driver().allocate_in_order.unchecked(&memory, bytes, pool, stream),
+                   driver().allocate_in_order.name, device, bytes);
+  memory_.reset(memory, [stream](void* own) { driver().release_in_order.unchecked(own, stream); });
 }
 
 void Buffer::upload(const void* from, std::size_t bytes, Stream stream) {
@@ -230,8 +279,12 @@ void clear(void* memory, std::size_t bytes, Stream stream) {
   if (bytes != 0) driver().fill(memory, 0, bytes, stream);
 }
 
-void copy(void* to, const void* from, std::size_t bytes, Stream stream) {
+void start_copy(void* to, const void* from, std::size_t bytes, Stream stream) {
   if (bytes != 0) driver().copy(to, from, bytes, stream);
+}
+
+void copy(void* to, const void* from, std::size_t bytes, Stream stream) {
+  start_copy(to, from, bytes, stream);
   driver().synchronize(stream);
 }
 

@@ -2,12 +2,40 @@
 
 #include <algorithm>
 
+#include "support/progress.hpp"
+#include "support/text.hpp"
+
 namespace tcnum::detail::cuda {
 namespace {
 
 Source source_on_device(Session& session, Source source) {
   source.view = session.to_device(source.view);
   return source;
+}
+
+int a_panels(const Shape& slab) { return static_cast<int>(divide_up(slab.rows, tile_rows)) * panels_down; }
+int b_panels(const Shape& slab) {
+  return static_cast<int>(divide_up(slab.columns, tile_columns)) * panels_across;
+}
+
+Index panel_bytes(const FastRule& rule) {
+  return rule.method == FastMethod::doubles ? sizeof(Panel<double>) : sizeof(Panel<float>);
+}
+
+std::optional<FastRule> first_rule(const Unit& unit, std::initializer_list<FastMethod> methods) {
+  for (const FastMethod method : methods) {
+    if (auto rule = fast_rule(unit, method)) return rule;
+  }
+  return std::nullopt;
+}
+
+}  // namespace
+
+void require_kernels(const Unit& unit) {
+  const Summation& way = unit.model.summation;
+  if (std::holds_alternative<Fused>(way) || std::holds_alternative<Staged>(way)) return;
+  fail("the CUDA back end takes fused and staged models only, and this one's summation is ", way,
+       "; run it on the CPU, with the back end auto");
 }
 
 DeviceInputs inputs_on_device(Session& session, const Inputs& inputs) {
@@ -19,8 +47,9 @@ DeviceInputs inputs_on_device(Session& session, const Inputs& inputs) {
   return placed;
 }
 
-/// As square as the result allows, as that packs the least. Sizes count whole tiles.
-Shape choose_slab(const Shape& result, Index side) {
+Shape choose_slab(const Shape& result, const Limits& limits) {
+  // As square as the result allows, as that packs the least. Sizes count whole tiles.
+  const Index side = limits.slab_side;
   const auto fitting = [side](Index extent, Index others) {
     return std::clamp<Index>(side * side / others, 1, extent);
   };
@@ -30,72 +59,97 @@ Shape choose_slab(const Shape& result, Index side) {
           columns};
 }
 
-int a_panels(const Shape& slab) { return static_cast<int>(divide_up(slab.rows, tile_rows)) * panels_down; }
-int b_panels(const Shape& slab) {
-  return static_cast<int>(divide_up(slab.columns, tile_columns)) * panels_across;
+DeviceEngine::DeviceEngine(Session& session, const Unit& unit, bool waits,
+                           const std::function<bool(double)>& progress, double products, const Limits& limits)
+    : session_(session), limits_(limits), products_(products) {
+  using enum FastMethod;
+  require_kernels(unit);
+  rule_ = session.avoids_fp64() ? first_rule(unit, {floats, staged, integers, doubles})
+                                : first_rule(unit, {floats, staged, doubles});
+  thin_rule_ = first_rule(unit, {staged, integers});
+  if (!waits) return;
+  progress_ = progress_or_scope(progress);
+  marked_blocks_ = session.allocate<unsigned long long>(1);
+  clear(marked_blocks_, sizeof *marked_blocks_, session.stream());
 }
 
-}  // namespace
-
-DeviceEngine::DeviceEngine(Session& session, const Inputs& inputs, const Shape& result, const Order& order,
-                           const Limits& limits, std::function<void(Index)> on_pass)
-    : session_(session),
-      inputs_(inputs_on_device(session, inputs)),
-      rule_(fast_rule(inputs.unit)),
-      slab_(choose_slab(result, limits.slab_side)),
-      on_pass_(std::move(on_pass)) {
-  session.load(general_image);
-  if (rule_) {
-    const auto shorter = [](const Segment& x, const Segment& y) { return x.padded < y.padded; };
-    prepare_fast(std::max_element(order.begin(), order.end(), shorter)->padded, limits.packed_bytes);
-  } else {
-    // Fewer outputs than a GPU has threads take no less time.
-    const Index outputs = std::max(slab_.size(), Index{1} << 18);
-    blocks_per_pass_ = std::max<Index>(1, limits.general_products / outputs / inputs.unit.model.block_size);
-  }
+std::optional<ThinJob> DeviceEngine::thin_job(const DeviceInputs& inputs, const Slab& slab) const {
+  if (slab.shape.rows > ThinJob::rows || !thin_rule_ || inputs.a_index ||
+      thin_rule_->chunks_per_block() > ThinJob::chunks)
+    return std::nullopt;
+  const auto a = float_decoder(inputs.unit.model, inputs.a);
+  const auto b = float_decoder(inputs.unit.model, inputs.b);
+  if (!a || !b) return std::nullopt;
+  return ThinJob{{*thin_rule_, slab, {}, {}, nullptr},
+                 inputs.a.view,
+                 inputs.b.view.transposed(),
+                 *a,
+                 *b,
+                 inputs.batches_per_b};
 }
 
-void DeviceEngine::prepare_fast(Index longest_segment, Index packed_bytes) {
-  const Index a_per_block = slab_.batches * a_panels(slab_) * rule_->chunks_per_block;
-  const Index b_per_block = slab_.batches * b_panels(slab_) * rule_->chunks_per_block;
-  const Index fitting = packed_bytes / ((a_per_block + b_per_block) * Index{sizeof(Panel)}) - 1;
-  blocks_per_pass_ = std::max<Index>(1, std::min(fitting, longest_segment / inputs_.block_span));
-  packed_a_ = session_.allocate<Panel>(a_per_block * (blocks_per_pass_ + 1));
-  packed_b_ = session_.allocate<Panel>(b_per_block * (blocks_per_pass_ + 1));
-  marks_ = session_.allocate<std::uint8_t>(slab_.size());
-  marked_blocks_ = session_.allocate<unsigned long long>(1);
-  clear(marked_blocks_, sizeof *marked_blocks_, session_.stream());
-  session_.load(fast_image);
+Index DeviceEngine::blocks_per_pass(const DeviceInputs& inputs, const Shape& slab) const {
+  // Fewer outputs than a GPU has threads take no less time.
+  if (!rule_)
+    return limits_.general_products / std::max(slab.size(), Index{1} << 18) / inputs.unit.model.block_size;
+  const Index panels = slab.batches * (a_panels(slab) + b_panels(slab)) * rule_->chunks_per_block();
+  return limits_.packed_bytes / (panels * panel_bytes(*rule_)) - 1;
 }
 
-void DeviceEngine::run_fast(const Slab& slab, const Pass& pass, double* accumulators) const {
-  const int chunks = (pass.blocks + 1) * rule_->chunks_per_block;
-  const PackedOperand a{packed_a_, a_panels(slab.shape), chunks};
-  const PackedOperand b{packed_b_, b_panels(slab.shape), chunks};
+void DeviceEngine::run_tiles(const DeviceInputs& inputs, const ChainJob& chains) const {
+  const Shape& shape = chains.slab.shape;
+  const int chunks = chains.pass.blocks * rule_->chunks_per_block() + rule_->chunks_per_group;
+  const Index bytes_per_panel = shape.batches * chunks * panel_bytes(*rule_);
+  const Buffer a_memory = session_.borrow<std::byte>(a_panels(shape) * bytes_per_panel);
+  const Buffer b_memory = session_.borrow<std::byte>(b_panels(shape) * bytes_per_panel);
+  const TileJob job{
+      chains, {a_memory.data(), a_panels(shape), chunks}, {b_memory.data(), b_panels(shape), chunks}};
   for (const bool is_a : {true, false}) {
-    const PackJob job{inputs_, *rule_, slab, pass, is_a, is_a ? a : b};
-    session_.for_each(job.threads(), job);
+    const PackJob pack{inputs,
+                       *rule_,
+                       chains.slab,
+                       chains.pass,
+                       is_a,
+                       float_decoder(inputs.unit.model, is_a ? inputs.a : inputs.b),
+                       is_a ? job.a : job.b};
+    session_.for_each(pack.threads(), pack);
   }
-  const Index tiles =
-      slab.shape.batches * (a.panels_per_chunk / panels_down) * (b.panels_per_chunk / panels_across);
-  session_.launch(rule_->truncates ? FastJob::truncating : FastJob::rounding, tiles, tile_threads,
-                  FastJob{*rule_, slab.shape, pass.blocks, a, b, accumulators, marks_});
+  const Index tiles = shape.batches * (a_panels(shape) / panels_down) * (b_panels(shape) / panels_across);
+  session_.launch(job.kernel(), tiles, tile_threads, job);
 }
 
-void DeviceEngine::run(const Slab& slab, const Segment& segment, double* accumulators) const {
-  const Model& model = inputs_.unit.model;
-  const Index span = inputs_.block_span;
-  for (Index offset = 0; offset < segment.padded; offset += blocks_per_pass_ * span) {
-    const Pass pass{segment, offset,
-                    static_cast<int>(std::min(blocks_per_pass_, (segment.padded - offset) / span))};
-    if (rule_) run_fast(slab, pass, accumulators);
-    if (!rule_ || !rule_->knows_zeros || !rule_->knows_specials) {
-      session_.for_each(slab.size(), GeneralJob{inputs_, std::get<Fused>(model.summation),
-                                                Carrier(model.accumulation.format), slab, pass, accumulators,
-                                                marks_, marked_blocks_});
+void DeviceEngine::run(const DeviceInputs& inputs, const Slab& slab, const Segment& segment,
+                       const Accumulators& accumulators, Index promote_every) {
+  if (slab.size() == 0) return;
+  const Index span = inputs.block_span;
+  const Index chain = std::max<Index>(promote_every / span, 1);
+  const Index step = std::max<Index>(blocks_per_pass(inputs, slab.shape) / chain, 1) * chain;
+  std::optional<ThinJob> thin = thin_job(inputs, slab);
+  const Buffer marks = session_.borrow<std::uint8_t>(thin || rule_ ? slab.size() : 0);
+  for (Index offset = 0; offset < segment.padded; offset += step * span) {
+    const Pass pass{segment, offset, static_cast<int>(std::min(step, (segment.padded - offset) / span)),
+                    static_cast<int>(promote_every / span)};
+    if (thin) {
+      static_cast<ChainJob&>(*thin) = {*thin_rule_, slab, pass, accumulators, marks.data<std::uint8_t>()};
+      session_.launch(thin->kernel(), slab.shape.batches * divide_up(slab.shape.columns, ThinJob::columns),
+                      ThinJob::threads, *thin);
+    } else if (rule_) {
+      run_tiles(inputs, {*rule_, slab, pass, accumulators, marks.data<std::uint8_t>()});
     }
-    on_pass_(slab.size() * std::clamp<Index>(segment.length - offset, 0, pass.blocks * span));
+    if (thin || !rule_ || rule_->may_mark()) {
+      session_.for_each(slab.size(),
+                        GeneralJob{inputs, Carrier(inputs.unit.model.accumulation.format), slab, pass,
+                                   accumulators, marks.data<std::uint8_t>(), marked_blocks_});
+    }
+    report(slab.size() * std::clamp<Index>(segment.length - offset, 0, pass.blocks * span));
   }
+}
+
+void DeviceEngine::report(Index products) {
+  if (!progress_) return;
+  session_.device().synchronize(session_.stream());
+  products_done_ += static_cast<double>(products);
+  if (!progress_(std::min(products_done_ / products_, 1.0))) throw Cancelled();
 }
 
 Index DeviceEngine::marked_blocks() const {

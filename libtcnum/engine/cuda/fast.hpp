@@ -1,10 +1,14 @@
-// The fast kernel's contract: which units it takes, and how their operands are packed. fast.cu has the
-// method.
+// The fast kernels' contract: which units they take, and how the operands are packed. Each method has a file
+// NAME_chain.cuh.
 #pragma once
 
 #include "engine/cuda/jobs.hpp"
 
 namespace tcnum::detail::cuda {
+
+extern Image pack_image;
+extern Image tiles_image;
+extern Image thin_image;
 
 // The high word of a double.
 inline constexpr unsigned sign_bit = 0x80000000;
@@ -18,36 +22,55 @@ constexpr unsigned high_word_of_power(int exponent) {
 /// Tags are kept one too small: the same step takes the exponent field of a zero c below every tag.
 constexpr unsigned tag_word(int tag) { return high_word_of_power(tag - 1); }
 
-/// The base lies in the middle of the binade whose last place is the quantum.
-constexpr unsigned base_offset(int alignment_bits) {
-  return high_word_of_power(f64.fraction_bits - alignment_bits) - tag_word(0) + exponent_unit / 2;
-}
+/// An operand's half of a product's tag. That of a zero makes the sum negative.
+constexpr unsigned half_tag(int tag) { return (tag_word(tag) - tag_word(0) / 2) >> 16; }
+inline constexpr unsigned half_tag_of_zero = 0xC000;
 
-/// A unit that the fast kernel takes, as that kernel sees it.
-struct FastRule {
-  int chunks_per_block;  ///< A sparse A is packed dense.
-  unsigned base_offset;  ///< From the largest tag's word to the base's high word.
-  int exponent_floor;
-  int least_addend_tag;
-
-  // The rounding of a block's sum.
-  bool truncates;  ///< Otherwise it is to nearest even.
-  int fraction_bits;
-  int least_exponent;
-  int greatest_exponent;
-  double largest;
-
-  // The kernel gives +0 for every zero, an infinity on overflow and `nan` for every NaN. Where the model may
-  // differ, it marks the outputs that end a pass so and leaves them to the general kernel.
-  bool knows_zeros;
-  bool knows_specials;
-  double nan;
+/// What a method adds its products in. All but the first use no FP64 instruction.
+enum class FastMethod : std::uint8_t {
+  doubles,
+  floats,    ///< For short alignments, as in FP8.
+  integers,  ///< For a fused unit.
+  staged,    ///< In integers too.
 };
 
-/// Nothing if the fast kernel cannot take this fused unit.
-std::optional<FastRule> fast_rule(const Unit& unit);
+/// A unit as one method sees it.
+struct FastRule {
+  FastMethod method;
+  // A group is the products that share a largest tag. A fused block is one group. A sparse A is packed dense.
+  int groups = 1;  ///< In a block.
+  int group_span = 0;
+  int chunks_per_group = 0;
 
-/// A block is cut into chunks of this many k, the last padded with zeros.
+  int alignment_bits = 0;  ///< Of the products.
+  int exponent_floor = 0;
+  int least_addend_tag = 0;
+  Staged staged = {};
+
+  // The rounding of a block's sum.
+  bool truncates = false;  ///< Otherwise it is to nearest even.
+  int fraction_bits = 0;
+  int least_exponent = 0;
+  int greatest_exponent = 0;
+  double largest = 0;
+  float largest_float = 0;
+
+  // A kernel gives +0 for every zero, an infinity on overflow and `nan` for every NaN. Where the model may
+  // differ, it marks the outputs that end a pass so and leaves them to the general kernel.
+  bool knows_zeros = false;
+  bool knows_specials = false;
+  double nan = 0;
+  Carrier single{f32};  ///< Converts between floats and doubles with integers alone.
+
+  constexpr int chunks_per_block() const { return groups * chunks_per_group; }
+  /// The methods on floats also mark the outputs that come near the ends of f32's range.
+  constexpr bool may_mark() const { return method != FastMethod::doubles || !knows_zeros || !knows_specials; }
+};
+
+/// Nothing if the method cannot take this unit.
+std::optional<FastRule> fast_rule(const Unit& unit, FastMethod method);
+
+/// A group is cut into chunks of this many k, the last padded with zeros.
 inline constexpr int chunk_k = 8;
 /// A line is a row of A or a column of B.
 inline constexpr int panel_lines = 32;
@@ -63,9 +86,10 @@ inline constexpr int tile_threads = tile_rows / patch_rows * tile_columns / patc
 
 /// One chunk of some lines. Panels lie in the order batch, chunk, line.
 ///
-/// Tags and signs run one block ahead of values, so a pass takes one block's chunks more than it has.
+/// Tags and signs run one group ahead of values, so a pass takes one group's chunks more than it has.
+template <class Value>
 struct alignas(16) Panel {
-  double values[chunk_k][panel_lines];
+  Value values[chunk_k][panel_lines];
   /// Two k to a word. The sum of A's tag and B's is the top 16 bits of the double 2^(product's tag - 1).
   std::uint32_t tags[chunk_k / 2][panel_lines];
   /// A's word and B's have one bit in common for each negative product.
@@ -73,43 +97,86 @@ struct alignas(16) Panel {
 };
 
 struct PackedOperand {
-  Panel* panels;
+  void* panels;
   int panels_per_chunk;
   int chunks;
 
-  constexpr Panel* at(Index batch, Index chunk, Index panel) const {
-    return panels + (batch * chunks + chunk) * panels_per_chunk + panel;
+  template <class Value>
+  constexpr Panel<Value>* at(Index batch, Index chunk, Index panel) const {
+    return static_cast<Panel<Value>*>(panels) + (batch * chunks + chunk) * panels_per_chunk + panel;
   }
 };
 
+/// Reads the codes of a format that f32 holds in a few operations.
+struct FloatDecoder {
+  int padding_bits;
+  int fraction_bits;
+  int bias;
+  std::uint32_t sign;
+  std::uint32_t largest;   ///< Magnitude, without the padding.
+  std::uint32_t infinity;  ///< The same, or 0 if there is none.
+  bool negative_zero_is_nan;
+};
+
+/// Nothing unless the operand's words are such codes, which the unit takes as they are.
+std::optional<FloatDecoder> float_decoder(const Model& model, const Source& operand);
+
 /// Packs a pass of one operand. It has a thread for each line, chunk of the pass and batch.
 struct PackJob {
-  static constexpr KernelName kernel{&fast_image, "tcnum_pack"};
+  static constexpr KernelName kernel{&pack_image, "tcnum_pack"};
 
   DeviceInputs inputs;
   FastRule rule;
   Slab slab;
   Pass pass;
   bool is_a;
+  std::optional<FloatDecoder> decoder;
   PackedOperand packed;
 
   constexpr Index threads() const {
-    return slab.shape.batches * pass.blocks * rule.chunks_per_block * packed.panels_per_chunk * panel_lines;
+    return slab.shape.batches * pass.blocks * rule.chunks_per_block() * packed.panels_per_chunk * panel_lines;
   }
 };
 
-/// Advances accumulators through a packed pass. It has a thread block for each tile and batch.
-struct FastJob {
-  static constexpr KernelName truncating{&fast_image, "tcnum_fast_truncating"};
-  static constexpr KernelName rounding{&fast_image, "tcnum_fast_rounding"};
-
+/// A slab's accumulators on their way through a pass.
+struct ChainJob {
   FastRule rule;
-  Shape shape;
-  int blocks;
+  Slab slab;
+  Pass pass;
+  Accumulators accumulators;
+  std::uint8_t* marks;  ///< In row-major order: 1 where the value was left as it was, else 0.
+};
+
+/// Runs a packed pass. It has a thread block for each tile and batch.
+struct TileJob : ChainJob {
   PackedOperand a;
   PackedOperand b;
-  double* values;
-  std::uint8_t* marks;  ///< Set to 1 where the value was left as it was, else to 0.
+
+  KernelName kernel() const {
+    constexpr const char* names[] = {"tcnum_tiles_doubles", "tcnum_tiles_floats", "tcnum_tiles_integers",
+                                     "tcnum_tiles_staged"};
+    const bool rounds_doubles = rule.method == FastMethod::doubles && !rule.truncates;
+    return {&tiles_image,
+            rounds_doubles ? "tcnum_tiles_doubles_to_nearest" : names[static_cast<int>(rule.method)]};
+  }
+};
+
+/// Runs a pass of a few rows, straight from the operands. It has a thread block for each `columns` and batch.
+struct ThinJob : ChainJob {
+  static constexpr int rows = 16;
+  static constexpr int columns = 32;
+  static constexpr int threads = rows * columns;
+  static constexpr int chunks = 16;  ///< That are read at a time. They must be whole blocks.
+
+  MatrixView a;
+  MatrixView b;  ///< Transposed.
+  FloatDecoder a_decoder;
+  FloatDecoder b_decoder;
+  int batches_per_b;
+
+  KernelName kernel() const {
+    return {&thin_image, rule.method == FastMethod::staged ? "tcnum_thin_staged" : "tcnum_thin_integers"};
+  }
 };
 
 }  // namespace tcnum::detail::cuda

@@ -1,15 +1,16 @@
-// Any fused model, by the reference's own steps. A thread has no room for a block's terms, so it makes them
-// twice: once to find the largest tag, and once to align them.
+// Any fused or staged model, by the reference's own steps. A thread has no room for a block's terms, so it
+// makes them twice: once to find the largest tag, and once to align them.
 #include "engine/cuda/operands.cuh"
 #include "reference/block.hpp"
+#include "reference/staged.hpp"
 
 namespace tcnum::detail::cuda {
 namespace {
 
 /// One block of one output.
-class FusedBlock {
+class OutputBlock {
  public:
-  __device__ FusedBlock(const GeneralJob& job, const Position& output, Index offset)
+  __device__ OutputBlock(const GeneralJob& job, const Position& output, Index offset)
       : job_(job),
         model_(job.inputs.unit.model),
         output_(output),
@@ -26,8 +27,7 @@ class FusedBlock {
                              starts_instruction_ ? how.addend_subnormals : Subnormals::keep);
     Datapath path(model_, key_, nullptr);
 
-    int top = std::max(c.is_zero() ? +no_exponent : tag(c, format),
-                       job_.fused.exponent_floor.value_or(+no_exponent));
+    int top = c.is_zero() ? +no_exponent : tag(c, format);
     bool signs_agree = true;
     Term specials{};  // The sum of the terms that are not finite.
     for (int i = 0; i < model_.block_size; ++i) {
@@ -38,7 +38,7 @@ class FusedBlock {
     }
 
     const auto special = non_finite_sum({&specials, 1}, c);
-    Number sum = special ? *special : aligned_sum(path, c, top - job_.fused.alignment_bits);
+    Number sum = special ? *special : finite_sum(path, c, top);
     if (sum.is_zero()) sum = zero(signs_agree ? c.negative : how.rounding == Rounding::rd);
     const Number rounded = round_sum(path, sum);
     const Code code = rounded.is_nan() ? nan_code(specials, c_code) : pack(format, rounded);
@@ -54,7 +54,7 @@ class FusedBlock {
     Factors read;
     if (k < end) {
       read.a = load(inputs.a, in_a);
-      read.b = load(inputs.b, {output_.batch, k, output_.column});
+      read.b = load(inputs.b, inputs.in_b(output_.batch, k, output_.column));
     }
     if (model_.scaling) {
       const Index block = (inputs.a_index ? 2 * in_a.column : k) / model_.scaling->block;
@@ -65,14 +65,21 @@ class FusedBlock {
     return read;
   }
 
-  __device__ Number aligned_sum(Datapath& path, const Number& c, int quantum) const {
-    // A fresh datapath draws the same stochastic roundings of the products again.
-    Datapath replay(model_, key_, nullptr);
+  /// Made again, with the stochastic rounding that it had.
+  __device__ Term term(int i) const {
+    Datapath replay(model_, key_, nullptr, static_cast<std::uint64_t>(i));
+    return make_term(replay, factors(i));
+  }
+
+  __device__ Number finite_sum(Datapath& path, const Number& c, int top) const {
+    if (const auto* staged = std::get_if<Staged>(&model_.summation))
+      return staged_sum(
+          path, *staged, model_.block_size, [this](int i) { return term(i); }, c);
+    const Fused& fused = *std::get_if<Fused>(&model_.summation);
+    const int quantum = std::max(top, fused.exponent_floor.value_or(+no_exponent)) - fused.alignment_bits;
     GridSum sum(quantum);
-    for (int i = 0; i <= model_.block_size; ++i) {
-      const Number term = i < model_.block_size ? make_term(replay, factors(i)).value : c;
-      sum.add(path.align(term, i, quantum, job_.fused.alignment_rounding));
-    }
+    for (int i = 0; i <= model_.block_size; ++i)
+      sum.add(path.align(i < model_.block_size ? term(i).value : c, i, quantum, fused.alignment_rounding));
     return sum.value();
   }
 
@@ -101,14 +108,21 @@ extern "C" __global__ void __launch_bounds__(threads_per_block)
     tcnum_general(const __grid_constant__ GeneralJob job) {
   const Index n = thread_index();
   if (n >= job.slab.size() || (job.marks != nullptr && job.marks[n] == 0)) return;
-  if (job.marks != nullptr) atomicAdd(job.marked_blocks, static_cast<unsigned long long>(job.pass.blocks));
+  if (job.marks != nullptr && job.marked_blocks != nullptr)
+    atomicAdd(job.marked_blocks, static_cast<unsigned long long>(job.pass.blocks));
 
   const Position output = job.slab.position(n);
   const Index span = job.inputs.block_span;
-  Code c = job.accumulator.narrow(job.values[n]);
-  for (int block = 0; block < job.pass.blocks; ++block)
-    c = FusedBlock(job, output, job.pass.offset + block * span).result(c);
-  job.values[n] = job.accumulator.widen(c);
+  const bool promotes = job.pass.promoted_blocks > 0;
+  double& value = job.accumulators.at(job.slab.place(n));
+  Code c = promotes ? 0 : job.accumulator.narrow(value);
+  for (int block = 0; block < job.pass.blocks; ++block) {
+    c = OutputBlock(job, output, job.pass.offset + block * span).result(c);
+    if (!job.pass.promotes_after(block)) continue;
+    value = static_cast<float>(value) + static_cast<float>(job.accumulator.widen(c));
+    c = 0;
+  }
+  if (!promotes) value = job.accumulator.widen(c);
 }
 
 }  // namespace tcnum::detail::cuda

@@ -4,16 +4,11 @@
 #include <map>
 #include <mutex>
 
+#include "plan/views.hpp"
 #include "support/text.hpp"
 
 namespace tcnum {
 namespace detail::cuda {
-
-#ifdef TCNUM_WITHOUT_KERNELS
-Image general_image = nullptr;
-Image fast_image = nullptr;
-Image steps_image = nullptr;
-#endif
 
 namespace {
 
@@ -79,6 +74,12 @@ MatrixView without_repeats(MatrixView view) {
 
 }  // namespace
 
+bool is_wanted(const Execution& execution) {
+  if (!execution.cuda.device_memory) return execution.backend == Backend::cuda;
+  if (execution.backend == Backend::cuda || execution.backend == Backend::automatic) return true;
+  fail("the operands are in device memory, which the back end ", execution.backend, " cannot read; use cuda");
+}
+
 Session::Session(const CudaPlacement& placement)
     : placement_(if_built_with_kernels(placement)), device_(placement.device) {}
 
@@ -134,8 +135,18 @@ MatrixView Session::to_device(const MatrixView& view) {
   return source;
 }
 
-MutableMatrixView Session::workspace_for(const MutableMatrixView& d) {
-  if (is_on_device(d)) return d;
+MatrixView Session::operand(const char* name, const MatrixView& view) {
+  if (!placement_.device_memory) return to_device(view);
+  check_on_device(name, view);
+  return view;
+}
+
+MutableMatrixView Session::workspace_for(const MutableMatrixView& d,
+                                         std::initializer_list<std::optional<MatrixView>> operands) {
+  if (is_on_device(d)) {
+    const auto is_hit = [&](const auto& view) { return view && overlaps(*view, d); };
+    return std::ranges::any_of(operands, is_hit) ? copy_of(d) : d;
+  }
   MutableMatrixView workspace = d;
   if (!has_no_gaps(d)) workspace.strides = Strides::row_major(d.shape);
   const Extent extent(workspace);
@@ -146,17 +157,17 @@ MutableMatrixView Session::workspace_for(const MutableMatrixView& d) {
 MutableMatrixView Session::copy_of(const MutableMatrixView& d) {
   const Extent extent(d);
   auto* memory = allocate<std::byte>(extent.size);
-  copy(memory, extent.start(d.data), static_cast<std::size_t>(extent.size), stream());
+  start_copy(memory, extent.start(d.data), static_cast<std::size_t>(extent.size), stream());
   return {memory + extent.before, d.format, d.shape, d.strides};
 }
 
 void Session::deliver(const MutableMatrixView& workspace, const MutableMatrixView& d) const {
-  device_.synchronize(stream());
-  if (workspace.data == d.data) return;
   const Extent extent(workspace);
   const auto bytes = static_cast<std::size_t>(extent.size);
   if (has_no_gaps(d) || is_on_device(d)) {
-    copy(extent.start<std::byte>(d.data), extent.start(workspace.data), bytes, stream());
+    if (workspace.data != d.data)
+      start_copy(extent.start<std::byte>(d.data), extent.start(workspace.data), bytes, stream());
+    if (waits_for(d)) device_.synchronize(stream());
     return;
   }
   Matrix result(d.format, d.shape);

@@ -1,4 +1,4 @@
-// One product's use of a GPU: its stream, its kernels, and the memory that it takes.
+// One call's use of a GPU: its stream, its kernels, and the memory that it takes.
 #pragma once
 
 #include <vector>
@@ -9,6 +9,9 @@
 
 namespace tcnum::detail::cuda {
 
+/// Whether an execution asks for a GPU. Throws if it contradicts itself.
+bool is_wanted(const Execution& execution);
+
 class Session {
  public:
   /// Throws if this build has no kernels, or if there is no such GPU.
@@ -17,10 +20,20 @@ class Session {
   const Device& device() const { return device_; }
   Stream stream() const { return placement_.stream; }
 
-  /// Uninitialised device memory that lasts as long as the session.
+  bool avoids_fp64() const { return placement_.avoid_fp64 || !device_.has_fast_fp64(); }
+  /// Whether the call waits for this result, and does not only queue its work.
+  bool waits_for(const MatrixView& result) const { return placement_.wait || !is_on_device(result); }
+
+  /// Uninitialised device memory for the work that is queued while the buffer lives.
+  template <class T>
+  Buffer borrow(Index count) const {
+    return {device_, static_cast<std::size_t>(count) * sizeof(T), stream()};
+  }
+
+  /// The same, for as long as the session lasts.
   template <class T>
   T* allocate(Index count) {
-    return buffers_.emplace_back(device_, static_cast<std::size_t>(count) * sizeof(T)).template data<T>();
+    return buffers_.emplace_back(borrow<T>(count)).template data<T>();
   }
 
   /// Throws unless all of a view lies in this GPU's memory, with its elements aligned.
@@ -31,15 +44,15 @@ class Session {
   /// A view of the same elements on the device, copied there unless the caller has done so. Strides of 0 stay
   /// 0.
   MatrixView to_device(const MatrixView& view);
-  /// Device memory to compute a result in, which is `d` itself if the caller has put that there.
-  MutableMatrixView workspace_for(const MutableMatrixView& d);
+  /// The same for a caller's operand, which is checked if it is said to be there already.
+  MatrixView operand(const char* name, const MatrixView& view);
+  /// Device memory to compute a result in. It is `d` itself if that is there, and overlaps no operand.
+  MutableMatrixView workspace_for(const MutableMatrixView& d,
+                                  std::initializer_list<std::optional<MatrixView>> operands = {});
   /// A workspace for a result in device memory, which is a copy of all that it spans.
   MutableMatrixView copy_of(const MutableMatrixView& d);
-  /// Waits for the result in a workspace and brings it to `d`.
+  /// Brings the result in a workspace to `d`, and waits if the call does.
   void deliver(const MutableMatrixView& workspace, const MutableMatrixView& d) const;
-
-  /// Loads an image's kernels, which the first launch would otherwise do.
-  void load(Image& image) const { module(image); }
 
   template <class Job>
   void launch(const KernelName& kernel, Index blocks, int threads, const Job& job) const {
@@ -51,7 +64,7 @@ class Session {
   /// Starts a job that has a thread for each of `count` elements.
   template <class Job>
   void for_each(Index count, const Job& job) const {
-    launch(Job::kernel, divide_up(count, threads_per_block), threads_per_block, job);
+    if (count > 0) launch(Job::kernel, divide_up(count, threads_per_block), threads_per_block, job);
   }
 
  private:

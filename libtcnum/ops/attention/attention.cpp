@@ -1,7 +1,7 @@
 // Cuts the queries into blocks, which threads take in turn. Queries are independent, so no cut changes a bit.
-#include <array>
 #include <mutex>
 
+#include "ops/attention/cuda/attention.hpp"
 #include "ops/attention/online_softmax.hpp"
 #include "plan/views.hpp"
 #include "scalar/float_rows.hpp"
@@ -72,14 +72,14 @@ class BlockRunner {
     std::vector<SplitSums> sums(count * splits);
     for (Index split = 0; split < splits; ++split) {
       softmax_.start(queries);
-      add_tiles(split, keys_seen(queries[0].row));
+      add_tiles(split, problem_.keys_seen(queries[0].row));
       for (Index i = 0, n = split; i < count; ++i, n += splits)
         sums[n] = softmax_.sums_of(i, room_.data() + n * 2 * o.shape.columns);
     }
     for (Index i = 0; i < count; ++i) {
       const Position at{queries[i].head, queries[i].row, 0};
       const std::span own = std::span(sums).subspan(i * splits, splits);
-      if (problem_.schedule.slices_in_any_order) count_varying(own, o.format);
+      if (problem_.schedule.slices_in_any_order) note_varying(own, o.format);
       const float logarithm = finish_query(problem_, own);
       store_floats(o, at, o.shape.columns, sums[i * splits].output.data());
       store_floats(lse, at, 1, &logarithm);
@@ -87,45 +87,17 @@ class BlockRunner {
   }
 
  private:
-  /// Counts the results that change as the splits' totals move by a margin. An H100's were seen to move by up
-  /// to 4.7 * 2^-24 of themselves.
-  void count_varying(std::span<const SplitSums> splits, const Format& format) {
-    constexpr std::array factors{1 - 0x1p-21F, 1 + 0x1p-21F};
-    const Index columns = problem_.shape.columns;
-    Matrix results(format, {1, 2, columns});
-    std::array<float, 2> lses{};
-    for (const int end : {0, 1}) {
-      std::vector<SplitSums> copies(splits.begin(), splits.end());
-      std::vector<std::vector<float>> outputs;
-      for (SplitSums& copy : copies) {
-        copy.total *= factors[end];
-        copy.output = outputs.emplace_back(copy.output.begin(), copy.output.end());
-      }
-      lses[end] = finish_query(problem_, copies);
-      store_floats(results.mutable_view(), {0, end, 0}, columns, copies[0].output.data());
-    }
-    for (Index j = 0; j < columns; ++j)
-      varying_outputs_ += results.code({0, 0, j}) != results.code({0, 1, j}) ? 1 : 0;
-    varying_lses_ += as_word(lses[0]) != as_word(lses[1]) ? 1 : 0;
-  }
-
-  /// How many keys the tile of queries that has this row goes through.
-  Index keys_seen(Index row) const {
-    const AttentionSchedule& schedule = problem_.schedule;
-    const Index keys = problem_.k.shape.rows;
-    if (!problem_.causal) return keys;
-    const Index end = std::max<Index>(round_up(row + 1, schedule.query_tile) + problem_.query_offset, 0);
-    return std::min(keys, schedule.trims_keys ? end : round_up(end, schedule.key_tile));
+  void note_varying(std::span<const SplitSums> splits, const Format& format) {
+    std::vector<SplitSums> spare(2 * splits.size());
+    std::vector<float> room(spare.size() * problem_.shape.columns);
+    const Varying varying = count_varying(problem_, splits, Carrier(format), spare.data(), room.data());
+    varying_outputs_ += varying.outputs;
+    varying_lses_ += varying.lses;
   }
 
   void add_tiles(Index split, Index keys) {
-    const AttentionSchedule& schedule = problem_.schedule;
-    const Index each = divide_up(divide_up(problem_.k.shape.rows, schedule.key_tile), schedule.splits);
-    for (Index step = 0; step < each; ++step) {
-      const Index n = schedule.descending ? each - 1 - step : step;
-      const Index first =
-          (schedule.splits_interleaved ? n * schedule.splits + split : split * each + n) * schedule.key_tile;
-      if (first < keys) softmax_.add_tile(first, std::min(schedule.key_tile, keys - first));
+    for (const Index first : problem_.tiles_of(split)) {
+      if (first < keys) softmax_.add_tile(first, std::min(problem_.schedule.key_tile, keys - first));
     }
   }
 
@@ -174,12 +146,12 @@ AttentionReport attention_into(const MutableMatrixView& o, const std::optional<M
                                const AttentionSchedule& schedule, const Execution& execution) {
   const detail::FloatEnvironment environment;
   const detail::AttentionProblem problem(unit, operands, schedule);
-  detail::refuse_cuda(execution, "attention runs");
   const Shape lse_shape{problem.shape.batches, problem.shape.rows, 1};
   detail::check_destination(o, problem.shape, o.format);
   if (lse) detail::check_destination(*lse, lse_shape, lse->format);
   if (o.format.is_integer() || (lse && lse->format.is_integer()))
     detail::fail("the results of attention are not integers");
+  if (detail::cuda::is_wanted(execution)) return detail::cuda::attend(problem, execution, o, lse);
 
   const auto* kernels = detail::choose_kernels(unit, execution.backend, execution.simd_target);
   AttentionReport report{kernels != nullptr ? Report{Backend::simd, std::string(kernels->target)} : Report{}};

@@ -2,8 +2,6 @@
 
 #include <utility>
 
-#include "scalar/device_math.hpp"
-#include "scalar/joins.hpp"
 #include "support/vectorised.hpp"
 
 namespace tcnum::detail {
@@ -14,24 +12,18 @@ void with_constant(bool value, const auto& action) {
   value ? action(std::true_type{}) : action(std::false_type{});
 }
 
-float power_of_two(bool keeps_subnormals, float x) {
-  return keeps_subnormals ? device::exp2(x) : special::ex2(x);
-}
-
 }  // namespace
 
 OnlineSoftmax::OnlineSoftmax(const AttentionProblem& problem, TileProduct& product, Index most_queries)
     : problem_(problem),
       schedule_(problem.schedule),
       product_(product),
-      slice_(schedule_.key_slice > 0 ? schedule_.key_slice : schedule_.key_tile),
-      slices_(schedule_.key_tile / slice_),
-      output_copies_(schedule_.output_sum == OutputSum::sliced     ? slices_
-                     : schedule_.output_sum == OutputSum::promoted ? 2
-                                                                   : 1),
+      slice_(problem.slice()),
+      slices_(problem.slices()),
+      output_copies_(problem.output_copies()),
       weights_(schedule_.key_tile * most_queries),
       shift_(most_queries),
-      tile_sums_(lanes * most_queries),
+      tile_sums_(weight_lanes * most_queries),
       mask_row_(schedule_.key_tile) {
   scores_.reserve(schedule_.key_tile * product.stride(most_queries));
   outputs_.reserve(output_copies_ * problem.shape.columns * product.stride(most_queries));
@@ -44,7 +36,7 @@ void OnlineSoftmax::start(std::span<const QueryRow> queries) {
   tiles_done_ = 0;
   most_.assign(width_, -float_infinity);
   rescale_.assign(width_, 1);
-  sums_.assign(slices_ * lanes * width_, 0);
+  sums_.assign(slices_ * weight_lanes * width_, 0);
   std::fill(output(0), output(output_copies_), 0.0);
 }
 
@@ -99,9 +91,9 @@ void OnlineSoftmax::find_rescale(Index count) {
       const float old = rescale_[i];
       const float most = most_[i] * factor == -float_infinity || most_[i] == -float_infinity ? 0 : most_[i];
       shift_[i] = most * factor;
-      rescale_[i] =
-          power_of_two(schedule_.keeps_subnormals,
-                       schedule_.rescale_by_difference ? (old - most) * factor : old * factor - shift_[i]);
+      rescale_[i] = exp2_in_registers(schedule_.keeps_subnormals, schedule_.rescale_by_difference
+                                                                      ? (old - most) * factor
+                                                                      : old * factor - shift_[i]);
     }
   });
 }
@@ -122,7 +114,7 @@ void OnlineSoftmax::exponentiate(Index count) {
   }
   float* const all = weights_.data();
   with_constant(schedule_.keeps_subnormals, [=, end = all + count * width_](auto keeps) {
-    vectorised([=] { std::transform(all, end, all, [=](float x) { return power_of_two(keeps, x); }); });
+    vectorised([=] { std::transform(all, end, all, [=](float x) { return exp2_in_registers(keeps, x); }); });
   });
   std::fill(weights_.begin() + count * width_, weights_.begin() + schedule_.key_tile * width_, 0.0F);
 }
@@ -134,8 +126,8 @@ void OnlineSoftmax::sum_weights(Index count) {
     if (order == WeightSum::joined)
       std::transform(rescale_.begin(), rescale_.end(), sums_.begin(), sums_.begin(), std::multiplies());
     for (Index slice = 0; slice < slices_; ++slice) {
-      for (Index lane = 0; lane < lanes; ++lane) {
-        float* const own = &sums_[(slice * lanes + lane) * width];
+      for (Index lane = 0; lane < weight_lanes; ++lane) {
+        float* const own = &sums_[(slice * weight_lanes + lane) * width];
         float* const sum = order == WeightSum::running ? own : &tile_sums_[lane * width];
         const Index first = slice * slice_ + 2 * lane;
         for (Index i = 0; i < width; ++i) {
@@ -143,13 +135,13 @@ void OnlineSoftmax::sum_weights(Index count) {
           sum[i] = order == WeightSum::running ? std::fma(own[i], rescale_[i], p) : p;
         }
         for (Index j = first + 1; j < std::min(count, (slice + 1) * slice_);
-             j += j % 2 == 0 ? 1 : 2 * lanes - 1)
+             j += j % 2 == 0 ? 1 : 2 * weight_lanes - 1)
           std::transform(sum, sum + width, &weights_[j * width], sum, std::plus());
         for (Index i = 0; order == WeightSum::by_tile && i < width; ++i)
           own[i] = std::fma(own[i], rescale_[i], sum[i]);
       }
       for (Index i = 0; order == WeightSum::joined && i < width; ++i)
-        sums_[i] += join(&tile_sums_[i], lanes, width);
+        sums_[i] += join_lanes(problem_, &tile_sums_[i], width);
     }
   });
 }
@@ -194,34 +186,12 @@ void OnlineSoftmax::add_values(Index first_key, Index count) {
   }
 }
 
-float OnlineSoftmax::join(float* values, Index count, Index stride) const {
-  if (schedule_.lane_reduction == Reduction::halves) return join_by_halves(values, count, stride);
-  return join_by_neighbours(values, count, stride);
-}
-
-SplitSums OnlineSoftmax::sums_of(Index query, float* room) const {
-  std::vector<float> parts(slices_ * lanes);
-  for (Index n = 0; n < slices_ * lanes; ++n) parts[n] = sums_[n * width_ + query];
-  for (Index slice = 0; slice < slices_; ++slice) join(&parts[slice * lanes], lanes, 1);
-  const auto columns = static_cast<std::size_t>(problem_.shape.columns);
-  SplitSums sums{most_[query], join_by_halves(parts.data(), slices_, lanes), {room, columns}};
-
-  const bool is_promoted = schedule_.output_sum == OutputSum::promoted;
-  // The first tile has nothing to join, and only cuDNN's joining of splits needs the whole before it divides.
-  const bool joins_last_late = is_promoted && tiles_done_ > 1 &&
-                               (schedule_.splits == 1 || schedule_.finish > AttentionFinish::cudnn_decoding);
-  for (std::size_t j = 0; j < columns; ++j) {
-    for (Index copy = 0; copy < output_copies_; ++copy)
-      parts[copy] = static_cast<float>(output(copy)[j * stride_ + query]);
-    room[columns + j] = parts[1];
-    room[j] = joins_last_late ? parts[0]
-              : is_promoted   ? std::fma(parts[0], rescale_[query], parts[1])
-                              : join_by_halves(parts.data(), output_copies_);
-  }
-  if (joins_last_late)
-    std::tie(sums.last_chains, sums.last_rescale) =
-        std::pair(std::span(room + columns, columns), rescale_[query]);
-  return sums;
+SplitSums OnlineSoftmax::sums_of(Index query, float* room) {
+  const Index columns = problem_.shape.columns;
+  return end_split(problem_,
+                   {most_[query], rescale_[query], tiles_done_, &sums_[query], width_, output(0) + query,
+                    stride_, columns * stride_},
+                   columns, room);
 }
 
 }  // namespace tcnum::detail

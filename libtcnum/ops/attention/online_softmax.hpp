@@ -15,12 +15,10 @@ class OnlineSoftmax {
   /// The queries share their keys, and the product has been given them.
   void start(std::span<const QueryRow> queries);
   void add_tile(Index first_key, Index count);
-  /// One query's sums. They are kept in `room`, which has twice the result's columns.
-  SplitSums sums_of(Index query, float* room) const;
+  /// One query's end_split().
+  SplitSums sums_of(Index query, float* room);
 
  private:
-  static constexpr Index lanes = 4;
-
   void scale_scores(Index first_key, Index count);
   void find_rescale(Index count);
   void exponentiate(Index count);
@@ -28,8 +26,6 @@ class OnlineSoftmax {
   void rescale_outputs();
   void add_values(Index first_key, Index count);
 
-  /// Joins values that lie `stride` apart, as the kernel's lanes do. Overwrites them.
-  float join(float* values, Index count, Index stride) const;
   double* output(Index copy) const { return outputs_.data() + copy * problem_.shape.columns * stride_; }
 
   const AttentionProblem& problem_;
@@ -37,7 +33,7 @@ class OnlineSoftmax {
   TileProduct& product_;
   Index slice_;
   Index slices_;
-  Index output_copies_;  ///< One for each slice, or beside the output one for the last tile's chains.
+  Index output_copies_;
 
   std::span<const QueryRow> queries_;
   Index width_ = 0;

@@ -6,6 +6,7 @@
 #include "plan/views.hpp"
 #include "scalar/float32.hpp"
 #include "scalar/float_rows.hpp"
+#include "support/integers.hpp"
 #include "support/text.hpp"
 
 namespace tcnum {
@@ -14,16 +15,15 @@ namespace detail {
 AttentionProblem::AttentionProblem(const Unit& given_unit, const AttentionOperands& operands,
                                    const AttentionSchedule& given_schedule)
     : AttentionOperands(operands),
+      AttentionRule{given_schedule, given_schedule.scaling, 1, 1, 0},
       unit(given_unit),
-      schedule(given_schedule),
-      shape(attention_shape(operands)),
-      scaling(mask && schedule.scaling < ScoreScaling::first ? ScoreScaling::first : schedule.scaling),
-      score_scale(static_cast<float>(scale.value_or(1 / std::sqrt(static_cast<double>(q.shape.columns))))),
-      factor(scaling == ScoreScaling::in_exponent ? score_scale * log2_e
-             : scaling == ScoreScaling::in_exponent_f64
-                 ? static_cast<float>(score_scale * std::numbers::log2e)
-             : scaling == ScoreScaling::first ? log2_e
-                                              : 1) {
+      shape(attention_shape(operands)) {
+  if (mask && scaling < ScoreScaling::first) scaling = ScoreScaling::first;
+  score_scale = static_cast<float>(scale.value_or(1 / std::sqrt(static_cast<double>(q.shape.columns))));
+  if (scaling == ScoreScaling::in_exponent) factor = score_scale * log2_e;
+  if (scaling == ScoreScaling::in_exponent_f64)
+    factor = static_cast<float>(score_scale * std::numbers::log2e);
+  if (scaling == ScoreScaling::first) factor = log2_e;
   validate(unit);
   validate_attention(schedule);
   const Model& model = unit.model;
@@ -44,6 +44,28 @@ void AttentionProblem::load_mask(const QueryRow& query, Index first_key, Index c
   const Position first{batch_of(*mask, query.head), query.row, first_key};
   if (!mask->format.is_integer()) return load_floats(*mask, first, count, to);
   read_row(*mask, first, count, [&](Index j, Code code) { to[j] = code != 0 ? 0 : masked_score; });
+}
+
+Index AttentionProblem::keys_seen(Index row) const {
+  if (!causal) return k.shape.rows;
+  const Index end = std::max<Index>(round_up(row + 1, schedule.query_tile) + query_offset, 0);
+  return std::min(k.shape.rows, schedule.trims_keys ? end : round_up(end, schedule.key_tile));
+}
+
+std::vector<Index> AttentionProblem::tiles_of(Index split) const {
+  const Index each = divide_up(divide_up(k.shape.rows, schedule.key_tile), schedule.splits);
+  std::vector<Index> firsts;
+  for (Index step = 0; step < each; ++step) {
+    const Index n = schedule.descending ? each - 1 - step : step;
+    firsts.push_back((schedule.splits_interleaved ? n * schedule.splits + split : split * each + n) *
+                     schedule.key_tile);
+  }
+  return firsts;
+}
+
+Index AttentionProblem::head_residue() const {
+  const Index residue = schedule.residue_first > 0 ? q.shape.columns % schedule.residue_first : 0;
+  return schedule.three_products || residue % unit.k != 0 ? residue : 0;
 }
 
 Format usual_attention_output(const Unit& unit) { return unit.model.a == tf32 ? f32 : unit.model.a; }

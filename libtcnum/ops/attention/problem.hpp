@@ -10,7 +10,29 @@ struct QueryRow {
   Index row;
 };
 
-struct AttentionProblem : AttentionOperands {
+/// The steps outside the unit.
+struct AttentionRule {
+  AttentionSchedule schedule;
+  ScoreScaling scaling;
+  float score_scale;
+  float factor;  ///< The f of ScoreScaling.
+  float masked_score;
+
+  /// The keys of a tile that have lanes of their own, and how many such runs there are.
+  constexpr Index slice() const { return schedule.key_slice > 0 ? schedule.key_slice : schedule.key_tile; }
+  constexpr Index slices() const { return schedule.key_tile / slice(); }
+  /// One for each slice, or beside the output one for the last tile's chains.
+  constexpr Index output_copies() const {
+    return schedule.output_sum == OutputSum::sliced     ? slices()
+           : schedule.output_sum == OutputSum::promoted ? 2
+                                                        : 1;
+  }
+};
+
+/// A slice's weights are summed in this many lanes.
+inline constexpr Index weight_lanes = 4;
+
+struct AttentionProblem : AttentionOperands, AttentionRule {
   /// Throws if the arguments are invalid. Needs the default FloatEnvironment, and refers to them.
   AttentionProblem(const Unit& given_unit, const AttentionOperands& operands,
                    const AttentionSchedule& given_schedule);
@@ -21,14 +43,15 @@ struct AttentionProblem : AttentionOperands {
   }
   /// What the mask adds to the scores of `count` keys.
   void load_mask(const QueryRow& query, Index first_key, Index count, float* to) const;
+  /// How many keys the tile of queries that has this row goes through.
+  Index keys_seen(Index row) const;
+  /// The first key of each tile of a split, in the order of the kernel.
+  std::vector<Index> tiles_of(Index split) const;
+  /// The columns of Q and K that are summed first, or 0 if that changes nothing.
+  Index head_residue() const;
 
   const Unit& unit;
-  const AttentionSchedule& schedule;
   Shape shape;  ///< Of the result.
-  ScoreScaling scaling;
-  float score_scale;
-  float factor;  ///< The f of ScoreScaling.
-  float masked_score;
 };
 
 /// The result's format unless the caller has another.

@@ -1,35 +1,20 @@
 #include "ops/attention/tile_product.hpp"
 
+#include "ops/attention/words.hpp"
 #include "plan/bind.hpp"
-#include "scalar/float32.hpp"
 #include "scalar/float_rows.hpp"
 
 namespace tcnum::detail {
 namespace {
 
-// CUTLASS takes k in steps of 8, and four steps make a tile.
-constexpr Index word_step = 8;
-constexpr Index word_tile = 32;
-
-/// Each row as three runs of words for each step: the low ones in run `low_run`, and the high ones in the
-/// other two. The residue is padded to a tile.
 Matrix split_into_words(const MatrixView& rows, Index residue, Index low_run) {
-  const Index length = rows.shape.columns;
-  const Index gap = round_up(residue, word_tile) - residue;
-  Matrix words(f32, {1, rows.shape.rows, 3 * round_up(length + gap, word_step)});
-  std::vector<float> values(length);
+  const WordLine line{rows.shape.columns, residue, low_run};
+  Matrix words(f32, {1, rows.shape.rows, line.words()});
+  std::vector<float> values(line.length);
   for (Index i = 0; i < rows.shape.rows; ++i) {
-    load_floats(rows, {0, i, 0}, length, values.data());
+    load_floats(rows, {0, i, 0}, line.length, values.data());
     auto* const row = static_cast<std::uint32_t*>(words.mutable_view().address({0, i, 0}));
-    for (Index j = 0; j < length; ++j) {
-      const std::uint32_t high = as_word(values[j]) & 0xFFFFE000;
-      const float rest = values[j] - as_float(high);
-      // The unit cuts the word, so half a step more rounds it to nearest.
-      const std::uint32_t low = as_word(rest) + (std::isfinite(rest) ? 0x1000 : 0);
-      const Index k = j < residue ? j : j + gap;
-      for (Index run = 0; run < 3; ++run)
-        row[(k / word_step * 3 + run) * word_step + k % word_step] = run == low_run ? low : high;
-    }
+    for (Index j = 0; j < line.length; ++j) line.set(row, j, values[j]);
   }
   return words;
 }
@@ -42,10 +27,7 @@ TileProduct::TileProduct(const AttentionProblem& problem, const simd::Kernels* k
       kernels_(kernels),
       engine_(problem.unit, kernels, {1, std::max(problem.schedule.key_tile, problem.shape.columns), queries},
               meter),
-      head_residue_(
-          problem.schedule.residue_first > 0 ? problem.q.shape.columns % problem.schedule.residue_first : 0) {
-  if (!problem.schedule.three_products && head_residue_ % problem.unit.k == 0) head_residue_ = 0;
-}
+      head_residue_(problem.head_residue()) {}
 
 Inputs TileProduct::inputs_of(const MatrixView& a, const MatrixView& b) {
   return bind_inputs(problem_.unit, {a, b}, {.seed = seeds_.next()});
@@ -86,7 +68,7 @@ void TileProduct::multiply_add(const MatrixView& a, const MatrixView& b, Index r
   engine_.run(inputs, tile, {residue, rest, round_up(std::max<Index>(rest, 1), problem_.unit.k)}, sums);
 }
 
-/// Each chain ends after the first step of a tile, and is added to the sums in f32.
+/// Each chain is added to the sums in f32.
 void TileProduct::add_three_products(const MatrixView& a, const MatrixView& b, Index residue, double* sums) {
   // The low words of the queries or the weights come first.
   const Matrix a_words = split_into_words(a, residue, 1);
@@ -96,7 +78,8 @@ void TileProduct::add_three_products(const MatrixView& a, const MatrixView& b, I
   promoted_.reserve(tile.size());
   double* const chains = promoted_.data();
   const Index all = a_words.shape().columns;
-  for (Index begin = 0, end = 3 * word_step; begin < all; begin = end, end += 3 * word_tile) {
+  for (Index begin = 0, end = WordLine::first_chain; begin < all;
+       begin = end, end += WordLine::later_chains) {
     const Index length = std::min(end, all) - begin;
     std::fill_n(chains, tile.size(), 0.0);
     engine_.run(inputs, tile, {begin, length, length}, chains);

@@ -1,8 +1,9 @@
 #include <mutex>
 
-#include "engine/engine.hpp"
+#include "ops/convolution/cuda/convolution.hpp"
 #include "ops/convolution/unfolding.hpp"
 #include "plan/views.hpp"
+#include "support/workers.hpp"
 #include "tcnum/multiword.hpp"
 
 namespace tcnum {
@@ -26,8 +27,9 @@ void scatter(const UnfoldedProduct& product, const MatrixView& d, const MutableM
 Report convolve_into(const MutableMatrixView& y, const Unit& unit, const ConvolutionOperands& operands,
                      const ConvolutionSchedule& schedule, const Execution& execution) {
   detail::validate_convolution(unit, schedule);
-  detail::refuse_cuda(execution, "a convolution runs");
   detail::check_destination(y, convolution_shape(operands), schedule.product.out.value_or(y.format));
+  if (detail::cuda::is_wanted(execution))
+    return detail::cuda::convolve(y, unit, operands, schedule, execution);
   Report report;
   std::mutex mutex;
   detail::write_apart(y, {operands.x, operands.w, operands.bias}, [&](const MutableMatrixView& into) {

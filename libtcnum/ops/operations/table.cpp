@@ -1,6 +1,7 @@
 // The table of operations, and the checking of their arguments.
-#include "engine/engine.hpp"
+#include "engine/cuda/session.hpp"
 #include "model/field_table.hpp"
+#include "ops/operations/cuda/functions.hpp"
 #include "ops/operations/kernels.hpp"
 #include "plan/views.hpp"
 #include "support/float_environment.hpp"
@@ -180,7 +181,8 @@ void apply_operation_into(const MutableMatrixView& y, std::string_view operation
   const detail::OperationRow& row = detail::find_operation(operation);
   detail::check_register_format("the result", y.format);
   detail::check_destination(y, detail::check_operation(row, operands, options), y.format);
-  detail::refuse_cuda(execution, "these operations run");
+  if (detail::cuda::is_wanted(execution))
+    return detail::cuda::apply_special_function(y, row.about.name, operands.x, execution);
   if (y.shape.size() == 0) return;
   const detail::FloatEnvironment environment;
   detail::write_apart(y, {operands.x, operands.weight, operands.bias, operands.mean, operands.variance},

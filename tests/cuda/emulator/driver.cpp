@@ -26,6 +26,7 @@ std::mutex mutex;
 std::map<const std::byte*, std::size_t> allocations;
 std::size_t allocated = 0;
 thread_local int contexts_pushed = 0;
+thread_local int synchronisations = 0;
 int any_handle = 0;
 std::uintptr_t context_id = 1;  // A module's handle is that of its context.
 
@@ -47,7 +48,7 @@ Status cuGetErrorString(Status, const char** text) { return give(text, "an emula
 Status cuDriverGetVersion(int* version) { return give(version, 13000); }
 Status cuDeviceGetCount(int* count) { return give(count, 1); }
 Status cuDeviceGet(int* device, int ordinal) { return give(device, ordinal); }
-Status cuDeviceGetAttribute(int* value, int, int) { return give(value, 0); }
+Status cuDeviceGetAttribute(int* value, int, int) { return give(value, 1); }
 Status cuDeviceGetName(char* name, int room, int) {
   std::snprintf(name, static_cast<std::size_t>(room), "emulated GPU");
   return success;
@@ -59,7 +60,14 @@ Status cuDevicePrimaryCtxReset_v2(int) { return give(&context_id, context_id + 1
 Status cuCtxGetId(void*, unsigned long long* id) { return give<unsigned long long>(id, context_id); }
 Status cuCtxPushCurrent_v2(void*) { return give(&contexts_pushed, contexts_pushed + 1); }
 Status cuCtxPopCurrent_v2(void**) { return give(&contexts_pushed, contexts_pushed - 1); }
-Status cuStreamSynchronize(void*) { return in_context(); }
+
+Status cuStreamSynchronize(void*) {
+  ++synchronisations;
+  return in_context();
+}
+
+/// For the tests alone.
+int emulated_synchronisations() { return synchronisations; }
 
 Status cuMemGetInfo_v2(std::size_t* free, std::size_t* total) {
   const std::scoped_lock lock(mutex);
@@ -86,6 +94,13 @@ Status cuMemFree_v2(void* memory) {
   delete[] block.key();
   return success;
 }
+
+Status cuMemPoolCreate(void** pool, const void*) { return give_handle(pool); }
+Status cuMemPoolSetAttribute(void*, int, const void*) { return in_context(); }
+Status cuMemAllocFromPoolAsync(void** memory, std::size_t bytes, void*, void*) {
+  return cuMemAlloc_v2(memory, bytes);
+}
+Status cuMemFreeAsync(void* memory, void*) { return cuMemFree_v2(memory); }
 
 Status cuPointerGetAttribute(void* device_address, int, const void* address) {
   const std::scoped_lock lock(mutex);
@@ -131,6 +146,6 @@ Status cuLaunchKernel(void* function, unsigned blocks, unsigned, unsigned, unsig
 Status cuEventCreate(void** event, unsigned) { return give_handle(event); }
 Status cuEventDestroy_v2(void*) { return in_context(); }
 Status cuEventRecord(void*, void*) { return in_context(); }
-Status cuEventSynchronize(void*) { return in_context(); }
+Status cuEventSynchronize(void*) { return cuStreamSynchronize(nullptr); }
 Status cuEventElapsedTime(float* milliseconds, void*, void*) { return give(milliseconds, 1.0F); }
 }

@@ -6,6 +6,7 @@
 #include <cfenv>
 #include <cmath>
 #include <cstdint>
+#include <cstring>
 
 #include "support/float_environment.hpp"
 
@@ -22,13 +23,18 @@ struct EmulatedIndex {
 inline EmulatedIndex blockIdx;
 inline EmulatedIndex threadIdx;
 
-inline void __syncthreads() {}
+/// Lets the other threads of the block catch up.
+void __syncthreads();
+inline void __pipeline_memcpy_async(void* to, const void* from, std::size_t bytes) {
+  std::memcpy(to, from, bytes);
+}
 inline void __pipeline_commit() {}
 inline void __pipeline_wait_prior(int /*batches*/) {}
 
 inline void atomicAdd(unsigned long long* total, unsigned long long part) { *total += part; }
 
 inline int __popc(unsigned x) { return std::popcount(x); }
+inline int __clzll(long long x) { return std::countl_zero(static_cast<unsigned long long>(x)); }
 inline int __vimax3_s32(int x, int y, int z) { return std::max({x, y, z}); }
 inline unsigned __viaddmax_u32(unsigned x, unsigned y, unsigned z) { return std::max(x + y, z); }
 
@@ -55,16 +61,40 @@ inline double __hiloint2double(int high, int low) {
 }
 
 /// x y + z, rounded as asked. The volatile values keep it between the two changes of mode.
-[[gnu::noinline]] inline double directed_fma(int rounding, double x, double y, double z) {
+template <class T>
+[[gnu::noinline]] T directed_fma(int rounding, T x, T y, T z) {
   // Most of a small product's tile is padding, and a change of mode is slow.
   if (x * y == 0 && (x == 0 || y == 0) && z != 0) return z;
-  const volatile double factor = x;
+  const volatile T factor = x;
   const tcnum::detail::FloatEnvironment environment(rounding);
-  const volatile double result = std::fma(factor, y, z);
+  const volatile T result = std::fma(factor, y, z);
   return result;
 }
 
 inline double __fma_rd(double x, double y, double z) { return directed_fma(FE_DOWNWARD, x, y, z); }
-inline double __dadd_rz(double x, double y) { return directed_fma(FE_TOWARDZERO, x, 1, y); }
+inline double __dadd_rz(double x, double y) { return directed_fma(FE_TOWARDZERO, x, 1.0, y); }
 inline double __dadd_rn(double x, double y) { return x + y; }
 inline double __dsub_rn(double x, double y) { return x - y; }
+inline float __fmaf_rd(float x, float y, float z) { return directed_fma(FE_DOWNWARD, x, y, z); }
+inline float __fmul_rd(float x, float y) { return directed_fma(FE_DOWNWARD, x, y, 0.0F); }
+inline float __fadd_rz(float x, float y) { return directed_fma(FE_TOWARDZERO, x, 1.0F, y); }
+
+/// A GPU's conversions saturate, and give 0 for a NaN.
+inline int __float2int_rz(float x) {
+  return std::isnan(x) ? 0 : static_cast<int>(std::clamp<double>(x, -0x1p31, 0x1p31 - 1));
+}
+inline int __float2int_rd(float x) { return __float2int_rz(std::floor(x)); }
+
+inline float __int2float_rn(int x) { return static_cast<float>(x); }
+
+inline float __int2float_rd(int x) {
+  const auto nearest = static_cast<float>(x);
+  return nearest > static_cast<double>(x) ? std::nextafter(nearest, -HUGE_VALF) : nearest;
+}
+
+inline float __int2float_ru(int x) {
+  const auto nearest = static_cast<float>(x);
+  return nearest < static_cast<double>(x) ? std::nextafter(nearest, HUGE_VALF) : nearest;
+}
+
+inline float __int2float_rz(int x) { return x < 0 ? __int2float_ru(x) : __int2float_rd(x); }

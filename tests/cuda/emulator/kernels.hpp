@@ -4,7 +4,7 @@
 
 namespace tcnum::test {
 
-/// Runs a whole launch, one thread after another.
+/// Runs a whole launch. A block's threads take turns, each as far as its next barrier.
 using EmulatedKernel = void (*)(unsigned blocks, unsigned threads, const void* job);
 
 /// Null if there is none of this name.

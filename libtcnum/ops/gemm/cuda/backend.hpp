@@ -7,9 +7,6 @@
 
 namespace tcnum::detail::cuda {
 
-/// Whether an execution asks for a GPU. Throws if it contradicts itself.
-bool is_wanted(const Execution& execution);
-
 /// A caller's operands, fit to be bound. If they are in device memory they are checked to be so, and the part
 /// of a sparse A that binding reads is brought to the host.
 class BindableOperands {
@@ -31,7 +28,7 @@ class BindableOperands {
 /// A result that overlaps an operand is first gathered elsewhere.
 enum class Delivery : std::uint8_t { direct, at_the_end };
 
-/// Cuts the result into slabs and runs the schedule on each. Throws for a unit that is not fused.
+/// Cuts the result into slabs and runs the schedule on each. Throws if no kernel takes the unit.
 Report run(const Problem& problem, const Execution& execution, const MutableMatrixView& d,
            const Limits& limits = {}, Delivery delivery = Delivery::direct);
 

@@ -8,6 +8,8 @@
 
 namespace tcnum::detail::cuda {
 
+extern Image steps_image;
+
 /// A matrix that is read as doubles.
 struct ValueView {
   MatrixView view;

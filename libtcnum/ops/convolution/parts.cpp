@@ -1,0 +1,125 @@
+#include "ops/convolution/parts.hpp"
+
+#include <set>
+
+#include "model/traits.hpp"
+#include "support/integers.hpp"
+#include "tcnum/warnings.hpp"
+
+namespace tcnum::detail {
+namespace {
+
+/// Whether leaving out an instruction whose products are all zero changes no bit, once another has come
+/// before.
+bool ignores_empty_instructions(const Unit& unit, const ConvolutionSchedule& schedule) {
+  const auto* fused = std::get_if<Fused>(&unit.model.summation);
+  const Accumulation& sum = unit.model.accumulation;
+  const Schedule& steps = schedule.product;
+  const bool counts_k = steps.split_k_size > 0 || steps.split_k_count > 1 || steps.promote_every > 0 ||
+                        steps.residue_first > 0 || steps.lanes > 1 || schedule.paired_instructions ||
+                        !schedule.regions.empty();
+  return fused != nullptr && !steps.multiword && !counts_k &&
+         fused->alignment_bits >= sum.format.fraction_bits && !sum.rounded_to &&
+         sum.zero_sign == ZeroSign::positive && !acts_at_instructions(sum) &&
+         unit.model.nans.rule == NanRule::fixed && !is_stochastic(unit, steps);
+}
+
+/// The ends of runs of at most `step`, which also end where a region or a stretch of `whole` does.
+std::vector<Index> cut_side(Index size, Index whole, Index step, std::set<Index> ends) {
+  for (Index first = 0; first < size; first += whole) {
+    for (Index end = first; end < first + whole; end += step) ends.insert(end);
+  }
+  ends.insert(size);
+  return {ends.lower_bound(0), ends.upper_bound(size)};
+}
+
+const Schedule& schedule_at(const ConvolutionSchedule& schedule, Index filter, Index place) {
+  const Schedule* found = &schedule.product;
+  for (const auto& [origin, shape, own] : schedule.regions) {
+    if (filter >= origin.row && filter - origin.row < shape.rows && place >= origin.column &&
+        place - origin.column < shape.columns)
+      found = &own;
+  }
+  return *found;
+}
+
+}  // namespace
+
+std::vector<UnfoldedTerm> order_terms(const Unit& unit, const ConvolutionSchedule& schedule, Index channels,
+                                      std::span<const Index> taps) {
+  const Index tile = schedule.channel_tile > 0 ? schedule.channel_tile : channels;
+  const bool is_trimmed = tile % unit.k == 0 && ignores_empty_instructions(unit, schedule);
+  std::vector<UnfoldedTerm> terms;
+  for (Index first = 0; first < channels; first += tile) {
+    const Index end = is_trimmed ? std::min(first + tile, round_up(channels, unit.k)) : first + tile;
+    for (const Index tap : taps) {
+      for (Index channel = first; channel < end; ++channel) terms.push_back({channel, tap});
+    }
+  }
+  if (!schedule.paired_instructions) return terms;
+  const Index run = unit.k / 4;
+  terms.resize(round_up(std::ssize(terms), 8 * run), {channels, 0});
+  std::vector<UnfoldedTerm> paired;
+  for (Index k = 0; k < std::ssize(terms); ++k) {
+    const Index eighth = k / run % 8;
+    paired.push_back(terms[k + (eighth % 4 * 2 + eighth / 4 - eighth) * run]);
+  }
+  return paired;
+}
+
+void ConvolutionPart::add_bias(const std::optional<MatrixView>& bias, Operands& operands) const {
+  if (bias)
+    (schedule.addend == Addend::chain ? operands.c : operands.bias) =
+        bias->slice({0, 0, first_filter}, {1, 1, filters}).transposed();
+}
+
+ConvolutionBoxes::ConvolutionBoxes(const ConvolutionOperands& operands, const ConvolutionSchedule& schedule,
+                                   Index most_filters, Index most_places)
+    : schedule_(schedule), windows_(operands.geometry), taps_(operands.w.shape.columns) {
+  const Shape result = convolution_shape(operands);
+  places_per_image_ = result.columns;
+  std::set<Index> filter_ends;
+  std::set<Index> place_ends;
+  for (const auto& [origin, shape, own] : schedule.regions) {
+    filter_ends.insert({origin.row, origin.row + shape.rows});
+    place_ends.insert({origin.column, origin.column + shape.columns});
+  }
+  const Index places = result.batches * result.columns;
+  rows_ = cut_side(result.rows, result.rows / operands.geometry.groups, most_filters, filter_ends);
+  columns_ = cut_side(places, places, most_places, place_ends);
+}
+
+std::vector<ConvolutionPart> ConvolutionBoxes::parts_of(Index box) const {
+  const Position at = Shape{1, std::ssize(rows_) - 1, std::ssize(columns_) - 1}.position(box);
+  std::map<std::vector<Index>, std::vector<Index>> places_by_taps;
+  std::vector<Index>* same = nullptr;
+  for (Index place = columns_[at.column]; place < columns_[at.column + 1]; ++place) {
+    if (same == nullptr || schedule_.skips_padding) {
+      const Windows::Triple corner = windows_.corner(place % places_per_image_);
+      std::vector<Index> taps;
+      for (Index tap = 0; tap < taps_; ++tap) {
+        if (!schedule_.skips_padding || windows_.place(corner, windows_.reach(tap)) >= 0) taps.push_back(tap);
+      }
+      same = &places_by_taps[taps];
+    }
+    same->push_back(place);
+  }
+  const Index first = rows_[at.row];
+  std::vector<ConvolutionPart> parts;
+  for (auto& [taps, places] : places_by_taps) {
+    Schedule own = schedule_at(schedule_, first, places[0]);
+    own.row_offset += first;
+    own.column_offset += places[0];
+    parts.push_back({first, rows_[at.row + 1] - first, taps, std::move(places), own});
+  }
+  return parts;
+}
+
+Index usual_places_per_box(const ConvolutionOperands& operands) {
+  const Shape result = convolution_shape(operands);
+  const Index places = result.batches * result.columns;
+  const Index k = operands.w.shape.rows * operands.w.shape.columns;
+  return round_up(divide_up(places, divide_up(places, k > 1 << 16 ? 32 : 256)), 32);
+}
+
+}  // namespace tcnum::detail

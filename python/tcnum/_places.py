@@ -1,0 +1,114 @@
+"""Where a call's arrays are while the library works on them: on the host, or in the memory of a GPU."""
+
+# ruff: noqa: ARG002 (both places take the same arguments)
+from __future__ import annotations
+
+import sys
+from collections.abc import Callable, Sequence
+from typing import Any, TypeVar
+
+import numpy as np
+
+from tcnum import _core
+from tcnum._arrays import (
+    Array,
+    empty_result,
+    is_packed,
+    is_tensor,
+    like,
+    plain_tensor,
+    to_numpy,
+    torch_dtype,
+    values_of,
+)
+from tcnum._core import Error
+from tcnum._formats import Format
+
+_Result = TypeVar("_Result")
+
+
+class Place:
+    """The host, whose arrays are NumPy's."""
+
+    def adopt(self, x: Array, packed_axis: int = -1) -> Array:
+        return to_numpy(x, packed_axis)
+
+    def view(self, x: Array, format: _core.Format | None) -> Any:
+        """What the extension takes for an adopted array."""
+        return x, format
+
+    def empty(self, format: Format, shape: tuple[int, ...]) -> Array:
+        return empty_result(format, shape)
+
+    def export(self, result: Array, format: Format, shape: tuple[int, ...], model: Array | None) -> Array:
+        """An array from `empty`, as the kind of array that `model` is."""
+        return like(model, values_of((result, format.name)).reshape(shape))
+
+    def execution(self, on_host: _core.Execution) -> _core.Execution:
+        return on_host
+
+    def run(self, work: Callable[[], _Result], on_host: Callable[[], _Result]) -> _Result:
+        """`work` is done here. If that cannot be, `on_host` does the same with arrays on the host."""
+        return work()
+
+
+HOST = Place()
+
+
+class Gpu(Place):
+    """The GPU of a tensor. Work is queued on PyTorch's current stream, and nothing waits for it."""
+
+    def __init__(self, tensor: Array, is_required: bool) -> None:
+        self.torch, self.tensor, self.is_required = sys.modules["torch"], tensor, is_required
+
+    def adopt(self, x: Array, packed_axis: int = -1) -> Array:
+        if is_tensor(x):
+            return plain_tensor(x).to(self.tensor.device)
+        return like(self.tensor, np.array(to_numpy(x)))
+
+    def view(self, x: Array, format: _core.Format | None) -> Any:
+        return None if x is None else (x.data_ptr(), list(x.shape), x.stride()), format
+
+    def empty(self, format: Format, shape: tuple[int, ...]) -> Array:
+        dtype = torch_dtype(format.dtype)
+        if dtype is None or not format._has_own_dtype:
+            raise _NoTypeError
+        return self.torch.empty(shape, dtype=dtype, device=self.tensor.device)
+
+    def export(self, result: Array, format: Format, shape: tuple[int, ...], model: Array | None) -> Array:
+        return result.view(shape)
+
+    def execution(self, on_host: _core.Execution) -> _core.Execution:
+        index = self.tensor.device.index
+        return _core.Execution.on_gpu(index, self.torch.cuda.current_stream(index).cuda_stream)
+
+    def run(self, work: Callable[[], _Result], on_host: Callable[[], _Result]) -> _Result:
+        try:
+            return work()
+        except _NoTypeError:
+            pass
+        except Error:
+            # The GPU's kernels do not take every unit. An error in the arguments comes again on the host.
+            if self.is_required:
+                raise
+        return on_host()
+
+
+class _NoTypeError(Exception):
+    """PyTorch has no type for the result."""
+
+
+def place_of(arrays: Sequence[Any], backend: str | None) -> Place:
+    """The GPU of the first array, if it is on one, the back end allows it, and PyTorch has types for all."""
+    first = arrays[0]
+    if type(first) is np.ndarray or not (is_tensor(first) and first.is_cuda):
+        return HOST
+    if backend not in (None, "auto", "cuda") or sys.modules["torch"].version.hip is not None:
+        return HOST
+    if any(
+        is_packed(x) if is_tensor(x) else torch_dtype(to_numpy(x).dtype) is None
+        for x in arrays
+        if x is not None
+    ):
+        return HOST
+    return Gpu(first, backend == "cuda")
