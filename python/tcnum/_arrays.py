@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import math
 import sys
 from typing import Any, TypeAlias
@@ -55,7 +56,7 @@ def plain_tensor(tensor: Array, packed_axis: int = -1) -> Array:
 
 
 def is_packed(x: Array) -> bool:
-    return is_tensor(x) and str(x.dtype) == "torch.float4_e2m1fn_x2"
+    return is_tensor(x) and x.itemsize == 1 and str(x.dtype) == "torch.float4_e2m1fn_x2"
 
 
 def to_numpy(x: Array, packed_axis: int = -1) -> NDArray[Any]:
@@ -100,6 +101,7 @@ def _tensor_to_numpy(tensor: Array, packed_axis: int) -> NDArray[Any]:
     return array.view(dtype)
 
 
+@functools.cache
 def torch_dtype(dtype: np.dtype[Any]) -> Any:
     """PyTorch's type for a NumPy one, or None if it has none that can be computed with."""
     is_tiny = as_format(dtype).bits < 8

@@ -60,11 +60,18 @@ class Gpu(Place):
 
     def __init__(self, tensor: Array, is_required: bool) -> None:
         self.torch, self.tensor, self.is_required = sys.modules["torch"], tensor, is_required
+        self.device = tensor.device
 
     def adopt(self, x: Array, packed_axis: int = -1) -> Array:
-        if is_tensor(x):
-            return plain_tensor(x).to(self.tensor.device)
-        return like(self.tensor, np.array(to_numpy(x)))
+        if not is_tensor(x):
+            return like(self.tensor, np.array(to_numpy(x)))
+        # Each step of the long way takes a part of a thin product's time that shows.
+        is_ready = (
+            x.device == self.device
+            and x.layout == self.torch.strided
+            and not (x.requires_grad or x.is_nested or x.is_neg())
+        )
+        return x if is_ready else plain_tensor(x).to(self.device)
 
     def view(self, x: Array, format: _core.Format | None) -> Any:
         return None if x is None else (x.data_ptr(), list(x.shape), x.stride()), format
@@ -73,13 +80,13 @@ class Gpu(Place):
         dtype = torch_dtype(format.dtype)
         if dtype is None or not format._has_own_dtype:
             raise _NoTypeError
-        return self.torch.empty(shape, dtype=dtype, device=self.tensor.device)
+        return self.torch.empty(shape, dtype=dtype, device=self.device)
 
     def export(self, result: Array, format: Format, shape: tuple[int, ...], model: Array | None) -> Array:
         return result.view(shape)
 
     def execution(self, on_host: _core.Execution) -> _core.Execution:
-        index = self.tensor.device.index
+        index = self.device.index
         return _core.Execution.on_gpu(index, self.torch.cuda.current_stream(index).cuda_stream)
 
     def run(self, work: Callable[[], _Result], on_host: Callable[[], _Result]) -> _Result:

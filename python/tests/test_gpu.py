@@ -73,7 +73,7 @@ def test_the_product_waits_for_the_current_stream():
     with torch.cuda.stream(torch.cuda.Stream()):
         torch.cuda._sleep(10**8)
         d = tcnum.matmul(late.copy_(a), a, gpu="H100")
-    assert_same_bits(d, expected)
+        assert_same_bits(d, expected)
 
 
 def test_the_backward_pass_is_emulated_on_autograds_own_thread():

@@ -31,22 +31,34 @@ struct ChunkPlaces {
   int count;  ///< From here on they are no products of the group.
 };
 
-/// An operand, times its scale. A zero is +0.
+/// An operand, times its scale.
 template <class Value>
 struct Element {
   Value value = 0;
   unsigned tag = half_tag_of_zero;  ///< That of a zero for an infinity or a NaN too.
 };
 
-__device__ inline Element<float> decode(const FloatDecoder& format, std::uint32_t code) {
-  const std::uint32_t magnitude = (code & (format.sign - 1)) >> format.padding_bits;
-  const std::uint32_t sign = (code & format.sign) != 0 ? float_sign : 0;
-  if (magnitude == 0) return {sign != 0 && format.negative_zero_is_nan ? +gpu_nan : 0.0F};
-  if (magnitude > format.largest)
-    return {magnitude == format.infinity ? as_float(sign | as_word(float_infinity)) : +gpu_nan};
+__device__ inline bool is_special(const FloatDecoder& format, std::uint32_t code) {
+  return (code & format.magnitude) > format.largest ||
+         (format.negative_zero_is_nan && (code & (2 * format.sign - 1)) == format.sign);
+}
+
+/// Of a code that is not special.
+__device__ inline Element<float> decode_finite(const FloatDecoder& format, std::uint32_t code) {
+  const std::uint32_t magnitude = code & format.magnitude;
   // As an f32 the fields are right but for the bias, even those of a subnormal.
-  return {as_float(sign | magnitude << (23 - format.fraction_bits)) * power_of_two(127 - format.bias),
-          half_tag(std::max(static_cast<int>(magnitude >> format.fraction_bits), 1) - format.bias)};
+  const std::uint32_t bits = (code * format.sign_lift & float_sign) | magnitude * format.magnitude_lift;
+  const unsigned tag = 16 * std::max(magnitude >> format.exponent_place, 1U) + format.half_tag_of_field_0;
+  return {as_float(bits) * format.rebias, magnitude != 0 ? tag : half_tag_of_zero};
+}
+
+/// A zero is +0.
+__device__ inline Element<float> decode(const FloatDecoder& format, std::uint32_t code) {
+  const Element<float> finite = decode_finite(format, code);
+  if (!is_special(format, code)) return {finite.value + 0.0F, finite.tag};
+  return {(code & format.magnitude) == format.infinity
+              ? signed_like(as_float(code * format.sign_lift), as_word(float_infinity))
+              : +gpu_nan};
 }
 
 }  // namespace tcnum::detail::cuda

@@ -10,6 +10,7 @@
 // the doubles as they run through the unit.
 #pragma once
 
+#include "engine/cuda/doubt.cuh"
 #include "engine/cuda/fast.hpp"
 
 namespace tcnum::detail::cuda {
@@ -25,8 +26,9 @@ template <bool truncates>
 class DoubleChain {
  public:
   using Value = double;
+  static constexpr FastMethod method = FastMethod::doubles;
 
-  __device__ void start(const FastRule& rule, double c, bool& /*doubt*/) {
+  __device__ void start(const FastRule& rule, double c, Doubt& /*doubt*/) {
     sum_ = __dadd_rn(c, 0.0);  // -0 would count as a negative term.
     tag_addend(rule);
   }
@@ -43,7 +45,7 @@ class DoubleChain {
   __device__ void meet_values(double a, double b) { sum_ = __fma_rd(a, b, sum_); }
 
   /// Makes the accumulator the first term of the block whose tags and signs were met.
-  __device__ void open(const FastRule& rule, bool& /*doubt*/) {
+  __device__ void open(const FastRule& rule, Doubt& /*doubt*/) {
     const int top =
         __vimax3_s32(static_cast<int>(tags_), static_cast<int>(tags_ << 16), static_cast<int>(addend_tag_));
     // The base lies in the middle of the binade whose last place is the quantum.
@@ -55,7 +57,8 @@ class DoubleChain {
 
   /// Ends the block of every chain that `for_each` visits.
   template <class ForEach>
-  __device__ static void close(const FastRule& rule, bool /*ends_block*/, bool& /*doubt*/, ForEach for_each) {
+  __device__ static void close(const FastRule& rule, bool /*ends_block*/, Doubt& /*doubt*/,
+                               ForEach for_each) {
     // A zero's word counts for neither: it is large if unsigned, and negative if signed.
     unsigned least = ~0U;
     int greatest = 0;

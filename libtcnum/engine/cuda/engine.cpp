@@ -74,8 +74,7 @@ DeviceEngine::DeviceEngine(Session& session, const Unit& unit, bool waits,
 }
 
 std::optional<ThinJob> DeviceEngine::thin_job(const DeviceInputs& inputs, const Slab& slab) const {
-  if (slab.shape.rows > ThinJob::rows || !thin_rule_ || inputs.a_index ||
-      thin_rule_->chunks_per_block() > ThinJob::chunks)
+  if (slab.shape.rows > ThinJob::rows || !thin_rule_ || inputs.a_index || !ThinJob::takes(*thin_rule_))
     return std::nullopt;
   const auto a = float_decoder(inputs.unit.model, inputs.a);
   const auto b = float_decoder(inputs.unit.model, inputs.b);
@@ -137,9 +136,11 @@ void DeviceEngine::run(const DeviceInputs& inputs, const Slab& slab, const Segme
       run_tiles(inputs, {*rule_, slab, pass, accumulators, marks.data<std::uint8_t>()});
     }
     if (thin || !rule_ || rule_->may_mark()) {
-      session_.for_each(slab.size(),
+      // Few outputs are marked, so a large slab's threads each look at several.
+      const Index threads = marks.size() > 0 ? std::min(slab.size(), Index{1} << 20) : slab.size();
+      session_.for_each(threads,
                         GeneralJob{inputs, Carrier(inputs.unit.model.accumulation.format), slab, pass,
-                                   accumulators, marks.data<std::uint8_t>(), marked_blocks_});
+                                   accumulators, threads, marks.data<std::uint8_t>(), marked_blocks_});
     }
     report(slab.size() * std::clamp<Index>(segment.length - offset, 0, pass.blocks * span));
   }

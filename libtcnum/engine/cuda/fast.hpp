@@ -26,6 +26,12 @@ constexpr unsigned tag_word(int tag) { return high_word_of_power(tag - 1); }
 constexpr unsigned half_tag(int tag) { return (tag_word(tag) - tag_word(0) / 2) >> 16; }
 inline constexpr unsigned half_tag_of_zero = 0xC000;
 
+// The same for the method on floats, whose tags line up with a float's exponent.
+constexpr unsigned float_tag_word(int tag) { return static_cast<unsigned>(tag + 126) << 23; }
+constexpr unsigned float_half_tag(unsigned half) {
+  return half == half_tag_of_zero ? half : (half - half_tag(-63)) << 3;
+}
+
 /// What a method adds its products in. All but the first use no FP64 instruction.
 enum class FastMethod : std::uint8_t {
   doubles,
@@ -46,6 +52,9 @@ struct FastRule {
   int exponent_floor = 0;
   int least_addend_tag = 0;
   Staged staged = {};
+  /// For the method on integers. A sum that has wrapped around is at least this large; if that cannot be
+  /// told, it is 0, and an ordinary sum must always run beside.
+  float least_wrapped = 0;
 
   // The rounding of a block's sum.
   bool truncates = false;  ///< Otherwise it is to nearest even.
@@ -72,6 +81,8 @@ std::optional<FastRule> fast_rule(const Unit& unit, FastMethod method);
 
 /// A group is cut into chunks of this many k, the last padded with zeros.
 inline constexpr int chunk_k = 8;
+/// A tile takes this many chunks at a time.
+constexpr int chunks_per_stage(FastMethod method) { return method == FastMethod::floats ? 2 : 1; }
 /// A line is a row of A or a column of B.
 inline constexpr int panel_lines = 32;
 inline constexpr int panels_down = 2;
@@ -90,9 +101,10 @@ inline constexpr int tile_threads = tile_rows / patch_rows * tile_columns / patc
 template <class Value>
 struct alignas(16) Panel {
   Value values[chunk_k][panel_lines];
-  /// Two k to a word. The sum of A's tag and B's is the top 16 bits of the double 2^(product's tag - 1).
+  /// Two k to a word. The sum of A's tag and B's is the top 16 bits of the number 2^(product's tag - 1).
   std::uint32_t tags[chunk_k / 2][panel_lines];
-  /// A's word and B's have one bit in common for each negative product.
+  /// A's word and B's have one bit in common for each negative product, in a half of its own for each chunk
+  /// of a stage. The methods on integers note here whether the chunk's own values have an infinity or a NaN.
   std::uint32_t signs[panel_lines];
 };
 
@@ -109,12 +121,17 @@ struct PackedOperand {
 
 /// Reads the codes of a format that f32 holds in a few operations.
 struct FloatDecoder {
-  int padding_bits;
-  int fraction_bits;
-  int bias;
+  // Masks of a code, and codes without their sign.
   std::uint32_t sign;
-  std::uint32_t largest;   ///< Magnitude, without the padding.
-  std::uint32_t infinity;  ///< The same, or 0 if there is none.
+  std::uint32_t magnitude;
+  std::uint32_t largest;
+  std::uint32_t infinity;  ///< All ones if there is none.
+  // Powers of two that move the fields to their places in an f32.
+  std::uint32_t sign_lift;
+  std::uint32_t magnitude_lift;
+  float rebias;
+  int exponent_place;
+  unsigned half_tag_of_field_0;
   bool negative_zero_is_nan;
 };
 
@@ -166,7 +183,12 @@ struct ThinJob : ChainJob {
   static constexpr int rows = 16;
   static constexpr int columns = 32;
   static constexpr int threads = rows * columns;
-  static constexpr int chunks = 16;  ///< That are read at a time. They must be whole blocks.
+  static constexpr int chunks = 16;  ///< That are read at a time.
+
+  static constexpr bool takes(const FastRule& rule) {
+    return chunks % rule.chunks_per_block() == 0 &&
+           rule.chunks_per_group <= (rule.method == FastMethod::staged ? 1 : 4);
+  }
 
   MatrixView a;
   MatrixView b;  ///< Transposed.

@@ -1,3 +1,5 @@
+#include <cmath>
+
 #include "engine/cuda/fast.hpp"
 #include "model/traits.hpp"
 
@@ -60,9 +62,13 @@ bool fits_doubles(const Model& model, const Fused& fused) {
 
 bool fits_floats(const Unit& unit, const Fused& fused) {
   const Model& model = unit.model;
-  return accumulates_in_floats(model.accumulation) && !model.scaling && has_range_within(model.a, 32) &&
-         has_range_within(model.b, 32) && bits_of_products(model) <= 21 && fused.alignment_bits >= 1 &&
-         fused.alignment_bits <= 19 &&
+  // A result must leave room for the nudge, and must not be cut to -0.
+  const Format rounded = model.accumulation.rounded_to.value_or(model.accumulation.format);
+  const bool has_short_results = rounded != f32 && (rounded.min_exponent() > f32.min_exponent() ||
+                                                    fused.alignment_bits <= rounded.fraction_bits);
+  return has_short_results && accumulates_in_floats(model.accumulation) && !model.scaling &&
+         has_range_within(model.a, 32) && has_range_within(model.b, 32) && bits_of_products(model) <= 21 &&
+         fused.alignment_bits >= 1 && fused.alignment_bits <= 19 &&
          (model.block_size + 1) << width_of_terms(model, fused.alignment_bits) < 1 << 22;
 }
 
@@ -123,31 +129,38 @@ std::optional<FastRule> fast_rule(const Unit& unit, FastMethod method) {
     // No term of the method on floats has a tag below that of a subnormal float.
     const int least = method == FastMethod::floats ? f32.min_exponent() : -widest_floor;
     rule.exponent_floor = std::max(fused->exponent_floor.value_or(least), least);
+    const double most = std::ldexp(model.block_size + 0.5, width_of_terms(model, fused->alignment_bits));
+    if (most < 0x1.2p31) rule.least_wrapped = static_cast<float>(std::min(0x1.FFFp31 - most, 0x1.8p31));
   } else {
     rule.staged = std::get<Staged>(model.summation);
     rule.alignment_bits = rule.staged.product_bits;
     rule.groups = model.block_size / rule.staged.group_size;
   }
   rule.group_span = unit.block_span() / rule.groups;
-  rule.chunks_per_group = static_cast<int>(divide_up(rule.group_span, chunk_k));
+  rule.chunks_per_group =
+      static_cast<int>(round_up(divide_up(rule.group_span, chunk_k), chunks_per_stage(method)));
   return rule;
 }
 
 std::optional<FloatDecoder> float_decoder(const Model& model, const Source& operand) {
   const Format& format = operand.format;
+  const int exponent_place = format.fraction_bits + format.padding_bits;
   if (operand.conversion || model.scaling || model.multiplication.operand_subnormals != Subnormals::keep ||
       !holds(f32, format) || !format.is_signed || format.encoding == Encoding::power_of_two ||
-      format.bits() > 32 || format.bias < 0 || format.bias > f32.bias ||
+      exponent_place > f32.fraction_bits || format.bias < 0 || format.bias > f32.bias ||
       format.max_exponent() + format.bias > 2 * f32.bias)
     return std::nullopt;
-  const auto largest = static_cast<std::uint32_t>(format.max_code() >> format.padding_bits);
-  return FloatDecoder{format.padding_bits,
-                      format.fraction_bits,
-                      format.bias,
-                      static_cast<std::uint32_t>(format.sign_mask()),
-                      largest,
-                      format.has_infinity() ? largest + 1 : 0,
-                      format.encoding == Encoding::fnuz};
+  const auto word = [](Code code) { return static_cast<std::uint32_t>(code); };
+  return FloatDecoder{.sign = word(format.sign_mask()),
+                      .magnitude = word(format.sign_mask() - 1 - low_bits(format.padding_bits)),
+                      .largest = word(format.max_code()),
+                      .infinity = format.has_infinity() ? word(infinity_code(format, false)) : ~0U,
+                      .sign_lift = 1U << (32 - format.bits()),
+                      .magnitude_lift = 1U << (f32.fraction_bits - exponent_place),
+                      .rebias = std::ldexp(1.0F, f32.bias - format.bias),
+                      .exponent_place = exponent_place,
+                      .half_tag_of_field_0 = half_tag(-format.bias),
+                      .negative_zero_is_nan = format.encoding == Encoding::fnuz};
 }
 
 }  // namespace tcnum::detail::cuda

@@ -1,15 +1,10 @@
 // Chains whose accumulator is a float. None of them uses an FP64 instruction.
-//
-// A chain sets `doubt` where floats may not have the range for its block. The general kernel then computes
-// that thread's outputs.
 #pragma once
 
 #include "engine/cuda/chunks.cuh"
+#include "engine/cuda/doubt.cuh"
 
 namespace tcnum::detail::cuda {
-
-/// Without a branch, so that a patch's chains interleave.
-__device__ inline void doubt_if(bool& doubt, bool condition) { doubt = (int{doubt} | int{condition}) != 0; }
 
 __device__ inline bool is_finite(float x) { return fabsf(x) < float_infinity; }
 
@@ -18,24 +13,9 @@ class FloatAccumulator {
   using Value = float;
 
   __device__ float value() const { return sum_; }
-  __device__ void forget_tags(const FastRule& /*rule*/) { tags_ = 0; }
   __device__ void meet_tags(unsigned a, unsigned b) { tags_ = __viaddmax_s16x2(a, b, tags_); }
-  __device__ void meet_signs(unsigned /*a*/, unsigned /*b*/) {}
 
  protected:
-  /// The largest tag among no terms.
-  static constexpr int no_tag = -1022;
-  /// Up to this tag, neither a product nor a sum overflows.
-  static constexpr int greatest_tag = 100;
-
-  __device__ int tag_of_products() const {
-    return (std::max(static_cast<int>(tags_), static_cast<int>(tags_ << 16)) >> 20) + no_tag;
-  }
-
-  __device__ int tag_of_addend(const FastRule& rule) const {
-    return std::max(exponent_of(sum_), rule.least_addend_tag);
-  }
-
   /// Rounds the sums of all the chains that `for_each` visits, if their format is narrower than f32.
   template <class ForEach>
   __device__ static void narrow(const FastRule& rule, ForEach for_each) {
@@ -62,30 +42,39 @@ class FloatAccumulator {
 /// The method of double_chain.cuh, where the aligned sum fits 22 bits: one multiply-add for each product.
 class FloatChain : public FloatAccumulator {
  public:
-  __device__ void start(const FastRule& /*rule*/, float c, bool& doubt) {
-    sum_ = c + 0.0F;  // A NaN becomes quiet, and so survives the loss of its low bits.
-    doubt_if(doubt, is_finite(c) && exponent_of(c) >= greatest_tag);
+  static constexpr FastMethod method = FastMethod::floats;
+
+  __device__ void start(const FastRule& rule, float c, Doubt& doubt) {
+    // Bits that the alignment would cut anyway make room for the nudge. The first addition keeps a NaN one,
+    // by making it quiet, and the second keeps -0 from counting as a negative term.
+    sum_ = as_float(as_word(c + 0.0F) & ~0U << (23 - rule.alignment_bits)) + 0.0F;
+    doubt.raise_if(is_finite(c) && exponent_of(c) >= greatest_float_tag);
   }
 
   __device__ void forget_tags(const FastRule& rule) {
-    tags_ = tag_word(rule.exponent_floor);
+    tags_ = float_tag_word(rule.exponent_floor);
     negatives_ = 0;
   }
 
   __device__ void meet_signs(unsigned a, unsigned b) { negatives_ += __popc(a & b); }
   __device__ void meet_values(float a, float b) { sum_ = __fmaf_rd(a, b, sum_); }
 
-  __device__ void open(const FastRule& rule, bool& /*doubt*/) {
-    const int top = std::max(tag_of_products(), sum_ != 0 ? tag_of_addend(rule) : +no_tag);
-    // Bits that the alignment would cut anyway make room for the nudge.
-    const float c = as_float(as_word(sum_) & ~0U << (23 - rule.alignment_bits));
+  __device__ void open(const FastRule& rule, Doubt& /*doubt*/) {
+    constexpr unsigned field = as_word(float_infinity);
+    // A zero or a subnormal wraps around to no tag. The floor is at least a subnormal's.
+    const unsigned addend =
+        __viaddmax_u32(as_word(sum_) & field, 0 - (1U << 23), float_tag_word(rule.least_addend_tag));
+    const int top =
+        __vimax3_s32(static_cast<int>(tags_), static_cast<int>(tags_ << 16), static_cast<int>(addend));
     // Beside an infinity or a NaN the exponent wraps around, to that of a harmless number.
-    const unsigned base = as_word(power_of_two(top + 23 - rule.alignment_bits)) + (1U << 22);
-    sum_ = __fmaf_rd(c, 1 + 0x1p-23F, as_float(base + negatives_ + (c < 0 ? 1 : 0)));
+    const unsigned base = (static_cast<unsigned>(top) & field) +
+                          (static_cast<unsigned>(24 - rule.alignment_bits) << 23 | 1U << 22);
+    sum_ = __fmaf_rd(sum_, 1 + 0x1p-23F, as_float(base + negatives_ + (as_word(sum_) >> 31)));
   }
 
   template <class ForEach>
-  __device__ static void close(const FastRule& rule, bool /*ends_block*/, bool& /*doubt*/, ForEach for_each) {
+  __device__ static void close(const FastRule& rule, bool /*ends_block*/, Doubt& /*doubt*/,
+                               ForEach for_each) {
     // The sum is still in the base's binade. Any finite base suits an infinity.
     for_each([](FloatChain& chain) {
       chain.sum_ -=
@@ -99,24 +88,20 @@ class FloatChain : public FloatAccumulator {
 };
 
 /// A product is exact in f32. Scaled to its group's grid, it converts to an integer, which cuts it toward
-/// zero. Beside those integers runs an ordinary sum, which shows the infinities and the NaNs.
+/// zero.
 class IntegerSum : public FloatAccumulator {
  public:
+  __device__ void forget_tags(const FastRule& /*rule*/) { tags_ = 0; }
   __device__ void meet_values(float a, float b) {
-    const float product = a * b;
-    units_ += static_cast<unsigned>(__float2int_rz(product * scale_));
-    sum_ += product;
+    units_ += static_cast<unsigned>(__float2int_rz(a * b * scale_));
   }
+  /// Adds the product to an ordinary sum too, which shows the infinities and the NaNs. Products that are
+  /// finite may be left out, unless the rule says otherwise.
+  __device__ void estimate(float a, float b) { sum_ = std::fma(a, b, sum_); }
 
  protected:
-  /// From this tag on, a grid of up to 34 bits is among the normal floats.
-  static constexpr int least_tag = -90;
-
-  /// `top` if it is in range. It may also be that of no terms.
-  __device__ static int checked(int top, bool& doubt) {
-    const int held = std::min(std::max(top, +least_tag), +greatest_tag);
-    doubt_if(doubt, held != top && top != no_tag);
-    return held;
+  __device__ int tag_of_products() const {
+    return (std::max(static_cast<int>(tags_), static_cast<int>(tags_ << 16)) >> 20) + no_tag;
   }
 
   /// Sets every finite sum to its `units_` times its `scale_`, rounded to the accumulator's format.
@@ -148,40 +133,62 @@ class IntegerSum : public FloatAccumulator {
 
 class IntegerChain : public IntegerSum {
  public:
-  __device__ void start(const FastRule& /*rule*/, float c, bool& /*doubt*/) { sum_ = c; }
+  static constexpr FastMethod method = FastMethod::integers;
 
-  __device__ void open(const FastRule& rule, bool& doubt) {
-    const int top = std::max(tag_of_products(), sum_ != 0 && is_finite(sum_) ? tag_of_addend(rule) : +no_tag);
-    scale_ = power_of_two(rule.alignment_bits - std::max(checked(top, doubt), rule.exponent_floor));
+  __device__ void start(const FastRule& /*rule*/, float c, Doubt& doubt) {
+    sum_ = c;
+    doubt.raise_if(c != 0 && exponent_of(c) == -127);  // No later sum is a subnormal float.
+  }
+
+  __device__ void open(const FastRule& rule, Doubt& doubt) {
+    const unsigned field = as_word(sum_) << 1 >> 24;
+    int top = tag_of_products();
+    if (field - 1 < 254) top = __vimax3_s32(top, static_cast<int>(field) - 127, rule.least_addend_tag);
+    doubt.watch(top);
+    scale_ =
+        power_of_two(rule.alignment_bits - std::max(top, std::max(rule.exponent_floor, +least_float_tag)));
     units_ = static_cast<unsigned>(__float2int_rz(sum_ * scale_));
   }
 
   template <class ForEach>
-  __device__ static void close(const FastRule& rule, bool /*ends_block*/, bool& doubt, ForEach for_each) {
-    for_each([&](IntegerChain& chain) {
-      const float estimate = fabsf(chain.sum_ * chain.scale_);
-      doubt_if(doubt, estimate > 0x1.FCp30F && estimate < float_infinity);
-      chain.scale_ = as_float(0x7F000000 - as_word(chain.scale_));  // Its reciprocal.
-    });
+  __device__ static void close(const FastRule& rule, bool /*ends_block*/, Doubt& doubt, ForEach for_each) {
+    float largest = 0;
+    for_each([&](IntegerChain& chain) { largest = fmaxf(largest, chain.size()); });
+    if (largest >= rule.least_wrapped)
+      for_each([&](IntegerChain& chain) { doubt.raise_if(chain.may_have_wrapped(rule)); });
+    for_each([](IntegerChain& chain) {
+      chain.scale_ = as_float(0x7F000000 - as_word(chain.scale_));
+    });  // Its reciprocal.
     round_units(rule, for_each);
+  }
+
+ private:
+  __device__ float size() const { return fabsf(__int2float_rz(static_cast<int>(units_))); }
+
+  __device__ bool may_have_wrapped(const FastRule& rule) const {
+    return is_finite(sum_) &&
+           (rule.least_wrapped > 0 ? size() >= rule.least_wrapped : fabsf(sum_ * scale_) > 0x1.FCp30F);
   }
 };
 
 class StagedChain : public IntegerSum {
  public:
-  __device__ void start(const FastRule& /*rule*/, float c, bool& /*doubt*/) {
+  static constexpr FastMethod method = FastMethod::staged;
+
+  __device__ void start(const FastRule& /*rule*/, float c, Doubt& /*doubt*/) {
     sum_ = c;
     start_block();
   }
 
-  __device__ void open(const FastRule& rule, bool& doubt) {
+  __device__ void open(const FastRule& rule, Doubt& doubt) {
     group_top_ = tag_of_products();
-    scale_ = power_of_two(rule.alignment_bits - checked(group_top_, doubt));
+    doubt.watch(group_top_);
+    scale_ = power_of_two(rule.alignment_bits - std::max(group_top_, +least_float_tag));
     units_ = 0;
   }
 
   template <class ForEach>
-  __device__ static void close(const FastRule& rule, bool ends_block, bool& doubt, ForEach for_each) {
+  __device__ static void close(const FastRule& rule, bool ends_block, Doubt& doubt, ForEach for_each) {
     for_each([&](StagedChain& chain) { chain.merge(rule.staged); });
     if (!ends_block) return;
     for_each([&](StagedChain& chain) { chain.meet_addend(rule.staged, doubt); });
@@ -205,13 +212,14 @@ class StagedChain : public IntegerSum {
   }
 
   /// Leaves the block's sum in `units_`, rounded to odd, and their worth in `scale_`.
-  __device__ void meet_addend(const Staged& staged, bool& doubt) {
+  __device__ void meet_addend(const Staged& staged, Doubt& doubt) {
     const int c_tag = std::max(exponent_of(c_), -126);
-    const int top = checked(std::max(top_, c_ != 0 ? c_tag : +no_tag), doubt);
+    doubt.watch(std::max(top_, c_ != 0 ? c_tag : +no_tag));
+    const int top = __vimax3_s32(top_, c_tag, least_float_tag);
     const bool is_dropped = top - c_tag > staged.addend_cutoff.value_or(1000);
     const int addend = is_dropped ? 0 : __float2int_rd(__fmul_rd(c_, power_of_two(staged.addend_bits - top)));
-    std::int64_t total = std::int64_t{products_} << (staged.sum_bits - staged.merge_bits) >>
-                         std::min(std::max(top - top_, 0), 63);
+    std::int64_t total =
+        std::int64_t{products_} << (staged.sum_bits - staged.merge_bits) >> std::min(top - top_, 63);
     total += std::int64_t{addend} << (staged.sum_bits - staged.addend_bits);
 
     const int lead = 63 - __clzll(total < 0 ? -total : total);

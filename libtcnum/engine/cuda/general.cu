@@ -102,15 +102,7 @@ class OutputBlock {
   bool ends_instruction_;
 };
 
-}  // namespace
-
-extern "C" __global__ void __launch_bounds__(threads_per_block)
-    tcnum_general(const __grid_constant__ GeneralJob job) {
-  const Index n = thread_index();
-  if (n >= job.slab.size() || (job.marks != nullptr && job.marks[n] == 0)) return;
-  if (job.marks != nullptr && job.marked_blocks != nullptr)
-    atomicAdd(job.marked_blocks, static_cast<unsigned long long>(job.pass.blocks));
-
+__device__ void run_output(const GeneralJob& job, Index n) {
   const Position output = job.slab.position(n);
   const Index span = job.inputs.block_span;
   const bool promotes = job.pass.promoted_blocks > 0;
@@ -118,11 +110,24 @@ extern "C" __global__ void __launch_bounds__(threads_per_block)
   Code c = promotes ? 0 : job.accumulator.narrow(value);
   for (int block = 0; block < job.pass.blocks; ++block) {
     c = OutputBlock(job, output, job.pass.offset + block * span).result(c);
-    if (!job.pass.promotes_after(block)) continue;
+    if (!promotes || (block + 1 < job.pass.blocks && (block + 1) % job.pass.promoted_blocks != 0)) continue;
     value = static_cast<float>(value) + static_cast<float>(job.accumulator.widen(c));
     c = 0;
   }
   if (!promotes) value = job.accumulator.widen(c);
+}
+
+}  // namespace
+
+extern "C" __global__ void __launch_bounds__(threads_per_block)
+    tcnum_general(const __grid_constant__ GeneralJob job) {
+  if (thread_index() >= job.threads) return;
+  for (Index n = thread_index(); n < job.slab.size(); n += job.threads) {
+    if (job.marks != nullptr && job.marks[n] == 0) continue;
+    if (job.marks != nullptr && job.marked_blocks != nullptr)
+      atomicAdd(job.marked_blocks, static_cast<unsigned long long>(job.pass.blocks));
+    run_output(job, n);
+  }
 }
 
 }  // namespace tcnum::detail::cuda

@@ -81,9 +81,6 @@ struct Pass {
 
   /// The k from which on products are padding.
   constexpr Index end() const { return segment.begin + segment.length; }
-  constexpr bool promotes_after(int block) const {
-    return promoted_blocks > 0 && (block + 1 == blocks || (block + 1) % promoted_blocks == 0);
-  }
 };
 
 /// Advances accumulators through a pass, in integer arithmetic, for any fused or staged model.
@@ -95,6 +92,7 @@ struct GeneralJob {
   Slab slab;
   Pass pass;
   Accumulators accumulators;
+  Index threads;  ///< They take the outputs in turn.
   /// If given, only the outputs marked here are advanced, and their blocks may be counted.
   const std::uint8_t* marks = nullptr;
   unsigned long long* marked_blocks = nullptr;

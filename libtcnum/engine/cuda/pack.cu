@@ -94,10 +94,11 @@ __device__ void pack_chunk(const PackJob& job, Index batch, int chunk, int line)
   const bool in_slab = line < (job.is_a ? slab.shape.rows : slab.shape.columns);
   const Index operand_line = (job.is_a ? slab.origin.row : slab.origin.column) + line;
   const ChunkPlaces places(job.rule, job.pass, chunk);
-  const bool nudges = job.is_a && job.rule.method <= FastMethod::floats;
+  const bool adds_to_base = job.rule.method <= FastMethod::floats;
 
   unsigned tags = 0;
   unsigned signs = 0;
+  bool has_special = false;
 #pragma unroll 1
   for (int i = 0; i < chunk_k; ++i) {
     const Element<Value> element =
@@ -106,13 +107,19 @@ __device__ void pack_chunk(const PackJob& job, Index batch, int chunk, int line)
             : Element<Value>{};
     const bool is_term = element.tag != half_tag_of_zero;
     const auto bits = std::bit_cast<Word>(element.value);
-    panel.values[i][lane] = std::bit_cast<Value>(bits | (is_term && nudges ? 1 : 0));
-    tags = tags >> 16 | element.tag << 16;
+    panel.values[i][lane] = std::bit_cast<Value>(bits | (is_term && job.is_a && adds_to_base ? 1 : 0));
+    tags = tags >> 16 | (job.rule.method == FastMethod::floats ? float_half_tag(element.tag) : element.tag)
+                            << 16;
     if (i % 2 == 1) ahead.tags[i / 2][lane] = tags;
     const bool is_negative = bits >> (8 * sizeof bits - 1) != 0;
     if (is_term) signs |= 1U << (is_negative == job.is_a ? i : chunk_k + i);
+    if (!is_term && bits != 0) has_special = true;
   }
-  ahead.signs[lane] = signs;
+  if (adds_to_base) {
+    ahead.signs[lane] = signs << chunk % 2 * 16 * (chunks_per_stage(job.rule.method) - 1);
+  } else {
+    panel.signs[lane] = has_special ? 1 : 0;
+  }
 }
 
 }  // namespace

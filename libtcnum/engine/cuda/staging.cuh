@@ -9,27 +9,31 @@
 
 namespace tcnum::detail::cuda {
 
-/// One chunk of a tile.
-template <class Value>
+/// What a tile takes at a time.
+template <class Chain>
 struct Stage {
-  Panel<Value> a[panels_down];
-  Panel<Value> b[panels_across];
+  static constexpr int chunks = chunks_per_stage(Chain::method);
+
+  Panel<typename Chain::Value> a[chunks][panels_down];
+  Panel<typename Chain::Value> b[chunks][panels_across];
 };
 
 inline constexpr int stage_count = 3;
 
 /// Every thread of the block makes one, and calls next() as often as the others.
-template <class Value>
+template <class Chain>
 class ChunkLoader {
  public:
-  __device__ ChunkLoader(Stage<Value>* stages, const TileJob& job, const Panel<Value>* a,
+  using Value = typename Chain::Value;
+
+  __device__ ChunkLoader(Stage<Chain>* stages, const TileJob& job, const Panel<Value>* a,
                          const Panel<Value>* b)
       : stages_(stages), job_(job), a_(own_part(a)), b_(own_part(b)), unfetched_(job.a.chunks) {
     for (int stage = 0; stage < stage_count - 1; ++stage) fetch(stages_[stage]);
   }
 
-  /// The next chunk, valid until the next call.
-  __device__ const Stage<Value>& next() {
+  /// The next stage, valid until the next call.
+  __device__ const Stage<Chain>& next() {
     __pipeline_wait_prior(stage_count - 2);
     __syncthreads();
     fetch(stages_[current_]);
@@ -55,17 +59,21 @@ class ChunkLoader {
     }
   }
 
-  __device__ void fetch(Stage<Value>& stage) {
-    if (unfetched_-- > 0) {
-      start_copy(stage.a, a_);
-      start_copy(stage.b, b_);
-      a_ += job_.a.panels_per_chunk * unsigned{sizeof(Panel<Value>)};
-      b_ += job_.b.panels_per_chunk * unsigned{sizeof(Panel<Value>)};
+  __device__ void fetch(Stage<Chain>& stage) {
+    if (unfetched_ > 0) {
+      unfetched_ -= Stage<Chain>::chunks;
+#pragma unroll
+      for (int chunk = 0; chunk < Stage<Chain>::chunks; ++chunk) {
+        start_copy(stage.a[chunk], a_);
+        start_copy(stage.b[chunk], b_);
+        a_ += job_.a.panels_per_chunk * unsigned{sizeof(Panel<Value>)};
+        b_ += job_.b.panels_per_chunk * unsigned{sizeof(Panel<Value>)};
+      }
     }
     __pipeline_commit();
   }
 
-  Stage<Value>* stages_;
+  Stage<Chain>* stages_;
   const TileJob& job_;
   const char* a_;
   const char* b_;

@@ -30,20 +30,28 @@ class Patch {
     });
   }
 
-  /// Meets a chunk's tags and signs, and if asked its values.
+  /// Meets a stage's tags and signs, and if asked its values.
   template <bool with_values>
-  __device__ void meet(const Stage<typename Chain::Value>& stage) {
-    const auto& a = stage.a[a_panel_];
-    const auto& b = stage.b[b_panel_];
-    for_each_in_panels(
-        [&](Chain& chain, unsigned i, unsigned j) { chain.meet_signs(a.signs[i], b.signs[j]); });
-#pragma unroll
-    for (int k = 0; k < chunk_k; ++k) {
+  __device__ void meet(const Stage<Chain>& stage, const FastRule& rule) {
+    if constexpr (Chain::method <= FastMethod::floats) {
       for_each_in_panels([&](Chain& chain, unsigned i, unsigned j) {
-        if (with_values) chain.meet_values(a.values[k][i], b.values[k][j]);
-        if (k % 2 == 0) chain.meet_tags(a.tags[k / 2][i], b.tags[k / 2][j]);
+        constexpr int last = Stage<Chain>::chunks - 1;
+        chain.meet_signs(stage.a[0][a_panel_].signs[i] | stage.a[last][a_panel_].signs[i],
+                         stage.b[0][b_panel_].signs[j] | stage.b[last][b_panel_].signs[j]);
       });
     }
+#pragma unroll
+    for (int k = 0; k < Stage<Chain>::chunks * chunk_k; ++k) {
+      const auto& a = stage.a[k / chunk_k][a_panel_];
+      const auto& b = stage.b[k / chunk_k][b_panel_];
+      const int place = k % chunk_k;
+      for_each_in_panels([&](Chain& chain, unsigned i, unsigned j) {
+        if (with_values) chain.meet_values(a.values[place][i], b.values[place][j]);
+        if (k % 2 == 0) chain.meet_tags(a.tags[place / 2][i], b.tags[place / 2][j]);
+      });
+    }
+    if constexpr (with_values && Chain::method > FastMethod::floats)
+      estimate(stage.a[0][a_panel_], stage.b[0][b_panel_], rule);
   }
 
   template <class Action>
@@ -52,6 +60,17 @@ class Patch {
   }
 
  private:
+  __device__ void estimate(const Panel<float>& a, const Panel<float>& b, const FastRule& rule) {
+    unsigned is_needed = Chain::method == FastMethod::integers && rule.least_wrapped == 0 ? 1 : 0;
+    for_each_in_panels(
+        [&](Chain& /*chain*/, unsigned i, unsigned j) { is_needed |= a.signs[i] | b.signs[j]; });
+    if (is_needed == 0) return;
+#pragma unroll 2
+    for (int k = 0; k < chunk_k; ++k)
+      for_each_in_panels(
+          [&](Chain& chain, unsigned i, unsigned j) { chain.estimate(a.values[k][i], b.values[k][j]); });
+  }
+
   /// A thread's rows come in fours, so that a warp's loads meet no bank twice.
   template <class Action>
   __device__ void for_each_in_panels(Action action) {
@@ -83,14 +102,15 @@ __device__ void run_tile(const TileJob& job) {
     return Position{batch, down * tile_rows + i, across * tile_columns + j};
   };
 
-  __shared__ Stage<Value> stages[stage_count];
+  __shared__ Stage<Chain> stages[stage_count];
   // Promoted sums would crowd the registers. Each thread has its own.
   __shared__ float totals[patch_rows * patch_columns][tile_threads];
-  ChunkLoader<Value> loader(stages, job, job.a.at<Value>(batch, 0, down * panels_down),
+  ChunkLoader<Chain> loader(stages, job, job.a.at<Value>(batch, 0, down * panels_down),
                             job.b.at<Value>(batch, 0, across * panels_across));
   Patch<Chain> patch(threadIdx.x);
   const bool promotes = job.pass.promoted_blocks > 0;
-  bool doubt = false;
+  const int stages_per_group = rule.chunks_per_group / Stage<Chain>::chunks;
+  Doubt doubt;
 
   int n = 0;
   patch.for_each_output([&](Chain& chain, unsigned i, unsigned j) {
@@ -100,24 +120,26 @@ __device__ void run_tile(const TileJob& job) {
     chain.forget_tags(rule);
   });
 #pragma unroll 1
-  for (int chunk = 0; chunk < rule.chunks_per_group; ++chunk) patch.template meet<false>(loader.next());
+  for (int stage = 0; stage < stages_per_group; ++stage) patch.template meet<false>(loader.next(), rule);
+  int until_promotion = job.pass.promoted_blocks;
   for (int block = 0; block < job.pass.blocks; ++block) {
-    const int groups = std::is_same_v<Chain, StagedChain> ? rule.groups : 1;
+    const int groups = Chain::method == FastMethod::staged ? rule.groups : 1;
 #pragma unroll 1
     for (int group = 1; group <= groups; ++group) {
-      // The first chunk stands apart so that its tags and counts start from constants, and not from registers
+      // The first stage stands apart so that its tags and counts start from constants, and not from registers
       // to reset.
-      const Stage<Value>& first = loader.next();
+      const Stage<Chain>& first = loader.next();
       patch.for_each([&](Chain& chain) {
         chain.open(rule, doubt);
         chain.forget_tags(rule);
       });
-      patch.template meet<true>(first);
+      patch.template meet<true>(first, rule);
 #pragma unroll 1
-      for (int chunk = 1; chunk < rule.chunks_per_group; ++chunk) patch.template meet<true>(loader.next());
+      for (int stage = 1; stage < stages_per_group; ++stage) patch.template meet<true>(loader.next(), rule);
       Chain::close(rule, group == groups, doubt, [&](auto action) { patch.for_each(action); });
     }
-    if (!job.pass.promotes_after(block)) continue;
+    if (--until_promotion != 0) continue;
+    until_promotion = job.pass.promoted_blocks;
     n = 0;
     patch.for_each([&](Chain& chain) {
       totals[n++][threadIdx.x] += static_cast<float>(chain.value());
@@ -126,7 +148,9 @@ __device__ void run_tile(const TileJob& job) {
   }
   n = 0;
   patch.for_each_output([&](Chain& chain, unsigned i, unsigned j) {
-    store_value<Value>(job, place_of(i, j), promotes ? totals[n++][threadIdx.x] : chain.value(), doubt);
+    // The last chain may be short. An empty one can change only the sign of a zero.
+    const float total = totals[n++][threadIdx.x] + static_cast<float>(chain.value());
+    store_value<Value>(job, place_of(i, j), promotes ? total : chain.value(), doubt.is_raised());
   });
 }
 

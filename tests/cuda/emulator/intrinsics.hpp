@@ -33,6 +33,11 @@ inline void __pipeline_wait_prior(int /*batches*/) {}
 
 inline void atomicAdd(unsigned long long* total, unsigned long long part) { *total += part; }
 
+template <class T>
+T __ldg(const T* from) {
+  return *from;
+}
+
 inline int __popc(unsigned x) { return std::popcount(x); }
 inline int __clzll(long long x) { return std::countl_zero(static_cast<unsigned long long>(x)); }
 inline int __vimax3_s32(int x, int y, int z) { return std::max({x, y, z}); }
