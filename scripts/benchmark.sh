@@ -7,4 +7,8 @@ source scripts/packages.sh
 need_packages "${build_packages[@]}" "${benchmark_packages[@]}"
 configure build -DTCNUM_BUILD_BENCHMARKS=ON
 cmake --build build --parallel "$(cores)"
+# An OpenBLAS that does not know the processor takes narrower kernels, which would flatter every ratio.
+if [ -z "${TCNUM_SIMD_TARGET:-}" ] && grep -qs avx512f /proc/cpuinfo; then
+  export OPENBLAS_CORETYPE=${OPENBLAS_CORETYPE:-SkylakeX}
+fi
 build/benchmarks/matmul/matmul_benchmark "$@"

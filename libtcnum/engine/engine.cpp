@@ -4,6 +4,7 @@
 
 #include "reference/chain.hpp"
 #include "support/text.hpp"
+#include "support/vectorised.hpp"
 
 namespace tcnum::detail {
 namespace {
@@ -18,6 +19,22 @@ bool store_as_floats(const double* values, Index count, void* row) {
     std::memcpy(static_cast<std::byte*>(row) + j * sizeof value, &value, sizeof value);
   }
   return nans == 0;
+}
+
+/// The same for s32. Returns false if it met a value that is not one already.
+bool store_as_integers(const double* values, Index count, void* row) {
+  int others = 0;
+  vectorised([&others, values, count, row] {
+    int seen = 0;
+    for (Index j = 0, end = count; j < end; ++j) {
+      // The low word of this sum is the integer's two's complement.
+      const auto word = static_cast<std::int32_t>(std::bit_cast<Code>(values[j] + 0x1.8p52));
+      seen |= word != values[j] ? 1 : 0;
+      std::memcpy(static_cast<std::byte*>(row) + j * sizeof word, &word, sizeof word);
+    }
+    others = seen;
+  });
+  return others == 0;
 }
 
 }  // namespace
@@ -80,10 +97,10 @@ void store_tile(const Tile& tile, const double* values, const MutableMatrixView&
   const bool to_nearest = how.rounding == Rounding::rne;
   const bool as_floats =
       to_nearest && how.overflow != Overflow::saturate && d.strides.column == 1 && d.format == f32;
+  const bool as_integers = d.strides.column == 1 && d.format == s32;
   for (Index i = 0; i < tile.rows; ++i, values += tile.stride) {
-    if (as_floats &&
-        store_as_floats(values, tile.columns, static_cast<std::byte*>(d.data) + 4 * i * d.strides.row))
-      continue;
+    if (as_floats && store_as_floats(values, tile.columns, d.address({0, i, 0}))) continue;
+    if (as_integers && store_as_integers(values, tile.columns, d.address({0, i, 0}))) continue;
     write_row(d, {0, i, 0}, tile.columns, [&, carrier = out](Index j) {
       if (std::isnan(values[j]) && nan) return *nan;
       return to_nearest ? carrier.narrow(values[j], how)
