@@ -1,5 +1,8 @@
 #!/usr/bin/env python3
-"""Time kernels as an H100, beside Triton's own interpreter. Run it with TRITON_INTERPRET=1."""
+"""Time kernels as an H100, beside Triton's own interpreter.
+
+Run it with TRITON_INTERPRET=1, and a NumPy older than 2.4, which that interpreter needs.
+"""
 
 import sys
 import timeit

@@ -121,7 +121,8 @@ class ProductName {
     for (std::size_t i = 0; i < words_.size(); ++i) {
       if (!taken[i]) other_words_.push_back(words_[i]);
     }
-    std::ranges::stable_partition(matches_, &Match::is_product);
+    std::stable_partition(matches_.begin(), matches_.end(),
+                          [](const Match& match) { return match.is_product; });
   }
 
   const Architecture& architecture() const {

@@ -10,7 +10,7 @@
 namespace tcnum::detail {
 namespace {
 
-using Words = std::vector<std::string>;
+using NameWords = std::vector<std::string>;
 
 constexpr std::string_view ptx_family_names[] = {"mma", "wmma", "wgmma", "tcgen05", ""};
 
@@ -23,7 +23,7 @@ bool is_any(std::string_view word, std::initializer_list<std::string_view> words
 }
 
 /// Gives the number of scales one spelling, and none where it is the kind's default.
-void settle_scale_vector(Words& qualifiers) {
+void settle_scale_vector(NameWords& qualifiers) {
   const auto has = [&](std::string_view word) { return std::ranges::count(qualifiers, word) > 0; };
   const char* for_32 = has("kindmxf8f6f4") ? "scalevec1x" : "scalevec2x";
   for (std::string& word : qualifiers) {
@@ -34,9 +34,9 @@ void settle_scale_vector(Words& qualifiers) {
 }
 
 /// The words that decide a result, with the qualifiers (which PTX takes in several orders) sorted to the end.
-Words significant_words(std::string_view name) {
-  Words words;
-  Words qualifiers;
+NameWords significant_words(std::string_view name) {
+  NameWords words;
+  NameWords qualifiers;
   for (const std::string_view given : split_words(name, ".")) {
     std::string word = folded(given);
     if (is_any(word, {"sync", "aligned", "row", "col", "mmaasync", "rn", "ws", "ashift", ""}) ||
@@ -73,7 +73,7 @@ std::string tcgen05_opcode(const Instruction& row) {
                                  : "f8f6f4");
 }
 
-using Spellings = std::map<Words, std::vector<const Instruction*>>;
+using Spellings = std::map<NameWords, std::vector<const Instruction*>>;
 
 const Spellings& spellings_of(const Architecture& architecture) {
   static std::map<const Architecture*, Spellings> all;
