@@ -308,7 +308,7 @@ std::vector<Generation> generations() {
        {"gfx1100", "gfx1101", "gfx1102", "gfx1103"},
        {"W7900", "W7800", "W7700", "W7600", "W7500", "RX 7xx0", "Radeon 780M", "Radeon 760M"},
        add_rdna3,
-       {"v_dot*", "v_wmma_f32*"}},
+       {"v_dot2_f32*", "v_wmma_f32*"}},
       {"RDNA3.5",
        {"gfx1150", "gfx1151", "gfx1152", "gfx1153"},
        {"Radeon 8060S", "Radeon 8050S", "Radeon 890M", "Radeon 880M"},
@@ -318,7 +318,7 @@ std::vector<Generation> generations() {
        {"gfx1200", "gfx1201"},
        {"R9700", "RX 90x0"},
        add_rdna4,
-       {"v_dot*", "v_wmma_f32_16x16x16_f16", "v_wmma_f32_16x16x16_bf16"}},
+       {"v_dot2_f32*", "v_dot4_f32*", "v_wmma_f32_16x16x16_f16", "v_wmma_f32_16x16x16_bf16"}},
   };
 }
 
