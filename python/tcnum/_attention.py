@@ -135,7 +135,8 @@ class Attention:
         self.mask = None if given[3] is None else _mask_heads(place.adopt(given[3]), heads)
         scale = None if scale is None else float(scale)
         offset = whole("query_offset", query_offset)
-        q, k, v, mask = (each and place.view(*each) for each in (self.q, self.k, self.v, self.mask))
+        q, k, v = (place.view(*each) for each in (self.q, self.k, self.v))
+        mask = self.mask and place.view(*self.mask)
         self.operands = _core.AttentionOperands(q, k, v, mask, bool(causal), offset, scale)
         self.operands.check_shapes()
 
