@@ -53,7 +53,10 @@ def test_numpys_products_have_the_units_bits(tmp_path, dtype):
 def test_small_products_go_to_the_wheels_own_blas(tmp_path):
     a, b = operands("f4").values()
     d, counts = run(tmp_path, "a @ b", "--min-size", "41", a=a, b=b)
-    assert_same_bits(d, a @ b)
+    # OpenBLAS's bits depend on its threads, which this process may have set otherwise.
+    script = "import numpy as np; x = np.load('in.npz'); np.save('plain.npy', x['a'] @ x['b'])"
+    subprocess.run([sys.executable, "-c", script], cwd=tmp_path, check=True)
+    assert_same_bits(d, np.load(tmp_path / "plain.npy"))
     assert (counts["small_calls"], counts["emulated_calls"]) == (1, 0)
 
 
