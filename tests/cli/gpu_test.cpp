@@ -27,7 +27,7 @@ TEST(CpuCommands, TestTheProcessorsOwnUnit) {
   }
   EXPECT_EQ(fuzzed.status, 0) << fuzzed;
   shell.output("tcnum cpu capture --in bf16 --cases 2 -o own.safetensors && tcnum verify own.safetensors");
-  EXPECT_EQ(shell.run("tcnum cpu fuzz --in bf16 --set accumulation.zero_sign=positive --limit 1").status, 1);
+  EXPECT_EQ(shell.run("tcnum cpu fuzz --in bf16 --set operand_subnormals=keep --limit 1").status, 1);
 }
 
 TEST(CpuCommands, AChipIsAnotherSpellingOfAGpu) {

@@ -45,8 +45,8 @@ class FloatChain : public FloatAccumulator {
   static constexpr FastMethod method = FastMethod::floats;
 
   __device__ void start(const FastRule& rule, float c, Doubt& doubt) {
-    // Bits that the alignment would cut anyway make room for the nudge. The first addition keeps a NaN one,
-    // by making it quiet, and the second keeps -0 from counting as a negative term.
+    // Bits that the alignment would cut anyway make room for the nudge. The first addition makes a NaN quiet,
+    // so that it survives that. The second keeps -0 from counting as a negative term.
     sum_ = as_float(as_word(c + 0.0F) & ~0U << (23 - rule.alignment_bits)) + 0.0F;
     doubt.raise_if(is_finite(c) && exponent_of(c) >= greatest_float_tag);
   }
@@ -156,9 +156,8 @@ class IntegerChain : public IntegerSum {
     for_each([&](IntegerChain& chain) { largest = fmaxf(largest, chain.size()); });
     if (largest >= rule.least_wrapped)
       for_each([&](IntegerChain& chain) { doubt.raise_if(chain.may_have_wrapped(rule)); });
-    for_each([](IntegerChain& chain) {
-      chain.scale_ = as_float(0x7F000000 - as_word(chain.scale_));
-    });  // Its reciprocal.
+    // The scale becomes its reciprocal.
+    for_each([](IntegerChain& chain) { chain.scale_ = as_float(0x7F000000 - as_word(chain.scale_)); });
     round_units(rule, for_each);
   }
 
