@@ -1,5 +1,5 @@
-// The fast kernels' contract: which units they take, and how the operands are packed. Each method has a file
-// NAME_chain.cuh.
+// The fast kernels' contract: which units they take, and how the operands are packed. The methods are in
+// double_chain.cuh and float_chain.cuh.
 #pragma once
 
 #include "engine/cuda/jobs.hpp"
