@@ -1,7 +1,3 @@
-find_package(CLI11 2.1 CONFIG REQUIRED)
-find_package(fmt 8 CONFIG REQUIRED)
-find_package(nlohmann_json 3.10 REQUIRED)
-
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 add_executable(tcnum_cli ${sources})
 tcnum_configure_target(tcnum_cli)
@@ -13,8 +9,9 @@ if(TCNUM_BUILD_BLAS)
 endif()
 # The time is spent in the library, so optimising the command would only lengthen the build.
 target_compile_options(tcnum_cli PRIVATE -O0)
+# A system's compiled fmt links only with that system's C++ library, and the header with any.
 target_link_libraries(tcnum_cli PRIVATE
-  tcnum::io tcnum::analysis tcnum::hardware CLI11::CLI11 fmt::fmt nlohmann_json::nlohmann_json ${CMAKE_DL_LIBS})
+  tcnum::io tcnum::analysis tcnum::hardware CLI11::CLI11 fmt::fmt-header-only nlohmann_json::nlohmann_json ${CMAKE_DL_LIBS})
 
 add_custom_target(catalog_page
   COMMAND ${CMAKE_COMMAND} -DTCNUM=$<TARGET_FILE:tcnum_cli> -DPAGE=${tcnum_SOURCE_DIR}/docs/catalog.md -DUPDATE=ON

@@ -1,6 +1,6 @@
 #include "tcnum/fit.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "overwrite.hpp"
 #include "product.hpp"

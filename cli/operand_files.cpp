@@ -1,6 +1,6 @@
 #include "operand_files.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <cmath>
 

@@ -23,9 +23,21 @@ install(FILES cmake/tcnum-config.cmake ${tcnum_BINARY_DIR}/tcnum-config-version.
 
 # Relative to the .pc file itself, so that the installation can be moved.
 file(RELATIVE_PATH pc_to_include ${CMAKE_INSTALL_FULL_LIBDIR}/pkgconfig ${CMAKE_INSTALL_FULL_INCLUDEDIR})
-foreach(library tcnum tcnum_full)
+set(runtime "-lstdc++ -lm -ldl -pthread")
+
+# Writes LIBRARY.pc if that library was built.
+function(install_pc library requires libs private_libs)
   if(library STREQUAL "tcnum" OR TARGET ${library})
     configure_file(cmake/tcnum.pc.in ${library}.pc @ONLY)
     install(FILES ${tcnum_BINARY_DIR}/${library}.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)
   endif()
-endforeach()
+endfunction()
+
+install_pc(tcnum "" -ltcnum "-lhwy ${runtime}")
+install_pc(tcnum_full "" -ltcnum_full "-lhwy ${runtime}")
+install_pc(tcnum_blas "" "-Wl,--no-as-needed -ltcnum_blas" "")
+install_pc(tcnum_blas64 "" "-Wl,--no-as-needed -ltcnum_blas64" "")
+# The components are static, and use parts of the core that libtcnum.so does not export.
+install_pc(tcnum_analysis "libhwy mpfr gmp" "-ltcnum_analysis \${libdir}/libtcnum.a -ldl -pthread" "")
+install_pc(tcnum_io "tcnum_analysis libzip zlib matio" -ltcnum_io "")
+install_pc(tcnum_hardware tcnum_io -ltcnum_hardware "")

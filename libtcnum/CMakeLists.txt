@@ -1,6 +1,3 @@
-find_package(Threads REQUIRED)
-find_package(hwy 1.0.3 CONFIG REQUIRED)
-
 # The library tcnum::<name>, made of the sources in the folders that follow.
 function(add_folders name)
   list(TRANSFORM ARGN APPEND /*.cpp)
@@ -39,10 +36,6 @@ if(PROJECT_IS_TOP_LEVEL)
 endif()
 
 if(TCNUM_BUILD_COMPONENTS)
-  find_package(nlohmann_json 3.10 REQUIRED)
-  find_package(PkgConfig REQUIRED)
-  pkg_check_modules(TCNUM_MPFR REQUIRED IMPORTED_TARGET GLOBAL mpfr gmp)
-  pkg_check_modules(TCNUM_FILES REQUIRED IMPORTED_TARGET GLOBAL libzip zlib matio)
   set(json $<BUILD_INTERFACE:nlohmann_json::nlohmann_json>)
 
   add_folders(analysis check probe lab)

@@ -7,20 +7,37 @@ test_packages=(libgtest-dev libboost-dev libeigen3-dev gfortran libblas-test lib
 octave_packages=(octave octave-dev)
 benchmark_packages=(libbenchmark-dev libopenblas-dev liblapack3)
 
-# Installs those that are missing. Without apt it can only name them.
+point_to_conda() {
+  cat >&2 <<END
+$1
+environment.yml has all that tcnum needs, and installs without root. Run these, and then this script again:
+  conda env create --file environment.yml
+  conda activate tcnum
+END
+  exit 1
+}
+
+# Installs those that are missing. It does nothing in the environment of environment.yml, and nothing without apt,
+# where CMake names what is missing.
 need_packages() {
-  if ! command -v apt-get >/dev/null; then
-    echo "This needs your system's equivalents of these Debian packages: $*" >&2
+  if [ -d "${CONDA_PREFIX:-/nowhere}/include/hwy" ]; then
+    return
+  elif ! command -v apt-get >/dev/null; then
+    { command -v cmake && command -v ninja; } >/dev/null || point_to_conda "CMake or Ninja is missing."
     return
   fi
-  local package missing=() as_root=()
+  local package highway missing=() as_root=()
   for package in "$@"; do
     dpkg-query -W -f '${Status}\n' "$package" 2>/dev/null | grep -q 'ok installed' || missing+=("$package")
   done
   [ ${#missing[@]} -gt 0 ] || return 0
   echo "Installing ${missing[*]}"
   [ "$(id -u)" = 0 ] || as_root=(sudo)
-  "${as_root[@]}" apt-get update -qq
+  "${as_root[@]}" apt-get update -qq || point_to_conda "The packages cannot be installed with apt."
+  # Highway is the newest of the needs, so a system that has it has the rest.
+  highway=$(apt-cache show --no-all-versions libhwy-dev 2>/dev/null | sed -n 's/^Version: //p') || true
+  dpkg --compare-versions "$highway" ge 1.0.3 ||
+    point_to_conda "This system's libraries are too old: tcnum needs Highway 1.0.3 or later, and apt has ${highway:-none}."
   "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "${missing[@]}" >/dev/null
 }
 
@@ -28,8 +45,13 @@ cores() { getconf _NPROCESSORS_ONLN; }
 
 # configure FOLDER [CMAKE OPTION...]. CMAKE_ARGS holds more options.
 configure() {
-  local generator=()
-  [ -f "$1/CMakeCache.txt" ] || generator=(-G Ninja)
-  # shellcheck disable=SC2086
-  cmake -S . -B "$1" "${generator[@]}" --log-level=WARNING -DCMAKE_UNITY_BUILD=ON "${@:2}" ${CMAKE_ARGS:-}
+  # shellcheck disable=SC2206
+  local options=(-S . -B "$1" --log-level=WARNING -DCMAKE_UNITY_BUILD=ON "${@:2}" ${CMAKE_ARGS:-})
+  if [ -f "$1/CMakeCache.txt" ]; then
+    cmake "${options[@]}"
+  elif ! cmake -G Ninja "${options[@]}"; then
+    # The cache would hold the next try to this compiler, even in a conda environment.
+    rm -f "$1/CMakeCache.txt"
+    return 1
+  fi
 }

@@ -5,7 +5,7 @@
 #include <string>
 #include <string_view>
 
-#include "tcnum/export.h"
+#include "tcnum/names.hpp"
 
 namespace TCNUM_EXPORT tcnum {
 

@@ -1,6 +1,11 @@
 // Printing and parsing. Every value in tcnum has a to_string; an enum gets one by listing its names.
 #pragma once
 
+// Every header that needs C++20 starts here. A missing file stops the compiler at once, and #error does not.
+#if __cplusplus < 202002L
+#include "tcnum needs C++20: compile with -std=c++20 or later"
+#endif
+
 #include <cstddef>
 #include <iosfwd>
 #include <span>

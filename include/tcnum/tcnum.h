@@ -27,7 +27,7 @@ TCNUM_EXPORT const char* tcnum_last_error(void);
  * effect, or scales whose layout was guessed. Empty if there is nothing. Valid until its next product. */
 TCNUM_EXPORT const char* tcnum_last_warning(void);
 
-/* Such as "0.1.0". */
+/* Such as "0.2.0". */
 TCNUM_EXPORT const char* tcnum_version(void);
 
 /* A unit, a schedule and a way of running them. */

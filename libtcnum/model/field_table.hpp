@@ -22,10 +22,10 @@ void read(std::string_view text, T& value) {
       fail(quoted(text), " is not ", std::is_signed_v<T> ? "a " : "an unsigned ", 8 * sizeof(T),
            "-bit integer");
     value = *number;
-  } else if constexpr (std::is_floating_point_v<T>) {
-    const char* end = text.data() + text.size();
-    const auto [stop, error] = std::from_chars(text.data(), end, value);
-    if (error != std::errc{} || stop != end) fail(quoted(text), " is not a number");
+  } else if constexpr (std::is_same_v<T, double>) {
+    const auto number = parse_real(text);
+    if (!number) fail(quoted(text), " is not a number");
+    value = *number;
   } else if constexpr (std::is_same_v<T, Format>) {
     value = parse_format(text);
   } else if constexpr (NamedEnum<T>) {

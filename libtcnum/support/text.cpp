@@ -2,6 +2,14 @@
 
 #include <algorithm>
 #include <array>
+#include <cerrno>
+#include <cfenv>
+#include <clocale>
+#include <cmath>
+#include <cstdlib>
+#if __has_include(<xlocale.h>)
+#include <xlocale.h>
+#endif
 
 namespace tcnum {
 namespace detail {
@@ -9,6 +17,23 @@ namespace detail {
 std::string shortest(double value) {
   std::array<char, 32> digits{};
   return {digits.data(), std::to_chars(digits.data(), digits.data() + digits.size(), value).ptr};
+}
+
+// libc++ has std::from_chars for doubles only from version 20.
+std::optional<double> parse_real(std::string_view text) {
+  static const auto c_locale = newlocale(LC_ALL_MASK, "C", nullptr);
+  const std::string digits(text);
+  char* stop = nullptr;
+  // The C library may read the mode from the x87 unit, which FloatEnvironment leaves alone.
+  std::fenv_t callers{};
+  std::fegetenv(&callers);
+  std::fesetenv(FE_DFL_ENV);
+  errno = 0;
+  const double value = strtod_l(digits.c_str(), &stop, c_locale);
+  const bool out_of_range = errno == ERANGE && (value == 0 || std::isinf(value));
+  std::fesetenv(&callers);
+  if (digits.empty() || stop != digits.c_str() + digits.size() || out_of_range) return std::nullopt;
+  return value;
 }
 
 std::string folded(std::string_view name) {

@@ -81,6 +81,9 @@ std::string quoted(std::string_view text);
 /// the left or the right; the last one serves any further columns.
 std::string lay_out_columns(const std::vector<std::vector<std::string>>& lines, std::string_view sides);
 
+/// The whole of `text` as the nearest double, in any locale and rounding mode. Nothing if it is out of range.
+std::optional<double> parse_real(std::string_view text);
+
 /// The whole of `text` as an integer, in decimal or after "0x".
 template <class Integer>
 std::optional<Integer> parse_integer(std::string_view text) {

@@ -6,7 +6,6 @@ if(NOT TCNUM_REFERENCE_BLAS OR NOT TCNUM_REFERENCE_LAPACK)
   message(STATUS "The reference BLAS and LAPACK were not found, so the drop-in BLAS will not be tested")
   return()
 endif()
-find_package(nlohmann_json 3.10 REQUIRED)
 
 # Linked ahead of the reference libraries, as a user would link it.
 tcnum_add_tests(blas tcnum_test_support tcnum::blas ${TCNUM_REFERENCE_LAPACK} ${TCNUM_REFERENCE_BLAS})

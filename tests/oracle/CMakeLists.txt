@@ -1,6 +1,5 @@
 # The arithmetic once more, on exact numbers. Of the library it uses only plain structs, and Matrix to hold codes.
 find_package(Boost 1.71 CONFIG REQUIRED)
-find_package(PkgConfig REQUIRED)
 pkg_check_modules(TCNUM_ORACLE_MPFR REQUIRED IMPORTED_TARGET mpfr gmp)
 
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)

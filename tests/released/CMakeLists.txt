@@ -1,7 +1,6 @@
 if(NOT TARGET tcnum_cli)
   return()
 endif()
-find_package(nlohmann_json 3.10 REQUIRED)
 
 tcnum_add_tests(released tcnum::io tcnum_test_shell nlohmann_json::nlohmann_json)
 target_compile_definitions(released_tests PRIVATE TCNUM_RELEASED_DIR="${CMAKE_CURRENT_SOURCE_DIR}")

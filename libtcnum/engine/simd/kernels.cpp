@@ -14,8 +14,12 @@
 #include "model/traits.hpp"
 #include "support/float_environment.hpp"
 
+// The kernels need vectors of a fixed size, and instructions that round to an integer whatever the current
+// mode. Every other target is disabled, even those of a later Highway: if -march made one of them the
+// baseline, Highway would leave out these as worse.
+#define TCNUM_TARGETS (HWY_AVX3_DL | HWY_AVX3 | HWY_AVX2 | HWY_SSE4 | HWY_NEON)
+#define HWY_DISABLED_TARGETS (~(TCNUM_TARGETS | HWY_EMU128 | HWY_SCALAR))
 #define HWY_WANT_AVX3_DL 1
-#define HWY_DISABLED_TARGETS (HWY_SSSE3 | HWY_SVE | HWY_SVE2 | HWY_SVE_256 | HWY_SVE2_128)
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "engine/simd/kernels.cpp"
 // clang-format off
@@ -24,9 +28,7 @@
 
 // clang-format on
 
-// The kernels need vectors of a fixed size, and instructions that round to an integer whatever the current
-// mode.
-#if (HWY_TARGET & (HWY_AVX3_DL | HWY_AVX3 | HWY_AVX2 | HWY_SSE4 | HWY_NEON)) != 0 && HWY_HAVE_FLOAT64
+#if (HWY_TARGET & TCNUM_TARGETS) != 0 && HWY_HAVE_FLOAT64
 
 HWY_BEFORE_NAMESPACE();
 namespace tcnum::detail::simd::HWY_NAMESPACE {
@@ -81,6 +83,11 @@ HWY_AFTER_NAMESPACE();
 #endif
 
 #if HWY_ONCE
+#if (HWY_ARCH_X86_64 || HWY_ARCH_ARM_A64) && (HWY_TARGETS & TCNUM_TARGETS) == 0
+#warning \
+    "Highway offers no SIMD target with this compiler and these flags, so only the slow reference will run"
+#endif
+
 namespace tcnum::detail::simd {
 
 std::span<const Kernels> supported_kernels() {
