@@ -32,3 +32,5 @@ dependencies:
   - numpy
   - ml_dtypes
   - safetensors
+  # The site
+  - doxygen

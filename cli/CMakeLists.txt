@@ -14,6 +14,6 @@ target_link_libraries(tcnum_cli PRIVATE
   tcnum::io tcnum::analysis tcnum::hardware CLI11::CLI11 fmt::fmt-header-only nlohmann_json::nlohmann_json ${CMAKE_DL_LIBS})
 
 add_custom_target(catalog_page
-  COMMAND ${CMAKE_COMMAND} -DTCNUM=$<TARGET_FILE:tcnum_cli> -DPAGE=${tcnum_SOURCE_DIR}/docs/catalog.md -DUPDATE=ON
+  COMMAND ${CMAKE_COMMAND} -DTCNUM=$<TARGET_FILE:tcnum_cli> -DPAGE=${tcnum_SOURCE_DIR}/docs/reference/catalog.md -DUPDATE=ON
           -P ${CMAKE_CURRENT_SOURCE_DIR}/CatalogPage.cmake
-  COMMENT "Writing the tables of docs/catalog.md")
+  COMMENT "Writing the tables of docs/reference/catalog.md")

@@ -26,14 +26,15 @@ std::string recorded_command_line = "tcnum";
 std::size_t printable_length(std::string_view text) {
   const auto first = static_cast<unsigned char>(text[0]);
   if (first < 0x80) return first >= 0x20 && first != 0x7F ? 1 : 0;
-  const auto& utf8 = std::use_facet<std::codecvt<char32_t, char, std::mbstate_t>>(std::locale::classic());
+  const auto& utf8 = std::use_facet<std::codecvt<char32_t, char8_t, std::mbstate_t>>(std::locale::classic());
   std::mbstate_t state{};
-  const char* end = nullptr;
+  const auto* start = reinterpret_cast<const char8_t*>(text.data());
+  const char8_t* end = nullptr;
   char32_t c = 0;
   char32_t* written = nullptr;
-  utf8.in(state, text.data(), text.data() + text.size(), end, &c, &c + 1, written);
+  utf8.in(state, start, start + text.size(), end, &c, &c + 1, written);
   const bool reorders_text = (c >= 0x2028 && c <= 0x202E) || (c >= 0x2066 && c <= 0x2069);
-  return c < 0xA0 || reorders_text ? 0 : static_cast<std::size_t>(end - text.data());
+  return c < 0xA0 || reorders_text ? 0 : static_cast<std::size_t>(end - start);
 }
 
 std::string escaped(std::string_view text, std::string_view allowed) {

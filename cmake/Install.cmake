@@ -19,7 +19,7 @@ install(FILES fortran/tcnum.f90 TYPE INCLUDE)
 install(FILES LICENSE TYPE DOC)
 
 write_basic_package_version_file(tcnum-config-version.cmake COMPATIBILITY AnyNewerVersion)
-install(FILES cmake/tcnum-config.cmake ${tcnum_BINARY_DIR}/tcnum-config-version.cmake DESTINATION ${package_dir})
+install(FILES cmake/tcnum-config.cmake cmake/Matio.cmake ${tcnum_BINARY_DIR}/tcnum-config-version.cmake DESTINATION ${package_dir})
 
 # Relative to the .pc file itself, so that the installation can be moved.
 file(RELATIVE_PATH pc_to_include ${CMAKE_INSTALL_FULL_LIBDIR}/pkgconfig ${CMAKE_INSTALL_FULL_INCLUDEDIR})
@@ -39,5 +39,5 @@ install_pc(tcnum_blas "" "-Wl,--no-as-needed -ltcnum_blas" "")
 install_pc(tcnum_blas64 "" "-Wl,--no-as-needed -ltcnum_blas64" "")
 # The components are static, and use parts of the core that libtcnum.so does not export.
 install_pc(tcnum_analysis "libhwy mpfr gmp" "-ltcnum_analysis \${libdir}/libtcnum.a -ldl -pthread" "")
-install_pc(tcnum_io "tcnum_analysis libzip zlib matio" -ltcnum_io "")
+install_pc(tcnum_io "tcnum_analysis libzip zlib" "-ltcnum_io -lmatio" "")
 install_pc(tcnum_hardware tcnum_io -ltcnum_hardware "")

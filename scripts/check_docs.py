@@ -1,27 +1,44 @@
-"""Runs the code blocks of README.md and docs/ as they are printed.
+"""Runs the code blocks of the documentation as they are printed, and compares what they print.
 
-Each page's blocks run in order in a scratch folder that has links to data/, examples/ and scripts/. A page's
-Python blocks share their variables. A C or C++ block is compiled and run if it has a main function. A comment
-on the line before a block changes that: `<!-- not run: REASON -->`, or `<!-- status: N -->` for the exit
-status of its last command.
+A page's blocks run in order in a scratch folder that has links to data/, examples/ and scripts/, with the
+build installed and on the paths. Its Python blocks share their variables. A C or C++ block is compiled and
+run if it has a main function. A block marked `output` must be all that the block before it printed, to both
+streams; `...` there stands for any text.
+
+A comment on the line before a block changes what happens to it:
+
+    <!-- not run: REASON -->
+    <!-- status: N -->        the exit status of its last command
+    <!-- file: NAME -->       it is saved under that name, for later blocks to use
 
 Usage: check_docs.py BUILD_FOLDER [PAGE...], with a Python that has tcnum.
 """
 
+import contextlib
+import doctest
+import io
 import os
 import re
 import subprocess
 import sys
 import tempfile
-from concurrent.futures import ThreadPoolExecutor
+import traceback
+from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
 CHECKOUT = Path(__file__).resolve().parent.parent
 BLOCK = re.compile(
-    r"(?:^<!-- (?P<note>[^\n]*) -->\n+)?^```(?P<language>\w+)\n(?P<code>.*?)^```$", re.M | re.S
+    r"(?:^<!-- (?P<note>not run|status|file): (?P<value>[^\n]*) -->\n+)?"
+    r"^```(?P<language>\w+)\n(?P<code>.*?)^```$",
+    re.M | re.S,
 )
-LINK = re.compile(r"\]\((?!https?:|#)([^)#\s]+)")
+COMPILE = "{} $(pkg-config --cflags --libs {}) -o program && ./program"
+SHELL_COMMANDS = {
+    "sh": "source {}",
+    "c": COMPILE.format("cc {}", "tcnum_full"),
+    "cpp": COMPILE.format("c++ -std=c++20 {}", "tcnum_hardware"),
+}
 
 
 @dataclass
@@ -29,99 +46,102 @@ class Block:
     line: int
     language: str
     code: str
-    status: int
+    note: str | None
+    value: str
+
+    @property
+    def runs(self) -> bool:
+        is_program = self.language in ("c", "cpp") and "int main(" in self.code
+        return self.note in (None, "status") and (is_program or self.language in ("sh", "python"))
 
 
 def blocks_of(text: str) -> list[Block]:
-    blocks = []
-    for match in BLOCK.finditer(text):
-        note, language, code = match["note"] or "", match["language"], match["code"]
-        runs = language in ("sh", "python") or (language in ("c", "cpp") and "int main(" in code)
-        if runs and not note.startswith("not run:"):
-            status = int(note.removeprefix("status:")) if note.startswith("status:") else 0
-            blocks.append(Block(text.count("\n", 0, match.start("code")), language, code, status))
-    return blocks
+    return [
+        Block(text.count("\n", 0, m.start("code")), m["language"], m["code"], m["note"], m["value"])
+        for m in BLOCK.finditer(text)
+    ]
 
 
-def with_python_joined(blocks: list[Block]) -> list[Block]:
-    """Makes each run of Python blocks one script, which repeats the earlier ones for their variables."""
-    joined: list[Block] = []
-    script = ""
-    for block in blocks:
-        if block.language != "python":
-            joined.append(block)
-            continue
-        # Blank lines keep the page's line numbers.
-        script += "\n" * (block.line - script.count("\n")) + block.code
-        if joined and joined[-1].language == "python":
-            joined.pop()
-        joined.append(Block(block.line, "python", script, 0))
-    return joined
-
-
-def command_for(block: Block, folder: Path, build: Path) -> list[str]:
-    source = folder / f"block_{block.line}.{block.language}"
-    source.write_text(block.code)
+def run(block: Block, variables: dict[str, object]) -> tuple[int, str]:
+    """Returns the block's exit status and what it printed."""
+    source = Path(f"block_{block.line}.{block.language}").resolve()
+    # Blank lines keep the page's line numbers in messages.
+    source.write_text("\n" * block.line + block.code)
     if block.language == "python":
-        return [sys.executable, str(source)]
-    if block.language == "sh":
-        return ["bash", "-e", "-o", "pipefail", str(source)]
-    archives = " ".join(f"{build}/libtcnum/libtcnum_{name}.a" for name in ("hardware", "io", "analysis"))
-    compiler = "c++ -std=c++20" if block.language == "cpp" else "cc"
-    system = "-lhwy -lzip -lz -lmatio -lmpfr -lgmp -lstdc++ -lm -ldl -pthread"
-    libraries = f"{archives} {build}/libtcnum/libtcnum.a {system}"
-    return ["bash", "-c", f"{compiler} -I{CHECKOUT}/include {source} {libraries} -o program && ./program"]
+        with contextlib.redirect_stdout(io.StringIO()) as printed, contextlib.redirect_stderr(printed):
+            try:
+                exec(compile(source.read_text(), source, "exec"), variables)
+            except Exception:
+                return 1, printed.getvalue() + traceback.format_exc()
+        return 0, printed.getvalue()
+    done = subprocess.run(
+        ["bash", "-e", "-o", "pipefail", "-c", SHELL_COMMANDS[block.language].format(source.name)],
+        stdin=subprocess.DEVNULL,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        text=True,
+        errors="replace",
+        timeout=600,
+    )
+    return done.returncode, done.stdout
 
 
-def check_page(page: Path, build: Path) -> tuple[int, list[str]]:
-    """Returns how many blocks ran, and what went wrong."""
-    text = page.read_text()
-    prose = BLOCK.sub("", text)
-    failures = [f"{page}: no file {to}" for to in LINK.findall(prose) if not (page.parent / to).exists()]
-    environment = {
-        **os.environ,
-        "PATH": f"{build}/bin:{Path(sys.executable).parent}:{os.environ['PATH']}",
-        "MPLBACKEND": "Agg",
-    }
-    blocks = blocks_of(text)
-    with tempfile.TemporaryDirectory() as scratch:
-        folder = Path(scratch)
+def matches(shown: str, printed: str) -> bool:
+    wanted, got = (re.sub(r" +$", "", text, flags=re.M) for text in (shown, printed))
+    return doctest.OutputChecker().check_output(wanted, got, doctest.ELLIPSIS | doctest.DONT_ACCEPT_TRUE_FOR_1)
+
+
+def check_page(page: Path) -> list[str]:
+    """Returns what went wrong."""
+    failures = []
+    variables: dict[str, object] = {"__name__": "__main__"}
+    printed = None
+    with tempfile.TemporaryDirectory() as scratch, contextlib.chdir(scratch):
+        sys.path.append(scratch)  # A page may import the files that it saves.
         for name in ("data", "examples", "scripts"):
-            (folder / name).symlink_to(CHECKOUT / name)
-        for block in with_python_joined(blocks):
-            done = subprocess.run(
-                command_for(block, folder, build),
-                cwd=folder,
-                env=environment,
-                stdin=subprocess.DEVNULL,
-                capture_output=True,
-                text=True,
-                errors="replace",
-                timeout=600,
-            )
-            if done.returncode != block.status:
-                output = (done.stdout + done.stderr)[-1500:]
-                failures.append(
-                    f"{page}:{block.line}: status {done.returncode}, not {block.status}\n{output}"
-                )
-    return len(blocks), failures
+            Path(name).symlink_to(CHECKOUT / name)
+        for block in blocks_of(page.read_text()):
+            place = f"{page}:{block.line}"
+            if block.language == "output" and printed is None:
+                failures.append(f"{place}: no block ran before this output")
+            elif block.language == "output" and not matches(block.code, printed or ""):
+                failures.append(f"{place}: the block before printed this instead:\n{printed}")
+            elif block.note == "file":
+                Path(block.value).write_text(block.code)
+            printed = None
+            if block.runs:
+                status, printed = run(block, variables)
+                wanted = int(block.value) if block.note == "status" else 0
+                if status != wanted:
+                    failures.append(f"{place}: status {status}, not {wanted}\n{printed[-1500:]}")
+    return failures
+
+
+def install(build: Path, prefix: Path) -> None:
+    """Installs the build, and puts it on the paths of this process and its children."""
+    subprocess.run(["cmake", "--install", build, "--prefix", prefix], check=True, stdout=subprocess.DEVNULL)
+    libraries = next(prefix.rglob("libtcnum.a")).parent
+    os.environ.update(
+        PATH=f"{prefix}/bin:{Path(sys.executable).parent}:{os.environ['PATH']}",
+        PKG_CONFIG_PATH=f"{libraries}/pkgconfig",
+        LD_LIBRARY_PATH=str(libraries),
+        CMAKE_PREFIX_PATH=str(prefix),
+        MPLBACKEND="Agg",
+    )
 
 
 def main() -> int:
-    build = Path(sys.argv[1]).resolve()
-    pages = [Path(name) for name in sys.argv[2:]] or [
-        CHECKOUT / "README.md",
-        *sorted(CHECKOUT.glob("docs/*.md")),
-    ]
-    with ThreadPoolExecutor(os.cpu_count()) as pool:
-        results = list(pool.map(lambda page: check_page(page, build), pages))
-    failures = [failure for _, found in results for failure in found]
-    blocks = sum(count for count, _ in results)
-    print(
-        *failures,
-        f"{blocks} blocks of {len(pages)} pages ran, with {len(failures)} failures",
-        sep="\n",
-    )
+    pages = [Path(name).resolve() for name in sys.argv[2:]]
+    pages = pages or [*CHECKOUT.glob("*.md"), CHECKOUT / "python/README.md", *CHECKOUT.glob("docs/*/*.md")]
+    with tempfile.TemporaryDirectory() as prefix:
+        install(Path(sys.argv[1]), Path(prefix))
+        # Each page gets a fresh interpreter, as its reader would.
+        with ProcessPoolExecutor(max_tasks_per_child=1) as pool:
+            failures = [failure for found in pool.map(check_page, pages) for failure in found]
+    blocks = [block for page in pages for block in blocks_of(page.read_text())]
+    ran, compared = sum(b.runs for b in blocks), sum(b.language == "output" for b in blocks)
+    summary = f"{len(pages)} pages: {ran} blocks ran, {compared} outputs compared, {len(failures)} failures"
+    print(*failures, summary, sep="\n")
     return 1 if failures else 0
 
 

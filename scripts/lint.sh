@@ -4,7 +4,7 @@ set -euo pipefail
 cd "$(dirname "${BASH_SOURCE[0]}")/.."
 source scripts/packages.sh
 
-need_packages "${build_packages[@]}" "${test_packages[@]}" "${benchmark_packages[@]}" clang-format clang-tidy python3-dev python3-venv
+need_packages "${build_packages[@]}" "${test_packages[@]}" "${benchmark_packages[@]}" clang-format clang-tidy "${python_packages[@]}"
 git ls-files -z '*.c' '*.h' '*.cpp' '*.hpp' '*.cu' '*.cuh' | xargs -0 clang-format --dry-run --Werror
 
 # Most of clang-tidy's time goes into the same headers, so it reads each target as one unity source, and all

@@ -3,6 +3,7 @@
 
 build_packages=(g++ cmake ninja-build pkg-config libhwy-dev libmpfr-dev libgmp-dev libzip-dev zlib1g-dev libmatio-dev
   libcli11-dev libfmt-dev nlohmann-json3-dev)
+python_packages=(python3-dev python3-venv)
 test_packages=(libgtest-dev libboost-dev libeigen3-dev gfortran libblas-test liblapack3)
 octave_packages=(octave octave-dev)
 benchmark_packages=(libbenchmark-dev libopenblas-dev liblapack3)
@@ -37,7 +38,7 @@ need_packages() {
   # Highway is the newest of the needs, so a system that has it has the rest.
   highway=$(apt-cache show --no-all-versions libhwy-dev 2>/dev/null | sed -n 's/^Version: //p') || true
   dpkg --compare-versions "$highway" ge 1.0.3 ||
-    point_to_conda "This system's libraries are too old: tcnum needs Highway 1.0.3 or later, and apt has ${highway:-none}."
+    point_to_conda "tcnum needs Highway 1.0.3 or later, and apt offers ${highway:-none}. The system is too old, or cannot reach its packages."
   "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "${missing[@]}" >/dev/null
 }
 

@@ -4,7 +4,8 @@ set -euo pipefail
 cd "$(dirname "${BASH_SOURCE[0]}")/.."
 source scripts/packages.sh
 
-need_packages "${build_packages[@]}"
+# Python's are for the `pip install` that follows in the README.
+need_packages "${build_packages[@]}" "${python_packages[@]}"
 configure build
 cmake --build build --parallel "$(cores)"
 

@@ -53,6 +53,22 @@ build cpp cpp-package
 expect "$from_cpp" cpp-package/consumer
 expect "" cpp-package/components
 
+# shellcheck disable=SC2046
+c++ -std=c++20 "$checkout/tests/consumers/cpp/components.cpp" $(pkg-config --cflags --libs tcnum_hardware) -o components
+expect "" ./components
+
+# An older standard gets one error, which names the cause. The C interface needs no C++20.
+compile_as_cpp17() { c++ -std=c++17 -Iprefix/include -fsyntax-only -x c++ - <<<"#include <tcnum/$1>" 2>&1 | grep error || true; }
+for header in prefix/include/tcnum/*.hpp; do
+  errors=$(compile_as_cpp17 "${header##*/}")
+  [[ -z $errors || ($errors != *$'\n'* && $errors = *"needs C++20"*) ]] || { echo "$errors" >&2 && exit 1; }
+done
+expect "" compile_as_cpp17 full.h
+
+# What is missing is named in one message, which points to the conda environment.
+if cmake -S "$checkout" -B lacking -DCMAKE_DISABLE_FIND_PACKAGE_{hwy,fmt}=ON >lacking.log 2>&1; then exit 1; fi
+expect 3 grep -cE '^ *(Highway 1|fmt 8|conda env create)' lacking.log
+
 # A program that only multiplies needs none of the components' dependencies.
 build cpp cpp-sources -DTCNUM_SOURCES="$checkout" -DTCNUM_CUDA=OFF -DCMAKE_UNITY_BUILD=ON \
   -DCMAKE_DISABLE_FIND_PACKAGE_{PkgConfig,nlohmann_json,CLI11,fmt}=ON --no-warn-unused-cli

@@ -71,6 +71,10 @@ install_into from-wheel repaired/*.whl
 check_installation from-wheel
 check_libraries_are_carried from-wheel
 
+step "Install the wheel with --target"
+tools/bin/pip install --quiet --no-compile --no-deps --target target repaired/*.whl
+PYTHONPATH=$scratch/target target/bin/tcnum verify "$checkout/data/h100/wgmma.m64n8k16.f32.bf16.bf16.safetensors"
+
 step "Install from git"
 TMPDIR=$scratch CCACHE_BASEDIR=$scratch SKBUILD_BUILD_DIR=build install_into from-git --no-cache-dir "git+file://$checkout"
 check_installation from-git
@@ -93,6 +97,11 @@ if [ -n "${TCNUM_OPTIONAL_ENV:-}" ]; then
   [ -d "$TCNUM_OPTIONAL_ENV" ] || install_into "$TCNUM_OPTIONAL_ENV" torch==2.11 transformers==5.27.1 mmasim
   site_packages "$TCNUM_OPTIONAL_ENV" >"$(site_packages from-wheel)/optional.pth"
   PATH=$PATH:$TCNUM_OPTIONAL_ENV/bin
+
+  step "Replay networks with the installation from git"
+  install_into from-git pytest
+  site_packages "$TCNUM_OPTIONAL_ENV" >"$(site_packages from-git)/optional.pth"
+  from-git/bin/pytest --quiet -p no:cacheprovider "$checkout/python/tests/test_networks.py::test_a_network_has_the_cards_logits"
 fi
 
 step "pytest"

@@ -1,5 +1,6 @@
-// Forward attention, bit for bit as a fused kernel computes it on a unit. docs/attention.md has the rules in
-// full. What <tcnum/matmul.hpp> says of threads, the floating-point environment and errors holds here too.
+// Forward attention, bit for bit as a fused kernel computes it on a unit. docs/reference/attention.md has the
+// rules in full. What <tcnum/matmul.hpp> says of threads, the floating-point environment and errors holds
+// here too.
 #pragma once
 
 #include <limits>

@@ -1,4 +1,4 @@
-// What libtcnum_blas shares with a program that starts others on it, as `tcnum run` does. docs/blas.md
+// What libtcnum_blas shares with a program that starts others on it, as `tcnum run` does. docs/guides/blas.md
 // describes the library, whose routines are declared by any BLAS's own headers.
 #pragma once
 

@@ -1,4 +1,4 @@
-// A-priori bounds on the error of matmul(), for any unit and schedule. docs/bounds.md derives them.
+// A-priori bounds on the error of matmul(), for any unit and schedule. docs/reference/bounds.md derives them.
 // Part of tcnum::analysis.
 #pragma once
 

@@ -131,7 +131,7 @@ using Activation = std::function<void(std::span<double> values)>;
 /// One of relu, leaky-relu, relu2, gelu, gelu-tanh, silu, sigmoid and tanh.
 Activation find_activation(std::string_view name);
 
-/// Judges `actual` against matmul(), as docs/checking.md describes. Its format is the output's, unless
+/// Judges `actual` against matmul(), as docs/guides/checking.md describes. Its format is the output's, unless
 /// `schedule.out` names another: then `actual` must hold values of that format, as when a bf16 result was
 /// saved as f32.
 CheckResult check(const MatrixView& actual, const Unit& unit, const Operands& operands,

@@ -1,6 +1,6 @@
 // Forward convolution in one to three dimensions, bit for bit as a kernel computes it on a unit.
-// docs/convolution.md has the rules. What <tcnum/matmul.hpp> says of threads, the floating-point environment
-// and errors holds here too.
+// docs/reference/convolution.md has the rules. What <tcnum/matmul.hpp> says of threads, the floating-point
+// environment and errors holds here too.
 #pragma once
 
 #include <optional>

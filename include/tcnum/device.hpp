@@ -1,5 +1,5 @@
 // Real matrix units. Part of tcnum::hardware, which builds without CUDA and starts without a driver;
-// docs/hardware.md is its manual.
+// docs/guides/hardware.md is its manual.
 #pragma once
 
 #include <memory>

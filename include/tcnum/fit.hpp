@@ -1,5 +1,5 @@
-// Infers the arithmetic of an unknown unit from its results. In tcnum::analysis; docs/fitting.md is the
-// manual.
+// Infers the arithmetic of an unknown unit from its results. In tcnum::analysis; docs/guides/fitting.md is
+// the manual.
 #pragma once
 
 #include <optional>

@@ -1,4 +1,4 @@
-// Directed inputs that expose a unit's arithmetic. In tcnum::analysis; docs/fitting.md describes them.
+// Directed inputs that expose a unit's arithmetic. In tcnum::analysis; docs/guides/fitting.md describes them.
 #pragma once
 
 #include <cstdint>

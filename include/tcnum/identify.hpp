@@ -54,7 +54,7 @@ struct Identification {
   friend bool operator==(const Identification&, const Identification&) = default;
 };
 
-/// Searches the catalog and the schedules of docs/checking.md. `actual` is read as check() reads it.
+/// Searches the catalog and the schedules of docs/guides/checking.md. `actual` is read as check() reads it.
 Identification identify(const MatrixView& actual, const Operands& operands, const Clues& clues = {},
                         const Execution& execution = {});
 

@@ -1,4 +1,4 @@
-// Matrices in files. Part of tcnum::io; docs/files.md has the formats and the limits.
+// Matrices in files. Part of tcnum::io; docs/reference/files.md has the formats and the limits.
 #pragma once
 
 #include <filesystem>

@@ -1,5 +1,5 @@
-// The arithmetic of one block, d = c + a[0]*b[0] + ... + a[L-1]*b[L-1]. docs/arithmetic.md has the rules in
-// full.
+// The arithmetic of one block, d = c + a[0]*b[0] + ... + a[L-1]*b[L-1]. docs/reference/arithmetic.md has the
+// rules in full.
 //
 // The *tag* of an operand is its exponent, or its format's least for a subnormal or zero. A product's tag is
 // the sum of its factors' tags, scales included; a zero product has none.

@@ -1,4 +1,4 @@
-// Units as JSON. Part of tcnum::io; docs/models.md has the fields.
+// Units as JSON. Part of tcnum::io; docs/guides/models.md has the fields.
 #pragma once
 
 #include <filesystem>

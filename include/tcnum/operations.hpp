@@ -1,5 +1,6 @@
 // The steps of a network between its products, as PyTorch 2.11's CUDA kernels order and round them, and the
-// special function unit on whole arrays. They were measured on an H100. docs/operations.md lists them.
+// special function unit on whole arrays. They were measured on an H100. docs/reference/operations.md lists
+// them.
 //
 // Values are widened to f32, and rounded to nearest even as they are stored. What <tcnum/matmul.hpp> says of
 // threads, the floating-point environment and errors holds here too.

@@ -1,5 +1,5 @@
-// Which unit a vendor's library gives a call, and in which order it sums. docs/profiles.md says how this was
-// measured, and how often it is right.
+// Which unit a vendor's library gives a call, and in which order it sums. docs/guides/profiles.md says how
+// this was measured, and how often it is right.
 #pragma once
 
 #include <memory>
@@ -201,7 +201,8 @@ class Profile {
   /// A call that the profile lacks is assumed to get the commonest order of calls like it.
   ConvolutionPrediction predict_convolution(const ConvolutionCall& call) const;
 
-  // What a program needs to make a profile. Each text is as docs/profiles.md describes it for the file.
+  // What a program needs to make a profile. Each text is as docs/guides/profiles.md describes it for the
+  // file.
 
   std::string habits() const;
   /// Those of this profile, and then those of every shipped one.

@@ -1,4 +1,4 @@
-// Profiles as JSON. Part of tcnum::io; docs/profiles.md has the format.
+// Profiles as JSON. Part of tcnum::io; docs/guides/profiles.md has the format.
 #pragma once
 
 #include <filesystem>

@@ -1,4 +1,5 @@
-// Matrices of ordinary numbers as codes and block scales, and back. docs/quantizing.md has the rules in full.
+// Matrices of ordinary numbers as codes and block scales, and back. docs/guides/quantizing.md has the rules
+// in full.
 #pragma once
 
 #include <cstdint>

@@ -1,4 +1,4 @@
-// Quantized operands in a file. Part of tcnum::io; docs/quantizing.md has the tensors.
+// Quantized operands in a file. Part of tcnum::io; docs/guides/quantizing.md has the tensors.
 #pragma once
 
 #include <filesystem>

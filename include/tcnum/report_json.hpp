@@ -1,5 +1,5 @@
-// The reports of check(), identify() and explain() as JSON. Part of tcnum::io; docs/checking.md lists the
-// keys.
+// The reports of check(), identify() and explain() as JSON. Part of tcnum::io; docs/guides/checking.md lists
+// the keys.
 #pragma once
 
 #include <span>

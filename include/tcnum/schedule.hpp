@@ -1,5 +1,5 @@
-// What a kernel does around the instruction. A schedule changes bits. docs/schedules.md has the rules in
-// full.
+// What a kernel does around the instruction. A schedule changes bits. docs/reference/schedules.md has the
+// rules in full.
 #pragma once
 
 #include <cstdint>
@@ -47,7 +47,7 @@ enum class EpilogueOrder : std::uint8_t {
 };
 
 /// How a precise product is made on an imprecise unit: each operand is cut into *words* in the unit's format,
-/// and the unit multiplies pairs of words. docs/multiword.md gives each scheme's steps.
+/// and the unit multiplies pairs of words. docs/guides/multiword.md gives each scheme's steps.
 enum class MultiwordScheme : std::uint8_t {
   // These three take any format and any number of words, and are those of tcnum::Accumulate.
   inside,

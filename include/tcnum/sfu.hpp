@@ -1,5 +1,5 @@
 // The special function unit of an NVIDIA GPU, as it was measured on an H100. Each function is the PTX
-// instruction NAME.approx.ftz.f32; tanh has no .ftz. docs/operations.md has the rules.
+// instruction NAME.approx.ftz.f32; tanh has no .ftz. docs/reference/operations.md has the rules.
 //
 // But in tanh, a subnormal operand or result counts as a zero of its sign. Every NaN is 0x7FFFFFFF. The
 // floating-point environment has no effect. For whole arrays, apply_operation() in <tcnum/operations.hpp> is

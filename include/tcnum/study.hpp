@@ -1,5 +1,5 @@
-// Ready-made experiments on rounding errors: a name and options in, a table out. docs/laboratory.md describes
-// each. Part of tcnum::analysis.
+// Ready-made experiments on rounding errors: a name and options in, a table out. docs/guides/laboratory.md
+// describes each. Part of tcnum::analysis.
 #pragma once
 
 #include <cstdint>

@@ -126,9 +126,9 @@ TCNUM_EXPORT tcnum_status tcnum_dot(const tcnum_context* context, int64_t k, con
                                     const uint64_t* b, uint64_t c, uint64_t* d);
 
 /* Rounds each element of `x` to `format`, and stores it in `y`, whose own format must hold every value of
- * that one. If `format` is NULL, it is that of `y`. `options` may be NULL, or such as "--rounding stochastic
- * --seed 7
- * --overflow saturate"; the default is to nearest even. `y` may overlap `x`. */
+ * that one. If `format` is NULL, it is that of `y`. `options` may be NULL, or such as
+ * "--rounding stochastic --seed 7 --overflow saturate"; the default is to nearest even. `y` may overlap `x`.
+ */
 TCNUM_EXPORT tcnum_status tcnum_round(const tcnum_matrix* x, const char* format, const char* options,
                                       const tcnum_matrix* y);
 
@@ -139,8 +139,8 @@ typedef struct tcnum_instruction {
   const char* name;
   const char *a_format, *b_format, *acc_format;
   const char* scale_format; /* Empty if the instruction has no block scales. */
-  const char* sparsity;     /* "dense", "2:4" or "1:2". */
-  const char* evidence;     /* "measured", "vectors", "reported" or "disputed". */
+  const char* sparsity;     /* "dense", "2:4", "1:2" or "4:8". */
+  const char* evidence;     /* "measured", "vectors", "reported", "disputed" or "assumed". */
   int64_t m, n, k;
 } tcnum_instruction;
 

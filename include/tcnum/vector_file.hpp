@@ -1,5 +1,5 @@
 // Golden vectors: operands, and the results that a GPU or a model gave for them. Part of tcnum::io;
-// docs/files.md has the format.
+// docs/reference/files.md has the format.
 #pragma once
 
 #include <cstdint>

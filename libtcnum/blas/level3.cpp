@@ -1,4 +1,4 @@
-// Every routine as products on the unit. docs/blas.md states these steps.
+// Every routine as products on the unit. docs/guides/blas.md states these steps.
 #include "blas/level3.hpp"
 
 #include <algorithm>

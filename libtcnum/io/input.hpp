@@ -1,4 +1,5 @@
-// The bytes that readers read, and the limits that they hold them to. docs/files.md lists the limits.
+// The bytes that readers read, and the limits that they hold them to. docs/reference/files.md lists the
+// limits.
 #pragma once
 
 #include <cstdint>

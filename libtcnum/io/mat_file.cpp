@@ -35,8 +35,9 @@ using MatVariable = std::unique_ptr<matvar_t, void (*)(matvar_t*)>;
 thread_local std::string complaint;
 
 void start_listening() {
+  // The message is const only in newer versions of matio.
   [[maybe_unused]] static const int done =
-      Mat_LogInitFunc("tcnum", [](int /*level*/, char* message) { complaint = message; });
+      Mat_LogInitFunc("tcnum", [](int /*level*/, auto* message) { complaint = message; });
   complaint.clear();
 }
 

@@ -1,4 +1,4 @@
-// Every rule of docs/schedules.md, stated once.
+// Every rule of docs/reference/schedules.md, stated once.
 #include <algorithm>
 #include <utility>
 

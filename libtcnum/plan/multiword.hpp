@@ -1,4 +1,4 @@
-// A multiword scheme, spelled out for one unit. docs/multiword.md gives each scheme's steps.
+// A multiword scheme, spelled out for one unit. docs/guides/multiword.md gives each scheme's steps.
 #pragma once
 
 #include <memory>

@@ -1,4 +1,4 @@
-// The ways of summing, each as docs/arithmetic.md states it.
+// The ways of summing, each as docs/reference/arithmetic.md states it.
 #include "reference/summation.hpp"
 
 #include <array>

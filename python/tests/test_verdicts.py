@@ -217,3 +217,12 @@ def test_the_command_broadcasts_names_the_cause_and_saves_the_mask(tmp_path):
     assert "activation is missing" in run("check AB --actual d.npy --activation relu").stdout
     assert "do not broadcast" in run("matmul AB x.npz:c").stderr
     assert run("check AB --actual d.npy --save-mask d.npy").returncode == 2
+
+
+def test_a_factor_of_one_is_no_cause():
+    unit = tcnum.find_instruction("A100", "bf16").replace({"accumulation.rounding": "rne"}, alignment_bits=20)
+    vectors = tcnum.generate(unit=unit)
+    operands = vectors.a, vectors.b, vectors.c
+    result = tcnum.check(tcnum.matmul(*operands, unit=unit.replace(alignment_bits=19)), *operands, unit=unit)
+    assert result.verdict == "wrong"
+    assert "times the right one" not in str(result)

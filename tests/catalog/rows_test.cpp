@@ -1,5 +1,5 @@
-// The catalog's rows, held to the figures and rules of docs/arithmetic.md. Those that no vector tests have no
-// other guard.
+// The catalog's rows, held to the figures and rules of docs/reference/arithmetic.md. Those that no vector
+// tests have no other guard.
 #include <cmath>
 
 #include "support/assertions.hpp"

@@ -5,5 +5,5 @@ endif()
 tcnum_add_tests(cli tcnum::io tcnum_test_shell nlohmann_json::nlohmann_json)
 
 add_test(NAME catalog_page
-  COMMAND ${CMAKE_COMMAND} -DTCNUM=$<TARGET_FILE:tcnum_cli> -DPAGE=${tcnum_SOURCE_DIR}/docs/catalog.md
+  COMMAND ${CMAKE_COMMAND} -DTCNUM=$<TARGET_FILE:tcnum_cli> -DPAGE=${tcnum_SOURCE_DIR}/docs/reference/catalog.md
           -P ${tcnum_SOURCE_DIR}/cli/CatalogPage.cmake)

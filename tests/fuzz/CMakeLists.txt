@@ -1,7 +1,7 @@
 tcnum_add_tests(fuzz_corpus tcnum::io tcnum_test_support)
 target_compile_definitions(fuzz_corpus_tests PRIVATE TCNUM_CORPUS_DIR="${CMAKE_CURRENT_SOURCE_DIR}/corpus")
 
-# With Clang and -DTCNUM_SANITIZE=address,undefined,fuzzer-no-link. docs/files.md shows how to run it.
+# With Clang and -DTCNUM_SANITIZE=address,undefined,fuzzer-no-link. CONTRIBUTING.md shows how to run it.
 if(TCNUM_SANITIZE MATCHES "fuzzer-no-link")
   add_executable(tcnum_fuzz libfuzzer/entry.cpp targets.cpp)
   tcnum_configure_target(tcnum_fuzz)

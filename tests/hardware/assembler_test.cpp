@@ -114,8 +114,8 @@ class Candidates {
     }
     for (const auto& [m, n] : {std::pair{16, 16}, {32, 8}, {8, 32}, {8, 8}}) {
       const bool is_f16 = a == "f16";
-      // docs/catalog.md lists these as absent. Some targets take them, and others blame innocent lines for
-      // them.
+      // docs/reference/catalog.md lists these as absent. Some targets take them, and others blame innocent
+      // lines for them.
       const bool is_undocumented = (a == "f64" || bits == 4) && m * n > 64;
       if (a[0] == 'e' || is_undocumented) continue;
       statements.push_back({concat("wmma.mma.sync.aligned.row.col.m", m, "n", n, "k", k, ".", d,

@@ -2,6 +2,8 @@
 
 #include <gtest/gtest.h>
 
+#include <cfenv>
+
 #include "io/plain_text.hpp"
 #include "support/assertions.hpp"
 #include "support/units.hpp"
@@ -30,6 +32,19 @@ TEST(Options, GiveBackEverySchedule) {
     const Schedule schedule = random_schedule(random, find_instruction("H100", f16), 200);
     ASSERT_EQ(choose_schedule(parse_options(to_options(schedule))), schedule);
   }
+}
+
+TEST(Options, ReadARealToNearestInEveryRoundingMode) {
+  for (const int mode : {FE_UPWARD, FE_DOWNWARD, FE_TONEAREST}) {
+    std::fesetround(mode);
+    const Schedule schedule = choose_schedule(options_from("--alpha 0.1 --beta 0.3"));
+    EXPECT_EQ(std::fegetround(), mode);
+    EXPECT_EQ(schedule.alpha, 0x1.999999999999ap-4);
+    EXPECT_EQ(schedule.beta, 0x1.3333333333333p-2);
+  }
+  EXPECT_EQ(choose_schedule(options_from("--alpha 5e-324")).alpha, 0x1p-1074);
+  for (const std::string text : {"1e999", "1e-999", "1,5", "2x"})
+    EXPECT_TRUE(refuses_options("--alpha " + text, {"is not a number"}));
 }
 
 TEST(Options, OverrideAPresetWhereverTheyStand) {

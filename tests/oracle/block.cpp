@@ -1,4 +1,4 @@
-// One block, by the rules of docs/arithmetic.md and in its notation.
+// One block, by the rules of docs/reference/arithmetic.md and in its notation.
 #include "oracle/block.hpp"
 
 #include <algorithm>

@@ -243,11 +243,11 @@ class SlipSearch {
     if (ratios.size() < 4 || witnesses_.submission.activation) return;
     std::ranges::sort(ratios);
     const double factor = ratios[ratios.size() / 2];
-    // It is fitted, so it only stands in where no slip does.
-    if (!best_)
-      consider(
-          each_sum([&](const WrongOutput& each) { return factor * each.exact; }),
-          {Kind::factor, concat("the result is ", std::round(factor * 1e4) / 1e4, " times the right one")});
+    const double shown = std::round(factor * 1e4) / 1e4;
+    // It is fitted, so it only stands in where no slip does. A factor of 1 fits any small errors.
+    if (!best_ && shown != 1)
+      consider(each_sum([&](const WrongOutput& each) { return factor * each.exact; }),
+               {Kind::factor, concat("the result is ", shown, " times the right one")});
   }
 
   /// A running total, or the sums of splits, in 16 bits.

@@ -194,7 +194,7 @@ bool truncates_in_floats(const Recipe& recipe, const Fused& fused) {
   const auto is_small = [](const Format& format) {
     return format.max_exponent() <= 16 && format.min_exponent() >= -16;
   };
-  return fused.alignment_bits + std::bit_width(4U * recipe.group + 2) < 23U &&
+  return fused.alignment_bits + static_cast<int>(std::bit_width(4U * recipe.group + 2)) < 23 &&
          recipe.product_precision() <= 22 && !model.scaling && is_small(model.a) && is_small(model.b) &&
          holds(f32, model.accumulation.format) && model.accumulation.rounding == Rounding::rz;
 }

@@ -1,0 +1,76 @@
+"""Lays out the site's sources in a folder: the pages as they are, a menu, and the reference pages.
+
+The menu follows the README's tables, so the order of the pages is stated once.
+
+Usage: stage.py FOLDER
+"""
+
+import itertools
+import re
+import shutil
+import sys
+from collections.abc import Iterable
+from pathlib import Path
+
+CHECKOUT = Path(__file__).resolve().parents[2]
+HEADERS = CHECKOUT / "include/tcnum"
+PYTHON_MODULES = ["tcnum", "tcnum.testing", "tcnum.sfu", "tcnum.torch", "tcnum.triton", "tcnum.plots"]
+
+
+def title(text: str) -> str:
+    return f"{text}\n{'=' * len(text)}\n\n"
+
+
+def contents(names: Iterable[str]) -> str:
+    return ".. toctree::\n   :maxdepth: 1\n\n" + "".join(f"   {name}\n" for name in names)
+
+
+def header_page(header: Path) -> str:
+    """The header's opening comment, and then its declarations."""
+    opening = itertools.takewhile(lambda line: not line.startswith("#"), header.read_text().splitlines())
+    text = "\n".join(re.sub(r"^(// ?|/\* | \* ?)| \*/$", "", line) for line in opening)
+    text = re.sub(r"docs/(\S+)\.md", r":doc:`../\1`", text)
+    return f"{title(f'<tcnum/{header.name}>')}{text}\n\n.. doxygenfile:: {header.name}\n"
+
+
+def reference_pages() -> dict[str, str]:
+    cpp, c = sorted(HEADERS.glob("*.hpp")), [HEADERS / "tcnum.h", HEADERS / "full.h"]
+    return {
+        "cpp": title("C++") + contents(header.name for header in cpp),
+        "c": title("C") + contents(header.name for header in c),
+        "python": title("Python") + contents(PYTHON_MODULES),
+        **{header.name: header_page(header) for header in cpp + c},
+        **{name: f"{title(name)}.. automodule:: {name}\n" for name in PYTHON_MODULES},
+    }
+
+
+def menu(readme: str) -> str:
+    groups = {
+        caption: re.findall(r"\]\((\S+)\.md\)", "\n".join(re.findall(r"^\|.*", body, re.M)))
+        for caption, body in re.findall(r"^### (.*)\n((?:[^#].*\n|\n)*)", readme, re.M)
+    }
+    groups["Interfaces"] = ["docs/api/cpp", "docs/api/c", "docs/api/python"]
+    groups["Captures"] = ["data/README", "data/libraries/README"]
+    return "".join(
+        f"\n```{{toctree}}\n:hidden:\n:caption: {caption}\n\n" + "\n".join(pages) + "\n```\n"
+        for caption, pages in groups.items()
+    )
+
+
+def main() -> None:
+    folder = Path(sys.argv[1])
+    shutil.copytree(CHECKOUT / "docs", folder / "docs")
+    # The pages link to these files, and Sphinx offers them as downloads.
+    for name in ("data", "examples", "scripts", "include", "libtcnum", "tests", "benchmarks"):
+        shutil.copytree(CHECKOUT / name, folder / name)
+    for name in ("CONTRIBUTING.md", "CITATION.cff", "LICENSE", "environment.yml"):
+        shutil.copy(CHECKOUT / name, folder)
+    readme = (CHECKOUT / "README.md").read_text()
+    (folder / "README.md").write_text(readme + menu(readme))
+    (folder / "docs/api").mkdir()
+    for name, text in reference_pages().items():
+        (folder / f"docs/api/{name}.rst").write_text(text)
+
+
+if __name__ == "__main__":
+    main()
