@@ -22,6 +22,8 @@ dependencies:
   - nlohmann_json >=3.10
   - cli11 >=2.1
   - fmt >=8
+  # The Fortran module. The system's compiler would not link with the one above.
+  - fortran-compiler
   # The tests
   - gtest
   - libboost-headers

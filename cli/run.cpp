@@ -1,6 +1,7 @@
 // tcnum run: another program, with its BLAS calls on a unit.
 #include <dlfcn.h>
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <cstdio>
 #include <cstdlib>

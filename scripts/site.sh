@@ -13,6 +13,8 @@ CMAKE_ARGS="${CMAKE_ARGS:-} -DTCNUM_CUDA=OFF" SKBUILD_BUILD_DIR=build-site-packa
 
 rm -rf build-site/{xml,source,html}
 doxygen docs/site/Doxyfile
+# Doxygen takes the two dashes of an option for one.
+sed -i.bak 's,<ndash/>,--,g' build-site/xml/*.xml
 build-site/venv/bin/python docs/site/stage.py build-site/source
 build-site/venv/bin/sphinx-build --quiet --fail-on-warning --conf-dir docs/site build-site/source build-site/html
 cp build-site/html/{README,index}.html

@@ -10,12 +10,15 @@ extensions = ["myst_parser", "breathe", "sphinx.ext.autodoc", "sphinx.ext.napole
 root_doc = "README"
 include_patterns = ["*.md", "docs/*/*.md", "docs/api/*.rst", "data/**README.md"]
 default_role = "code"
+smartquotes = False  # It would turn the dashes of an option into one.
 myst_heading_anchors = 3
 
 breathe_projects = {"tcnum": "../../build-site/xml"}
 breathe_default_project = "tcnum"
 breathe_default_members = ("members", "undoc-members")
 breathe_show_include = False
+# Every header opens the same namespace.
+suppress_warnings = ["duplicate_declaration.cpp"]
 cpp_maximum_signature_line_length = 90
 
 autodoc_default_options = {"members": True, "undoc-members": True}

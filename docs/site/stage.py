@@ -33,6 +33,12 @@ def header_page(header: Path) -> str:
     return f"{title(f'<tcnum/{header.name}>')}{text}\n\n.. doxygenfile:: {header.name}\n"
 
 
+def module_page(name: str) -> str:
+    # Both emulators export this class, and Sphinx wants it described once.
+    repeated = "   :exclude-members: Coverage\n" if name == "tcnum.triton" else ""
+    return f"{title(name)}.. automodule:: {name}\n{repeated}"
+
+
 def reference_pages() -> dict[str, str]:
     cpp, c = sorted(HEADERS.glob("*.hpp")), [HEADERS / "tcnum.h", HEADERS / "full.h"]
     return {
@@ -40,14 +46,14 @@ def reference_pages() -> dict[str, str]:
         "c": title("C") + contents(header.name for header in c),
         "python": title("Python") + contents(PYTHON_MODULES),
         **{header.name: header_page(header) for header in cpp + c},
-        **{name: f"{title(name)}.. automodule:: {name}\n" for name in PYTHON_MODULES},
+        **{name: module_page(name) for name in PYTHON_MODULES},
     }
 
 
 def menu(readme: str) -> str:
     groups = {
         caption: re.findall(r"\]\((\S+)\.md\)", "\n".join(re.findall(r"^\|.*", body, re.M)))
-        for caption, body in re.findall(r"^### (.*)\n((?:[^#].*\n|\n)*)", readme, re.M)
+        for caption, body in re.findall(r"^### (.*)\n((?:(?!#).*\n)*)", readme, re.M)
     }
     groups["Interfaces"] = ["docs/api/cpp", "docs/api/c", "docs/api/python"]
     groups["Captures"] = ["data/README", "data/libraries/README"]

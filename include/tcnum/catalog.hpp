@@ -81,11 +81,19 @@ struct Query {
   std::optional<int> scale_block = {};
 };
 
+// The rows last as long as the program, but GCC warns each caller whose argument is a temporary.
+#pragma GCC diagnostic push
+#if __GNUC__ >= 13
+#pragma GCC diagnostic ignored "-Wdangling-reference"
+#endif
+
 /// Throws an Error that says what the GPU has instead.
 const Instruction& find_instruction(std::string_view gpu, const Query& query);
 
 /// The dense instruction that the vendor's libraries use for operands in this format.
 const Instruction& find_instruction(std::string_view gpu, const Format& operands);
+
+#pragma GCC diagnostic pop
 
 std::string to_string(const Instruction& instruction);
 std::string to_string(const Architecture& architecture);

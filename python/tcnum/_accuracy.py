@@ -51,12 +51,12 @@ class Errors(Report):
     Attributes:
         correctly_rounded: The number of outputs that are x rounded to nearest even.
         overflowed: The number where x is finite and d is not. They take no part in the other figures.
-        median_ulps: With `mean_ulps` and `max_ulps`, of |e| in units of the last place of x.
+        median_ulps: With `mean_ulps` and `max_ulps`, of ``|e|`` in units of the last place of x.
         normwise: ``norm(e) / norm(x)``, in the Frobenius norm.
-        componentwise: The largest |e| / s, which is at the index `worst`.
+        componentwise: The largest ``|e| / s``, which is at the index `worst`.
         bias: ``sum(e) / sum(abs(x))``: negative if results tend downward.
         magnitude_bias: ``sum(e * sign(x)) / sum(abs(x))``: negative if they tend toward zero.
-        condition: ``norm(s) / norm(x)``. The largest s / |x| is `max_condition`.
+        condition: ``norm(s) / norm(x)``. The largest ``s / |x|`` is `max_condition`.
     """
 
     outputs: int

@@ -24,7 +24,7 @@ from tcnum._torch_calls import is_product
 
 Arguments: TypeAlias = tuple[Any, ...]
 Keywords: TypeAlias = dict[str, Any]
-WholeOutcome: TypeAlias = Tensor | Callable[[], Tensor] | None
+WholeOutcome: TypeAlias = "Tensor | Callable[[], Tensor] | None"
 
 # PyTorch breaks these up in one way for a CPU and in another for a GPU, so they are taken whole.
 _aten = torch.ops.aten

@@ -20,7 +20,7 @@ from tcnum._formats import as_format
 from tcnum._profiles import settings_of
 
 SAME: Final = "same"
-Outcome: TypeAlias = Tensor | Literal["same"] | None
+Outcome: TypeAlias = 'Tensor | Literal["same"] | None'
 
 _FORMATS = {dtype: as_format(dtype) for dtype in (torch.float32, torch.float16, torch.bfloat16)}
 _HALVES = (torch.float16, torch.bfloat16)
