@@ -26,7 +26,7 @@ dependencies:
   - fortran-compiler
   # The tests
   - gtest
-  - libboost-headers
+  - libboost-devel
   - eigen
   # The Python package
   - python >=3.10

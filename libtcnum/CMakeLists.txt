@@ -43,7 +43,8 @@ if(TCNUM_BUILD_COMPONENTS)
   # io uses the core alone, but its users have always been given tcnum::analysis too.
   add_folders(io io)
   target_link_libraries(tcnum_io
-    PUBLIC tcnum::tcnum INTERFACE tcnum::analysis PRIVATE ${json} PkgConfig::TCNUM_MPFR PkgConfig::TCNUM_FILES tcnum::matio)
+    PUBLIC tcnum::tcnum INTERFACE tcnum::analysis
+    PRIVATE ${json} PkgConfig::TCNUM_MPFR PkgConfig::TCNUM_FILES tcnum::matio Iconv::Iconv)
   add_folders(hardware hardware)
   target_link_libraries(tcnum_hardware PUBLIC tcnum::io PRIVATE ${json})
 endif()

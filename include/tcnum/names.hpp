@@ -3,7 +3,7 @@
 
 // Every header that needs C++20 starts here. A missing file stops the compiler at once, and #error does not.
 #if __cplusplus < 202002L
-#include "tcnum needs C++20: compile with -std=c++20 or later"
+#include <tcnum needs C++20: compile with -std=c++20 or later>
 #endif
 
 #include <cstddef>

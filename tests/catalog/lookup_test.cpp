@@ -1,3 +1,5 @@
+#include <algorithm>
+
 #include "support/assertions.hpp"
 #include "tcnum/catalog.hpp"
 

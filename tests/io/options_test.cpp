@@ -34,17 +34,20 @@ TEST(Options, GiveBackEverySchedule) {
   }
 }
 
-TEST(Options, ReadARealToNearestInEveryRoundingMode) {
+TEST(Fields, ReadARealToNearestInEveryRoundingMode) {
+  Schedule schedule;
   for (const int mode : {FE_UPWARD, FE_DOWNWARD, FE_TONEAREST}) {
     std::fesetround(mode);
-    const Schedule schedule = choose_schedule(options_from("--alpha 0.1 --beta 0.3"));
+    set_field(schedule, "alpha", "0.1");
+    set_field(schedule, "beta", "0.3");
     EXPECT_EQ(std::fegetround(), mode);
     EXPECT_EQ(schedule.alpha, 0x1.999999999999ap-4);
     EXPECT_EQ(schedule.beta, 0x1.3333333333333p-2);
   }
-  EXPECT_EQ(choose_schedule(options_from("--alpha 5e-324")).alpha, 0x1p-1074);
-  for (const std::string text : {"1e999", "1e-999", "1,5", "2x"})
-    EXPECT_TRUE(refuses_options("--alpha " + text, {"is not a number"}));
+  set_field(schedule, "alpha", "5e-324");
+  EXPECT_EQ(schedule.alpha, 0x1p-1074);
+  for (const char* text : {"1e999", "1e-999", "1,5", "2x", ""})
+    EXPECT_TRUE(fails_with([&] { set_field(schedule, "alpha", text); }, {"is not a number"})) << text;
 }
 
 TEST(Options, OverrideAPresetWhereverTheyStand) {
