@@ -82,15 +82,17 @@ void note_evidence(const Instruction& row) {
   static std::set<std::string> noted;
   if (row.evidence < Evidence::reported || !noted.insert(to_string(row)).second) return;
   if (row.evidence == Evidence::reported)
-    return note(to_string(row) +
-                " is only reported: it follows a published description, and no vector tests it");
+    return note(
+        to_string(row) +
+        " is only reported: it follows a published description, and no result from hardware tests it");
   if (row.evidence == Evidence::assumed)
     return note(to_string(row) +
                 " is assumed: no source gives its arithmetic, so it follows the nearest instruction's");
   std::string names;
   for (const Reading& reading : row.readings)
     names += names.empty() ? reading.name + " (the default)" : ", " + reading.name;
-  note(to_string(row) + " is disputed: sources disagree and no vector decides; --reading takes " + names);
+  note(to_string(row) +
+       " is disputed: sources disagree and no result from hardware decides; --reading takes " + names);
 }
 
 void note_evidence(const Schedule& schedule) {

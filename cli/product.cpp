@@ -205,8 +205,11 @@ struct OperandArguments::Files {
 void note_warnings(const Product& product, const Options& options, const Execution& execution,
                    std::string_view used) {
   const Schedule base = product.prediction ? product.schedule : choose_schedule({.preset = options.preset});
+  // A result that is judged brings its own format, and the options of the store depend on that.
+  Schedule schedule = product.schedule;
+  if (product.actual && !schedule.out) schedule.out = product.actual->format();
   for (const Warning& warning :
-       find_warnings(product.unit(), product.operands(), product.schedule, execution, base)) {
+       find_warnings(product.unit(), product.operands(), schedule, execution, base)) {
     const bool was_given =
         std::ranges::count(options.schedule, warning.option, &std::pair<std::string, std::string>::first) > 0;
     const bool is_met = warning.field == used ||

@@ -88,7 +88,9 @@ def run(block: Block, variables: dict[str, object]) -> tuple[int, str]:
 
 def matches(shown: str, printed: str) -> bool:
     wanted, got = (re.sub(r" +$", "", text, flags=re.M) for text in (shown, printed))
-    return doctest.OutputChecker().check_output(wanted, got, doctest.ELLIPSIS | doctest.DONT_ACCEPT_TRUE_FOR_1)
+    return doctest.OutputChecker().check_output(
+        wanted, got, doctest.ELLIPSIS | doctest.DONT_ACCEPT_TRUE_FOR_1
+    )
 
 
 def check_page(page: Path) -> list[str]:

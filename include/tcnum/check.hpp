@@ -97,8 +97,8 @@ struct CheckResult {
   /// Of the wrong outputs, or if there are none, of the differing ones. The largest few, largest first.
   std::vector<Cluster> clusters = {};
 
-  Index proved =
-      0;  ///< Those of `wrong` that no order could give. If there are none, `wrong` is statistical.
+  /// Those of `wrong` that no order could give. If there are none, `wrong` is statistical.
+  Index proved = 0;
   /// The verdict is `rounding`, but the data could not have shown a fault of some size, or comes close to
   /// one.
   bool inconclusive = false;
@@ -112,6 +112,8 @@ struct CheckResult {
   std::vector<Index> wrong_outputs = {};  ///< Their places in row-major order, ascending.
   /// `error_ratio` for each of at most 64 x 64 parts of the result, whose batches lie below each other.
   std::vector<std::vector<double>> heat_map = {};
+  /// Those of `differing` that differ only in the sign of a zero, or in the bits of a NaN.
+  Index same_value = 0;
 
   friend bool operator==(const CheckResult&, const CheckResult&) = default;
 };

@@ -73,6 +73,7 @@ std::string to_json(const CheckResult& result) {
       {"checked", result.checked},
       {"differing", result.differing},
       {"wrong", result.wrong},
+      {"same_value", result.same_value},
       {"loosely_bounded", result.loosely_bounded},
       {"max_ulps", result.max_ulps},
       {"mean_ulps", result.mean_ulps},

@@ -118,7 +118,8 @@ Shape check_shapes(const Unit& unit, const Operands& operands) {
     check_extent("a_index", *operands.a_index, shape.rows, operands.a.shape.columns, " like A");
   } else if (operands.a.shape.columns != k) {
     fail("A is ", operands.a.shape, " and B is ", operands.b.shape, "; A's ", operands.a.shape.columns,
-         " columns must equal B's ", k, " rows");
+         " columns must equal B's ", k, " rows",
+         operands.a.shape.columns == operands.b.shape.columns ? ", so B may need to be transposed" : "");
   }
   if (operands.c) check_repeats_to("C", *operands.c, shape);
   if (operands.bias) check_repeats_to("the bias", *operands.bias, shape);

@@ -81,6 +81,7 @@ class CheckResult(JsonReport):
             kernel that sums in another order, and otherwise ``"wrong"``.
         checked: The number of outputs compared.
         differing: Those whose bits differ.
+        same_value: Those of `differing` that differ only in the sign of a zero, or in the bits of a NaN.
         wrong: Those beyond the bound, and those that stand out where the errors are too large.
         proved: Those of `wrong` that no order could give. If there are none, the verdict is statistical.
         inconclusive: The verdict is ``"rounding"``, but the data could hide a fault.
@@ -104,6 +105,7 @@ class CheckResult(JsonReport):
     worst: Discrepancy | None
     clusters: list[Cluster]
     proved: int = 0
+    same_value: int = 0
     inconclusive: bool = False
     error_ratio: float = 0
     margin: float = 0
@@ -151,7 +153,7 @@ def check(
         **options: As for `matmul`.
     """
     sample = whole("sample", sample)
-    product = Product(gather(a, b, c, options), options, uses=("seed",) if sample else ())
+    product = Product(gather(a, b, c, options), options, uses=("seed",) if sample else (), result=actual)
     view = product.view_result(actual)
     report = _core.check(view, *product.arguments, sample, product.plan.execution, _in_place(activation))
     return adopt_check(report, product.stack, product.shape)

@@ -140,13 +140,16 @@ class Plan:
     lacks_seed: bool
     _warnings: dict[Any, list[tuple[str, str]]] = field(default_factory=dict)
 
-    def warn(self, operands: Operands, shapes: Any, uses: Collection[str] = ()) -> None:
+    def warn(
+        self, operands: Operands, shapes: Any, uses: Collection[str] = (), out: Format | None = None
+    ) -> None:
         """Tell the caller of each keyword that has no effect, but for those that the call itself `uses`."""
         if shapes not in self._warnings:
             if len(self._warnings) > 256:
                 self._warnings.clear()
             schedule = self.schedule
-            found = _core.find_warnings(self.unit, operands, schedule._native, self.execution, schedule._base)
+            storing = schedule if out is None else schedule.replace(out_format=out)
+            found = _core.find_warnings(self.unit, operands, storing._native, self.execution, schedule._base)
             if self.lacks_seed:
                 advice = "so every call draws the same random numbers; in a loop, give a tcnum.SeedStream"
                 found.append(("seed", f"seed was not given, {advice}"))

@@ -148,6 +148,7 @@ class Product(Batch):
         options: Any,
         adopt: Callable[[Array, int], Array] = to_numpy,
         uses: Collection[str] = (),
+        result: Array | None = None,
     ) -> None:
         super().__init__(given, adopt)
         b, a_scale = self.arrays[1], self.arrays[4]
@@ -166,7 +167,9 @@ class Product(Batch):
                 (shape and (1, list(shape), [0] * len(shape)), format)
                 for shape, format in zip(shapes, self.plan.formats, strict=True)
             )
-            self.plan.warn(outlines, shapes, uses)
+            # A result that is judged brings its own format, and the options of the store depend on that.
+            out = None if result is None or self.plan.schedule.out_format else self.view_result(result)[1]
+            self.plan.warn(outlines, (shapes, out), uses, out)
 
     @property
     def operands(self) -> Operands:

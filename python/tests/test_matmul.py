@@ -191,7 +191,7 @@ A, B = normal(2, 3), normal(3, 2)
     [
         ((A, B), {"gpu": None}, "gpu='H100'"),
         ((A, B), {"gpu": "H1000"}, "unknown GPU.*A100"),
-        ((A, A), {}, "3 columns must equal B's 2 rows"),
+        ((A, A), {}, "3 columns must equal B's 2 rows, so B may need to be transposed"),
         ((A, B, A), {}, "C is 2x3"),
         ((A[0, 0], B), {}, "at least one"),
         ((normal(2, 2, 3), normal(3, 3, 2)), {}, r"do not broadcast.*\(2, 2, 3\)"),

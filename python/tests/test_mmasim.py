@@ -1,4 +1,4 @@
-"""Every unit that the mmasim package also has, on directed inputs. docs/reference/evidence.md lists the differences."""
+"""Every unit that mmasim also has, on directed inputs. docs/reference/evidence.md lists the differences."""
 
 import dataclasses
 import re

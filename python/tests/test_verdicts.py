@@ -226,3 +226,24 @@ def test_a_factor_of_one_is_no_cause():
     result = tcnum.check(tcnum.matmul(*operands, unit=unit.replace(alignment_bits=19)), *operands, unit=unit)
     assert result.verdict == "wrong"
     assert "times the right one" not in str(result)
+
+
+def test_the_sign_of_a_zero_is_rounding_in_a_result_saved_wider():
+    a, b = np.zeros((4, 16), np.float16), np.ones((16, 4), np.float16)
+    result = tcnum.check(np.full((4, 4), -0.0), a, b, **H100)
+    assert (result.verdict, result.same_value) == ("rounding", 16)
+    assert "16 of the 16 differ only in the sign of a zero" in str(result)
+
+
+def test_a_truncating_store_does_not_pass_for_a_late_bias():
+    a, b, bias = normal(32, 512, dtype=BF16), normal(512, 48, dtype=BF16), normal(48, dtype=BF16)
+    d = tcnum.matmul(a, b, bias=bias, out_format="bf16", out_rounding="rz", **H100)
+    assert outcome(tcnum.check(d, a, b, bias=bias, **H100)) == ("wrong", "truncating-store")
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("store", [{"epilogue": "late-bias"}, {"out_rounding": "rz"}])
+def test_an_option_of_the_store_has_effect_on_a_narrow_result(store):
+    a, b, bias = normal(8, 64, dtype=BF16), normal(64, 8, dtype=BF16), normal(8, dtype=BF16)
+    d = tcnum.matmul(a, b, bias=bias, out_format="bf16", **store, **H100)
+    assert tcnum.check(d, a, b, bias=bias, **store, **H100).verdict == "exact"

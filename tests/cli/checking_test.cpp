@@ -25,6 +25,15 @@ TEST(CheckCommand, ExitsWith0OnlyIfExactOrAllowed) {
   EXPECT_TRUE(shell.refuses(line + "--sample 0", {"--sample"}));
 }
 
+TEST(CheckCommand, TakesTheStoresOptionsToApplyToTheResultsOwnFormat) {
+  const Outcome outcome = Shell().run(
+      "f=data/libraries/mm32.bf16.128x128x512.safetensors; o='--gpu H100 --out-rounding rz'; "
+      "tcnum matmul $f:a $f:b $o --out bf16 -o d.safetensors && tcnum check $f:a $f:b $o --actual "
+      "d.safetensors");
+  EXPECT_EQ(outcome.status, 0);
+  EXPECT_EQ(outcome.err, "");
+}
+
 TEST(IdentifyCommand, PrintsOptionsToPaste) {
   const Shell shell;
   const std::string found = split_product + "tcnum identify $p --actual $f:d --gpu H100";

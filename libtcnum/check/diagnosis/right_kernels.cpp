@@ -144,10 +144,13 @@ class RivalSearch {
   }
 
   /// The statistics allow for a product that is stored before its addend meets it, but the bound does not.
-  std::optional<Cause> late_addend() const {
+  std::optional<Cause> late_addend() {
     const Operands& operands = design_.operands;
     if (witnesses_.result.margin > 1 || !(operands.c || operands.bias)) return std::nullopt;
+    // A store that truncates errs about as much as two that round.
     Rival rival{design_};
+    rival.schedule.out_rounding = Rounding::rz;
+    if (gives_every_bit(rival)) return std::nullopt;
     rival.schedule = epilogues_of(design_.schedule, operands).back();
     if (operands.c) rival.schedule.epilogue = EpilogueOrder::late_c;
     if (assess(witnesses_.submission, rival).result.verdict == Verdict::wrong) return std::nullopt;

@@ -106,6 +106,8 @@ std::string to_string(const StepShare& share) {
 }
 
 std::string to_string(const Accuracy& accuracy) {
+  if (accuracy.traced == 0)
+    return detail::concat(accuracy.errors, "\n0 traced, so the error is not divided among the steps");
   std::string text = detail::concat(accuracy.errors, "\n", accuracy.traced, " traced: ", accuracy.terms,
                                     " terms, ", accuracy.absorbed, " absorbed, ", accuracy.flushed,
                                     " flushed, ", accuracy.overflows, " overflows");

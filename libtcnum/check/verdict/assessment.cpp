@@ -84,9 +84,10 @@ Assessment assess(const Submission& submission, const KernelDesign& design) {
   const Carrier out(problem.out);
   std::vector<float> scores(expected.size());
   for (std::size_t n = 0; n < scores.size(); ++n) {
-    const double score = std::fabs(out.widen(actual[n]) - expectations[n].value) / expectations[n].deviation;
-    // What the design itself gives is never too far.
-    const double most = actual[n] == expected[n] ? 1.5 : 1e9;
+    const double value = out.widen(actual[n]);
+    const double score = std::fabs(value - expectations[n].value) / expectations[n].deviation;
+    // What the design itself gives is never too far, whatever the sign of a zero or the bits of a NaN.
+    const double most = alike(value, out.widen(expected[n])) ? 1.5 : 1e9;
     scores[n] = std::isinf(expectations[n].deviation) ? -1 : static_cast<float>(score < most ? score : most);
   }
   Outliers outliers = find_outliers(outputs, scores);

@@ -8,8 +8,6 @@
 namespace tcnum::detail {
 namespace {
 
-bool alike(double x, double y) { return x == y || (std::isnan(x) && std::isnan(y)); }
-
 /// A code's place among the format's values, with both zeros at 0.
 Int128 rank_of(const Format& format, Code code) {
   const bool negative = (code & format.sign_mask()) != 0;

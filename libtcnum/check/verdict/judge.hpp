@@ -1,9 +1,13 @@
 #pragma once
 
+#include <cmath>
+
 #include "check/bound/bounds.hpp"
 #include "tcnum/check.hpp"
 
 namespace tcnum::detail {
+
+inline bool alike(double x, double y) { return x == y || (std::isnan(x) && std::isnan(y)); }
 
 struct Judgement {
   Discrepancy discrepancy;

@@ -19,6 +19,7 @@ class Judgements {
     (judgement.wrong ? wrong_ : rounded_).push_back(number_of(found.at));
     loose_ += judgement.loose ? 1 : 0;
     measured_ += found.ulps ? 1 : 0;
+    same_value_ += found.ulps == 0U ? 1 : 0;
     total_ulps_ += found.ulps.value_or(0);
     max_ulps_ = std::max(max_ulps_, found.ulps.value_or(0));
     const double expected = carrier_.widen(found.expected);
@@ -35,6 +36,7 @@ class Judgements {
     rounded_.insert(rounded_.end(), other.rounded_.begin(), other.rounded_.end());
     loose_ += other.loose_;
     measured_ += other.measured_;
+    same_value_ += other.same_value_;
     total_ulps_ += other.total_ulps_;
     max_ulps_ = std::max(max_ulps_, other.max_ulps_);
     max_absolute_ = std::max(max_absolute_, other.max_absolute_);
@@ -56,6 +58,7 @@ class Judgements {
     result.max_absolute = max_absolute_;
     result.max_relative = max_relative_;
     result.loosely_bounded = loose_;
+    result.same_value = same_value_;
     result.max_ulps = max_ulps_;
     result.mean_ulps = static_cast<double>(total_ulps_) / static_cast<double>(std::max<Index>(measured_, 1));
     result.worst = worst_->discrepancy;
@@ -96,6 +99,7 @@ class Judgements {
   std::vector<Index> rounded_;
   Index loose_ = 0;
   Index measured_ = 0;
+  Index same_value_ = 0;
   double max_absolute_ = 0;
   double max_relative_ = 0;
   Uint128 total_ulps_ = 0;

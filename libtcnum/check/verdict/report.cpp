@@ -49,12 +49,13 @@ std::string headline_of(const CheckResult& result) {
   return {};
 }
 
-std::string worst_of(const Discrepancy& worst, const Format& format) {
+std::string worst_of(const Discrepancy& worst, const Format& format, bool with_range) {
   const auto shown = [&](Code code) {
     return concat(to_double(format, code), " (", to_hex(format, code), ")");
   };
   return concat("D", worst.at, " is ", shown(worst.actual), ", not ", shown(worst.expected),
-                worst.least == worst.most && std::isfinite(worst.least) ? ", which every order gives"
+                !with_range                                               ? ""
+                : worst.least == worst.most && std::isfinite(worst.least) ? ", which every order gives"
                 : std::isfinite(worst.most - worst.least)
                     ? concat("; any order gives ", worst.least, " to ", worst.most)
                     : "");
@@ -135,14 +136,19 @@ std::string to_string(const CheckResult& result) {
   std::string text = headline_of(result);
   if (!result.worst) return text;
   if (result.cause) text += "\n  cause  " + result.cause->text;
-  if (result.error_ratio > 0 && !(result.cause && result.verdict == Verdict::rounding))
+  if (result.same_value > 0)
+    text += concat("\n  alike  ", result.same_value, " of the ", result.differing,
+                   " differ only in the sign of a zero or the bits of a NaN");
+  // The weighing and the range are those of the stated design, and not of the kernel that the cause names.
+  const bool is_another_kernel = result.cause && result.verdict == Verdict::rounding;
+  if (result.error_ratio > 0 && !is_another_kernel)
     text += concat("\n  errors ", brief(result.error_ratio), " times a right kernel's in RMS, and ",
                    brief(result.margin), " of the limit where they are worst");
   text += concat("\n  off by at most ", brief(result.max_absolute), ", and by at most ",
                  brief(result.max_relative), " of the value");
   text += concat("\n  ulps   at most ", result.max_ulps, " of ", result.format, ", and on average ",
                  std::round(result.mean_ulps * 10) / 10, " where the bits differ\n  worst  ",
-                 worst_of(*result.worst, result.format));
+                 worst_of(*result.worst, result.format, !is_another_kernel));
   const char* label = "\n  where  ";
   for (const Cluster& cluster : result.clusters) {
     text +=

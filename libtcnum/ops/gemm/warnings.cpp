@@ -21,7 +21,7 @@ constexpr std::pair<std::string_view, std::string_view> needs[] = {
     {"split_k_balanced", "tiles that the splits cannot share equally"},
     {"partial_format", "a format narrower than the sums'"},
     {"reduction", "more splits, or for in-place a partial format"},
-    {"promote_every", "a longer split"},
+    {"promote_every", "a K, or a split, that is longer than its interval"},
     {"residue_first", "a split that is no multiple of it"},
     {"lanes", "a split longer than one lane's run"},
     {"lane_run", "lanes, and a run that changes their shares"},
