@@ -21,16 +21,27 @@ def title(text: str) -> str:
     return f"{text}\n{'=' * len(text)}\n\n"
 
 
-def contents(names: Iterable[str]) -> str:
-    return ".. toctree::\n   :maxdepth: 1\n\n" + "".join(f"   {name}\n" for name in names)
+def contents(names: Iterable[str], option: str) -> str:
+    return f".. toctree::\n   {option}\n\n" + "".join(f"   {name}\n" for name in names)
+
+
+def opening_comment(header: Path) -> str:
+    opening = itertools.takewhile(lambda line: not line.startswith("#"), header.read_text().splitlines())
+    text = "\n".join(re.sub(r"^(// ?|/\* | \* ?)| \*/$", "", line) for line in opening)
+    return re.sub(r"docs/(\S+)\.md", r":doc:`../\1`", text)
 
 
 def header_page(header: Path) -> str:
-    """The header's opening comment, and then its declarations."""
-    opening = itertools.takewhile(lambda line: not line.startswith("#"), header.read_text().splitlines())
-    text = "\n".join(re.sub(r"^(// ?|/\* | \* ?)| \*/$", "", line) for line in opening)
-    text = re.sub(r"docs/(\S+)\.md", r":doc:`../\1`", text)
-    return f"{title(f'<tcnum/{header.name}>')}{text}\n\n.. doxygenfile:: {header.name}\n"
+    return f"{title(f'<tcnum/{header.name}>')}{opening_comment(header)}\n\n.. doxygenfile:: {header.name}\n"
+
+
+def header_index(headers: list[Path]) -> str:
+    """Each header with the first sentence of its comment."""
+    sentences = (" ".join(opening_comment(header).split()).partition(". ")[0] for header in headers)
+    entries = (
+        f":doc:`{h.name}`\n   {text.rstrip('.')}.\n\n" for h, text in zip(headers, sentences, strict=True)
+    )
+    return "".join(entries) + contents((header.name for header in headers), ":hidden:")
 
 
 def module_page(name: str) -> str:
@@ -42,9 +53,9 @@ def module_page(name: str) -> str:
 def reference_pages() -> dict[str, str]:
     cpp, c = sorted(HEADERS.glob("*.hpp")), [HEADERS / "tcnum.h", HEADERS / "full.h"]
     return {
-        "cpp": title("C++") + contents(header.name for header in cpp),
-        "c": title("C") + contents(header.name for header in c),
-        "python": title("Python") + contents(PYTHON_MODULES),
+        "cpp": title("C++") + header_index(cpp),
+        "c": title("C") + header_index(c),
+        "python": title("Python") + contents(PYTHON_MODULES, ":maxdepth: 1"),
         **{header.name: header_page(header) for header in cpp + c},
         **{name: module_page(name) for name in PYTHON_MODULES},
     }

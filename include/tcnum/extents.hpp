@@ -1,3 +1,4 @@
+// Sizes along the axes of an image or a window.
 #pragma once
 
 #include <initializer_list>

@@ -1,3 +1,4 @@
+// The sign, significand and exponent of a code.
 #pragma once
 
 #include <cstdint>

@@ -1,3 +1,4 @@
+// The matrices that a product reads.
 #pragma once
 
 #include <optional>

@@ -5,6 +5,8 @@ import sys
 import pytest
 from helpers import ROOT, script
 
+import tcnum
+
 pytestmark = pytest.mark.skipif(sys.version_info < (3, 11), reason="the check needs Python 3.11")
 
 
@@ -38,3 +40,7 @@ def test_a_status_is_compared(tmp_path):
 def test_the_description_has_no_link_that_needs_the_repository():
     text = (ROOT / "python/README.md").read_text()
     assert text.count("](") == text.count("](https://")
+
+
+def test_the_citation_has_this_version():
+    assert f"\nversion: {tcnum.__version__}\n" in (ROOT / "CITATION.cff").read_text()
