@@ -7,8 +7,9 @@ channels:
   - conda-forge
   - nodefaults
 dependencies:
+  # C, C++ and Fortran. Version 2 has no `ar` under that name, which a bare system lacks too.
+  - compilers 1.*
   # The library that multiplies
-  - cxx-compiler
   - cmake >=3.22
   - ninja
   - libhwy >=1.0.4
@@ -22,8 +23,6 @@ dependencies:
   - nlohmann_json >=3.10
   - cli11 >=2.1
   - fmt >=8
-  # The Fortran module. The system's compiler would not link with the one above.
-  - fortran-compiler
   # The tests
   - gtest
   - libboost-devel

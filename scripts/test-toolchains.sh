@@ -23,12 +23,17 @@ with_clang() {
 with_conda() {
   local prefix=$PWD/build-conda/environment
   [ -d "$prefix" ] || micromamba create --quiet --yes --prefix "$prefix" --file environment.yml
-  export CONDA_PREFIX=$prefix PATH=$prefix/bin:$PATH
+  # The packages' own activation scripts read variables that are not set.
+  set +u
+  eval "$(micromamba shell hook --shell bash)"
+  micromamba activate "$prefix"
+  set -u
   micromamba list --prefix "$prefix" | grep -E '^ *(gxx|fmt|libhwy|cmake) '
   # The newest compiler's new warnings must not stop a change that did not cause them.
   CMAKE_ARGS="${CMAKE_ARGS:-} -DTCNUM_WARNINGS_AS_ERRORS=OFF" configure build-conda -DTCNUM_BUILD_TESTS=ON -DTCNUM_CUDA=OFF
   cmake --build build-conda --parallel "$(cores)"
   ldd build-conda/bin/tcnum | grep "$prefix/lib/libhwy"
+  grep "^CMAKE_AR:.*=$prefix/" build-conda/CMakeCache.txt
   ctest --test-dir build-conda --parallel "$(cores)" --output-on-failure
   verify_captures build-conda
 
