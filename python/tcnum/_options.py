@@ -141,7 +141,7 @@ class Plan:
     _warnings: dict[Any, list[tuple[str, str]]] = field(default_factory=dict)
 
     def warn(
-        self, operands: Operands, shapes: Any, uses: Collection[str] = (), out: Format | None = None
+        self, operands: Operands, shapes: Any, uses: Collection[str] = (), out: _core.Format | None = None
     ) -> None:
         """Tell the caller of each keyword that has no effect, but for those that the call itself `uses`."""
         if shapes not in self._warnings:
