@@ -8,7 +8,7 @@ need_packages "${build_packages[@]}" "${python_packages[@]}" doxygen
 
 # The Python reference is read from the package itself, which needs no CUDA kernels for that.
 python3 -m venv build-site/venv
-CMAKE_ARGS="${CMAKE_ARGS:-} -DTCNUM_CUDA=OFF" SKBUILD_BUILD_DIR=build-site-package \
+CXX=${CXX:-c++} CMAKE_ARGS="${CMAKE_ARGS:-} -DTCNUM_CUDA=OFF" SKBUILD_BUILD_DIR=build-site-package \
   build-site/venv/bin/pip install --quiet --disable-pip-version-check --requirement docs/site/requirements.txt .
 
 rm -rf build-site/{xml,source,html}
