@@ -16,6 +16,7 @@ Usage: check_docs.py BUILD_FOLDER [PAGE...], with a Python that has tcnum.
 
 import contextlib
 import doctest
+import faulthandler
 import io
 import os
 import re
@@ -33,6 +34,7 @@ BLOCK = re.compile(
     r"^```(?P<language>\w+)\n(?P<code>.*?)^```$",
     re.M | re.S,
 )
+TIMEOUT = 600  # Seconds for one block.
 COMPILE = "{} $(pkg-config --cflags --libs {}) -o program && ./program"
 SHELL_COMMANDS = {
     "sh": "source {}",
@@ -68,11 +70,14 @@ def run(block: Block, variables: dict[str, object]) -> tuple[int, str]:
     # Blank lines keep the page's line numbers in messages.
     source.write_text("\n" * block.line + block.code)
     if block.language == "python":
+        faulthandler.dump_traceback_later(TIMEOUT, exit=True, file=2)
         with contextlib.redirect_stdout(io.StringIO()) as printed, contextlib.redirect_stderr(printed):
             try:
                 exec(compile(source.read_text(), source, "exec"), variables)
             except Exception:
                 return 1, printed.getvalue() + traceback.format_exc()
+            finally:
+                faulthandler.cancel_dump_traceback_later()
         return 0, printed.getvalue()
     done = subprocess.run(
         ["bash", "-e", "-o", "pipefail", "-c", SHELL_COMMANDS[block.language].format(source.name)],
@@ -81,7 +86,7 @@ def run(block: Block, variables: dict[str, object]) -> tuple[int, str]:
         stderr=subprocess.STDOUT,
         text=True,
         errors="replace",
-        timeout=600,
+        timeout=TIMEOUT,
     )
     return done.returncode, done.stdout
 
@@ -127,7 +132,6 @@ def install(build: Path, prefix: Path) -> None:
         PATH=f"{prefix}/bin:{Path(sys.executable).parent}:{os.environ['PATH']}",
         PKG_CONFIG_PATH=f"{libraries}/pkgconfig",
         LD_LIBRARY_PATH=str(libraries),
-        CMAKE_PREFIX_PATH=str(prefix),
         MPLBACKEND="Agg",
     )
 
