@@ -307,4 +307,10 @@ void OperandArguments::protect_inputs(const std::string& output, const GivenRequ
   refuse_to_overwrite(output, request.files);
 }
 
+std::vector<std::string> OperandArguments::inputs(const GivenRequest& request) const {
+  std::vector<std::string> all = request.files;
+  all.insert(all.end(), {a_, b_, c_, a_index_, a_scale_, b_scale_, bias_, actual_});
+  return all;
+}
+
 }  // namespace tcnum::cli

@@ -58,6 +58,8 @@ class OperandArguments {
   /// Throws if `output` is the file of an operand, a model or a profile. A file that holds only C may be
   /// updated, as in BLAS.
   void protect_inputs(const std::string& output, const GivenRequest& request) const;
+  /// Every file that is read, C included.
+  std::vector<std::string> inputs(const GivenRequest& request) const;
 
  private:
   struct Files;

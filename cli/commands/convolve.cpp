@@ -52,6 +52,12 @@ class ConvolutionCommand : public Command {
       sizes_.values.insert(sizes_.values.begin(), operands_.x.shape.batches);
   }
 
+  std::vector<std::string> inputs() const {
+    std::vector<std::string> all = request_.files;
+    all.insert(all.end(), {x_, w_, bias_});
+    return all;
+  }
+
   std::string x_, w_, bias_;
   ConvolutionOperands operands_;
   Resolved<ConvolutionPrediction> made_;
@@ -71,8 +77,7 @@ class Convolve final : public ConvolutionCommand {
   Status run() override {
     load();
     Matrix y(made_.out, convolution_shape(operands_));
-    output_.prepare(y.shape(), {x_, w_, bias_});
-    output_.prepare(y.shape(), request_.files);
+    output_.prepare(y.shape(), inputs());
     const Report report =
         convolve_into(y.mutable_view(), made_.unit, operands_, made_.schedule, request_.execution);
     const Index columns = sizes_.values.back();
@@ -100,9 +105,8 @@ class CheckConvolution final : public ConvolutionCommand {
   Status run() override {
     load();
     require_seed(made_);
-    const Matrix actual = check_.read("y", convolution_shape(operands_), sizes_, made_.out);
-    return check_.report(check_convolution(actual, made_.unit, operands_, made_.schedule, request_.execution),
-                         json);
+    const Matrix actual = check_.read("y", convolution_shape(operands_), sizes_, made_.out, inputs());
+    return check_.deliver(check_convolution(actual, made_.unit, operands_, made_.schedule, request_.execution), sizes_, json);
   }
 
   ArrayCheck check_;

@@ -1,9 +1,6 @@
 #include "output/array_result.hpp"
 
 #include "output/overwrite.hpp"
-#include "tcnum/check.hpp"
-#include "tcnum/explain.hpp"
-#include "tcnum/identify.hpp"
 
 namespace tcnum::cli {
 
@@ -46,11 +43,13 @@ void ArrayOutput::deliver(const MatrixView& result, const Extents& sizes, bool j
 
 void ArrayCheck::declare(Arguments& arguments) {
   arguments.option("--actual", "D", "The result that the kernel gave", actual_, Need::required);
-  arguments.flag("--allow-rounding", "Exit with 0 for the verdict `rounding` too", allow_rounding_);
+  VerdictOutput::declare(arguments);
 }
 
 Matrix ArrayCheck::read(std::string_view tensor, const Shape& shape, const Extents& sizes,
-                        const Format& format) const {
+                        const Format& format, std::vector<std::string> inputs) const {
+  inputs.push_back(actual_);
+  prepare(shape, inputs);
   const MatrixFile file = open_matrix(actual_, tensor);
   const auto without_ones = [](Extents each) {
     std::erase(each.values, 1);
@@ -59,12 +58,6 @@ Matrix ArrayCheck::read(std::string_view tensor, const Shape& shape, const Exten
   if (without_ones(file.extents()) != without_ones(sizes))
     throw Error("--actual is " + to_string(file.extents()) + ", but the result is " + to_string(sizes));
   return Matrix(reshaped(file.read(format).matrix, shape));
-}
-
-Status ArrayCheck::report(const CheckResult& result, bool json) const {
-  print_line(json ? to_json(result) : to_string(result));
-  return result.verdict <= (allow_rounding_ ? Verdict::rounding : Verdict::exact) ? Status::success
-                                                                                  : Status::mismatch;
 }
 
 MatrixView reshaped(const Matrix& matrix, const Shape& shape) {

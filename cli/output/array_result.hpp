@@ -4,7 +4,7 @@
 #include "arguments/operand_files.hpp"
 #include "arguments/shared_options.hpp"
 #include "output/json.hpp"
-#include "tcnum/check.hpp"
+#include "output/verdict.hpp"
 
 namespace tcnum::cli {
 
@@ -24,17 +24,17 @@ class ArrayOutput {
   bool hex_ = false;
 };
 
-class ArrayCheck {
+class ArrayCheck : public VerdictOutput {
  public:
-  /// --actual and --allow-rounding.
+  /// Also --actual.
   void declare(Arguments& arguments);
-  /// Reads the result that was given, as one of this shape. Text and untyped bytes take `format`.
-  Matrix read(std::string_view tensor, const Shape& shape, const Extents& sizes, const Format& format) const;
-  Status report(const CheckResult& result, bool json) const;
+  /// Reads the result that was given, as one of this shape. Text and untyped bytes take `format`. `inputs` are
+  /// the other files, which the mask must not replace.
+  Matrix read(std::string_view tensor, const Shape& shape, const Extents& sizes, const Format& format,
+              std::vector<std::string> inputs) const;
 
  private:
   std::string actual_;
-  bool allow_rounding_ = false;
 };
 
 /// The same elements in row-major order, as matrices of another shape.

@@ -24,6 +24,14 @@ struct AttentionOperands {
   bool causal = false;               ///< Query i sees the keys up to i + `query_offset`.
   Index query_offset = 0;            ///< Keys less queries puts the diagonal at the lower right.
   std::optional<double> scale = {};  ///< Unset means 1 / sqrt(head).
+
+  /// Query i sees only the keys that are less than this far from i + `query_offset`. 0 means all.
+  Index window = 0;
+  /// A scaled score s becomes softcap tanh(s / softcap), before it meets the mask. 0 means no cap.
+  double softcap = 0;
+  /// One row, with a score for each head that takes part in the softmax but has no value. If there are more
+  /// heads than scores, as in a batch, the row is repeated.
+  std::optional<MatrixView> sinks = {};
 };
 
 /// Where a score s meets the scale. What results is t, and a key's weight is ex2(t f - max(t) f).
@@ -67,8 +75,8 @@ struct AttentionSchedule {
   bool slices_in_any_order = false;
   bool descending = false;  ///< The tiles go from the last to the first.
 
-  /// Under a causal mask, this many queries skip the same tiles. That shows if a value is not finite, and
-  /// under OutputSum::promoted.
+  /// Under a causal mask or a window, this many queries skip the same tiles. That shows if a value is not
+  /// finite, and under OutputSum::promoted.
   Index query_tile = 128;
   bool trims_keys = false;  ///< They also skip the keys of their last tile that none of them sees.
 

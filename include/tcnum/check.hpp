@@ -71,6 +71,19 @@ struct Cause {
     stale_accumulator,
     factor,
     narrow_sums,
+    // Of a convolution.
+    padding,
+    flipped_filter,
+    missing_channels,
+    repeated_channels,
+    // Of attention.
+    missing_keys,
+    repeated_keys,
+    score_scale,  ///< Also a cap that is left out.
+    mask,         ///< Also a window.
+    missing_rescale,
+    wrong_head,
+    missing_sinks,
   };
 
   Kind kind = Kind::order;
@@ -114,6 +127,9 @@ struct CheckResult {
   std::vector<std::vector<double>> heat_map = {};
   /// Those of `differing` that differ only in the sign of a zero, or in the bits of a NaN.
   Index same_value = 0;
+  /// The errors are too large for the stated kernel, and the verdict is `rounding` only because of `cause`.
+  bool excused = false;
+  std::string doubt = {};  ///< Why it is inconclusive, if it is.
 
   friend bool operator==(const CheckResult&, const CheckResult&) = default;
 };
@@ -140,15 +156,28 @@ CheckResult check(const MatrixView& actual, const Unit& unit, const Operands& op
                   const Schedule& schedule = {}, const Sample& sample = {}, const Execution& execution = {},
                   const Activation& activation = {});
 
-/// The same against convolve(), by the bound alone. Positions are an image, a filter and a place.
+/// The same against convolve(). Positions are an image, a filter and a place.
 CheckResult check_convolution(const MatrixView& actual, const Unit& unit, const ConvolutionOperands& operands,
                               const ConvolutionSchedule& schedule = {}, const Execution& execution = {});
 
-/// The same against the `o` of attention(), in the format of `actual`. The bound holds for any tiles and
-/// splits on this unit, with weights that are rounded to its operand format. Positions are a head, a query
-/// and a column.
+/// The same against the `o` of attention(), in the format of `actual`. Positions are a head, a query and a
+/// column.
 CheckResult check_attention(const MatrixView& actual, const Unit& unit, const AttentionOperands& operands,
                             const AttentionSchedule& schedule = {}, const Execution& execution = {});
+
+/// What is known of a function of any kind. All have the result's shape, and any formats.
+struct Yardstick {
+  MatrixView exact;     ///< The function's values, far more precisely than the kernel's.
+  MatrixView expected;  ///< A right kernel's result.
+  /// Right kernels' errors on operands like these, and independent of each other. At least three.
+  std::vector<MatrixView> errors;
+  double allowance = 0;  ///< The RMS of any further error that a right kernel may have, over the value.
+  /// The same for one long chain of sums, if the operands' values repeat. A result that needs it is inconclusive.
+  double chain_allowance = 0;
+};
+
+/// Judges `actual` by that alone, so no verdict is proved. The result's format is that of `actual`.
+CheckResult check_against(const MatrixView& actual, const Yardstick& yardstick);
 
 /// A line on one output of `actual`: its distance from matmul()'s and from the exact value, and its bound.
 std::string compare_output(const MatrixView& actual, const Unit& unit, const Operands& operands,

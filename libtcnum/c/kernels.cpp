@@ -18,6 +18,8 @@ const FieldTable<AttentionArguments>& attention_arguments() {
   static const FieldTable<A> table("attention", {{"--causal", "", "", inherited(&A::causal)},
                                                  {"--query-offset", "N", "", inherited(&A::query_offset)},
                                                  {"--scale", "X", "", inherited(&A::scale)},
+                                                 {"--window", "N", "", inherited(&A::window)},
+                                                 {"--softcap", "X", "", inherited(&A::softcap)},
                                                  {"--batch", "N", "", &A::batch}});
   return table;
 }

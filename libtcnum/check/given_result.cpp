@@ -31,6 +31,10 @@ Code GivenResult::code(const Position& at) const {
   return convert(saved_.format, saved, format_);
 }
 
+void require_host_memory(const Execution& execution) {
+  if (execution.cuda.device_memory) fail("check reads host memory; copy the operands and the result there");
+}
+
 bool fits(const MatrixView& matrix, const Format& format) {
   if (holds(format, matrix.format)) return true;
   for (Index n = 0; n < matrix.shape.size(); ++n) {

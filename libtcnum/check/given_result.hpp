@@ -2,6 +2,7 @@
 
 #include <optional>
 
+#include "tcnum/execution.hpp"
 #include "tcnum/matrix.hpp"
 
 namespace tcnum::detail {
@@ -21,6 +22,9 @@ class GivenResult {
   MatrixView saved_;
   Format format_;
 };
+
+/// Throws if the execution says that the arguments are in a GPU's memory.
+void require_host_memory(const Execution& execution);
 
 /// Whether every element is a value of `format`, the sign of a zero aside.
 bool fits(const MatrixView& matrix, const Format& format);

@@ -81,6 +81,8 @@ std::string to_json(const CheckResult& result) {
       {"mean_ulps", result.mean_ulps},
       {"proved", result.proved},
       {"inconclusive", result.inconclusive},
+      {"doubt", result.doubt},
+      {"excused", result.excused},
       {"error_ratio", result.error_ratio},
       {"margin", result.margin},
       {"max_absolute", result.max_absolute},

@@ -121,6 +121,7 @@ std::vector<AttentionKernel> kernels_to_try(const AttentionCall& call, const Arc
   for (const std::string_view name : split_words(call.kernels, ","))
     named.push_back(parse<AttentionKernel>(name));
   if (!named.empty()) return named;
+  if (call.modifies_scores) return {AttentionKernel::flash, AttentionKernel::efficient};
   return architecture != nullptr ? architecture->attention_kernels : Architecture().attention_kernels;
 }
 
@@ -139,7 +140,8 @@ std::string_view refusal(AttentionKernel kernel, const AttentionCall& call) {
                                                  : "";
   if (call.mask) return "a mask tensor";
   if (call.head != call.value_head) return "values with a head of their own";
-  return call.causal && call.queries != call.keys ? "a causal mask that is not square" : "";
+  const bool is_square = !call.causal || call.queries == call.keys;
+  return is_square || call.modifies_scores ? "" : "a causal mask that is not square";
 }
 
 AttentionOrder order_of(AttentionKernel kernel, const AttentionCall& call, Index multiprocessors) {

@@ -63,7 +63,8 @@ AttentionCall call_of(const AttentionOperands& operands, Index batch) {
           .value_head = shape.columns,
           .causal = operands.causal,
           .mask = operands.mask.has_value(),
-          .nonpositive_scale = operands.scale.value_or(1) <= 0};
+          .nonpositive_scale = operands.scale.value_or(1) <= 0 && operands.softcap == 0,
+          .modifies_scores = operands.window > 0 || operands.softcap > 0 || operands.sinks};
 }
 
 AttentionPrediction Profile::predict_attention(const AttentionCall& given) const {
@@ -85,6 +86,8 @@ AttentionPrediction Profile::predict_attention(const AttentionCall& given) const
   if (taker == kernels.end()) {
     order.note =
         detail::concat("PyTorch does not give the kernel ", kernel, " ", detail::refusal(kernel, call));
+  } else if (call.modifies_scores) {
+    order.note = "a window, a cap and sinks follow public kernels' sources, since PyTorch's function has none";
   } else if (!contents_->has_shipped_setting()) {
     order.note =
         detail::concat("attention is taken to follow the rules of an H100, with ", multiprocessors, " SMs");
@@ -134,6 +137,7 @@ const FieldTable<AttentionCall>& field_table(const AttentionCall* /*unused*/) {
                                        {"--kernels", "", "", &C::kernels},
                                        {"--splits", "", "", &C::splits},
                                        {"--nonpositive-scale", "", "", &C::nonpositive_scale},
+                                       {"--modifies-scores", "", "", &C::modifies_scores},
                                    });
   return table;
 }

@@ -122,6 +122,8 @@ nb::dict report_of_check(const CheckResult& result) {
   fields["mean_ulps"] = result.mean_ulps;
   fields["proved"] = result.proved;
   fields["inconclusive"] = result.inconclusive;
+  fields["doubt"] = result.doubt;
+  fields["excused"] = result.excused;
   fields["error_ratio"] = result.error_ratio;
   fields["margin"] = result.margin;
   fields["max_absolute"] = result.max_absolute;
@@ -146,6 +148,10 @@ void bind_checking(nb::module_& module) {
     return report_of_check(unlocked([&] {
       return check(actual, unit, operands, schedule, {sample, schedule.seed}, execution, function);
     }));
+  });
+  module.def("check_against", [](const MatrixView& actual, const MatrixView& exact, const MatrixView& expected,
+                                 const std::vector<MatrixView>& errors, double allowance, double chain_allowance) {
+    return report_of_check(unlocked([&] { return check_against(actual, {exact, expected, errors, allowance, chain_allowance}); }));
   });
   module.def("trace",
              [](const Unit& unit, const Operands& operands, const Schedule& schedule, const Position& at) {

@@ -15,6 +15,14 @@ def is_measured_torch():
     return torch.__version__.startswith("2.11.")
 
 
+def load(path):
+    """The tensors and the metadata of a capture."""
+    from safetensors import safe_open
+
+    with safe_open(path, "numpy") as file:
+        return {name: file.get_tensor(name) for name in file.keys()}, file.metadata()  # noqa: SIM118
+
+
 def normal(*shape, dtype=np.float16, seed=0):
     """Operands of different shapes or seeds are unrelated."""
     return np.asarray(np.random.default_rng([seed, *shape]).standard_normal(shape)).astype(dtype)

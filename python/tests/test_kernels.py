@@ -4,17 +4,11 @@ import json
 
 import numpy as np
 import pytest
-from helpers import BF16, ROOT, assert_same_bits, bits, differ, normal
-from safetensors import safe_open
+from helpers import BF16, ROOT, assert_same_bits, bits, differ, load, normal
 
 import tcnum
 
 KERNELS = ROOT / "data/kernels"
-
-
-def load(path):
-    with safe_open(path, "numpy") as file:
-        return {name: file.get_tensor(name) for name in file.keys()}, file.metadata()  # noqa: SIM118
 
 
 @pytest.mark.parametrize("kernel", ["cudnn", "flash", "efficient"])

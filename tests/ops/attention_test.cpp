@@ -89,6 +89,47 @@ TEST(Attention, TakesACausalMaskAsATensorToo) {
             attention(drawn.unit, {drawn.q, drawn.k, drawn.v, {}, true, 1}, drawn.schedule));
 }
 
+TEST(Attention, TakesAWindowAsATensorToo) {
+  for (int index = 0; index < cases(40); ++index) {
+    Random random("windows", index);
+    AttentionCase drawn(random, "efficient");
+    drawn.schedule.query_tile = random.pick({2, 64});
+    const Shape shape{1, drawn.q.shape().rows, drawn.k.shape().rows};
+    AttentionOperands operands = drawn.operands();
+    operands.causal = random.one_in(2);
+    operands.query_offset = random.between(0, static_cast<int>(shape.columns) - 1);
+    operands.window = random.between(1, 100);
+    Matrix seen(Format::integer(8, false), shape);
+    for_each_position(shape, [&](const Position& at) {
+      const Index ahead = at.column - at.row - operands.query_offset;
+      seen.set_code(at, std::abs(ahead) < operands.window && !(operands.causal && ahead > 0) ? 1 : 0);
+    });
+    EXPECT_EQ(attention(drawn.unit, operands, drawn.schedule),
+              attention(drawn.unit, {drawn.q, drawn.k, drawn.v, seen}, drawn.schedule))
+        << index;
+  }
+}
+
+TEST(Attention, SharesTheSoftmaxWithASinkAndCapsItsScores) {
+  const float zero = 0, large = 1000, values[] = {3, 0}, keys[] = {1000, 2000};
+  const Unit unit = find_instruction("H100", f16);
+  AttentionOperands operands{view(&zero, 1, 1), view(keys, 1, 1), view(values, 1, 1)};
+  operands.sinks = view(&zero, 1, 1);
+  EXPECT_EQ(attention(unit, operands).o.value({}), 1.5);
+  operands.sinks = view(&large, 1, 1);
+  EXPECT_EQ(attention(unit, operands).o.value({}), 0);
+  EXPECT_EQ(attention(unit, operands).lse.value({}), 1000);
+  operands.sinks = view(values, 1, 2);
+  EXPECT_TRUE(fails_with([&] { attention(unit, operands); }, {"sinks", "each head"}));
+
+  AttentionOperands capped{view(values, 1, 1), view(keys, 2, 1), view(values, 2, 1)};
+  EXPECT_EQ(attention(unit, capped).o.value({}), 0);
+  capped.softcap = 30;
+  EXPECT_EQ(attention(unit, capped).o.value({}), 1.5);
+  capped.softcap = -1;
+  EXPECT_TRUE(fails_with([&] { attention(unit, capped); }, {"softcap", "positive"}));
+}
+
 TEST(Attention, IsJudgedExactOrRoundingOrWrong) {
   int roundings = 0;
   for (int index = 0; index < cases(30); ++index) {

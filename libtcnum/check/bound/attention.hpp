@@ -1,9 +1,8 @@
 // Where any fused kernel's attention can lie. docs/contributors/bounds.md derives it.
 #pragma once
 
-#include <vector>
-
-#include "ops/attention/problem.hpp"
+#include "check/bound/attention_terms.hpp"
+#include "check/bound/loss.hpp"
 #include "tcnum/bound.hpp"
 
 namespace tcnum::detail {
@@ -12,18 +11,23 @@ namespace tcnum::detail {
 struct AttentionEnclosure {
   std::vector<double> centres;  ///< The exact outputs, to the precision of f64.
   std::vector<double> radii;    ///< Infinite where an operand is not finite, or a step may overflow.
-  std::vector<double> typical;  ///< The size that an output has if the values' signs are random.
 };
+
+/// What the rounding of a weight to the operands' format loses.
+Loss weight_loss(const AttentionProblem& problem);
 
 class AttentionBounds {
  public:
-  explicit AttentionBounds(const AttentionProblem& problem);
+  AttentionBounds(const AttentionProblem& problem, const AttentionTerms& terms);
 
-  AttentionEnclosure of(const QueryRow& query) const;
+  AttentionEnclosure of(const Softmax& softmax) const;
 
  private:
+  /// How far one key's logit may be off.
+  double slack_of(const Softmax& softmax, Index key) const;
+
   const AttentionProblem& problem_;
-  Matrix q_, k_, v_;  ///< As the unit receives them, in f64.
+  const AttentionTerms& terms_;
   ErrorBound score_;
   ErrorBound weighted_sum_;
 };

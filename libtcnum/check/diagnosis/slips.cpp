@@ -1,9 +1,9 @@
-// The usual slips of a kernel, each as the sums that it would give.
+// The usual slips of a product, each as the sums that it would give.
 #include <numeric>
 
 #include "check/bound/loss.hpp"
 #include "check/diagnosis/diagnosis.hpp"
-#include "check/diagnosis/runs_of_k.hpp"
+#include "check/diagnosis/runs.hpp"
 #include "support/text.hpp"
 
 namespace tcnum::detail {
@@ -33,91 +33,44 @@ std::optional<MatrixView> in_other_layout(MatrixView view) {
 
 class SlipSearch {
  public:
-  explicit SlipSearch(const Witnesses& witnesses)
-      : witnesses_(witnesses), design_(witnesses.design), problem_(witnesses.product.problem) {}
+  explicit SlipSearch(const ProductWitnesses& witnesses)
+      : witnesses_(witnesses), design_(witnesses.design), problem_(witnesses.bound.problem()), suspects_(witnesses) {}
 
   std::optional<Cause> run() {
-    if (every([](const WrongOutput& each) { return each.actual == 0; }))
-      return Cause{Kind::unwritten, "these outputs are zero, as if they were never written"};
-    // One value can be round by chance.
-    std::optional<Cause> stored = in_storing();
-    if (stored && !every([&](const WrongOutput& each) { return each.code == witnesses_.all[0].code; }))
-      return stored;
+    if (suspects_.evident()) return suspects_.evident();
+    const std::optional<Cause> truncation = truncating_store();
+    // One value can be a truncated one by chance.
+    if (truncation && witnesses_.are_telling) return truncation;
     try_addends_and_scales();
+    if (design_.unfolding) suspect_convolution(witnesses_, suspects_);
     try_layouts();
     try_transposed_tiles();
     try_stale_tiles();
-    if (const std::optional<RunOfK> found = find_run_of_k(witnesses_))
-      consider(found->misfit,
-               {found->is_repeated ? Kind::repeated_k : Kind::missing_k, to_string(*found, problem_.k)});
-    try_factor();
+    try_runs_of_k();
     if (std::optional<Cause> cause = narrow_sums()) return cause;
-    return best_ ? best_ : stored ? stored : narrow_by_size();
+    const std::optional<Cause> likeliest = suspects_.likeliest();
+    return likeliest ? likeliest : truncation ? truncation : narrow_by_size();
   }
 
  private:
-  bool every(const auto& holds_for) const { return std::ranges::all_of(witnesses_.all, holds_for); }
-
-  std::vector<double> each_sum(const auto& sum_of) const {
-    std::vector<double> sums(witnesses_.all.size());
-    std::ranges::transform(witnesses_.all, sums.begin(), sum_of);
-    return sums;
-  }
-
-  /// Slips come simplest first, so a later one must fit clearly better.
-  void consider(double misfit, Cause cause) {
-    if (!witnesses_.is_close(misfit) || (best_ && misfit >= 0.5 * best_misfit_)) return;
-    best_ = std::move(cause);
-    best_misfit_ = misfit;
-  }
-  void consider(std::vector<double> sums, Cause cause) {
-    consider(witnesses_.misfits(std::move(sums))[0], std::move(cause));
-  }
   void consider_design(const auto& change, Cause cause) {
     KernelDesign other = design_;
     change(other);
-    consider(witnesses_.exact_sums(other), std::move(cause));
+    suspects_.consider(witnesses_.exact_sums(other), std::move(cause));
   }
 
-  /// Whether every value is the right one, rounded to the steps that `step_at` gives.
-  bool is_rounded_to(const auto& step_at) const {
-    return every([&](const WrongOutput& each) {
-             const double step = step_at(each.actual);
-             const double ulp = ulp_at(problem_.out, each.actual);
-             return std::fabs(std::remainder(each.actual, step)) <= ulp &&
-                    std::fabs(each.actual - each.value) <= step / 2 + 6 * each.deviation;
-           }) &&
-           !every([&](const WrongOutput& each) {
-             return step_at(each.actual) < 4 * ulp_at(problem_.out, each.actual);
-           });
-  }
-
-  std::optional<Cause> in_storing() const {
+  std::optional<Cause> truncating_store() const {
     KernelDesign truncating = design_;
     truncating.schedule.out_rounding = Rounding::rz;
-    if (!holds(problem_.out, f32) && witnesses_.are_given_by(truncating, std::ssize(witnesses_.all) / 8))
-      return Cause{Kind::truncating_store, "the store truncates, as with --out-rounding rz"};
-    for (const Format& narrow : {bf16, f16, f32}) {
-      if (is_rounded_to([&](double x) { return ulp_at(narrow, x); }))
-        return Cause{Kind::narrow_store,
-                     concat("the result was stored in ", narrow, "; if that is meant, give --out ", narrow)};
-    }
-    for (int digits = 0; digits <= 15; ++digits) {
-      if (is_rounded_to([&](double /*x*/) { return std::pow(10.0, -digits); }))
-        return Cause{Kind::digits,
-                     concat("the result was printed with ", digits, " decimals; save its bits")};
-      if (digits > 1 && is_rounded_to([&](double x) {
-            return std::pow(10.0, std::floor(std::log10(std::fabs(x))) + 1 - digits);
-          }))
-        return Cause{Kind::digits, concat("the result was printed with ", digits, " digits; save its bits")};
-    }
-    return std::nullopt;
+    if (holds(problem_.out, f32) || !witnesses_.are_given_by(truncating, std::ssize(witnesses_.all) / 8))
+      return std::nullopt;
+    return Cause{Kind::truncating_store, "the store truncates, as with --out-rounding rz"};
   }
 
   void try_addends_and_scales() {
     const Operands& operands = design_.operands;
     if (witnesses_.submission.activation)
-      consider(witnesses_.misfits(each_sum([](const WrongOutput& each) { return each.exact; }), false)[0],
+      suspects_.consider(witnesses_.misfits(witnesses_.each_sum(&WrongOutput::exact), false)[0],
                {Kind::missing_activation, "the activation is missing"});
     if (operands.bias)
       consider_design([](KernelDesign& other) { other.operands.bias.reset(); },
@@ -161,11 +114,11 @@ class SlipSearch {
   }
 
   void try_layouts() {
-    for (const auto& [name, member] : {std::pair{"A", &Operands::a}, {"B", &Operands::b}}) {
+    for (const auto& [name, images_or_filters, member] : {std::tuple{"A", "the filters", &Operands::a}, {"B", "the images", &Operands::b}}) {
       const std::optional<MatrixView> turned = in_other_layout(design_.operands.*member);
       if (!turned || design_.unit.is_sparse()) continue;
       consider_design([&, own = member](KernelDesign& other) { other.operands.*own = *turned; },
-                      {Kind::transposed_operand, concat(name, " is read transposed")});
+                      {Kind::transposed_operand, design_.unfolding ? concat(images_or_filters, " are read in the other of the layouts NCHW and NHWC") : concat(name, " is read transposed")});
     }
     if (design_.operands.a.format == design_.unit.model.a &&
         design_.operands.b.format == design_.unit.model.b)
@@ -188,13 +141,12 @@ class SlipSearch {
 
   void try_transposed_tiles() {
     const Shape& shape = problem_.shape;
-    TermReader reader(problem_);
     for (Index side = 4; side < 2 * std::max(shape.rows, shape.columns); side *= 2) {
       if (side > 256 && side < std::max(shape.rows, shape.columns)) continue;
-      consider(witnesses_.sums([&](const WrongOutput& each) {
+      suspects_.consider(witnesses_.sums([&](const WrongOutput& each) {
         const Index shift = each.at.column % side - each.at.row % side;
         const Position other{each.at.batch, each.at.row + shift, each.at.column - shift};
-        return other.row < shape.rows && other.column < shape.columns ? reader.terms_of(other).outer.sum
+        return other.row < shape.rows && other.column < shape.columns ? witnesses_.bound.terms_of(other).outer.sum
                                                                       : NAN;
       }),
                {Kind::transposed_tile, side >= std::max(shape.rows, shape.columns)
@@ -205,12 +157,11 @@ class SlipSearch {
 
   void try_stale_tiles() {
     const Shape shape = problem_.shape;
-    TermReader reader(problem_);
     // The stored values find the place, but their own rounding may hide how well it fits.
     std::tuple<double, std::string, std::function<Position(const Position&)>> best{HUGE_VAL, {}, {}};
     const auto stale = [&](const std::string& where, const auto& previous) {
       const double misfit = witnesses_.misfits(
-          each_sum([&](const WrongOutput& each) { return each.exact + accumulated(previous(each.at)); }))[0];
+          witnesses_.each_sum([&](const WrongOutput& each) { return each.exact + accumulated(previous(each.at)); }))[0];
       if (misfit < std::get<0>(best)) best = {misfit, "the accumulator still holds " + where, previous};
     };
     stale("the previous batch", [](const Position& at) { return Position{at.batch - 1, at.row, at.column}; });
@@ -228,31 +179,30 @@ class SlipSearch {
         });
       }
     }
-    consider(std::get<0>(best), {Kind::stale_accumulator, std::get<1>(best)});
-    consider(witnesses_.sums([&](const WrongOutput& each) {
+    suspects_.consider(std::get<0>(best), {Kind::stale_accumulator, std::get<1>(best)});
+    suspects_.consider(witnesses_.sums([&](const WrongOutput& each) {
       const Position previous = std::get<2>(best)(each.at);
-      return std::isnan(accumulated(previous)) ? NAN : each.exact + reader.terms_of(previous).product;
+      return std::isnan(accumulated(previous)) ? NAN : each.exact + witnesses_.bound.terms_of(previous).product;
     }),
              {Kind::stale_accumulator, std::get<1>(best)});
   }
 
-  void try_factor() {
-    std::vector<double> ratios = each_sum([](const WrongOutput& each) { return each.actual / each.value; });
-    std::erase_if(ratios, [](double ratio) { return !std::isfinite(ratio); });
-    if (ratios.size() < 4 || witnesses_.submission.activation) return;
-    std::ranges::sort(ratios);
-    const double factor = ratios[ratios.size() / 2];
-    const double shown = std::round(factor * 1e4) / 1e4;
-    // It is fitted, so it only stands in where no slip does. A factor of 1 fits any small errors.
-    if (!best_ && shown != 1)
-      consider(each_sum([&](const WrongOutput& each) { return factor * each.exact; }),
-               {Kind::factor, concat("the result is ", shown, " times the right one")});
+  void try_runs_of_k() {
+    KernelDesign plain = design_;
+    // Padding that is added or skipped would shift k.
+    if (plain.unfolding) plain.unfolding->layout = {};
+    const BoundDesign bound(plain, witnesses_.submission.execution);
+    const FittedRun run = find_run(witnesses_, likely_runs(problem_.k), [&](const WrongOutput& each) {
+      SumsByRun sums;
+      bound.with_output(each.at, [&](const Problem& own, const Position& at) { sums = product_by_run(own, at, each.exact); });
+      return sums;
+    });
+    suspects_.consider(run.misfit, {run.is_repeated ? Kind::repeated_k : Kind::missing_k, describe(run, problem_.k)});
   }
 
   /// A running total, or the sums of splits, in 16 bits.
   std::optional<Cause> narrow_sums() const {
-    if (!every([](const WrongOutput& each) { return std::fabs(each.actual - each.exact) < 2 * each.size; }) ||
-        (best_ && best_->kind != Kind::factor && best_misfit_ < 1))
+    if (!witnesses_.every([](const WrongOutput& each) { return std::fabs(each.actual - each.exact) < 2 * each.size; }) || suspects_.is_settled())
       return std::nullopt;
     std::vector<Index> sizes;
     for (Index size = 16; size <= 512; size *= 2) sizes.push_back(size);
@@ -276,7 +226,7 @@ class SlipSearch {
 
   std::optional<Cause> narrow_by_size() const {
     const std::vector<double> errors =
-        each_sum([](const WrongOutput& each) { return std::fabs(each.actual - each.value) / each.size; });
+        witnesses_.each_sum([](const WrongOutput& each) { return std::fabs(each.actual - each.value) / each.size; });
     const double mean =
         std::accumulate(errors.begin(), errors.end(), 0.0) / static_cast<double>(errors.size());
     const double most = rounding_loss(bf16).relative * std::sqrt(static_cast<double>(problem_.k) / 64 + 1);
@@ -287,15 +237,14 @@ class SlipSearch {
                  "no slip fits, but the errors have the size of sums or operands that pass through 16 bits"};
   }
 
-  const Witnesses& witnesses_;
+  const ProductWitnesses& witnesses_;
   const KernelDesign& design_;
   const Problem& problem_;
-  std::optional<Cause> best_;
-  double best_misfit_ = 0;
+  Suspects suspects_;
 };
 
 }  // namespace
 
-std::optional<Cause> find_slip(const Witnesses& witnesses) { return SlipSearch(witnesses).run(); }
+std::optional<Cause> find_slip(const ProductWitnesses& witnesses) { return SlipSearch(witnesses).run(); }
 
 }  // namespace tcnum::detail

@@ -1,32 +1,20 @@
+#include "check/diagnosis/witnesses.hpp"
+
 #include <numeric>
 
-#include "check/diagnosis/diagnosis.hpp"
+#include "format/random.hpp"
 #include "support/text.hpp"
 
 namespace tcnum::detail {
 namespace {
 
-/// Calls `action` with the design's problem, unless its options do not go together.
-void if_valid(const KernelDesign& design, const auto& action) {
-  try {
-    action(design.bound().problem);
-  } catch (const Cancelled&) {
-    throw;
-  } catch (const Error&) {
-    return;
-  }
-}
+bool have_telling_outputs(const Assessment& found) { return count_distinct(found.expectations) >= 16; }
 
 }  // namespace
 
-Witnesses::Witnesses(const Submission& given_submission, const KernelDesign& given_design,
-                     const Assessment& assessment)
-    : submission(given_submission),
-      design(given_design),
-      product(design.unit, design.operands, design.schedule),
-      result(assessment.result) {
+Witnesses::Witnesses(const Submission& given_submission, const Assessment& assessment, double slack)
+    : submission(given_submission), result(assessment.result), are_telling(have_telling_outputs(assessment)) {
   const Index count = std::min<Index>(result.wrong, 24);
-  std::vector<double> own;
   for (Index n = 0; n < count; ++n) {
     // One from each stretch, but not the same one, since faults repeat.
     const Index stretch = result.wrong / count;
@@ -36,11 +24,13 @@ Witnesses::Witnesses(const Submission& given_submission, const KernelDesign& giv
     const Code code = submission.actual.code(at);
     all.push_back({assessment.expectations[submission.outputs.number_at(place)], at, code,
                    to_double(result.format, code)});
+    WrongOutput& added = all.back();
     // The bound can condemn an output of which the statistics know nothing.
-    if (std::isinf(all.back().deviation)) all.back().deviation = 0;
-    own.push_back(all.back().exact);
+    if (std::isinf(added.deviation)) added.deviation = 0;
+    if (std::isfinite(added.actual))
+      added.deviation = std::max(added.deviation, slack * std::fabs(added.actual - added.value));
   }
-  own_misfit_ = misfits(own)[0];
+  own_misfit_ = misfit(each_sum(&WrongOutput::exact));
 }
 
 std::vector<double> Witnesses::misfits(std::vector<double> sums, bool activates) const {
@@ -56,12 +46,18 @@ std::vector<double> Witnesses::misfits(std::vector<double> sums, bool activates)
       const double ulp = ulp_at(result.format, each.actual);
       const double square =
           (each.actual - *value) * (each.actual - *value) / std::max(deviation * deviation, ulp * ulp / 12);
-      squares[n] = square < 1e30 ? square : 1e30;
+      squares[n] = each.actual == *value ? 0 : square < 1e30 ? square : 1e30;
     }
     std::nth_element(squares.begin(), squares.begin() + kept - 1, squares.end());
     found.push_back(
         std::sqrt(std::accumulate(squares.begin(), squares.begin() + kept, 0.0) / static_cast<double>(kept)));
   }
+  return found;
+}
+
+std::vector<double> Witnesses::each_sum(const std::function<double(const WrongOutput&)>& sum_of) const {
+  std::vector<double> found(all.size());
+  std::ranges::transform(all, found.begin(), sum_of);
   return found;
 }
 
@@ -78,35 +74,28 @@ std::vector<double> Witnesses::sums(const std::function<double(const WrongOutput
   return found;
 }
 
-std::vector<double> Witnesses::exact_sums(const KernelDesign& other) const {
-  std::vector<double> found(all.size(), NAN);
-  if_valid(other, [&](const Problem& problem) {
-    TermReader reader(problem);
-    found = sums([&](const WrongOutput& each) { return reader.terms_of(each.at).outer.sum; });
-  });
-  return found;
+CheckResult excused(const Assessment& found, const Excuse& excuse) {
+  CheckResult result = found.result;
+  result.verdict = Verdict::rounding;
+  result.excused = true;
+  result.cause = excuse.cause;
+  result.doubt = have_telling_outputs(found) ? excuse.doubt
+                                             : "the result has so few distinct outputs that the cause may fit "
+                                               "by chance; random data would tell more";
+  result.inconclusive = !result.doubt.empty();
+  result.wrong = result.proved = 0;
+  result.wrong_outputs.clear();
+  result.clusters.clear();
+  return result;
 }
 
-bool Witnesses::are_given_by(const KernelDesign& other, Index misses) const {
-  bool are_given = false;
-  if (submission.activation) return false;
-  if_valid(other, [&](const Problem& problem) {
-    OutputRunner runner(other.unit, submission.execution);
-    are_given = std::ranges::none_of(
-        all, [&](const WrongOutput& each) { return runner(problem, each.at) != each.code && --misses < 0; });
-  });
-  return are_given;
+Excuse by_every_bit(Cause::Kind kind, const std::string& options) {
+  return {{kind, concat(kind == Cause::Kind::order ? "a library's order" : "another conversion of the operands",
+                        " gives every bit: ", options)}};
 }
 
-std::string changed_options(const KernelDesign& design, const KernelDesign& other) {
-  std::vector<std::string> words;
-  const std::vector<Field> before = fields(design.schedule);
-  const std::vector<Field> after = fields(other.schedule);
-  for (std::size_t n = 0; n < after.size(); ++n) {
-    if (after[n] != before[n])
-      words.push_back(concat(table_of<Schedule>().options[n].name, " ", after[n].text()));
-  }
-  return join(words, " ");
+Excuse by_errors(Cause::Kind kind, const std::string& options) {
+  return {{kind, "the errors are those of a right kernel with " + options}};
 }
 
 }  // namespace tcnum::detail

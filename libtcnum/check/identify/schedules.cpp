@@ -195,25 +195,6 @@ std::vector<Schedule> library_orders(const Schedule& known, const Unit& unit, In
   return orders;
 }
 
-std::vector<Schedule> narrow_split_orders(const Schedule& known, const Unit& unit, Index k) {
-  std::set<Index> sizes;
-  for (const Index grain : {8, 32, 64, 128}) {
-    for (Index count = 2; count <= (grain == 8 || grain == 64 ? 64 : 16); ++count)
-      sizes.insert(round_up(divide_up(k, count), grain));
-  }
-  std::erase_if(sizes, [k](Index size) { return size == 0 || size >= k; });
-  std::vector<Schedule> orders{known};
-  vary_among(orders, &Schedule::split_k_size, {sizes.rbegin(), sizes.rend()});
-  orders.erase(orders.begin());
-  if (orders.empty()) return orders;
-  vary(orders, &Schedule::residue_first, [&](const Schedule& order) {
-    const bool has_residue = k % unit.k != 0 || order.split_k_size % unit.k != 0;
-    return has_residue ? std::vector<Index>{32, 64} : std::vector<Index>{};
-  });
-  vary_among(orders, &Schedule::reduction, {Reduction::in_place, Reduction::serial});
-  return orders;
-}
-
 std::vector<Schedule> finishes(const Problem& problem, const Schedule& schedule) {
   std::vector<Schedule> all{schedule};
   const bool unscaled = schedule.alpha == 1 && schedule.beta == 1 && !problem.has_scales();

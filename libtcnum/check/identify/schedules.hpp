@@ -16,9 +16,6 @@ std::vector<Schedule> orders_of_k(const Schedule& known, const Unit& unit, Index
 /// multiply-adds, those of the kernels on CUDA cores.
 std::vector<Schedule> library_orders(const Schedule& known, const Unit& unit, Index k);
 
-/// `known`, which has a format for partial sums, with each way in which libraries split K and add those.
-std::vector<Schedule> narrow_split_orders(const Schedule& known, const Unit& unit, Index k);
-
 /// `schedule`, which gave `problem`, with each place for C, reduction, epilogue and output rounding. Many of
 /// them lower to the same steps.
 std::vector<Schedule> finishes(const Problem& problem, const Schedule& schedule);

@@ -1,117 +1,105 @@
 #include "check/verdict/assessment.hpp"
 
-#include <mutex>
-
-#include "check/verdict/judgements.hpp"
 #include "check/verdict/outliers.hpp"
 
 namespace tcnum::detail {
 namespace {
 
-/// Fills in what the terms say of each expectation, and judges the outputs that differ by the bound.
-Judgements judge_by_bound(const Submission& submission, const Problem& problem,
-                          std::span<const Code> expected, std::span<const Code> actual,
-                          std::span<Expectation> expectations) {
-  const Judge judge(problem);
-  const TermNoise noise(problem);
-  Judgements all(problem.shape, problem.out);
-  std::mutex mutex;
-  submission.outputs.for_each_window(
-      problem, [&](Index first, const Window& window, std::span<const Terms> terms) {
-        Judgements own(problem.shape, problem.out);
-        for_each_position(window.shape, [&](const Position& offset) {
-          const Index n = first + offset.row * problem.shape.columns + offset.column;
-          const Position at = window.position(offset);
-          const Terms& each = terms[offset.row * window.shape.columns + offset.column];
-          expectations[n] = noise.of(each);
-          if (actual[n] == expected[n]) return;
-          // No bound is known for an arbitrary function.
-          own.add(submission.activation
-                      ? Judgement{{at, expected[n], actual[n],
-                                   ulps_between(problem.out, expected[n], actual[n]), -HUGE_VAL, HUGE_VAL}}
-                      : judge.judge(at, each, expected[n], actual[n]));
-        });
-        const std::lock_guard lock(mutex);
-        all.merge(own);
-      });
-  return all;
+float score_of(double error, const Expectation& each, double most) {
+  const double score = std::fabs(error) / each.deviation;
+  return std::isinf(each.deviation) ? -1 : static_cast<float>(score < most ? score : most);
 }
 
-/// Whether the statistics would notice if 32 products were missing from every output.
-bool could_show_a_fault(std::span<const Expectation> expectations, Index k) {
-  const double share = std::min(1.0, 32 / static_cast<double>(k));
+std::vector<float> scores_of(const Comparison& codes, std::span<const Expectation> all, const Format& format) {
+  const Carrier out(format);
+  const double least_normal = format.bits() == 16 ? std::ldexp(1, format.min_exponent()) : 0;
+  std::vector<float> scores(all.size());
+  for (std::size_t n = 0; n < scores.size(); ++n) {
+    const double value = out.widen(codes.actual[n]);
+    const double error = value == all[n].value ? 0 : value - all[n].value;
+    // Neither what the stated kernel gives nor the nearest value is too far, even where all lie near a tie.
+    const bool is_near = alike(value, out.widen(codes.expected[n])) ||
+                         std::fabs(error) < 0.6 * ulp_at(format, all[n].value);
+    // Terms that underflowed on the way can move a few tiny outputs further.
+    const bool is_tiny = std::fabs(all[n].value) < least_normal && std::fabs(error) < 32 * ulp_at(format, 0);
+    scores[n] = score_of(error, all[n], is_near ? 1.5 : is_tiny ? 4 : 1e9);
+  }
+  return scores;
+}
+
+std::vector<std::vector<float>> sample_scores(const Subject& subject, std::span<const Expectation> all) {
+  std::vector<std::vector<float>> scores;
+  for (const std::vector<double>& errors : subject.sample_errors()) {
+    std::vector<float>& own = scores.emplace_back(all.size());
+    for (std::size_t n = 0; n < all.size(); ++n) own[n] = score_of(errors[n], all[n], limit_for(1));
+  }
+  return scores;
+}
+
+/// Whether the statistics would notice the subject's small fault in every output.
+bool could_show_a_fault(const Subject& subject, std::span<const Expectation> all) {
   double squares = 0;
   double count = 0;
-  for (const Expectation& each : expectations) {
-    if (each.size == 0) continue;
-    const double coherent = std::fabs(each.exact);
-    const double score =
-        std::hypot(share * coherent, std::sqrt(share) * std::max(each.size - coherent, 0.0)) / each.deviation;
+  for (Index n = 0; n < std::ssize(all); ++n) {
+    const double fault = subject.small_fault(n, all[n]);
+    if (fault < 0) continue;
+    const double score = fault / all[n].deviation;
     squares += std::isnan(score) ? 0 : std::min(score * score, 400.0);
     ++count;
   }
-  return count == 0 || std::sqrt(squares / count) > limit_for(count);
+  return count == 0 || std::sqrt(squares / count) > limit_for(static_cast<double>(count_distinct(all)));
+}
+
+/// Why a verdict of `rounding` is inconclusive; empty if it is not.
+std::string doubt_of(const Subject& subject, const Assessment& found) {
+  if (found.result.margin > 0.8) return "the errors come close to the limit";
+  if (could_show_a_fault(subject, found.expectations)) return "";
+  const auto is_unweighed = [](const Expectation& each) { return std::isinf(each.deviation); };
+  if (2 * std::ranges::count_if(found.expectations, is_unweighed) > found.result.checked)
+    return "the values are not finite, or too near an overflow, so their errors cannot be weighed";
+  return subject.hidden_fault();
 }
 
 }  // namespace
 
-std::vector<Code> Submission::expected(const KernelDesign& design) const {
-  if (!activation) return outputs.emulate(design);
-  KernelDesign wide = design;
-  wide.schedule.out = f64;
-  std::vector<Code> codes = outputs.emulate(wide);
-  std::vector<double> values(codes.size());
-  std::ranges::transform(codes, values.begin(), [](Code code) { return std::bit_cast<double>(code); });
-  activation(values);
-  const Carrier out(actual.format());
-  const Conversion how{design.schedule.out_rounding, design.schedule.out_overflow};
-  std::ranges::transform(values, codes.begin(), [&](double value) { return out.narrow(value, how); });
-  return codes;
+std::vector<Code> Submission::codes() const {
+  std::vector<Code> all(outputs.size());
+  outputs.for_each([&](Index n, const Position& at) { all[n] = actual.code(at); });
+  return all;
 }
 
-Assessment assess(const Submission& submission, const KernelDesign& design) {
+Assessment assess(const Submission& submission, Subject& subject) {
   const CheckedOutputs& outputs = submission.outputs;
-  const BoundProduct product = design.bound();
-  const Problem& problem = product.problem;
-  const std::vector<Code> expected = submission.expected(design);
-  std::vector<Code> actual(expected.size());
-  outputs.for_each([&](Index n, const Position& at) { actual[n] = submission.actual.code(at); });
-  if (actual == expected) return {{Verdict::exact, problem.out, problem.shape, outputs.size()}};
+  const Format& format = submission.actual.format();
+  const Comparison codes{subject.expected(), submission.codes()};
+  if (codes.actual == codes.expected) return {{Verdict::exact, format, outputs.shape(), outputs.size()}};
 
-  std::vector<Expectation> expectations(expected.size());
-  Judgements judgements = judge_by_bound(submission, problem, expected, actual, expectations);
-  calibrate(expectations, design, outputs, submission.activation);
-  const Carrier out(problem.out);
-  std::vector<float> scores(expected.size());
-  for (std::size_t n = 0; n < scores.size(); ++n) {
-    const double value = out.widen(actual[n]);
-    const double score = std::fabs(value - expectations[n].value) / expectations[n].deviation;
-    // What the design itself gives is never too far, whatever the sign of a zero or the bits of a NaN.
-    const double most = alike(value, out.widen(expected[n])) ? 1.5 : 1e9;
-    scores[n] = std::isinf(expectations[n].deviation) ? -1 : static_cast<float>(score < most ? score : most);
+  Assessment found{{}, std::vector<Expectation>(outputs.size())};
+  Judgements judgements = subject.survey(codes, found.expectations);
+  std::vector<float> scores;
+  Outliers outliers;
+  for (const Effort effort : {Effort::quick, Effort::thorough}) {
+    subject.estimate(found.expectations, effort);
+    scores = scores_of(codes, found.expectations, format);
+    outliers = find_outliers(outputs, scores, sample_scores(subject, found.expectations));
+    if (outliers.margin <= 0.8) break;
   }
-  Outliers outliers = find_outliers(outputs, scores);
 
   std::vector<Index> places(outliers.numbers.size());
   std::ranges::transform(outliers.numbers, places.begin(), [&](Index n) { return outputs.place(n); });
-  CheckResult result = judgements.close(outputs.size(), places);
+  CheckResult& result = found.result = judgements.close(outputs.size(), places);
   result.error_ratio = outliers.ratio;
   result.margin = outliers.margin;
   result.heat_map = std::move(outliers.heat_map);
-  result.inconclusive = result.verdict == Verdict::rounding &&
-                        (result.margin > 0.8 || !could_show_a_fault(expectations, problem.k));
+  if (result.verdict == Verdict::rounding) result.doubt = doubt_of(subject, found);
+  result.inconclusive = !result.doubt.empty();
+
+  // Unless the bound has found the worst output, the statistics do.
   const Index worst = std::ranges::max_element(scores) - scores.begin();
-  if (result.proved == 0 && (result.wrong > 0 || submission.activation) && actual[worst] != expected[worst]) {
-    const Position at = problem.shape.position(outputs.place(worst));
-    result.worst = {
-        at,        expected[worst], actual[worst], ulps_between(problem.out, expected[worst], actual[worst]),
-        -HUGE_VAL, HUGE_VAL};
-    if (!submission.activation)
-      result.worst = Judge(problem)
-                         .judge(at, TermReader(problem).terms_of(at), expected[worst], actual[worst])
-                         .discrepancy;
-  }
-  return {std::move(result), std::move(expectations)};
+  const Code expected = codes.expected[worst];
+  if (result.proved == 0 && (result.wrong > 0 || std::isinf(result.worst->most)) && codes.actual[worst] != expected)
+    result.worst = subject.with_range(unbounded(format, outputs.position(worst), expected, codes.actual[worst]).discrepancy);
+  return found;
 }
 
 }  // namespace tcnum::detail

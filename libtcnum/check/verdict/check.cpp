@@ -1,19 +1,34 @@
 #include "tcnum/check.hpp"
 
+#include "check/diagnosis/attention.hpp"
 #include "check/diagnosis/diagnosis.hpp"
-#include "check/verdict/judge.hpp"
+#include "ops/convolution/unfolding.hpp"
+#include "ops/gemm/tile_runner.hpp"
 #include "support/float_environment.hpp"
 #include "support/text.hpp"
 
 namespace tcnum {
+namespace detail {
+namespace {
+
+CheckResult check_design(const Submission& submission, const KernelDesign& design) {
+  Assessment found = assess(submission, design);
+  if (found.result.verdict != Verdict::wrong) return found.result;
+  const ProductWitnesses witnesses(submission, design, found);
+  if (const std::optional<Excuse> excuse = find_right_kernel(witnesses)) return excused(found, *excuse);
+  found.result.cause = find_slip(witnesses);
+  return found.result;
+}
+
+}  // namespace
+}  // namespace detail
 
 CheckResult check(const MatrixView& actual, const Unit& unit, const Operands& operands,
                   const Schedule& schedule, const Sample& sample, const Execution& execution,
                   const Activation& activation) {
   if (sample.size < 0)
     detail::fail("the sample's size is ", sample.size, "; it must be positive, or 0 for all");
-  if (execution.cuda.device_memory)
-    detail::fail("check reads host memory; copy the operands and the result there");
+  detail::require_host_memory(execution);
   if (activation && schedule.out_rounding == Rounding::stochastic)
     detail::fail("an activation cannot be checked with a stochastic store");
   const detail::FloatEnvironment environment;
@@ -22,22 +37,36 @@ CheckResult check(const MatrixView& actual, const Unit& unit, const Operands& op
   const detail::BoundProduct product(unit, operands, storing);
   const detail::KernelDesign design{unit, product.stored.get(), storing};
   const detail::GivenResult given(actual, product.problem.shape, storing.out);
-  const detail::CheckedOutputs outputs(product.problem.shape, sample, execution);
-  const detail::Submission submission{given, outputs, activation, execution};
+  const detail::CheckedOutputs outputs(product.problem.shape, sample);
+  return detail::check_design({given, outputs, execution, activation}, design);
+}
 
-  detail::Assessment found = detail::assess(submission, design);
+CheckResult check_convolution(const MatrixView& actual, const Unit& unit, const ConvolutionOperands& operands,
+                              const ConvolutionSchedule& schedule, const Execution& execution) {
+  detail::require_host_memory(execution);
+  const detail::FloatEnvironment environment;
+  detail::validate_convolution(unit, schedule);
+  const detail::CheckedOutputs outputs(convolution_shape(operands));
+  const detail::GivenResult given(actual, outputs.shape(), schedule.product.out);
+  detail::Unfolding unfolding{operands.geometry, schedule};
+  unfolding.layout.product.out = given.format();
+  const Operands factors{.a = operands.w, .b = operands.x, .bias = operands.bias};
+  return detail::check_design({given, outputs, execution}, {unit, factors, unfolding.layout.product, unfolding});
+}
+
+CheckResult check_attention(const MatrixView& actual, const Unit& unit, const AttentionOperands& operands,
+                            const AttentionSchedule& schedule, const Execution& execution) {
+  detail::require_host_memory(execution);
+  const detail::FloatEnvironment environment;
+  const detail::AttentionProblem problem(unit, operands, schedule);
+  const detail::GivenResult given(actual, problem.shape, std::nullopt);
+  const detail::CheckedOutputs outputs(problem.shape);
+  const detail::Submission submission{given, outputs, execution};
+  detail::Assessment found = detail::assess(submission, problem);
   if (found.result.verdict != Verdict::wrong) return found.result;
-  const detail::Witnesses witnesses(submission, design, found);
-  if (const std::optional<Cause> cause = detail::find_right_kernel(witnesses)) {
-    CheckResult& result = found.result;
-    result.verdict = Verdict::rounding;
-    result.cause = cause;
-    result.wrong = result.proved = 0;
-    result.wrong_outputs.clear();
-    result.clusters.clear();
-  } else {
-    found.result.cause = detail::find_slip(witnesses);
-  }
+  const detail::AttentionWitnesses witnesses(submission, problem, found);
+  if (const auto excuse = detail::find_right_kernel(witnesses)) return detail::excused(found, *excuse);
+  found.result.cause = detail::find_slip(witnesses);
   return found.result;
 }
 

@@ -19,7 +19,12 @@ struct Judgement {
 /// The steps from one code to the other; unset if only one of them is a NaN.
 std::optional<std::uint64_t> ulps_between(const Format& format, Code x, Code y);
 
-/// Judges outputs that differ by the bound for any order. Needs the default FloatEnvironment.
+/// Of an output that has no bound.
+inline Judgement unbounded(const Format& format, const Position& at, Code expected, Code actual) {
+  return {{at, expected, actual, ulps_between(format, expected, actual), -HUGE_VAL, HUGE_VAL}};
+}
+
+/// Judges a product's outputs that differ by the bound for any order. Needs the default FloatEnvironment.
 class Judge {
  public:
   explicit Judge(const Problem& problem);

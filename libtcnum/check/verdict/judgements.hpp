@@ -6,6 +6,7 @@
 
 #include "check/verdict/clusters.hpp"
 #include "check/verdict/judge.hpp"
+#include "check/verdict/outputs.hpp"
 
 namespace tcnum::detail {
 
@@ -16,7 +17,7 @@ class Judgements {
 
   void add(const Judgement& judgement) {
     const Discrepancy& found = judgement.discrepancy;
-    (judgement.wrong ? wrong_ : rounded_).push_back(number_of(found.at));
+    (judgement.wrong ? wrong_ : rounded_).push_back(place_of(shape_, found.at));
     loose_ += judgement.loose ? 1 : 0;
     measured_ += found.ulps ? 1 : 0;
     same_value_ += found.ulps == 0U ? 1 : 0;
@@ -54,7 +55,6 @@ class Judgements {
     result.differing = std::ssize(wrong_) + std::ssize(rounded_);
     result.wrong = std::ssize(result.wrong_outputs);
     result.proved = std::ssize(wrong_);
-    result.inconclusive = result.wrong == 0 && loose_ > 0;
     result.max_absolute = max_absolute_;
     result.max_relative = max_relative_;
     result.loosely_bounded = loose_;
@@ -81,13 +81,9 @@ class Judgements {
     }
   }
 
-  Index number_of(const Position& at) const {
-    return (at.batch * shape_.rows + at.row) * shape_.columns + at.column;
-  }
-
   void consider(const Judgement& judgement) {
     const auto badness = [&](const Judgement& x) {
-      return std::tuple(x.wrong, x.share, -number_of(x.discrepancy.at));
+      return std::tuple(x.wrong, x.share, -place_of(shape_, x.discrepancy.at));
     };
     if (!worst_ || badness(judgement) > badness(*worst_)) worst_ = judgement;
   }

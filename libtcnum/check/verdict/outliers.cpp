@@ -1,6 +1,11 @@
 #include "check/verdict/outliers.hpp"
 
 #include <algorithm>
+#include <array>
+#include <bit>
+#include <cmath>
+
+#include "support/integers.hpp"
 
 namespace tcnum::detail {
 namespace {
@@ -8,13 +13,14 @@ namespace {
 struct Squares {
   double sum = 0;
   double count = 0;
+  double coherence = 1;  ///< This many of the scores tell as much as one independent one.
 
   void add(const Squares& other) {
     sum += other.sum;
     count += other.count;
   }
   double rms() const { return count > 0 ? std::sqrt(sum / count) : 0; }
-  double margin() const { return count > 0 ? rms() / limit_for(count) : 0; }
+  double margin() const { return count > 0 ? rms() / limit_for(std::max(count / coherence, 1.0)) : 0; }
 };
 
 /// The result cut into equal parts. Their sides are powers of two, so that finding one takes no division.
@@ -40,6 +46,23 @@ class Partition {
           .add(*part++);
     });
   }
+  /// The mean square of n independent scores has the variance 2 / n. `right` are the same cut of others.
+  void learn_coherence(std::span<const Partition* const> right) {
+    const auto samples = static_cast<double>(right.size());
+    double total = 0;
+    for (std::size_t n = 0; n < parts_.size(); ++n) {
+      double sum = 0;
+      double squares = 0;
+      for (const Partition* other : right) {
+        const double mean_square = std::pow(other->parts_[n].rms(), 2);
+        sum += mean_square;
+        squares += mean_square * mean_square;
+      }
+      total += parts_[n].coherence = parts_[n].count * (squares - sum * sum / samples) / (samples - 1) / 2;
+    }
+    for (Squares& part : parts_)
+      part.coherence = std::max({part.coherence, total / static_cast<double>(parts_.size()), 1.0});
+  }
   double margin() const { return std::ranges::max_element(parts_, {}, &Squares::margin)->margin(); }
 
  private:
@@ -48,8 +71,8 @@ class Partition {
   std::vector<Squares> parts_;
 };
 
-/// The way of cutting the result whose worst part is the worst.
-Partition worst_partition(const CheckedOutputs& outputs, std::span<const float> scores) {
+/// Every way of cutting the result.
+std::vector<Partition> partitions_of(const CheckedOutputs& outputs, std::span<const float> scores) {
   constexpr int all = Partition::whole_side;
   const Shape& shape = outputs.shape();
   // A sample leaves small tiles empty.
@@ -64,6 +87,16 @@ Partition worst_partition(const CheckedOutputs& outputs, std::span<const float> 
     Partition coarser(shape, batch_bits, bits, bits);
     coarser.add(ways.back());
     ways.push_back(std::move(coarser));
+  }
+  return ways;
+}
+
+/// The one whose worst part is the worst.
+Partition worst_partition(std::vector<Partition> ways, std::span<const std::vector<Partition>> right) {
+  for (std::size_t way = 0; way < ways.size() && !right.empty(); ++way) {
+    std::vector<const Partition*> same;
+    for (const std::vector<Partition>& each : right) same.push_back(&each[way]);
+    ways[way].learn_coherence(same);
   }
   std::vector<double> margins(ways.size());
   std::ranges::transform(ways, margins.begin(), &Partition::margin);
@@ -96,7 +129,7 @@ void draw_map(const CheckedOutputs& outputs, std::span<const float> scores, Outl
 
 double limit_for(double count) { return 1.6 * (1 + 6 / std::sqrt(count)); }
 
-Outliers find_outliers(const CheckedOutputs& outputs, std::vector<float> scores) {
+Outliers find_outliers(const CheckedOutputs& outputs, std::vector<float> scores, std::span<const std::vector<float>> right_scores) {
   Outliers found;
   draw_map(outputs, scores, found);
   found.margin = std::max(*std::ranges::max_element(scores) / limit_for(1), 0.0);
@@ -106,8 +139,10 @@ Outliers find_outliers(const CheckedOutputs& outputs, std::vector<float> scores)
   for (Index n = 0; n < outputs.size(); ++n) {
     if (scores[n] > limit_for(1)) set_aside(n);
   }
+  std::vector<std::vector<Partition>> right;
+  for (const std::vector<float>& each : right_scores) right.push_back(partitions_of(outputs, each));
   for (int round = 0; round < 3; ++round) {
-    Partition parts = worst_partition(outputs, scores);
+    Partition parts = worst_partition(partitions_of(outputs, scores), right);
     found.margin = std::max(found.margin, parts.margin());
     if (parts.margin() <= 1) break;
     outputs.for_each([&](Index n, const Position& at) {

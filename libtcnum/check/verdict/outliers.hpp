@@ -16,7 +16,8 @@ struct Outliers {
 };
 
 /// A score is the magnitude of an output's error, over a right kernel's there. It is negative if that is not
-/// known.
-Outliers find_outliers(const CheckedOutputs& outputs, std::vector<float> scores);
+/// known. Where the scores of right kernels, if any are given, rise and fall together, they count as fewer.
+Outliers find_outliers(const CheckedOutputs& outputs, std::vector<float> scores,
+                       std::span<const std::vector<float>> right_scores);
 
 }  // namespace tcnum::detail

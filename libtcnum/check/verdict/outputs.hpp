@@ -1,44 +1,26 @@
 // The outputs that a check looks at: all of them, or a sample. Each has a number, in row-major order.
 #pragma once
 
-#include "check/bound/terms.hpp"
-#include "ops/gemm/tile_runner.hpp"
-#include "plan/bind.hpp"
 #include "tcnum/check.hpp"
 
 namespace tcnum::detail {
 
-/// The arguments of a product, whose schedule names the output's format.
-struct KernelDesign {
-  Unit unit;
-  Operands operands;
-  Schedule schedule;
-
-  /// It refers to this design.
-  BoundProduct bound() const { return {unit, operands, schedule}; }
-};
-
-/// Computes single outputs of one unit's problems. Needs the default FloatEnvironment.
-class OutputRunner {
- public:
-  OutputRunner(const Unit& unit, const Execution& execution);
-  Code operator()(const Problem& problem, const Position& at);
-
- private:
-  Meter meter_;
-  const simd::Kernels* kernels_;
-  Engine engine_;
-};
+/// In row-major order.
+inline Index place_of(const Shape& shape, const Position& at) {
+  return (at.batch * shape.rows + at.row) * shape.columns + at.column;
+}
 
 class CheckedOutputs {
  public:
-  CheckedOutputs(const Shape& shape, const Sample& sample, const Execution& execution);
+  explicit CheckedOutputs(const Shape& shape, const Sample& sample = {});
 
   const Shape& shape() const { return shape_; }
   Index size() const { return places_.empty() ? shape_.size() : std::ssize(places_); }
   /// In the whole result.
   Index place(Index n) const { return places_.empty() ? n : places_[n]; }
+  Position position(Index n) const { return shape_.position(place(n)); }
   Index number_at(Index place) const;
+  bool is_sample() const { return !places_.empty(); }
 
   /// Calls `action(n, position)` for each in turn.
   void for_each(auto action) const {
@@ -47,17 +29,13 @@ class CheckedOutputs {
     for (const Index each : places_) action(n++, shape_.position(each));
   }
 
-  std::vector<Code> emulate(const KernelDesign& design) const;
-
-  /// Calls `action(first, window, terms)` on several threads. The window's rows start at the numbers `first`,
-  /// `first` plus the result's columns, and so on.
-  void for_each_window(const Problem& problem,
-                       const std::function<void(Index, const Window&, std::span<const Terms>)>& action) const;
-
  private:
   Shape shape_;
   std::vector<Index> places_;  ///< Empty for all.
-  const Execution& execution_;
 };
+
+/// In row-major order.
+std::vector<Code> codes_of(const Matrix& matrix);
+std::vector<double> values_of(const MatrixView& view);
 
 }  // namespace tcnum::detail

@@ -36,8 +36,7 @@ std::string headline_of(const CheckResult& result) {
     case Verdict::rounding:
       return concat(result.inconclusive ? "rounding, but inconclusive" : "rounding", ": the bits differ in ",
                     result.differing, " of ", outputs,
-                    result.heat_map.empty() ? ", but within the bound for any order on this unit"
-                                            : ", as a right kernel's may");
+                    result.excused ? ", by more than the stated kernel's may" : ", as a right kernel's may");
     case Verdict::wrong:
       return concat(result.proved > 0
                         ? concat("wrong, proved: no order on this unit could give ", result.proved)
@@ -59,16 +58,6 @@ std::string worst_of(const Discrepancy& worst, const Format& format, bool with_r
                 : std::isfinite(worst.most - worst.least)
                     ? concat("; any order gives ", worst.least, " to ", worst.most)
                     : "");
-}
-
-std::string doubt_of(const CheckResult& result) {
-  if (result.heat_map.empty())
-    return concat(
-        "at ", result.loosely_bounded,
-        " of the differing outputs the bound exceeds a typical output, so passing it proves little");
-  if (result.margin > 0.8) return "the errors come close to the limit";
-  if (result.error_ratio == 0) return "the sums are too near an overflow for their errors to be weighed";
-  return "rounding here would hide 32 missing products; a shorter K, or data of both signs, would tell more";
 }
 
 }  // namespace
@@ -100,7 +89,7 @@ EnumNames enum_names(Cause::Kind /*unused*/) {
                                                "transposed-tile",
                                                "stale-accumulator",
                                                "factor",
-                                               "narrow-sums"};
+                                               "narrow-sums", "padding", "flipped-filter", "missing-channels", "repeated-channels", "missing-keys", "repeated-keys", "score-scale", "mask", "missing-rescale", "wrong-head", "missing-sinks"};
   return {"cause", names};
 }
 
@@ -130,15 +119,14 @@ std::string to_string(const CheckResult& result) {
     text += concat("\n  alike  ", result.same_value, " of the ", result.differing,
                    " differ only in the sign of a zero or the bits of a NaN");
   // The weighing and the range are those of the stated design, and not of the kernel that the cause names.
-  const bool is_another_kernel = result.cause && result.verdict == Verdict::rounding;
-  if (result.error_ratio > 0 && !is_another_kernel)
+  if (result.error_ratio > 0 && !result.excused)
     text += concat("\n  errors ", brief(result.error_ratio), " times a right kernel's in RMS, and ",
                    brief(result.margin), " of the limit where they are worst");
   text += concat("\n  off by at most ", brief(result.max_absolute), ", and by at most ",
                  brief(result.max_relative), " of the value");
   text += concat("\n  ulps   at most ", result.max_ulps, " of ", result.format, ", and on average ",
                  std::round(result.mean_ulps * 10) / 10, " where the bits differ\n  worst  ",
-                 worst_of(*result.worst, result.format, !is_another_kernel));
+                 worst_of(*result.worst, result.format, !result.excused));
   const char* label = "\n  where  ";
   for (const Cluster& cluster : result.clusters) {
     text +=
@@ -147,7 +135,7 @@ std::string to_string(const CheckResult& result) {
   }
   if (result.clusters.empty() && result.differing > 1 && !(result.cause && result.wrong == 0))
     text += concat(label, "in no row, column or tile above others");
-  return result.inconclusive ? text + "\n  note   " + doubt_of(result) : text;
+  return result.inconclusive ? text + "\n  note   " + result.doubt : text;
 }
 
 std::string draw_heat_map(const CheckResult& result) {

@@ -18,7 +18,7 @@ class QueryBlocks {
   explicit QueryBlocks(const AttentionProblem& problem)
       : queries_(problem.shape.rows),
         group_(problem.shape.batches / problem.k.shape.batches),
-        run_(problem.causal ? std::min(problem.schedule.query_tile, queries_) : queries_),
+        run_(problem.band != KeyBand{} ? std::min(problem.schedule.query_tile, queries_) : queries_),
         // Each split's sums are kept until the last is done.
         width_(std::min(group_ * run_, problem.schedule.splits > 16 ? Index{32} : Index{128})),
         grid_{problem.k.shape.batches, divide_up(queries_, run_), divide_up(group_ * run_, width_)} {}
@@ -72,7 +72,7 @@ class BlockRunner {
     std::vector<SplitSums> sums(count * splits);
     for (Index split = 0; split < splits; ++split) {
       softmax_.start(queries);
-      add_tiles(split, problem_.keys_seen(queries[0].row));
+      add_tiles(split, queries[0].row);
       for (Index i = 0, n = split; i < count; ++i, n += splits)
         sums[n] = softmax_.sums_of(i, room_.data() + n * 2 * o.shape.columns);
     }
@@ -80,7 +80,9 @@ class BlockRunner {
       const Position at{queries[i].head, queries[i].row, 0};
       const std::span own = std::span(sums).subspan(i * splits, splits);
       if (problem_.schedule.slices_in_any_order) note_varying(own, o.format);
-      const float logarithm = finish_query(problem_, own);
+      float logarithm = finish_query(problem_, own);
+      if (const auto& sinks = problem_.sinks)
+        logarithm = join_sink(own, logarithm, static_cast<float>(sinks->value({0, 0, at.batch % sinks->shape.columns})));
       store_floats(o, at, o.shape.columns, sums[i * splits].output.data());
       store_floats(lse, at, 1, &logarithm);
     }
@@ -95,9 +97,9 @@ class BlockRunner {
     varying_lses_ += varying.lses;
   }
 
-  void add_tiles(Index split, Index keys) {
+  void add_tiles(Index split, Index row) {
     for (const Index first : problem_.tiles_of(split)) {
-      if (first < keys) softmax_.add_tile(first, std::min(problem_.schedule.key_tile, keys - first));
+      if (const Index keys = problem_.keys_seen(row, first); keys > 0) softmax_.add_tile(first, keys);
     }
   }
 
@@ -159,7 +161,7 @@ AttentionReport attention_into(const MutableMatrixView& o, const std::optional<M
   if (lse_shape.size() == 0) return report;
   Matrix logarithms(lse ? lse->format : f32, lse_shape);
   detail::write_apart(
-      o, {operands.q, operands.k, operands.v, operands.mask}, [&](const MutableMatrixView& into) {
+      o, {operands.q, operands.k, operands.v, operands.mask, operands.sinks}, [&](const MutableMatrixView& into) {
         detail::run_blocks(problem, kernels, execution, into, logarithms.mutable_view(), report);
       });
   if (lse) detail::copy_codes(logarithms, *lse);

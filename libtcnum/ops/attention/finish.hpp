@@ -178,6 +178,18 @@ TCNUM_PORTABLE_OUTLINED float finish_query(const AttentionRule& rule, std::span<
   return lse;
 }
 
+/// Gives a sink its share of a query that finish_query() is done with, and returns the new lse.
+TCNUM_PORTABLE float join_sink(std::span<const SplitSums> splits, float lse, float sink) {
+  bool has_keys = false;
+  for (const SplitSums& split : splits) has_keys |= split.total != 0;
+  if (!has_keys) return sink;
+  const float most = larger_of(lse, sink);
+  const float own = device::exp(lse - most);
+  const float total = own + device::exp(sink - most);
+  for (float& x : splits[0].output) x *= own / total;
+  return most + device::log(total);
+}
+
 struct Varying {
   Index outputs = 0;
   Index lses = 0;

@@ -60,15 +60,23 @@ void OnlineSoftmax::scale_scores(Index first_key, Index count) {
     problem_.load_mask(queries_[i], first_key, count, mask_row_.data());
     for (Index j = 0; j < count; ++j) weights_[j * width_ + i] = mask_row_[j];
   }
+  if (problem_.scale_under_cap) {
+    double* const all = scores_.data();
+    vectorised([=, end = all + count * stride_, scale = *problem_.scale_under_cap] {
+      std::transform(all, end, all, [=](double sum) { return under_cap(scale, sum); });
+    });
+  }
   vectorised([&, scaled = ScoreScaler(problem_)] {
     for (Index j = 0; j < count; ++j) {
       float* const t = &weights_[j * width_];
       std::transform(t, t + width_, scores_.data() + j * stride_, t, scaled);
     }
   });
-  for (Index i = 0; problem_.causal && i < width_; ++i) {
-    for (Index j = std::max<Index>(queries_[i].row + problem_.query_offset + 1 - first_key, 0); j < count;
-         ++j)
+  for (Index i = 0; i < width_; ++i) {
+    const Index row = queries_[i].row - first_key;
+    for (Index j = 0; j < std::min(row + problem_.band.first, count); ++j)
+      weights_[j * width_ + i] = -float_infinity;
+    for (Index j = std::max<Index>(row + problem_.band.end, 0); j < count; ++j)
       weights_[j * width_ + i] = -float_infinity;
   }
 }

@@ -12,6 +12,18 @@
 namespace tcnum {
 namespace detail {
 
+KeyBand band_of(const AttentionOperands& operands) {
+  const Index diagonal = operands.query_offset;
+  KeyBand band;
+  if (operands.window > 0) band = {diagonal - operands.window + 1, diagonal + operands.window};
+  if (operands.causal) band.end = diagonal + 1;
+  return band;
+}
+
+double scale_of(const AttentionOperands& operands) {
+  return operands.scale.value_or(1 / std::sqrt(static_cast<double>(operands.q.shape.columns)));
+}
+
 AttentionProblem::AttentionProblem(const Unit& given_unit, const AttentionOperands& operands,
                                    const AttentionSchedule& given_schedule)
     : AttentionOperands(operands),
@@ -19,7 +31,12 @@ AttentionProblem::AttentionProblem(const Unit& given_unit, const AttentionOperan
       unit(given_unit),
       shape(attention_shape(operands)) {
   if (mask && scaling < ScoreScaling::first) scaling = ScoreScaling::first;
-  score_scale = static_cast<float>(scale.value_or(1 / std::sqrt(static_cast<double>(q.shape.columns))));
+  band = band_of(operands);
+  score_scale = static_cast<float>(scale_of(operands));
+  if (softcap > 0) {
+    scale_under_cap = score_scale / static_cast<float>(softcap);
+    score_scale = static_cast<float>(softcap);
+  }
   if (scaling == ScoreScaling::in_exponent) factor = score_scale * log2_e;
   if (scaling == ScoreScaling::in_exponent_f64)
     factor = static_cast<float>(score_scale * std::numbers::log2e);
@@ -46,10 +63,12 @@ void AttentionProblem::load_mask(const QueryRow& query, Index first_key, Index c
   read_row(*mask, first, count, [&](Index j, Code code) { to[j] = code != 0 ? 0 : masked_score; });
 }
 
-Index AttentionProblem::keys_seen(Index row) const {
-  if (!causal) return k.shape.rows;
-  const Index end = std::max<Index>(round_up(row + 1, schedule.query_tile) + query_offset, 0);
-  return std::min(k.shape.rows, schedule.trims_keys ? end : round_up(end, schedule.key_tile));
+Index AttentionProblem::keys_seen(Index row, Index first_key) const {
+  const Index first_row = row - row % schedule.query_tile;
+  if (first_key + schedule.key_tile <= first_row + band.first) return 0;
+  const Index seen = std::max<Index>(first_row + schedule.query_tile - 1 + band.end, 0);
+  const Index end = std::min(k.shape.rows, schedule.trims_keys ? seen : round_up(seen, schedule.key_tile));
+  return std::clamp<Index>(end - first_key, 0, schedule.key_tile);
 }
 
 std::vector<Index> AttentionProblem::tiles_of(Index split) const {
@@ -111,8 +130,20 @@ Shape attention_shape(const AttentionOperands& operands) {
     if ((mask.rows != 1 && mask.rows != q.rows) || (mask.columns != 1 && mask.columns != k.rows))
       fail("the mask is ", mask, ", but there are ", q.rows, " queries and ", k.rows, " keys");
   }
-  if (operands.query_offset != 0 && !operands.causal)
-    fail(detail::OptionName{"--query-offset"}, " needs a causal mask");
+  if (operands.sinks) {
+    detail::check_view("the sinks", *operands.sinks);
+    const auto [batches, rows, count] = operands.sinks->shape;
+    if (batches != 1 || rows != 1 || count == 0 || q.batches % count != 0 || operands.sinks->format.is_integer())
+      fail("the sinks are ", operands.sinks->shape, " in ", operands.sinks->format,
+           "; they must be one row of floats, with a score for each head");
+  }
+  if (operands.window < 0 || operands.window > Index{1} << 31)
+    fail(detail::OptionName{"--window"}, " is ", operands.window, "; it must be 1 to 2^31, or 0 for none");
+  if (operands.softcap != 0 && !(operands.softcap > 0 && std::isnormal(static_cast<float>(operands.softcap))))
+    fail(detail::OptionName{"--softcap"}, " is ", operands.softcap,
+         "; it must be positive and within the range of f32, or 0 for none");
+  if (operands.query_offset != 0 && !operands.causal && operands.window == 0)
+    fail(detail::OptionName{"--query-offset"}, " needs a causal mask or a window");
   if (operands.query_offset < -q.rows || operands.query_offset > k.rows)
     fail(detail::OptionName{"--query-offset"}, " is ", operands.query_offset, "; it must be ", -q.rows,
          " to ", k.rows);

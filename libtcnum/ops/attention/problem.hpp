@@ -10,6 +10,20 @@ struct QueryRow {
   Index row;
 };
 
+/// The keys that a query sees, counted from its own row.
+struct KeyBand {
+  static constexpr Index endless = Index{1} << 40;
+
+  Index first = -endless;
+  Index end = endless;
+
+  constexpr bool has(Index row, Index key) const { return key >= row + first && key < row + end; }
+
+  friend bool operator==(const KeyBand&, const KeyBand&) = default;
+};
+
+KeyBand band_of(const AttentionOperands& operands);
+
 /// The steps outside the unit.
 struct AttentionRule {
   AttentionSchedule schedule;
@@ -17,6 +31,9 @@ struct AttentionRule {
   float score_scale;
   float factor;  ///< The f of ScoreScaling.
   float masked_score;
+  KeyBand band = {};
+  /// If set, a score s first becomes tanh(s times this), and `score_scale` is the cap.
+  std::optional<float> scale_under_cap = {};
 
   /// The keys of a tile that have lanes of their own, and how many such runs there are.
   constexpr Index slice() const { return schedule.key_slice > 0 ? schedule.key_slice : schedule.key_tile; }
@@ -43,8 +60,8 @@ struct AttentionProblem : AttentionOperands, AttentionRule {
   }
   /// What the mask adds to the scores of `count` keys.
   void load_mask(const QueryRow& query, Index first_key, Index count, float* to) const;
-  /// How many keys the tile of queries that has this row goes through.
-  Index keys_seen(Index row) const;
+  /// How many of a tile's keys the tile of queries that has this row goes through.
+  Index keys_seen(Index row, Index first_key) const;
   /// The first key of each tile of a split, in the order of the kernel.
   std::vector<Index> tiles_of(Index split) const;
   /// The columns of Q and K that are summed first, or 0 if that changes nothing.
@@ -53,6 +70,9 @@ struct AttentionProblem : AttentionOperands, AttentionRule {
   const Unit& unit;
   Shape shape;  ///< Of the result.
 };
+
+/// The factor of the scores, before any cap.
+double scale_of(const AttentionOperands& operands);
 
 /// The result's format unless the caller has another.
 Format usual_attention_output(const Unit& unit);

@@ -33,14 +33,27 @@ std::vector<Index> cut_side(Index size, Index whole, Index step, std::set<Index>
   return {ends.lower_bound(0), ends.upper_bound(size)};
 }
 
-const Schedule& schedule_at(const ConvolutionSchedule& schedule, Index filter, Index place) {
+Schedule schedule_at(const ConvolutionSchedule& schedule, Index filter, Index place) {
   const Schedule* found = &schedule.product;
   for (const auto& [origin, shape, own] : schedule.regions) {
     if (filter >= origin.row && filter - origin.row < shape.rows && place >= origin.column &&
         place - origin.column < shape.columns)
       found = &own;
   }
-  return *found;
+  Schedule shifted = *found;
+  shifted.row_offset += filter;
+  shifted.column_offset += place;
+  return shifted;
+}
+
+/// Those of `count` that one place of an image's result takes.
+std::vector<Index> taps_at(const ConvolutionSchedule& schedule, const Windows& windows, Index count, Index place) {
+  const Windows::Triple corner = windows.corner(place);
+  std::vector<Index> taps;
+  for (Index tap = 0; tap < count; ++tap) {
+    if (!schedule.skips_padding || windows.place(corner, windows.reach(tap)) >= 0) taps.push_back(tap);
+  }
+  return taps;
 }
 
 }  // namespace
@@ -73,6 +86,13 @@ void ConvolutionPart::add_bias(const std::optional<MatrixView>& bias, Operands& 
         bias->slice({0, 0, first_filter}, {1, 1, filters}).transposed();
 }
 
+ConvolutionPart part_of(const ConvolutionOperands& operands, const ConvolutionSchedule& schedule,
+                        const Position& output) {
+  const Index place = output.batch * operands.geometry.result().product() + output.column;
+  return {output.row, 1, taps_at(schedule, Windows(operands.geometry), operands.w.shape.columns, output.column),
+          {place}, schedule_at(schedule, output.row, place)};
+}
+
 ConvolutionBoxes::ConvolutionBoxes(const ConvolutionOperands& operands, const ConvolutionSchedule& schedule,
                                    Index most_filters, Index most_places)
     : schedule_(schedule), windows_(operands.geometry), taps_(operands.w.shape.columns) {
@@ -94,22 +114,14 @@ std::vector<ConvolutionPart> ConvolutionBoxes::parts_of(Index box) const {
   std::map<std::vector<Index>, std::vector<Index>> places_by_taps;
   std::vector<Index>* same = nullptr;
   for (Index place = columns_[at.column]; place < columns_[at.column + 1]; ++place) {
-    if (same == nullptr || schedule_.skips_padding) {
-      const Windows::Triple corner = windows_.corner(place % places_per_image_);
-      std::vector<Index> taps;
-      for (Index tap = 0; tap < taps_; ++tap) {
-        if (!schedule_.skips_padding || windows_.place(corner, windows_.reach(tap)) >= 0) taps.push_back(tap);
-      }
-      same = &places_by_taps[taps];
-    }
+    if (same == nullptr || schedule_.skips_padding)
+      same = &places_by_taps[taps_at(schedule_, windows_, taps_, place % places_per_image_)];
     same->push_back(place);
   }
   const Index first = rows_[at.row];
   std::vector<ConvolutionPart> parts;
   for (auto& [taps, places] : places_by_taps) {
-    Schedule own = schedule_at(schedule_, first, places[0]);
-    own.row_offset += first;
-    own.column_offset += places[0];
+    const Schedule own = schedule_at(schedule_, first, places[0]);
     parts.push_back({first, rows_[at.row + 1] - first, taps, std::move(places), own});
   }
   return parts;

@@ -77,6 +77,10 @@ struct ConvolutionPart {
   void add_bias(const std::optional<MatrixView>& bias, Operands& operands) const;
 };
 
+/// The part that is one output alone.
+ConvolutionPart part_of(const ConvolutionOperands& operands, const ConvolutionSchedule& schedule,
+                        const Position& output);
+
 /// The result cut into boxes of at most so many filters and places.
 class ConvolutionBoxes {
  public:

@@ -17,7 +17,15 @@ class Unfolder {
     for (Index tap = 0; tap < operands.w.shape.columns; ++tap) reaches_.push_back(windows_.reach(tap));
   }
 
-  /// They stay valid until the next call.
+  /// Its operands stay valid until the next call.
+  UnfoldedProduct unfold(const ConvolutionPart& part, const Execution& execution) {
+    UnfoldedProduct product{gather(part.first_filter, part.filters, part.taps, part.places), part.schedule,
+                            part.first_filter, part.places, execution};
+    part.add_bias(operands_.bias, product.operands);
+    return product;
+  }
+
+ private:
   Operands gather(Index first_filter, Index filters, const std::vector<Index>& taps,
                   std::span<const Index> places) {
     if (const auto key = std::tuple(first_filter, filters, taps); key != gathered_) {
@@ -31,7 +39,6 @@ class Unfolder {
     return {filters_, {images_.data(), operands_.x.format, shape, Strides::row_major(shape)}};
   }
 
- private:
   static constexpr Index padding = std::numeric_limits<Index>::min();
 
   /// Copies the elements at these distances from `from`, with zeros for the padding.
@@ -124,15 +131,17 @@ void for_each_unfolded_product(const Unit& unit, const ConvolutionOperands& oper
   const auto work = [&](const auto& next_job) {
     Unfolder unfolder(unit, operands, schedule, result);
     for (Index job = next_job(); job >= 0; job = next_job()) {
-      for (const ConvolutionPart& part : boxes.parts_of(job)) {
-        UnfoldedProduct product{unfolder.gather(part.first_filter, part.filters, part.taps, part.places),
-                                part.schedule, part.first_filter, part.places, alone};
-        part.add_bias(operands.bias, product.operands);
-        action(product);
-      }
+      for (const ConvolutionPart& part : boxes.parts_of(job)) action(unfolder.unfold(part, alone));
     }
   };
   share_jobs(boxes.count(), execution, work, /*worth_watching=*/result.size() > 150'000'000 / k);
+}
+
+void with_unfolded_output(const Unit& unit, const ConvolutionOperands& operands,
+                          const ConvolutionSchedule& schedule, const Position& output,
+                          const std::function<void(const UnfoldedProduct&)>& action) {
+  const ConvolutionPart part = part_of(operands, schedule, output);
+  action(Unfolder(unit, operands, schedule, convolution_shape(operands)).unfold(part, {.threads = 1}));
 }
 
 }  // namespace tcnum::detail

@@ -30,4 +30,9 @@ void for_each_unfolded_product(const Unit& unit, const ConvolutionOperands& oper
                                const ConvolutionSchedule& schedule, const Execution& execution,
                                const std::function<void(const UnfoldedProduct&)>& action);
 
+/// Calls `action` with the product that is one output.
+void with_unfolded_output(const Unit& unit, const ConvolutionOperands& operands,
+                          const ConvolutionSchedule& schedule, const Position& output,
+                          const std::function<void(const UnfoldedProduct&)>& action);
+
 }  // namespace tcnum::detail

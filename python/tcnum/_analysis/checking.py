@@ -85,7 +85,9 @@ class CheckResult(JsonReport):
         same_value: Those of `differing` that differ only in the sign of a zero, or in the bits of a NaN.
         wrong: Those beyond the bound, and those that stand out where the errors are too large.
         proved: Those of `wrong` that no order could give. If there are none, the verdict is statistical.
-        inconclusive: The verdict is ``"rounding"``, but the data could hide a fault.
+        inconclusive: The verdict is ``"rounding"``, but the data could hide a fault. `doubt` says why.
+        excused: The errors are too large for the stated kernel, and only `cause` makes the verdict
+            ``"rounding"``.
         error_ratio: The RMS of the errors, each over what a right kernel's is at that output.
         margin: The same over its limit, where that is largest. Above 1 is wrong.
         max_absolute: Of the differences from the expected result; `max_relative` is over the expected value.
@@ -108,6 +110,8 @@ class CheckResult(JsonReport):
     proved: int = 0
     same_value: int = 0
     inconclusive: bool = False
+    doubt: str = ""
+    excused: bool = False
     error_ratio: float = 0
     margin: float = 0
     max_absolute: float = 0

@@ -32,7 +32,7 @@ _KEYWORDS = {
     *UnitOptions.__annotations__,
     *ExecutionOptions.__annotations__,
     *_core.AttentionSchedule({}).fields(),
-    *("kernel", "profile", "query_offset", "codes"),
+    *("kernel", "profile", "query_offset", "codes", "window", "softcap", "sinks"),
 }
 
 
@@ -106,10 +106,13 @@ class AttentionInputs:
     scale: float | None = None
     query_offset: int = 0
     codes: bool = False
+    window: int | None = None
+    softcap: float | None = None
+    sinks: Array | None = None
 
     @property
     def arrays(self) -> tuple[Array | None, ...]:
-        return self.q, self.k, self.v, self.mask
+        return self.q, self.k, self.v, self.mask, self.sinks
 
 
 class Attention:
@@ -139,18 +142,28 @@ class Attention:
             raise Error(f"k has {shared[-1]} heads, which must divide the {heads[-1]} of q")
         self.arrays = _heads(q, heads), _heads(k, shared), _heads(v, shared)
         self.mask = None if given.mask is None else _mask_heads(place.adopt(given.mask), heads)
+        self.sinks = None if given.sinks is None else _sinks_row(place.adopt(given.sinks), heads)
         self.traits = _core.OperandTraits(own_format(q.dtype), own_format(k.dtype))
         self.call = self._operands(word_views(place, self.arrays)).call(max(math.prod(heads[:-1]), 1))
 
     def _operands(self, views: list[View]) -> _core.AttentionOperands:
         given = self.given
-        mask = None if self.mask is None else self.place.view(self.mask, element_format(self.mask.dtype))
-        scale, offset = (
-            None if given.scale is None else float(given.scale),
-            whole("query_offset", given.query_offset),
+        mask, sinks = (
+            None if x is None else self.place.view(x, element_format(x.dtype)) for x in (self.mask, self.sinks)
         )
+        if given.window == 0:
+            raise Error("window is 0, so no key is seen; give None for no window")
         return _core.AttentionOperands(
-            views[0], views[1], views[2], mask, bool(given.is_causal), offset, scale
+            q=views[0],
+            k=views[1],
+            v=views[2],
+            mask=mask,
+            causal=bool(given.is_causal),
+            query_offset=whole("query_offset", given.query_offset),
+            scale=None if given.scale is None else float(given.scale),
+            window=whole("window", given.window or 0),
+            softcap=float(given.softcap or 0),
+            sinks=sinks,
         )
 
     def operands(self, target: Format | None = None) -> _core.AttentionOperands:
@@ -186,6 +199,12 @@ def _heads(x: Array, heads: tuple[int, ...]) -> Array:
     return stacked(x if x.shape[:-2] == heads else broadcast_to(x, (*heads, *x.shape[-2:])))
 
 
+def _sinks_row(sinks: Array, heads: tuple[int, ...]) -> Array:
+    if tuple(sinks.shape) != (heads[-1:] or (1,)):
+        raise Error(f"sinks is {tuple(sinks.shape)}; it must be a vector with a score for each head of q")
+    return stacked(sinks)
+
+
 def _mask_heads(mask: Array, heads: tuple[int, ...]) -> Array:
     """The library repeats a mask over consecutive heads, so only other repetitions are spelled out."""
     sizes = (1,) * (len(heads) + 2 - mask.ndim) + tuple(mask.shape)
@@ -202,9 +221,8 @@ def prepare_attention(
 ) -> tuple[Attention, _core.Attention, Format]:
     """The call, what it resolves to, and the result's format. It gives the caller the notes."""
     check_keywords(options, _KEYWORDS)
-    call = Attention(
-        replace(given, query_offset=options.pop("query_offset", 0), codes=bool(options.get("codes"))), place
-    )
+    own = {name: options.pop(name) for name in ("query_offset", "window", "softcap", "sinks") if name in options}
+    call = Attention(replace(given, **own, codes=bool(options.get("codes"))), place)
     made = make_request(options, is_attention=True).resolve(call.traits, call.call)
     out = as_format(made.out if out_format is None else out_format)
     call = call.placed_for(made, out)
@@ -243,6 +261,9 @@ def attention(
     Keyword Args:
         gpu: With the other keywords of `matmul` that choose a unit or a back end.
         kernel: ``"cudnn"``, ``"flash"``, ``"efficient"`` or ``"flash3"``; by default, PyTorch's choice.
+        window: Query i sees only the keys that are less than this far from i + `query_offset`.
+        softcap: A scaled score s becomes ``softcap * tanh(s / softcap)``, before it meets the mask.
+        sinks: A score for each head, which takes part in the softmax but has no value.
         splits: Of the keys. By default it follows from the call's sizes, so give it to compute a part alone.
             Every other key of `AttentionPrediction.schedule` changes the kernel likewise.
         profile: A file that `tcnum.torch.record` wrote.
@@ -257,7 +278,7 @@ def attention(
     """
     given = AttentionInputs(q, k, v, attn_mask, is_causal, scale)
     call, made, out = prepare_attention(
-        given, options, place_of(given.arrays, options.get("backend")), out_format
+        given, options, place_of((*given.arrays, options.get("sinks")), options.get("backend")), out_format
     )
     o, lse, report = call.run(made, out, made.execution, bool(return_lse), as_format(made.a))
     if report.varying:

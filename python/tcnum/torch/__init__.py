@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager
 from typing import Any, TypeVar
 
@@ -24,6 +24,7 @@ from tcnum._base.requests import (
 from tcnum._base.schedules import SCHEDULE_KEYWORDS, Schedule
 from tcnum.torch._activations import Comparison, FirstDifference, saving
 from tcnum.torch._calls import Call
+from tcnum.torch._checking import FunctionCheck, Invocation, Sampler, judge_function
 from tcnum.torch._emulation import Emulation
 from tcnum.torch._record.recorder import Recorder, Recording, find_card
 
@@ -32,9 +33,11 @@ __all__ = [
     "Call",
     "Coverage",
     "FirstDifference",
+    "FunctionCheck",
     "NativeProductWarning",
     "Recording",
     "UnmodelledOrderWarning",
+    "check_function",
     "emulate",
     "first_difference",
     "record",
@@ -119,6 +122,46 @@ def emulate(
     with mode.active():
         yield mode.coverage
     mode.tally.warn(NativeProductWarning)
+
+
+def check_function(
+    actual: Any,
+    function: Callable[..., Any],
+    *arguments: Any,
+    gpu: str | None = None,
+    keywords: Mapping[str, Any] | None = None,
+    grad_outputs: Any = None,
+    profile: ProfileLike = None,
+    **options: Any,
+) -> FunctionCheck:
+    """Judge `actual` against ``function(*arguments)``, as `tcnum.check` judges a product.
+
+    The function runs in f64 for the truth, and as under `emulate` for the errors of a right kernel. It runs
+    10 to 100 times, on copies of its arguments, most of them changed by a few ulps.
+
+    Args:
+        actual: A tensor, or as many in a tuple, list or dict as the function returns.
+        keywords: The function's own.
+        grad_outputs: The gradients of the function's results. With them, `actual` holds the gradients of the
+            arguments that require one, in their order.
+        **options: As for `emulate`.
+
+    Example:
+        >>> tcnum.torch.check_function(y, F.softmax, x, -1, gpu="H100").verdict
+        'rounding'
+        >>> tcnum.torch.check_function((dx, dw), F.linear, x, w, grad_outputs=dy, gpu="H100").verdict
+        'rounding'
+    """
+    strict, schedule = options.pop("strict", False), options.pop("schedule", None)
+
+    @contextmanager
+    def emulated() -> Iterator[Coverage]:
+        mode = _prepare(Emulation, gpu, profile, strict, schedule, dict(options))
+        with mode.active():
+            yield mode.coverage
+
+    given = Invocation(arguments, dict(keywords or {}), grad_outputs)
+    return judge_function(actual, Sampler(function, given, emulated))
 
 
 @contextmanager

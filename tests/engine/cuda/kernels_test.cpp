@@ -48,6 +48,10 @@ TEST_F(CudaKernels, Attention) {
     if (operands.causal) operands.query_offset = random.between(-1, static_cast<int>(keys));
     if (random.one_in(3)) operands.mask = mask;
     const AttentionPrediction made = attention_kernel_for(random, operands);
+    const Matrix sinks = random_matrix(random, random.pick({format, f32}), {1, 1, q.shape().batches});
+    if (random.one_in(3)) operands.window = random.between(1, 40);
+    if (random.one_in(3)) operands.softcap = random.pick({0.5, 30.0});
+    if (random.one_in(3)) operands.sinks = sinks;
 
     const Shape shape = attention_shape(operands);
     AttentionResult expected{{format, shape}, {f32, {shape.batches, shape.rows, 1}}};

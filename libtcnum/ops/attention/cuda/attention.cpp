@@ -24,6 +24,7 @@ class DeviceAttention {
         group_(q_.shape.batches / k_.shape.batches),
         weight_format_(usual_attention_output(problem.unit)) {
     if (problem.mask) mask_ = session.operand("the mask", *problem.mask);
+    if (problem.sinks) sinks_ = session.operand("the sinks", *problem.sinks);
     states_.rule = problem;
     states_.columns = problem.shape.columns;
     const Index values_per_query =
@@ -55,16 +56,14 @@ class DeviceAttention {
       }
       session_.for_each(count, NextSplitJob{states_, schedule_.splits});
       session_.for_each(
-          count, FinishJob{states_, o, Carrier(o.format), lse, Carrier(lse ? lse->format : f32), varying});
+          count, FinishJob{states_, o, Carrier(o.format), lse, Carrier(lse ? lse->format : f32), varying, sinks_, Carrier(sinks_ ? sinks_->format : f32)});
     }
   }
 
  private:
   /// Rows that see as many of the tile's keys take it together.
   void add_tile(Index first_key) {
-    const auto keys_of = [&](Index row) {
-      return std::clamp<Index>(problem_.keys_seen(row) - first_key, 0, schedule_.key_tile);
-    };
+    const auto keys_of = [&](Index row) { return problem_.keys_seen(row, first_key); };
     const auto [origin, shape] = states_.queries;
     const Index last = origin.row + shape.rows;
     for (Index first = origin.row, end = first; first < last; first = end) {
@@ -95,8 +94,7 @@ class DeviceAttention {
 
     const Format& accumulator = problem_.unit.model.accumulation.format;
     session_.for_each(part.size(),
-                      WeighJob{states_, part, first_key, keys,
-                               problem_.causal ? std::optional(problem_.query_offset) : std::nullopt, mask_,
+                      WeighJob{states_, part, first_key, keys, mask_,
                                mask_ ? q_.shape.batches / mask_->shape.batches : 1,
                                Carrier(mask_ ? mask_->format : f32), weight_format_, Carrier(weight_format_),
                                holds(accumulator, f32) ? std::nullopt : std::optional(Carrier(accumulator))});
@@ -161,6 +159,7 @@ class DeviceAttention {
   MatrixView k_;
   MatrixView v_;
   std::optional<MatrixView> mask_;
+  std::optional<MatrixView> sinks_;
   Index group_;
   Format weight_format_;
   Shape slab_;
@@ -182,7 +181,7 @@ AttentionReport attend(const AttentionProblem& problem, const Execution& executi
     if (execution.cuda.device_memory) session.check_on_device(name, result);
     return result.shape.size() == 0
                ? result
-               : session.workspace_for(result, {problem.q, problem.k, problem.v, problem.mask});
+               : session.workspace_for(result, {problem.q, problem.k, problem.v, problem.mask, problem.sinks});
   };
   const MutableMatrixView o_workspace = workspace_for("O", o);
   const auto lse_workspace = lse ? std::optional(workspace_for("the lse", *lse)) : std::nullopt;

@@ -44,8 +44,8 @@ class QueryStep {
   __device__ void scale_scores() {
     const ScoreScaler scaled(rule_);
     for (Index j = 0, key = job_.first_key; j < job_.keys; ++j, ++key) {
-      float t = scaled(mask_of(key), t_[j]);
-      if (job_.query_offset && key > query_.row + *job_.query_offset) t = -float_infinity;
+      if (rule_.scale_under_cap) t_[j] = under_cap(*rule_.scale_under_cap, t_[j]);
+      const float t = rule_.band.has(query_.row, key) ? scaled(mask_of(key), t_[j]) : -float_infinity;
       progress_.most = larger_of(progress_.most, t);
       t_[j] = t;
     }
@@ -149,8 +149,12 @@ extern "C" __global__ void __launch_bounds__(threads_per_block)
     atomicAdd(job.varying, static_cast<unsigned long long>(varying.outputs));
     atomicAdd(job.varying + 1, static_cast<unsigned long long>(varying.lses));
   }
-  const float lse = finish_query(job.rule, splits);
+  float lse = finish_query(job.rule, splits);
   Position at = job.queries.position(n);
+  if (job.sinks) {
+    const Code sink = load(*job.sinks, {0, 0, at.batch % job.sinks->shape.columns});
+    lse = join_sink(splits, lse, static_cast<float>(job.sink_format.widen(sink)));
+  }
   if (job.lse) store(*job.lse, at, stored_code(job.lse_format, lse));
   for (; at.column < job.columns; ++at.column)
     store(job.o, at, stored_code(job.o_format, splits[0].output[at.column]));

@@ -49,7 +49,6 @@ struct WeighJob : QueryStates {
   Slab part;
   Index first_key;
   Index keys;
-  std::optional<Index> query_offset;  ///< Set under a causal mask.
   std::optional<MatrixView> mask;
   Index heads_per_mask;
   Carrier mask_format;
@@ -67,6 +66,8 @@ struct FinishJob : QueryStates {
   std::optional<MutableMatrixView> lse;
   Carrier lse_format;
   unsigned long long* varying;  ///< Of the outputs, and of the lses.
+  std::optional<MatrixView> sinks;
+  Carrier sink_format;
 };
 
 /// Cuts each row of a matrix into words. It has a thread for each element.

@@ -1,0 +1,71 @@
+#include "check/diagnosis/library_orders.hpp"
+
+#include "profile/contents.hpp"
+
+namespace tcnum::detail {
+namespace {
+
+bool has_narrow_sums(const Schedule& schedule) {
+  return schedule.split_k_count > 1 && (schedule.partial_format || schedule.reduction == Reduction::serial);
+}
+
+/// Only CUTLASS's kernels keep narrow sums. They take the residue first, and a profile may miss their splits.
+bool may_have_narrow_sums(const Prediction& made) {
+  return made.basis == Basis::assumed || (made.basis == Basis::inferred && made.schedule.residue_first > 0);
+}
+
+}  // namespace
+
+const Architecture* architecture_with(const Unit& unit) {
+  const Architecture* found = nullptr;
+  for (const Architecture& each : architectures()) {
+    const bool has_it = std::ranges::any_of(each.instructions, [&](const Unit& row) { return row == unit; });
+    if (has_it && (found == nullptr || each.has_profile)) found = &each;
+  }
+  return found;
+}
+
+Profile profile_of(const Architecture& architecture) {
+  return architecture.has_profile ? Profile(shipped_profile()) : Profile(architecture.name);
+}
+
+std::vector<LibraryOrder> narrow_library_orders(const KernelDesign& design) {
+  const Architecture* architecture = architecture_with(design.unit);
+  const Model& model = design.unit.model;
+  const Operands& operands = design.operands;
+  if (architecture == nullptr || design.schedule.out != model.a || model.a != model.b || model.a.bytes() != 2 ||
+      design.unit.is_sparse() || operands.a_scale || operands.b_scale)
+    return {};
+  const Profile profile = profile_of(*architecture);
+  LibraryCall call = call_of(operands);
+  call.in = model.a;
+  call.alpha = design.schedule.alpha;
+  call.beta = design.schedule.beta;
+
+  std::vector<LibraryOrder> orders;
+  const auto add = [&](const Prediction& made, bool is_predicted) {
+    KernelDesign other{made.unit, operands, made.schedule};
+    other.schedule.convert = design.schedule.convert;
+    if (!operands.c) other.schedule.addend = design.schedule.addend;
+    if (has_narrow_sums(made.schedule) && made.row != nullptr) orders.push_back({other, made.row, is_predicted, is_predicted && made.basis != Basis::assumed});
+  };
+  bool is_open = false;
+  // The operands may have been copied or saved in another layout since.
+  for (const Layout layout : {Layout::nn, Layout::nt, Layout::tn, Layout::tt}) {
+    call.layout = layout;
+    const Prediction made = profile.predict(call);
+    add(made, true);
+    is_open |= may_have_narrow_sums(made);
+  }
+  for (ProductOrder order : is_open ? profile.orders() : std::vector<ProductOrder>()) {
+    const Schedule steps = order.steps.changes.over({});
+    if (order.on_cores || !has_narrow_sums(steps) || steps.partial_format.value_or(model.a) != model.a) continue;
+    // A kernel that is carried over to another GPU or format takes the unit that it finds there.
+    const auto is_named = [&](const Instruction& row) { return row.name == order.instruction && row.model.a == model.a; };
+    if (std::ranges::none_of(architecture->instructions, is_named)) order.instruction.clear();
+    add(profile.follow(call, order), false);
+  }
+  return orders;
+}
+
+}  // namespace tcnum::detail

@@ -1,0 +1,55 @@
+"""Runs a PyTorch function in f64, whatever types it names or holds."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch.overrides import TorchFunctionMode
+from torch.utils._pytree import tree_map
+
+_CASTS = (Tensor.float, Tensor.half, Tensor.bfloat16)
+
+
+def wide_type(dtype: torch.dtype) -> torch.dtype:
+    return torch.complex128 if dtype.is_complex else torch.float64 if dtype.is_floating_point else dtype
+
+
+class _Widening(TorchFunctionMode):
+    def __init__(self) -> None:
+        super().__init__()
+        # Each keeps its original alive, so that no other takes its id.
+        self._copies: dict[int, tuple[Tensor, Tensor]] = {}
+
+    def _widened(self, x: Any) -> Any:
+        if isinstance(x, torch.dtype):
+            return wide_type(x)
+        if not isinstance(x, Tensor) or wide_type(x.dtype) == x.dtype:
+            return x
+        # A tensor that the function holds gets one copy, which takes its changes and its gradient.
+        if id(x) not in self._copies:
+            wide = x.to(wide_type(x.dtype))
+            self._copies[id(x)] = x, wide.detach().requires_grad_(x.requires_grad) if x.is_leaf else wide
+        return self._copies[id(x)][1]
+
+    def __torch_function__(
+        self, func: Callable[..., Any], types: Any, args: Any = (), kwargs: dict[str, Any] | None = None
+    ) -> Any:
+        if func is Tensor.view and isinstance(args[-1], torch.dtype):
+            return func(*args)  # It is the bits that are meant.
+        args, kwargs = tree_map(self._widened, (args, kwargs or {}))
+        return (Tensor.double if func in _CASTS else func)(*args, **kwargs)
+
+
+@contextmanager
+def in_f64() -> Iterator[None]:
+    usual = torch.get_default_dtype()
+    torch.set_default_dtype(torch.float64)
+    try:
+        with _Widening():
+            yield
+    finally:
+        torch.set_default_dtype(usual)

@@ -1,0 +1,122 @@
+"""What check_function makes of kernels whose meaning is a PyTorch function."""
+
+import numpy as np
+import pytest
+from helpers import ROOT, assert_same_bits
+
+import tcnum
+from tcnum.testing import InconclusiveWarning, assert_function_matches
+
+torch = pytest.importorskip("torch")
+F = torch.nn.functional
+
+from tools.study_verdicts.functions import AttentionGradients, CrossEntropy, Norm, Softmax  # noqa: E402
+from tools.study_verdicts.trials import study_bug, study_right_kernels  # noqa: E402
+
+from tcnum.torch import check_function  # noqa: E402
+
+H100 = {"gpu": "H100"}
+KINDS = (Norm, Softmax, CrossEntropy, AttentionGradients)
+
+
+def normal(*shape, dtype=torch.bfloat16, seed=0):
+    return torch.from_numpy(np.random.default_rng([seed, *shape]).standard_normal(shape)).to(dtype)
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_planted_bugs_are_wrong_and_right_kernels_are_not(kind):
+    totals = [study_bug(kind, name, 2, 11) for name in kind.BUGS]
+    assert sum(each["wrong"] for each in totals) == sum(each["tripled"] for each in totals) >= len(totals)
+    assert study_right_kernels(kind, 10, 0)["wrong"] == 0
+
+
+@pytest.mark.parametrize("kernel", ["cudnn", "flash", "efficient"])
+def test_the_cards_gradients_of_attention_are_rounding(kernel):
+    capture, random = np.load(ROOT / "data/training/backward-1.npz"), np.random.default_rng(1)
+    for m, n, head, dtype, is_causal in (
+        (128, 128, 64, torch.bfloat16, False),
+        (200, 200, 128, torch.bfloat16, True),
+        (150, 256, 96, torch.float16, False),
+    ):
+        drawn = [random.standard_normal((2, 4, rows, head), "f4")[:1, :1] for rows in (m, n, n, m)]
+        *qkv, do = (torch.from_numpy(x).to(dtype) for x in drawn)
+        actual = [torch.from_numpy(capture[f"{kernel}.{m}x{n}x{head}.d{x}"]).view(dtype)[None, None] for x in "qkv"]
+        arguments = F.scaled_dot_product_attention, *(x.requires_grad_() for x in qkv)
+        call = {"keywords": {"is_causal": is_causal}, "grad_outputs": do, **H100}
+        result = check_function(actual, *arguments, **call)
+        assert (result.verdict, result.inconclusive, list(result.results)) == ("rounding", False, ["[0]", "[1]", "[2]"])
+        assert "PyTorch's own" in str(result)
+    actual[1] = actual[1] * 1.02
+    result = check_function(actual, *arguments, **call)
+    assert [each.verdict for each in result.results.values()] == ["rounding", "wrong", "rounding"]
+    assert (result.verdict, result.cause.kind, result.to_dict()["results"]["[1]"]["verdict"]) == ("wrong", "factor", "wrong")
+
+
+def test_the_emulated_result_is_exact():
+    x = normal(8, 300)
+    with tcnum.torch.emulate(**H100):
+        y = x.softmax(-1)
+    assert_function_matches(y, F.softmax, x, -1, allow="exact", **H100)
+
+
+def test_the_truth_ignores_the_casts_and_weights_that_the_function_holds():
+    weight, x = normal(32, 256), normal(16, 256, dtype=torch.float32)
+
+    def function(x):
+        return {"y": F.linear(x.to(torch.bfloat16), weight).float() + torch.arange(32) / 7}
+
+    truth = F.linear(x.double(), weight.double()) + torch.arange(32, dtype=torch.float64) / 7
+    result = check_function({"y": truth.float()}, function, x, **H100)
+    assert result.verdict == "rounding"
+    assert result.error_ratio < 1e-3
+    assert torch.get_default_dtype() == torch.float32
+    assert check_function({"y": truth.float() + 0.5}, function, x, **H100).verdict == "wrong"
+
+
+def test_neither_arguments_nor_a_module_are_changed():
+    module, x = torch.nn.Sequential(torch.nn.ReLU(inplace=True), torch.nn.BatchNorm1d(8)), normal(64, 8, dtype=torch.float32)
+    before, state = x.clone(), torch.get_rng_state()
+    assert_function_matches(F.batch_norm(x.relu(), None, None, training=True), module, x, **H100)
+    assert_same_bits(x, before)
+    assert module[1].num_batches_tracked == 0
+    assert torch.equal(state, torch.get_rng_state())
+
+
+def test_infinities_indices_and_complex_numbers_are_judged():
+    x = normal(8, 64, dtype=torch.float32)
+    for function, spoil in (
+        (lambda x: x.masked_fill(x > 1, -torch.inf).log_softmax(-1), lambda y: y.clamp(min=-1e30)),
+        (lambda x: x.argmax(-1), lambda y: y + (torch.arange(8) == 3)),
+        (lambda x: x > 0, lambda y: y.roll(1)),
+        (torch.fft.fft, torch.conj),
+    ):
+        y = function(x)
+        assert check_function(y, function, x, **H100).verdict != "wrong"
+        assert check_function(spoil(y), function, x, **H100).verdict == "wrong"
+
+
+def test_a_nan_and_a_narrow_store_are_wrong():
+    x = normal(8, 64, dtype=torch.float32)
+    assert check_function(x.tanh().half().float(), torch.tanh, x, **H100).cause.kind == "narrow-store"
+    y = x.tanh()
+    y[2, 5] = torch.nan
+    with pytest.raises(AssertionError, match=r"actual\[2, 5\]"):
+        assert_function_matches(y, torch.tanh, x, **H100)
+
+
+def test_one_long_chain_on_equal_values_is_inconclusive():
+    x = torch.full((4, 30000), 0.1)
+    chain = torch.from_numpy(np.cumsum(x.numpy(), 1)[:, -1])
+    with pytest.warns(InconclusiveWarning, match="one long chain"):
+        assert_function_matches(chain, torch.sum, x, 1, **H100)
+
+
+def test_results_that_do_not_fit_are_refused():
+    x = normal(4, 8)
+    for actual, keywords, words in (
+        ((x, x), {}, "2 tensors, but the function gives 1"),
+        (x.T, {}, r"is \(8, 4\)"),
+        (x, {"grad_outputs": x}, "requires a gradient"),
+    ):
+        with pytest.raises(tcnum.Error, match=words):
+            check_function(actual, torch.exp, x, **keywords, **H100)
