@@ -14,12 +14,15 @@ class AttentionCommand : public Command {
     arguments.positional("V", "As K, with any number of columns", v_);
     arguments.group("Call");
     arguments.flag("--causal", "Query i sees the keys up to i", operands_.causal);
-    arguments.option("--query-offset", "N", "With --causal or --window: query i stands at the key i + N", operands_.query_offset);
-    arguments.option("--window", "N", "A query sees only the keys that are less than N away", operands_.window);
+    arguments.option("--query-offset", "N", "With --causal or --window: query i stands at the key i + N",
+                     operands_.query_offset);
+    arguments.option("--window", "N", "A query sees only the keys that are less than N away",
+                     operands_.window);
     arguments.option("--mask", "X", "Queries x keys: floats to add to the scores, or truth values", mask_);
     arguments.option("--scale", "X", "Of the scores; 1 / sqrt(head) by default", operands_.scale);
     arguments.option("--softcap", "X", "A scaled score s becomes X tanh(s / X)", operands_.softcap);
-    arguments.option("--sinks", "X", "A score for each head, which takes part in the softmax but has no value", sinks_);
+    arguments.option("--sinks", "X",
+                     "A score for each head, which takes part in the softmax but has no value", sinks_);
     declare_options(arguments, request_, {"--kernel", "--splits", "--profile"});
     declare_unit(arguments, request_);
     arguments.group("Changes to the kernel");
@@ -44,7 +47,8 @@ class AttentionCommand : public Command {
     operands_.k = outline_of(k);
     operands_.v = outline_of(v);
     if (mask) operands_.mask = outline_of(*mask);
-    if (const std::optional<MatrixFile> sinks = open_if_given(sinks_, "sinks")) read_sinks(*sinks, q.shape().batches / batch);
+    if (const std::optional<MatrixFile> sinks = open_if_given(sinks_, "sinks"))
+      read_sinks(*sinks, q.shape().batches / batch);
     made_ = resolve(request_, {q.format(), k.format()}, call_of(operands_, batch));
     operands_.q = read("Q", q);
     operands_.k = read("K", k);
@@ -94,7 +98,8 @@ class AttentionCommand : public Command {
 
   void read_sinks(const MatrixFile& file, Index heads) {
     if (file.shape().size() != heads)
-      throw Error("the sinks are " + to_string(file.extents()) + ", but Q has " + std::to_string(heads) + " heads");
+      throw Error("the sinks are " + to_string(file.extents()) + ", but Q has " + std::to_string(heads) +
+                  " heads");
     operands_.sinks = reshaped(matrices_.emplace_back(file.read(f32).matrix), {1, 1, heads});
   }
 
@@ -159,7 +164,8 @@ class CheckAttention final : public AttentionCommand {
   Status run() override {
     load();
     const Matrix actual = check_.read("o", attention_shape(operands_), sizes_, made_.out, inputs());
-    return check_.deliver(check_attention(actual, made_.unit, operands_, made_.schedule, request_.execution), sizes_, json);
+    return check_.deliver(check_attention(actual, made_.unit, operands_, made_.schedule, request_.execution),
+                          sizes_, json);
   }
 
   ArrayCheck check_;

@@ -106,7 +106,8 @@ class CheckConvolution final : public ConvolutionCommand {
     load();
     require_seed(made_);
     const Matrix actual = check_.read("y", convolution_shape(operands_), sizes_, made_.out, inputs());
-    return check_.deliver(check_convolution(actual, made_.unit, operands_, made_.schedule, request_.execution), sizes_, json);
+    return check_.deliver(
+        check_convolution(actual, made_.unit, operands_, made_.schedule, request_.execution), sizes_, json);
   }
 
   ArrayCheck check_;

@@ -28,8 +28,8 @@ class ArrayCheck : public VerdictOutput {
  public:
   /// Also --actual.
   void declare(Arguments& arguments);
-  /// Reads the result that was given, as one of this shape. Text and untyped bytes take `format`. `inputs` are
-  /// the other files, which the mask must not replace.
+  /// Reads the result that was given, as one of this shape. Text and untyped bytes take `format`. `inputs`
+  /// are the other files, which the mask must not replace.
   Matrix read(std::string_view tensor, const Shape& shape, const Extents& sizes, const Format& format,
               std::vector<std::string> inputs) const;
 

@@ -29,9 +29,11 @@ Status VerdictOutput::deliver(const CheckResult& result, const Extents& sizes, b
     const DeferredInterrupt deferred;
     write_array(mask_, mask, sizes);
   }
-  if (fail_inconclusive_ && !allow_rounding_) note("--fail-inconclusive has no effect without --allow-rounding");
+  if (fail_inconclusive_ && !allow_rounding_)
+    note("--fail-inconclusive has no effect without --allow-rounding");
   const bool allows_rounding = allow_rounding_ && !(result.inconclusive && fail_inconclusive_);
-  return result.verdict <= (allows_rounding ? Verdict::rounding : Verdict::exact) ? Status::success : Status::mismatch;
+  return result.verdict <= (allows_rounding ? Verdict::rounding : Verdict::exact) ? Status::success
+                                                                                  : Status::mismatch;
 }
 
 }  // namespace tcnum::cli

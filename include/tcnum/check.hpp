@@ -129,7 +129,7 @@ struct CheckResult {
   Index same_value = 0;
   /// The errors are too large for the stated kernel, and the verdict is `rounding` only because of `cause`.
   bool excused = false;
-  std::string doubt = {};  ///< Why it is inconclusive, if it is.
+  std::string doubt = {};  ///< Why it is inconclusive, or why its cause is uncertain.
 
   friend bool operator==(const CheckResult&, const CheckResult&) = default;
 };
@@ -172,7 +172,8 @@ struct Yardstick {
   /// Right kernels' errors on operands like these, and independent of each other. At least three.
   std::vector<MatrixView> errors;
   double allowance = 0;  ///< The RMS of any further error that a right kernel may have, over the value.
-  /// The same for one long chain of sums, if the operands' values repeat. A result that needs it is inconclusive.
+  /// The same for one long chain of sums, if the operands' values repeat. A result that needs it is
+  /// inconclusive.
   double chain_allowance = 0;
 };
 

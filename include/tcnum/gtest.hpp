@@ -19,7 +19,8 @@ inline ::testing::AssertionResult passes(const CheckResult& result, Verdict allo
                                          Inconclusive inconclusive = Inconclusive::warn) {
   const bool is_passed =
       result.verdict <= allowed && !(result.inconclusive && inconclusive == Inconclusive::fail);
-  if (is_passed && (result.inconclusive || result.excused)) std::cerr << "warning: " << to_string(result) << '\n';
+  if (is_passed && (result.inconclusive || result.excused))
+    std::cerr << "warning: " << to_string(result) << '\n';
   return ::testing::AssertionResult(is_passed) << to_string(result);
 }
 

@@ -83,7 +83,7 @@ struct AttentionCall {
 
   /// Those that may run, between commas and in order of preference. Empty means PyTorch's own order.
   std::string kernels = {};
-  Index splits = 0;  ///< 0 leaves it to the kernel.
+  Index splits = 0;              ///< 0 leaves it to the kernel.
   bool modifies_scores = false;  ///< It has a window, a cap or sinks, which PyTorch's function lacks.
 
   friend bool operator==(const AttentionCall&, const AttentionCall&) = default;

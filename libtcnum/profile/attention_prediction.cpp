@@ -87,7 +87,8 @@ AttentionPrediction Profile::predict_attention(const AttentionCall& given) const
     order.note =
         detail::concat("PyTorch does not give the kernel ", kernel, " ", detail::refusal(kernel, call));
   } else if (call.modifies_scores) {
-    order.note = "a window, a cap and sinks follow public kernels' sources, since PyTorch's function has none";
+    order.note =
+        "a window, a cap and sinks follow public kernels' sources, since PyTorch's function has none";
   } else if (!contents_->has_shipped_setting()) {
     order.note =
         detail::concat("attention is taken to follow the rules of an H100, with ", multiprocessors, " SMs");

@@ -10,9 +10,11 @@ using MaybeView = std::optional<MatrixView>;
 void bind_attention_operands(nb::module_& module) {
   // The package keeps the arrays alive.
   nb::class_<AttentionOperands>(module, "AttentionOperands")
-      .def(nb::init<MatrixView, MatrixView, MatrixView, MaybeView, bool, Index, std::optional<double>, Index, double, MaybeView>(),
+      .def(nb::init<MatrixView, MatrixView, MatrixView, MaybeView, bool, Index, std::optional<double>, Index,
+                    double, MaybeView>(),
            nb::arg("q"), nb::arg("k"), nb::arg("v"), nb::arg("mask").none(), nb::arg("causal"),
-           nb::arg("query_offset"), nb::arg("scale").none(), nb::arg("window"), nb::arg("softcap"), nb::arg("sinks").none())
+           nb::arg("query_offset"), nb::arg("scale").none(), nb::arg("window"), nb::arg("softcap"),
+           nb::arg("sinks").none())
       .def("call", [](const AttentionOperands& self, Index batch) { return call_of(self, batch); });
 }
 

@@ -145,7 +145,10 @@ def assert_function_matches(
 
 
 def _require(
-    judge: Callable[[], CheckResult], allow: _Allowed, inconclusive: _OnDoubt, hint: Callable[[], str] | None = None
+    judge: Callable[[], CheckResult],
+    allow: _Allowed,
+    inconclusive: _OnDoubt,
+    hint: Callable[[], str] | None = None,
 ) -> None:
     """`hint` adds to the message of a failure that has no cause."""
     __tracebackhide__ = True
@@ -158,7 +161,9 @@ def _require(
         if result.inconclusive and inconclusive == "fail":
             raise AssertionError(f"the verdict is inconclusive\n{result}")
         if result.inconclusive or result.excused:
-            warnings.warn(str(result), InconclusiveWarning if result.inconclusive else ExcusedWarning, stacklevel=3)
+            warnings.warn(
+                str(result), InconclusiveWarning if result.inconclusive else ExcusedWarning, stacklevel=3
+            )
         return
     worst = f", and the worst element is actual{list(result.worst.at)}" if result.worst else ""
     parts = [f"the verdict is {result.verdict!r}{worst}", str(result)]

@@ -21,7 +21,8 @@ TEST_F(KernelCommands, ComputeAndJudgeAttention) {
   EXPECT_TRUE(mentions(run(file + "tcnum attention -o m.npy" + modern).err, {"assum", "sinks"}));
   EXPECT_TRUE(mentions(output(file + "tcnum check-attention --actual m.npy" + modern), {"exact"}));
   output(file + "tcnum attention -o m.npy --window 100 --softcap 2" + operands);
-  const Outcome judged = run(file + "tcnum check-attention --actual m.npy --map --save-mask mask.npy" + modern);
+  const Outcome judged =
+      run(file + "tcnum check-attention --actual m.npy --map --save-mask mask.npy" + modern);
   EXPECT_TRUE(mentions(judged.out, {"the sinks are missing", "under 256"})) << judged;
   EXPECT_TRUE(refuses(file + "tcnum check-attention --actual m.npy --save-mask m.npy" + modern, {"m.npy"}));
   EXPECT_TRUE(refuses(file + "tcnum attention --sinks '[1 2]'" + operands, {"sinks", "1 heads"}));

@@ -1,1 +1,1 @@
-"""Measure how often tcnum's verdicts and `torch.testing.assert_close` are right, on bugs and right kernels."""
+"""Measure how often `check` and `torch.testing.assert_close` are right, on bugs and on right kernels."""

@@ -51,7 +51,9 @@ class Attention(Trial):
         if (has("causal") or has("causal")) and keys >= self.queries:
             self.options |= {"is_causal": True, "query_offset": self.pick(0, *[keys - self.queries] * 3)}
         if has("window") and keys >= self.queries:
-            self.options = {"query_offset": keys - self.queries} | self.options | {"window": self.between(1, keys)}
+            self.options = (
+                {"query_offset": keys - self.queries} | self.options | {"window": self.between(1, keys)}
+            )
         if has("cap"):
             self.options["softcap"] = self.pick(5.0, 30.0, 50.0)
         if has("sinks"):
@@ -94,7 +96,9 @@ class Attention(Trial):
         s = self.logits(steps, self.k.astype(steps.real)[heads])
         v = np.pad(self.v.astype(steps.real)[heads][:, steps.keys], [(0, 0), (0, steps.padding), (0, 0)])
         has_sinks = "sinks" in self.options and steps.has_sinks
-        sinks = (self.options["sinks"] if has_sinks else np.full(HEADS, -np.inf)).astype(steps.real)[:, None, None]
+        sinks = (self.options["sinks"] if has_sinks else np.full(HEADS, -np.inf)).astype(steps.real)[
+            :, None, None
+        ]
 
         def through(x: Values, format: str | None) -> Values:
             return x if format is None else rounded(x, format).astype(steps.real)
@@ -136,13 +140,19 @@ class Attention(Trial):
     def on_cores(self) -> Values:
         """Operands and weights are in f32, and each sum is one chain."""
         q, k, v = (x.astype(np.float32) for x in (self.q, self.k, self.v))
-        return self.stored(tcnum.attention(q, k, v, baseline="fma", in_format="f32", key_tile=self.pick(32, 1024), **self.options))
+        return self.stored(
+            tcnum.attention(
+                q, k, v, baseline="fma", in_format="f32", key_tile=self.pick(32, 1024), **self.options
+            )
+        )
 
 
 Attention.RIGHT = {
     "a library's kernel": Attention.library_kernel,
     "other tiles": lambda t: t.emulated(key_tile=t.pick(32, 64, 256), descending=t.pick(False, True)),
-    "splits": lambda t: t.emulated(kernel="efficient" if t.format == "f32" else "flash", finish="flash", splits=t.pick(2, 7, 32)),
+    "splits": lambda t: t.emulated(
+        kernel="efficient" if t.format == "f32" else "flash", finish="flash", splits=t.pick(2, 7, 32)
+    ),
     "an online softmax in NumPy": Attention.run,
     "shuffled keys": lambda t: t.run(keys=t.random.permutation(t.keys)),
     "weights that are normalised first": lambda t: t.run(normalises_first=True),
@@ -153,20 +163,37 @@ Attention.RIGHT = {
 
 _LONG = {"keys": 130}
 Attention.BUGS = {
-    "the last keys are missing": Bug("missing-keys", lambda t: t.run(keys=slice(max(t.keys - t.pick(1, 16, 128), 1))), {"keys": 2}),
-    "a tile of keys is missing": Bug("missing-keys", lambda t: t.run(keys=np.delete(np.arange(t.keys), t.tile_of_keys())), {"keys": 32}),
-    "a tile of keys is repeated": Bug("repeated-keys", lambda t: t.run(keys=np.append(np.arange(t.keys), t.tile_of_keys())), {"keys": 32}),
-    "the scale is off": Bug("score-scale", lambda t: t.run(scale=t.pick(1.1, 0.9, math.log(2), math.sqrt(2), math.sqrt(t.q.shape[-1])))),
+    "the last keys are missing": Bug(
+        "missing-keys", lambda t: t.run(keys=slice(max(t.keys - t.pick(1, 16, 128), 1))), {"keys": 2}
+    ),
+    "a tile of keys is missing": Bug(
+        "missing-keys", lambda t: t.run(keys=np.delete(np.arange(t.keys), t.tile_of_keys())), {"keys": 32}
+    ),
+    "a tile of keys is repeated": Bug(
+        "repeated-keys", lambda t: t.run(keys=np.append(np.arange(t.keys), t.tile_of_keys())), {"keys": 32}
+    ),
+    "the scale is off": Bug(
+        "score-scale",
+        lambda t: t.run(scale=t.pick(1.1, 0.9, math.log(2), math.sqrt(2), math.sqrt(t.q.shape[-1]))),
+    ),
     "the cap is missing": Bug("score-scale", lambda t: t.run(has_cap=False), {"needs": "cap"}),
-    "the causal mask is off by one": Bug("mask", lambda t: t.run(diagonal_shift=t.pick(-1, 1)), {"needs": "causal"}),
+    "the causal mask is off by one": Bug(
+        "mask", lambda t: t.run(diagonal_shift=t.pick(-1, 1)), {"needs": "causal"}
+    ),
     "the window is off by one": Bug("mask", lambda t: t.run(window_shift=t.pick(-1, 1)), {"needs": "window"}),
     "the last tile's padding takes part": Bug("mask", lambda t: t.run(padding=-t.keys % t.pick(64, 128))),
     "the sum is not rescaled": Bug("missing-rescale", lambda t: t.run(rescales=(False, True)), _LONG),
     "the output is not rescaled": Bug("missing-rescale", lambda t: t.run(rescales=(True, False)), _LONG),
-    "a group takes the wrong head": Bug("wrong-head", lambda t: t.run(heads=t.pick([0, 1, 0, 1], [0, 0, 0, 0], [1, 1, 0, 0])), {"needs": "groups"}),
+    "a group takes the wrong head": Bug(
+        "wrong-head",
+        lambda t: t.run(heads=t.pick([0, 1, 0, 1], [0, 0, 0, 0], [1, 1, 0, 0])),
+        {"needs": "groups"},
+    ),
     "the sinks are missing": Bug("missing-sinks", lambda t: t.run(has_sinks=False), {"needs": "sinks"}),
     "the scores are kept in bf16": Bug("narrow-sums", lambda t: t.run(narrow="scores")),
-    "a running sum is kept in bf16": Bug("narrow-sums", lambda t: t.run(narrow=t.pick("total", "output")), _LONG),
+    "a running sum is kept in bf16": Bug(
+        "narrow-sums", lambda t: t.run(narrow=t.pick("total", "output")), _LONG
+    ),
     "the output is 10% too large": Bug("factor", lambda t: t.stored(1.1 * t.exact())),
     "outputs are not written": Bug("unwritten", lambda t: t.emulated() * 0),
 }

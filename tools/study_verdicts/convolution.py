@@ -13,7 +13,12 @@ FILTERS = 16
 
 
 class Convolution(Trial):
-    def __init__(self, seed: int, taps: tuple[int, ...] = (1, 3, 3, 3, 5), formats: tuple[str, ...] = ("bf16", "f16", "tf32")) -> None:
+    def __init__(
+        self,
+        seed: int,
+        taps: tuple[int, ...] = (1, 3, 3, 3, 5),
+        formats: tuple[str, ...] = ("bf16", "f16", "tf32"),
+    ) -> None:
         super().__init__(seed)
         self.format, side = self.pick(*formats), self.pick(*taps)
         self.out = "f32" if self.format == "tf32" else self.pick(self.format, self.format, "f32")
@@ -22,11 +27,18 @@ class Convolution(Trial):
         self.x = rounded(self.draw(2, groups * self.channels, 6 * stride, 6 * stride, along=1), self.format)
         self.w = rounded(self.draw(FILTERS, self.channels, side, side) / 4, self.format)
         self.bias = rounded(self.draw(FILTERS), self.out)
-        self.options: dict[str, Any] = {"stride": stride, "padding": self.padding, "groups": groups, "gpu": "H100"}
+        self.options: dict[str, Any] = {
+            "stride": stride,
+            "padding": self.padding,
+            "groups": groups,
+            "gpu": "H100",
+        }
         self.options |= {"in_format": self.format, "out_format": self.out, "convert": "rne"}
 
     def run(self, x: Values | None = None, w: Values | None = None, **changes: Any) -> Values:
-        options = {"bias": self.bias, "channel_tile": 32 if self.channels > 16 else 0} | self.options | changes
+        options = (
+            {"bias": self.bias, "channel_tile": 32 if self.channels > 16 else 0} | self.options | changes
+        )
         y: Values = tcnum.conv2d(self.x if x is None else x, self.w if w is None else w, **options)
         return y
 
@@ -47,7 +59,9 @@ class Convolution(Trial):
         sides = (before, 2 * self.padding - before)
         return self.run(np.pad(self.x, [(0, 0), (0, 0), sides, sides], **how), padding=0)
 
-    def without(self, channels: Any = slice(None), taps: tuple[Any, Any] = (slice(None), slice(None))) -> Values:
+    def without(
+        self, channels: Any = slice(None), taps: tuple[Any, Any] = (slice(None), slice(None))
+    ) -> Values:
         w = self.w.copy()
         w[:, channels, taps[0], taps[1]] = 0
         return self.run(w=w)
@@ -59,7 +73,9 @@ class Convolution(Trial):
 
 Convolution.RIGHT = {
     "another tile of channels": lambda t: t.run(channel_tile=t.pick(16, 32, 64)),
-    "splits": lambda t: t.run(split_k_count=t.pick(2, 3, 8), split_k_tile=64, split_k_interleaved=t.pick(False, True)),
+    "splits": lambda t: t.run(
+        split_k_count=t.pick(2, 3, 8), split_k_tile=64, split_k_interleaved=t.pick(False, True)
+    ),
     "a late bias": lambda t: t.run(epilogue="late-bias", channel_tile=t.pick(8, 32, 64)),
     "ties away from zero": lambda t: t.run(convert="rna"),
     "one chain on the cores": lambda t: t.on_cores(0),
@@ -69,15 +85,21 @@ Convolution.RIGHT = {
 
 _WIDE = {"taps": (3, 3, 5)}
 Convolution.BUGS = {
-    "the padding is not zero": Bug("padding", lambda t: t.padded(t.padding, mode=t.pick("edge", "reflect", "wrap")), _WIDE),
+    "the padding is not zero": Bug(
+        "padding", lambda t: t.padded(t.padding, mode=t.pick("edge", "reflect", "wrap")), _WIDE
+    ),
     "the padding is off by one": Bug("padding", lambda t: t.padded(t.padding + t.pick(-1, 1)), _WIDE),
     "the filter is flipped": Bug("flipped-filter", lambda t: t.run(w=t.w[..., ::-1, ::-1]), _WIDE),
     "a channel is dropped": Bug("missing-channels", lambda t: t.without(int(t.random.integers(t.channels)))),
-    "the last channels are dropped": Bug("missing-channels", lambda t: t.without(slice((t.channels - 1) // 8 * 8, None))),
+    "the last channels are dropped": Bug(
+        "missing-channels", lambda t: t.without(slice((t.channels - 1) // 8 * 8, None))
+    ),
     "the last tap is dropped": Bug("missing-k", lambda t: t.without(taps=(-1, -1)), _WIDE),
     "the bias is missing": Bug("missing-addend", lambda t: t.run(bias=None)),
     "the filters are read as NHWC": Bug("transposed-operand", Convolution.in_other_layout, _WIDE),
-    "sums are kept in bf16": Bug("narrow-sums", lambda t: t.run(split_k_size=32, partial_format="bf16", reduction="in-place")),
+    "sums are kept in bf16": Bug(
+        "narrow-sums", lambda t: t.run(split_k_size=32, partial_format="bf16", reduction="in-place")
+    ),
     "tf32 is truncated": Bug("conversion", lambda t: t.run(convert="rz"), {"formats": ("tf32",)}),
     "outputs are not written": Bug("unwritten", lambda t: t.run() * 0),
 }

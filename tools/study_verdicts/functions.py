@@ -78,7 +78,13 @@ class Norm(Function):
         return (F.layer_norm if self.is_centred else F.rms_norm)(x, x.shape[1:], weight, eps=1e-5)
 
     def run(
-        self, lanes: int = 128, eps: float = 1e-5, lost: int = 0, extra: int = 0, narrow: bool = False, offset: int = 0
+        self,
+        lanes: int = 128,
+        eps: float = 1e-5,
+        lost: int = 0,
+        extra: int = 0,
+        narrow: bool = False,
+        offset: int = 0,
     ) -> Values:
         x, weight = self.loaded()
         counted, count = np.s_[:, : x.shape[1] - lost], np.float32(x.shape[1] + extra)
@@ -110,7 +116,13 @@ class Softmax(Function):
         return arguments[0].softmax(-1)
 
     def parts(
-        self, lanes: int = 128, base_two: bool = False, factor: float = 1, lost: int = 0, padding: int = 0, narrow: bool = False
+        self,
+        lanes: int = 128,
+        base_two: bool = False,
+        factor: float = 1,
+        lost: int = 0,
+        padding: int = 0,
+        narrow: bool = False,
     ) -> tuple[Values, Values]:
         """The scores less their largest, and the sum of their exponentials."""
         x = self.loaded()[0] * np.float32(factor)
@@ -139,7 +151,9 @@ class CrossEntropy(Softmax):
     def __init__(self, seed: int, **limits: Any) -> None:
         Function.__init__(self, seed, **limits)
         self.is_gradient = self.pick(False, True)
-        rows, self.width = (ROWS, self.between(16, 32768)) if self.is_gradient else (256, self.between(16, 2048))
+        rows, self.width = (
+            (ROWS, self.between(16, 32768)) if self.is_gradient else (256, self.between(16, 2048))
+        )
         labels = np.where(np.arange(rows) % 5 == 3, -100, self.random.integers(self.width, size=rows))
         self.arguments = self.stored(self.draw(rows, self.width, along=1) * self.pick(0.1, 1, 8)), labels
 
@@ -188,11 +202,19 @@ class AttentionGradients(Function):
         return np.s_[:], np.s_[:], np.s_[:, 1], np.s_[:, :, self.length // 2 :]
 
     def run(
-        self, kernel: str = "flash", rounds: bool = True, factor: float = 1, has_d: bool = True, shift: int = 0, lost: int = 0
+        self,
+        kernel: str = "flash",
+        rounds: bool = True,
+        factor: float = 1,
+        has_d: bool = True,
+        shift: int = 0,
+        lost: int = 0,
     ) -> Values:
         """The steps of FlashAttention-2, or of cuDNN, which scales ds before it rounds it."""
         q, k, v, do = self.loaded()
-        o, lse = tcnum.attention(*self.arguments[:3], gpu="H100", kernel=kernel, is_causal=self.is_causal, return_lse=True)
+        o, lse = tcnum.attention(
+            *self.arguments[:3], gpu="H100", kernel=kernel, is_causal=self.is_causal, return_lse=True
+        )
         scale = np.float32(1 / 8)
         p = np.exp(q @ k.swapaxes(2, 3) * scale - lse[..., None])
         p = np.tril(p, shift) if self.is_causal else p
@@ -200,7 +222,9 @@ class AttentionGradients(Function):
         ds = p * (do @ v.swapaxes(2, 3) - has_d * (o.astype(np.float32) * do).sum(-1, keepdims=True))
         early, late = (scale, factor) if kernel == "cudnn" else (1, scale * factor)
         p, ds = (self.stored(x).astype(np.float32) if rounds else x for x in (p, ds * early))
-        return self.stored(np.concatenate([ds @ k * late, ds.swapaxes(2, 3) @ q * late, p.swapaxes(2, 3) @ do]))
+        return self.stored(
+            np.concatenate([ds @ k * late, ds.swapaxes(2, 3) @ q * late, p.swapaxes(2, 3) @ do])
+        )
 
 
 AttentionGradients.RIGHT = {

@@ -23,7 +23,10 @@ class Product(Trial):
         self.format, self.out = self.pick(*formats), self.pick(*outs)
         grain = self.pick(8, 64)
         self.k = k = round(self.between(64, 32768) / grain) * grain
-        self.a, self.b = rounded(self.draw(SIDE, k, along=1), self.format), rounded(self.draw(k, SIDE), self.format)
+        self.a, self.b = (
+            rounded(self.draw(SIDE, k, along=1), self.format),
+            rounded(self.draw(k, SIDE), self.format),
+        )
         self.options: dict[str, Any] = {"gpu": "H100", "in_format": self.format, "out_format": self.out}
         habits: dict[str, Any] = {"tf32": {"convert": "rne"}, "e4m3": {"promote_every": 128}}
         self.options |= habits.get(self.format, {})
@@ -103,14 +106,26 @@ Product.BUGS = {
     "a tile of K is repeated": Bug("repeated-k", lambda t: t.run(np.append(np.arange(t.k), t.tile_of_k()))),
     "the bias is missing": Bug("missing-addend", lambda t: t.run(bias=None)),
     "a scale is missing": Bug("missing-scale", lambda t: t.run(**{t.pick("a_scale", "b_scale"): None})),
-    "a scale's index is off": Bug("scale-index", lambda t: t.run(b_scale=np.roll(t.options["b_scale"], t.pick(-1, 1)))),
-    "B is transposed": Bug("transposed-operand", lambda t: tcnum.matmul(t.a, t.b.reshape(SIDE, t.k).T, **t.options)),
+    "a scale's index is off": Bug(
+        "scale-index", lambda t: t.run(b_scale=np.roll(t.options["b_scale"], t.pick(-1, 1)))
+    ),
+    "B is transposed": Bug(
+        "transposed-operand", lambda t: tcnum.matmul(t.a, t.b.reshape(SIDE, t.k).T, **t.options)
+    ),
     "tiles are transposed": Bug("transposed-tile", Product.transposed_tiles),
     "the accumulator is stale": Bug("stale-accumulator", Product.stale),
     "outputs are not written": Bug("unwritten", lambda t: t.run() * 0),
     "sums are kept in bf16": Bug("narrow-sums", Product.narrow_sums),
-    "the store truncates": Bug("truncating-store", lambda t: t.run(out_rounding="rz"), {"outs": ("bf16", "f16")}),
-    "the result passes through bf16": Bug("narrow-store", lambda t: t.stored(t.run(out_format="bf16")), {"outs": ("f32",)}),
-    "tf32 is truncated": Bug("conversion", lambda t: t.run(t.random.permutation(t.k), convert="rz"), {"formats": ("tf32",)}),
-    "too few digits are printed": Bug("digits", lambda t: t.stored(t.run().astype(float).round(t.pick(1, 2, 3, 4))), {"outs": ("f32",)}),
+    "the store truncates": Bug(
+        "truncating-store", lambda t: t.run(out_rounding="rz"), {"outs": ("bf16", "f16")}
+    ),
+    "the result passes through bf16": Bug(
+        "narrow-store", lambda t: t.stored(t.run(out_format="bf16")), {"outs": ("f32",)}
+    ),
+    "tf32 is truncated": Bug(
+        "conversion", lambda t: t.run(t.random.permutation(t.k), convert="rz"), {"formats": ("tf32",)}
+    ),
+    "too few digits are printed": Bug(
+        "digits", lambda t: t.stored(t.run().astype(float).round(t.pick(1, 2, 3, 4))), {"outs": ("f32",)}
+    ),
 }

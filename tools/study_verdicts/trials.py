@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import abc
 import collections
+import math
 from collections.abc import Callable, Mapping
 from typing import Any, ClassVar, NamedTuple
 
@@ -55,10 +56,10 @@ class Trial(abc.ABC):
 
     def between(self, least: int, most: int) -> int:
         """On a logarithmic scale."""
-        return int(round(least * (most / least) ** self.random.random()))
+        return round(least * math.pow(most / least, self.random.random()))
 
     def draw(self, *shape: int, along: int | None = None) -> Values:
-        """Signs alternate `along` an axis, if one is given. One operand in four is normal whatever the data."""
+        """Signs alternate `along` an axis, if one is given. One operand in four is always normal."""
         x: Values = self.random.standard_normal(shape, np.float32)
         kind = self.pick("normal", self.data, self.data, self.data)
         if kind == "heavy":
@@ -82,7 +83,9 @@ class Trial(abc.ABC):
 
         dtype = getattr(torch, actual.dtype.name)
         try:
-            torch.testing.assert_close(*(torch.from_numpy(x.astype(float)).to(dtype) for x in (actual, self.exact())))
+            torch.testing.assert_close(
+                *(torch.from_numpy(x.astype(float)).to(dtype) for x in (actual, self.exact()))
+            )
         except AssertionError:
             return True
         return False
@@ -137,7 +140,9 @@ def study_bug(kind: type[Trial], name: str, count: int, seed: int, with_torch: b
             tripled=1,
             wrong=is_wrong,
             inconclusive=result.inconclusive,
-            named=is_wrong and result.cause is not None and result.cause.kind in kind.BUGS[name].causes.split(),
+            named=is_wrong
+            and result.cause is not None
+            and result.cause.kind in kind.BUGS[name].causes.split(),
             assert_close=with_torch and trial.fails_assert_close(actual),
         )
     return totals

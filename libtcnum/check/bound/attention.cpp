@@ -20,7 +20,8 @@ ErrorBound chain_bound(const AttentionProblem& problem, Index k) {
 Loss weight_loss(const AttentionProblem& problem) {
   const Model& model = problem.unit.model;
   if (problem.schedule.three_products) return {};
-  return rounding_loss(model.a, model.a == tf32 ? Rounding::rz : Rounding::rne, model.multiplication.operand_subnormals);
+  return rounding_loss(model.a, model.a == tf32 ? Rounding::rz : Rounding::rne,
+                       model.multiplication.operand_subnormals);
 }
 
 AttentionBounds::AttentionBounds(const AttentionProblem& problem, const AttentionTerms& terms)
@@ -47,7 +48,8 @@ AttentionEnclosure AttentionBounds::of(const Softmax& softmax) const {
                          rescalings * rounding_loss(model.accumulation.format).relative;
   // The maxima on the way lie between a logit and the largest, and each is rounded.
   const auto largest_weight = [&](double logit, double slack) {
-    const double of_maxima = (rescalings + 4) * 0x1p-22 * (1 + std::max(std::fabs(logit), std::fabs(softmax.most)));
+    const double of_maxima =
+        (rescalings + 4) * 0x1p-22 * (1 + std::max(std::fabs(logit), std::fabs(softmax.most)));
     return std::exp(logit - softmax.most + slack + of_maxima);
   };
 

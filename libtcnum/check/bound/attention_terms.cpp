@@ -24,7 +24,8 @@ Format received_format(const AttentionProblem& problem) {
   return problem.schedule.three_products ? f32 : problem.unit.model.a;
 }
 
-std::vector<double> logits_of(const AttentionProblem& problem, const QueryRow& query, std::span<const double> sums) {
+std::vector<double> logits_of(const AttentionProblem& problem, const QueryRow& query,
+                              std::span<const double> sums) {
   const double scale = scale_of(problem);
   const double cap = problem.softcap;
   std::vector<float> mask(sums.size());

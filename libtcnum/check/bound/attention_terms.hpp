@@ -17,7 +17,8 @@ struct Scores {
 };
 
 /// The scores of a query's softmax: scaled, capped and masked. A key that it does not see has -infinity.
-std::vector<double> logits_of(const AttentionProblem& problem, const QueryRow& query, std::span<const double> sums);
+std::vector<double> logits_of(const AttentionProblem& problem, const QueryRow& query,
+                              std::span<const double> sums);
 
 /// The query's sink, or -infinity.
 double sink_of(const AttentionProblem& problem, const QueryRow& query);
@@ -32,10 +33,13 @@ class AttentionTerms {
   /// With one head of K. The keys outside `band` get zeros.
   Scores scores_of(const QueryRow& query, Index key_head, const KeyBand& band = {}) const;
   std::span<const double> values_of(Index key_head, Index key) const {
-    return {static_cast<const double*>(v_.view().address({key_head, key, 0})), static_cast<std::size_t>(v_.shape().columns)};
+    return {static_cast<const double*>(v_.view().address({key_head, key, 0})),
+            static_cast<std::size_t>(v_.shape().columns)};
   }
   /// Whether a head's K, and that column of its V, are finite. A kernel may multiply any of them by zero.
-  bool is_finite(Index key_head, Index column) const { return is_finite_[key_head * v_.shape().columns + column]; }
+  bool is_finite(Index key_head, Index column) const {
+    return is_finite_[key_head * v_.shape().columns + column];
+  }
   double size_of(double x) const { return x == 0 ? 0 : std::max(std::fabs(x), least_); }
 
  private:

@@ -5,11 +5,13 @@
 namespace tcnum::detail {
 namespace {
 
-OutputKeys read_keys(const AttentionProblem& problem, const AttentionTerms& terms, const Position& at, Index key_head) {
+OutputKeys read_keys(const AttentionProblem& problem, const AttentionTerms& terms, const Position& at,
+                     Index key_head) {
   const QueryRow query{at.batch, at.row};
   OutputKeys keys{query, terms.scores_of(query, key_head).sums, {}, {}, sink_of(problem, query)};
   keys.logits = logits_of(problem, query, keys.scores);
-  for (Index key = 0; key < problem.k.shape.rows; ++key) keys.values.push_back(terms.values_of(key_head, key)[at.column]);
+  for (Index key = 0; key < problem.k.shape.rows; ++key)
+    keys.values.push_back(terms.values_of(key_head, key)[at.column]);
   return keys;
 }
 
@@ -29,12 +31,13 @@ KeySums KeySums::of(std::span<const double> logits, std::span<const double> valu
 }
 
 // A slip moves the weights, and their rounding errors with them.
-AttentionWitnesses::AttentionWitnesses(const Submission& given_submission, const AttentionProblem& given_problem,
-                                       const Assessment& assessment)
+AttentionWitnesses::AttentionWitnesses(const Submission& given_submission,
+                                       const AttentionProblem& given_problem, const Assessment& assessment)
     : Witnesses(given_submission, assessment, std::min(4 * weight_deviation(given_problem), 1.0 / 16)),
       problem(given_problem),
       terms_(problem) {
-  for (const WrongOutput& each : all) keys_.push_back(keys_of(each, problem.batch_of(problem.k, each.at.batch)));
+  for (const WrongOutput& each : all)
+    keys_.push_back(keys_of(each, problem.batch_of(problem.k, each.at.batch)));
 }
 
 OutputKeys AttentionWitnesses::keys_of(const WrongOutput& each, Index key_head) const {

@@ -12,7 +12,9 @@ struct KeySums {
   double total = 0;
   double weighted = 0;
 
-  static KeySums of_key(double logit, double value) { return logit == -HUGE_VAL ? KeySums{} : KeySums{logit, 1, value}; }
+  static KeySums of_key(double logit, double value) {
+    return logit == -HUGE_VAL ? KeySums{} : KeySums{logit, 1, value};
+  }
   static KeySums of(std::span<const double> logits, std::span<const double> values);
 
   /// The same keys' sums for a larger `most`.

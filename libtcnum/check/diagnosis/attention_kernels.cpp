@@ -50,7 +50,8 @@ std::optional<Excuse> by_conversion(const AttentionWitnesses& witnesses) {
     operands.q = q;
     operands.k = k;
     operands.v = v;
-    if (auto excuse = by_operands(witnesses, operands, problem.unit, concat("operands that are rounded by ", rounding)))
+    if (auto excuse =
+            by_operands(witnesses, operands, problem.unit, concat("operands that are rounded by ", rounding)))
       return excuse;
   }
   if (format != tf32) return std::nullopt;
@@ -69,7 +70,8 @@ std::optional<Excuse> by_scaled_queries(const AttentionWitnesses& witnesses) {
     AttentionOperands operands = static_cast<const AttentionOperands&>(problem);
     operands.q = q;
     operands.scale = 1 / base;
-    const std::string how = concat("a Q that is multiplied by the scale", base == 1 ? "" : " and log2(e)", ", and rounded again");
+    const std::string how =
+        concat("a Q that is multiplied by the scale", base == 1 ? "" : " and log2(e)", ", and rounded again");
     if (auto excuse = by_operands(witnesses, operands, problem.unit, how)) return excuse;
   }
   return std::nullopt;

@@ -17,7 +17,8 @@ std::vector<KeySums> tiles_of(const OutputKeys& keys, Index tile, bool is_descen
   std::vector<KeySums> tiles;
   for (Index first = 0, all = std::ssize(keys.logits); first < all; first += tile) {
     const Index count = std::min(tile, all - first);
-    tiles.push_back(KeySums::of(std::span(keys.logits).subspan(first, count), std::span(keys.values).subspan(first, count)));
+    tiles.push_back(KeySums::of(std::span(keys.logits).subspan(first, count),
+                                std::span(keys.values).subspan(first, count)));
   }
   if (is_descending) std::ranges::reverse(tiles);
   return tiles;
@@ -38,9 +39,10 @@ class AttentionSlips {
 
   std::optional<Cause> run() {
     if (suspects_.evident()) return suspects_.evident();
-    for (const auto step : {&AttentionSlips::try_masks, &AttentionSlips::try_heads, &AttentionSlips::try_usual_scales,
-                            &AttentionSlips::try_runs_of_keys, &AttentionSlips::try_padding, &AttentionSlips::try_rescaling,
-                            &AttentionSlips::try_narrow_scores, &AttentionSlips::fit_scale})
+    for (const auto step :
+         {&AttentionSlips::try_masks, &AttentionSlips::try_heads, &AttentionSlips::try_usual_scales,
+          &AttentionSlips::try_runs_of_keys, &AttentionSlips::try_padding, &AttentionSlips::try_rescaling,
+          &AttentionSlips::try_narrow_scores, &AttentionSlips::fit_scale})
       (this->*step)();
     std::optional<Cause> cause = suspects_.likeliest();
     if (!cause) cause = through_tf32();
@@ -57,11 +59,13 @@ class AttentionSlips {
   void consider_problem(Cause cause, const auto& change) {
     AttentionProblem other = problem_;
     change(other);
-    suspects_.consider(outputs([&](const OutputKeys& keys) { return keys.output_under(other); }), std::move(cause));
+    suspects_.consider(outputs([&](const OutputKeys& keys) { return keys.output_under(other); }),
+                       std::move(cause));
   }
 
   void consider_band(const KeyBand& band, const std::string& text) {
-    if (band != problem_.band) consider_problem({Kind::mask, text}, [&](AttentionProblem& other) { other.band = band; });
+    if (band != problem_.band)
+      consider_problem({Kind::mask, text}, [&](AttentionProblem& other) { other.band = band; });
   }
 
   void try_masks() {
@@ -69,23 +73,33 @@ class AttentionSlips {
     const Index lower_right = problem_.k.shape.rows - problem_.q.shape.rows;
     for (const Index shift : {1, -1}) {
       const char* const amount = shift > 0 ? "many" : "few";
-      if (problem_.causal) consider_band({first, end + shift}, concat("the causal mask lets each query see one key too ", amount));
+      if (problem_.causal)
+        consider_band({first, end + shift},
+                      concat("the causal mask lets each query see one key too ", amount));
       if (problem_.window > 0)
-        consider_band({first - shift, problem_.causal ? end : end + shift}, concat("the window has one key too ", amount));
+        consider_band({first - shift, problem_.causal ? end : end + shift},
+                      concat("the window has one key too ", amount));
       if (problem_.window > 0) consider_band({first + shift, end + shift}, "the window is one key off");
     }
     AttentionOperands other = static_cast<const AttentionOperands&>(problem_);
     for (const auto& [offset, corner] : {std::pair{Index{0}, "upper left"}, {lower_right, "lower right"}}) {
       other.query_offset = offset;
       other.causal = problem_.causal || problem_.window == 0;
-      consider_band(band_of(other), concat(problem_.causal || problem_.window > 0 ? "the mask's diagonal" : "a causal mask", " starts at the ", corner));
+      consider_band(band_of(other),
+                    concat(problem_.causal || problem_.window > 0 ? "the mask's diagonal" : "a causal mask",
+                           " starts at the ", corner));
     }
-    if (problem_.causal) consider_band({first, problem_.window > 0 ? end + problem_.window - 1 : KeyBand{}.end}, "the causal mask is missing");
-    if (problem_.window > 0) consider_band({.end = problem_.causal ? end : KeyBand{}.end}, "the window is missing");
-    if (problem_.mask) consider_problem({Kind::mask, "the mask is missing"}, [](AttentionProblem& own) { own.mask.reset(); });
+    if (problem_.causal)
+      consider_band({first, problem_.window > 0 ? end + problem_.window - 1 : KeyBand{}.end},
+                    "the causal mask is missing");
+    if (problem_.window > 0)
+      consider_band({.end = problem_.causal ? end : KeyBand{}.end}, "the window is missing");
+    if (problem_.mask)
+      consider_problem({Kind::mask, "the mask is missing"}, [](AttentionProblem& own) { own.mask.reset(); });
     if (problem_.mask) try_shifted_mask();
     if (problem_.sinks)
-      consider_problem({Kind::missing_sinks, "the sinks are missing"}, [](AttentionProblem& own) { own.sinks.reset(); });
+      consider_problem({Kind::missing_sinks, "the sinks are missing"},
+                       [](AttentionProblem& own) { own.sinks.reset(); });
   }
 
   /// The keys move the other way under the mask.
@@ -93,12 +107,12 @@ class AttentionSlips {
     const Index keys = problem_.k.shape.rows;
     for (const Index shift : {1, -1}) {
       suspects_.consider(outputs([&](OutputKeys own) {
-        std::ranges::rotate(own.scores, own.scores.begin() + (keys - shift) % keys);
-        std::ranges::rotate(own.values, own.values.begin() + (keys - shift) % keys);
-        AttentionProblem other = problem_;
-        other.band = {problem_.band.first + shift, problem_.band.end + shift};
-        return own.output_under(other);
-      }),
+                           std::ranges::rotate(own.scores, own.scores.begin() + (keys - shift) % keys);
+                           std::ranges::rotate(own.values, own.values.begin() + (keys - shift) % keys);
+                           AttentionProblem other = problem_;
+                           other.band = {problem_.band.first + shift, problem_.band.end + shift};
+                           return own.output_under(other);
+                         }),
                          {Kind::mask, concat("the mask is read one key too ", shift > 0 ? "far" : "early")});
     }
   }
@@ -131,20 +145,24 @@ class AttentionSlips {
   std::vector<double> under_scale(double scale) const {
     AttentionProblem other = problem_;
     other.scale = scale;
-    return witnesses_.each_sum([&](const WrongOutput& each) { return witnesses_.keys_of(each).output_under(other); });
+    return witnesses_.each_sum(
+        [&](const WrongOutput& each) { return witnesses_.keys_of(each).output_under(other); });
   }
 
   void try_usual_scales() {
     const double scale = scale_of(problem_);
     const auto head = static_cast<double>(problem_.q.shape.columns);
-    for (const auto& [other, text] : {std::pair{1.0, "the scale is missing"},
-                                      {scale * scale, "the scale is applied twice"},
-                                      {1 / std::sqrt(head), "the scale is the default, and not the one given"},
-                                      {scale * std::numbers::ln2, "exp2 is used without the factor log2(e)"},
-                                      {scale * std::numbers::log2e, "exp is used with the factor log2(e)"}})
-      consider_problem({Kind::score_scale, text}, [own = other](AttentionProblem& changed) { changed.scale = own; });
+    for (const auto& [other, text] :
+         {std::pair{1.0, "the scale is missing"},
+          {scale * scale, "the scale is applied twice"},
+          {1 / std::sqrt(head), "the scale is the default, and not the one given"},
+          {scale * std::numbers::ln2, "exp2 is used without the factor log2(e)"},
+          {scale * std::numbers::log2e, "exp is used with the factor log2(e)"}})
+      consider_problem({Kind::score_scale, text},
+                       [own = other](AttentionProblem& changed) { changed.scale = own; });
     if (problem_.softcap > 0)
-      consider_problem({Kind::score_scale, "the cap is missing"}, [](AttentionProblem& other) { other.softcap = 0; });
+      consider_problem({Kind::score_scale, "the cap is missing"},
+                       [](AttentionProblem& other) { other.softcap = 0; });
   }
 
   /// The best of a coarse grid of factors, and then of ever finer ones around it.
@@ -164,7 +182,8 @@ class AttentionSlips {
       for (const double side : {-1, 1}) try_exponent(centre + std::ldexp(side, -round));
     }
     const double shown = std::round(std::exp2(best) * 1e3) / 1e3;
-    if (shown != 1) suspects_.consider(least, {Kind::score_scale, concat("the scale is ", shown, " times the right one")});
+    if (shown != 1)
+      suspects_.consider(least, {Kind::score_scale, concat("the scale is ", shown, " times the right one")});
   }
 
   void try_runs_of_keys() {
@@ -181,10 +200,12 @@ class AttentionSlips {
         after[back] = after[back + 1] + KeySums::of_key(keys.logits[back], keys.values[back]);
       }
       return [before = std::move(before), after = std::move(after), sink = keys.sink](const Run& own) {
-        return (own.is_repeated ? before[own.end] + after[own.begin] : before[own.begin] + after[own.end]).output(sink);
+        return (own.is_repeated ? before[own.end] + after[own.begin] : before[own.begin] + after[own.end])
+            .output(sink);
       };
     });
-    suspects_.consider(run.misfit, {run.is_repeated ? Kind::repeated_keys : Kind::missing_keys, describe(run, count, "key")});
+    suspects_.consider(run.misfit, {run.is_repeated ? Kind::repeated_keys : Kind::missing_keys,
+                                    describe(run, count, "key")});
   }
 
   void try_padding() {
@@ -192,10 +213,11 @@ class AttentionSlips {
     for (const Index tile : usual_key_tiles) {
       const auto padding = static_cast<double>(round_up(count, tile) - count);
       if (padding == 0) continue;
-      suspects_.consider(outputs([&](const OutputKeys& keys) {
-        return (KeySums::of(keys.logits, keys.values) + KeySums{0, padding, 0}).output(keys.sink);
-      }),
-                         {Kind::mask, concat("the zeros that pad the last tile of ", tile, " keys are not masked")});
+      suspects_.consider(
+          outputs([&](const OutputKeys& keys) {
+            return (KeySums::of(keys.logits, keys.values) + KeySums{0, padding, 0}).output(keys.sink);
+          }),
+          {Kind::mask, concat("the zeros that pad the last tile of ", tile, " keys are not masked")});
     }
   }
 
@@ -204,14 +226,16 @@ class AttentionSlips {
       for (const bool is_descending : {false, true}) {
         const auto consider = [&](const char* name, std::span<const RunningSum> spared) {
           suspects_.consider(outputs([&](const OutputKeys& keys) {
-            KeySums sums;
-            for (const KeySums& next : tiles_of(keys, tile, is_descending)) {
-              const KeySums old = std::exchange(sums, sums + next);
-              for (const RunningSum& each : spared) sums.*each.member = old.*each.member + next.under(sums.most).*each.member;
-            }
-            return sums.output(keys.sink);
-          }),
-                             {Kind::missing_rescale, concat(name, " is not rescaled when a tile of ", tile, " keys has a larger score")});
+                               KeySums sums;
+                               for (const KeySums& next : tiles_of(keys, tile, is_descending)) {
+                                 const KeySums old = std::exchange(sums, sums + next);
+                                 for (const RunningSum& each : spared)
+                                   sums.*each.member = old.*each.member + next.under(sums.most).*each.member;
+                               }
+                               return sums.output(keys.sink);
+                             }),
+                             {Kind::missing_rescale, concat(name, " is not rescaled when a tile of ", tile,
+                                                            " keys has a larger score")});
         };
         if (tile >= problem_.k.shape.rows) continue;
         for (const RunningSum& each : running_sums_of_attention) consider(each.name, {&each, 1});
@@ -224,9 +248,10 @@ class AttentionSlips {
     for (const Format& narrow : {bf16, f16}) {
       for (const double factor : {1.0, scale_of(problem_), scale_of(problem_) * std::numbers::log2e}) {
         suspects_.consider(outputs([&, carrier = Carrier(narrow)](OutputKeys keys) {
-          for (double& score : keys.scores) score = carrier.widen(carrier.narrow(score * factor)) / factor;
-          return keys.output_under(problem_);
-        }),
+                             for (double& score : keys.scores)
+                               score = carrier.widen(carrier.narrow(score * factor)) / factor;
+                             return keys.output_under(problem_);
+                           }),
                            {Kind::narrow_sums, concat("the scores are rounded to ", narrow)});
       }
     }
@@ -243,7 +268,8 @@ class AttentionSlips {
       other.q = q;
       other.k = k;
       other.v = v;
-      if (2 * witnesses_.misfit(witnesses_.exact_outputs(other)) < witnesses_.misfit(witnesses_.each_sum(&WrongOutput::exact)))
+      if (2 * witnesses_.misfit(witnesses_.exact_outputs(other)) <
+          witnesses_.misfit(witnesses_.each_sum(&WrongOutput::exact)))
         return Cause{Kind::conversion, "the operands are rounded to tf32; if that is meant, give --in tf32"};
     }
     return std::nullopt;
@@ -261,19 +287,20 @@ class AttentionSlips {
   std::optional<Cause> narrow_sums() const {
     const Carrier carrier(bf16);
     const double most = size_of_errors([&](const WrongOutput& each) {
-        const OutputKeys& keys = witnesses_.keys_of(each);
-        KeySums sums;
-        for (const KeySums& next : tiles_of(keys, 16, false)) {
-          sums = sums + next;
-          for (const RunningSum& own : running_sums_of_attention)
-            sums.*own.member = carrier.widen(carrier.narrow(sums.*own.member));
-        }
-        return sums.output(keys.sink);
-      });
+      const OutputKeys& keys = witnesses_.keys_of(each);
+      KeySums sums;
+      for (const KeySums& next : tiles_of(keys, 16, false)) {
+        sums = sums + next;
+        for (const RunningSum& own : running_sums_of_attention)
+          sums.*own.member = carrier.widen(carrier.narrow(sums.*own.member));
+      }
+      return sums.output(keys.sink);
+    });
     // Sums in f16, and longer tiles, err less.
     const double ratio = size_of_errors(&WrongOutput::actual) / most;
     if (!(ratio > 1.0 / 64 && ratio < 4)) return std::nullopt;
-    return Cause{Kind::narrow_sums, "no slip fits, but the errors have the size of running sums that are kept in 16 bits"};
+    return Cause{Kind::narrow_sums,
+                 "no slip fits, but the errors have the size of running sums that are kept in 16 bits"};
   }
 
   const AttentionWitnesses& witnesses_;
@@ -283,6 +310,8 @@ class AttentionSlips {
 
 }  // namespace
 
-std::optional<Cause> find_slip(const AttentionWitnesses& witnesses) { return AttentionSlips(witnesses).run(); }
+std::optional<Cause> find_slip(const AttentionWitnesses& witnesses) {
+  return AttentionSlips(witnesses).run();
+}
 
 }  // namespace tcnum::detail

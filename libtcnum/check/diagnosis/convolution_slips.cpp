@@ -28,7 +28,10 @@ using Reading = std::function<std::optional<Index>(const Reach&)>;
 class ConvolutionSlips {
  public:
   ConvolutionSlips(const ProductWitnesses& witnesses, Suspects& suspects)
-      : witnesses_(witnesses), suspects_(suspects), design_(witnesses.design), given_(design_.convolution()) {}
+      : witnesses_(witnesses),
+        suspects_(suspects),
+        design_(witnesses.design),
+        given_(design_.convolution()) {}
 
   void try_readings() {
     using Kind = Cause::Kind;
@@ -38,23 +41,26 @@ class ConvolutionSlips {
              [](const Reach& x) { return x.is_last ? x.right() : x.inside(x.right()); });
     consider({Kind::padding, "the padding is not zero, but repeats the image's edge"},
              [](const Reach& x) { return std::clamp<Index>(x.right(), 0, x.size - 1); });
-    consider({Kind::padding, "the padding is not zero, but mirrors the image"},
-             [](const Reach& x) { return x.inside(x.size - 1 - std::abs(x.size - 1 - std::abs(x.right()))); });
+    consider({Kind::padding, "the padding is not zero, but mirrors the image"}, [](const Reach& x) {
+      return x.inside(x.size - 1 - std::abs(x.size - 1 - std::abs(x.right())));
+    });
     consider({Kind::padding, "the padding is not zero, but wraps around the image"},
              [](const Reach& x) { return (x.right() % x.size + x.size) % x.size; });
     consider({Kind::padding, "the padding before the image is left out"},
              [&](const Reach& x) { return x.inside(x.right() + given_.geometry.padding[x.axis]); });
     for (const Index shift : {-1, 1}) {
-      const std::string text = concat("the padding before the image is one too ", shift < 0 ? "wide" : "narrow");
+      const std::string text =
+          concat("the padding before the image is one too ", shift < 0 ? "wide" : "narrow");
       consider({Kind::padding, text}, [=](const Reach& x) { return x.inside(x.right() + shift); });
       for (std::size_t axis = 0; axis < axes() && axes() > 1; ++axis)
         consider({Kind::padding, concat(text, ", along the axis ", axis)},
                  [=](const Reach& x) { return x.inside(x.right() + (x.axis == axis ? shift : 0)); });
     }
     for (std::size_t axis = 0; axis < axes() && axes() > 1; ++axis)
-      consider({Kind::flipped_filter, concat("the filter is flipped along the axis ", axis)}, [=](const Reach& x) {
-        return x.inside(x.corner + (x.axis == axis ? x.taps - 1 - x.tap : x.tap) * x.dilation);
-      });
+      consider({Kind::flipped_filter, concat("the filter is flipped along the axis ", axis)},
+               [=](const Reach& x) {
+                 return x.inside(x.corner + (x.axis == axis ? x.taps - 1 - x.tap : x.tap) * x.dilation);
+               });
   }
 
   void try_channels() {
@@ -62,15 +68,17 @@ class ConvolutionSlips {
     by_channel.unfolding->layout = {.channel_tile = 1};
     const BoundDesign bound(by_channel, witnesses_.submission.execution);
     const auto [filters, channels, taps] = given_.w.shape;
-    const FittedRun run = find_run(witnesses_, likely_runs_and_singles(channels), [&, size = taps](const WrongOutput& each) {
-      SumsByRun sums;
-      bound.with_output(each.at, [&](const Problem& own, const Position& at) {
-        sums = product_by_run(own, at, each.exact, size);
-      });
-      return sums;
-    });
-    suspects_.consider(run.misfit, {run.is_repeated ? Cause::Kind::repeated_channels : Cause::Kind::missing_channels,
-                                    describe(run, channels, "channel")});
+    const FittedRun run =
+        find_run(witnesses_, likely_runs_and_singles(channels), [&, size = taps](const WrongOutput& each) {
+          SumsByRun sums;
+          bound.with_output(each.at, [&](const Problem& own, const Position& at) {
+            sums = product_by_run(own, at, each.exact, size);
+          });
+          return sums;
+        });
+    suspects_.consider(run.misfit,
+                       {run.is_repeated ? Cause::Kind::repeated_channels : Cause::Kind::missing_channels,
+                        describe(run, channels, "channel")});
   }
 
  private:
@@ -84,8 +92,9 @@ class ConvolutionSlips {
     Index step = 1;
     for (std::size_t axis = axes(); axis-- > 0; step *= geometry.image[axis]) {
       const Index corner = output % result[axis] * geometry.stride[axis] - geometry.padding[axis];
-      const std::optional<Index> along = reading({axis, axis + 1 == axes(), corner, tap % geometry.filter[axis],
-                                                  geometry.filter[axis], geometry.dilation[axis], geometry.image[axis]});
+      const std::optional<Index> along =
+          reading({axis, axis + 1 == axes(), corner, tap % geometry.filter[axis], geometry.filter[axis],
+                   geometry.dilation[axis], geometry.image[axis]});
       if (!along) return std::nullopt;
       place += *along * step;
       output /= result[axis];
@@ -104,7 +113,9 @@ class ConvolutionSlips {
       for (Index channel = 0; place && channel < channels; ++channel)
         window.set_code({0, channel, tap}, given_.x.code({at.batch, first_channel + channel, *place}));
     }
-    KernelDesign one{design_.unit, {given_.w.slice({at.row, 0, 0}, window.shape()), window}, design_.schedule,
+    KernelDesign one{design_.unit,
+                     {given_.w.slice({at.row, 0, 0}, window.shape()), window},
+                     design_.schedule,
                      Unfolding{{{taps}, {taps}}}};
     if (given_.bias) one.operands.bias = given_.bias->slice({0, 0, at.row}, {1, 1, 1});
     return BoundDesign(one, witnesses_.submission.execution).terms_of({}).outer.sum;

@@ -21,7 +21,8 @@ void add_changes(const Record& from, const Record& to, std::vector<std::string>&
   const std::vector<Field> before = fields(from);
   const std::vector<Field> after = fields(to);
   for (std::size_t n = 0; n < after.size(); ++n) {
-    if (after[n] != before[n]) words.push_back(concat(table_of<Record>().options[n].name, " ", after[n].text()));
+    if (after[n] != before[n])
+      words.push_back(concat(table_of<Record>().options[n].name, " ", after[n].text()));
   }
 }
 
@@ -39,7 +40,8 @@ bool ProductWitnesses::are_given_by(const KernelDesign& other, Index misses) con
   bool are_given = false;
   if (submission.activation) return false;
   if_valid(other, submission.execution, [&](const BoundDesign& own) {
-    are_given = every([&](const WrongOutput& each) { return own.code_of(each.at) == each.code || --misses >= 0; });
+    are_given =
+        every([&](const WrongOutput& each) { return own.code_of(each.at) == each.code || --misses >= 0; });
   });
   return are_given;
 }

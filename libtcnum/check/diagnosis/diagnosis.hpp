@@ -8,7 +8,8 @@ namespace tcnum::detail {
 
 class ProductWitnesses : public Witnesses {
  public:
-  ProductWitnesses(const Submission& given_submission, const KernelDesign& given_design, const Assessment& assessment)
+  ProductWitnesses(const Submission& given_submission, const KernelDesign& given_design,
+                   const Assessment& assessment)
       : Witnesses(given_submission, assessment), design(given_design), bound(design, submission.execution) {}
 
   /// Those of another design, which are NaN if it is invalid.

@@ -10,8 +10,12 @@ bool has_narrow_sums(const Schedule& schedule) {
 }
 
 /// Only CUTLASS's kernels keep narrow sums. They take the residue first, and a profile may miss their splits.
-bool may_have_narrow_sums(const Prediction& made) {
-  return made.basis == Basis::assumed || (made.basis == Basis::inferred && made.schedule.residue_first > 0);
+bool may_have_narrow_sums(std::span<const Prediction> predictions) {
+  const auto is_assumed = [](const Prediction& made) { return made.basis == Basis::assumed; };
+  const auto is_cutlass = [](const Prediction& made) {
+    return made.basis != Basis::recorded && made.schedule.residue_first > 0;
+  };
+  return std::ranges::all_of(predictions, is_assumed) || std::ranges::any_of(predictions, is_cutlass);
 }
 
 }  // namespace
@@ -33,8 +37,8 @@ std::vector<LibraryOrder> narrow_library_orders(const KernelDesign& design) {
   const Architecture* architecture = architecture_with(design.unit);
   const Model& model = design.unit.model;
   const Operands& operands = design.operands;
-  if (architecture == nullptr || design.schedule.out != model.a || model.a != model.b || model.a.bytes() != 2 ||
-      design.unit.is_sparse() || operands.a_scale || operands.b_scale)
+  if (architecture == nullptr || design.schedule.out != model.a || model.a != model.b ||
+      model.a.bytes() != 2 || design.unit.is_sparse() || operands.a_scale || operands.b_scale)
     return {};
   const Profile profile = profile_of(*architecture);
   LibraryCall call = call_of(operands);
@@ -47,21 +51,25 @@ std::vector<LibraryOrder> narrow_library_orders(const KernelDesign& design) {
     KernelDesign other{made.unit, operands, made.schedule};
     other.schedule.convert = design.schedule.convert;
     if (!operands.c) other.schedule.addend = design.schedule.addend;
-    if (has_narrow_sums(made.schedule) && made.row != nullptr) orders.push_back({other, made.row, is_predicted, is_predicted && made.basis != Basis::assumed});
+    if (has_narrow_sums(made.schedule) && made.row != nullptr)
+      orders.push_back({other, made.row, is_predicted, is_predicted && made.basis != Basis::assumed});
   };
-  bool is_open = false;
+  std::vector<Prediction> predictions;
   // The operands may have been copied or saved in another layout since.
   for (const Layout layout : {Layout::nn, Layout::nt, Layout::tn, Layout::tt}) {
     call.layout = layout;
-    const Prediction made = profile.predict(call);
-    add(made, true);
-    is_open |= may_have_narrow_sums(made);
+    add(predictions.emplace_back(profile.predict(call)), true);
   }
-  for (ProductOrder order : is_open ? profile.orders() : std::vector<ProductOrder>()) {
+  if (!may_have_narrow_sums(predictions)) return orders;
+  for (ProductOrder order : profile.orders()) {
     const Schedule steps = order.steps.changes.over({});
-    if (order.on_cores || !has_narrow_sums(steps) || steps.partial_format.value_or(model.a) != model.a) continue;
+    // A split is a multiple of 16 bytes, which tells the kernels for 16 bits from the others.
+    const bool is_of_format = steps.split_k_tile == 8 && steps.partial_format.value_or(model.a) == model.a;
+    if (order.on_cores || !is_of_format || !has_narrow_sums(steps)) continue;
     // A kernel that is carried over to another GPU or format takes the unit that it finds there.
-    const auto is_named = [&](const Instruction& row) { return row.name == order.instruction && row.model.a == model.a; };
+    const auto is_named = [&](const Instruction& row) {
+      return row.name == order.instruction && row.model.a == model.a;
+    };
     if (std::ranges::none_of(architecture->instructions, is_named)) order.instruction.clear();
     add(profile.follow(call, order), false);
   }

@@ -17,12 +17,15 @@ std::vector<Rival> sibling_units(const KernelDesign& design) {
   std::vector<Rival> rivals{{design}};
   const Model& own = design.unit.model;
   const Architecture* architecture = architecture_with(design.unit);
-  for (const Instruction& row : architecture != nullptr ? std::span(architecture->instructions) : std::span<const Instruction>()) {
+  for (const Instruction& row :
+       architecture != nullptr ? std::span(architecture->instructions) : std::span<const Instruction>()) {
     const bool is_alike = row.model.a == own.a && row.model.b == own.b && row.model.scaling == own.scaling &&
                           row.sparsity == design.unit.sparsity &&
                           row.model.accumulation.format == own.accumulation.format;
-    if (is_alike && std::ranges::none_of(rivals, [&](const Rival& each) { return each.unit.model == row.model; }))
-      rivals.push_back({{row, design.operands, design.schedule, design.unfolding}, "--instruction " + row.name});
+    if (is_alike &&
+        std::ranges::none_of(rivals, [&](const Rival& each) { return each.unit.model == row.model; }))
+      rivals.push_back(
+          {{row, design.operands, design.schedule, design.unfolding}, "--instruction " + row.name});
   }
   return rivals;
 }
@@ -53,7 +56,8 @@ std::vector<Schedule> epilogues_of(const Schedule& schedule, const Operands& ope
 
 class RivalSearch {
  public:
-  explicit RivalSearch(const ProductWitnesses& witnesses) : witnesses_(witnesses), design_(witnesses.design) {}
+  explicit RivalSearch(const ProductWitnesses& witnesses)
+      : witnesses_(witnesses), design_(witnesses.design) {}
 
   std::optional<Excuse> run() {
     for (Rival rival : sibling_units(design_)) {
@@ -134,7 +138,8 @@ class RivalSearch {
     const auto is_in_reach = [&](const WrongOutput& each) {
       return std::fabs(each.actual - each.exact) < 32 * ulp_at(out, each.size);
     };
-    if (holds(out, design_.unit.model.accumulation.format) || design_.unfolding || !witnesses_.every(is_in_reach))
+    if (holds(out, design_.unit.model.accumulation.format) || design_.unfolding ||
+        !witnesses_.every(is_in_reach))
       return std::nullopt;
     for (const LibraryOrder& order : narrow_library_orders(design_)) {
       // Among the hundreds that are not predicted, some would give a few outputs by chance.
@@ -144,7 +149,8 @@ class RivalSearch {
           by_bits(Cause::Kind::order, {order.design, is_own_unit ? "" : "--instruction " + order.row->name});
       if (!excuse) continue;
       if (!order.is_measured)
-        excuse->doubt = "that order keeps sums in 16 bits, and the library is not known to run it for this call";
+        excuse->doubt =
+            "that order keeps sums in 16 bits, and the library is not known to run it for this call";
       return excuse;
     }
     return std::nullopt;
@@ -170,6 +176,8 @@ class RivalSearch {
 
 }  // namespace
 
-std::optional<Excuse> find_right_kernel(const ProductWitnesses& witnesses) { return RivalSearch(witnesses).run(); }
+std::optional<Excuse> find_right_kernel(const ProductWitnesses& witnesses) {
+  return RivalSearch(witnesses).run();
+}
 
 }  // namespace tcnum::detail

@@ -34,7 +34,10 @@ std::optional<MatrixView> in_other_layout(MatrixView view) {
 class SlipSearch {
  public:
   explicit SlipSearch(const ProductWitnesses& witnesses)
-      : witnesses_(witnesses), design_(witnesses.design), problem_(witnesses.bound.problem()), suspects_(witnesses) {}
+      : witnesses_(witnesses),
+        design_(witnesses.design),
+        problem_(witnesses.bound.problem()),
+        suspects_(witnesses) {}
 
   std::optional<Cause> run() {
     if (suspects_.evident()) return suspects_.evident();
@@ -71,7 +74,7 @@ class SlipSearch {
     const Operands& operands = design_.operands;
     if (witnesses_.submission.activation)
       suspects_.consider(witnesses_.misfits(witnesses_.each_sum(&WrongOutput::exact), false)[0],
-               {Kind::missing_activation, "the activation is missing"});
+                         {Kind::missing_activation, "the activation is missing"});
     if (operands.bias)
       consider_design([](KernelDesign& other) { other.operands.bias.reset(); },
                       {Kind::missing_addend, "the bias is missing"});
@@ -114,11 +117,15 @@ class SlipSearch {
   }
 
   void try_layouts() {
-    for (const auto& [name, images_or_filters, member] : {std::tuple{"A", "the filters", &Operands::a}, {"B", "the images", &Operands::b}}) {
+    for (const auto& [name, images_or_filters, member] :
+         {std::tuple{"A", "the filters", &Operands::a}, {"B", "the images", &Operands::b}}) {
       const std::optional<MatrixView> turned = in_other_layout(design_.operands.*member);
       if (!turned || design_.unit.is_sparse()) continue;
       consider_design([&, own = member](KernelDesign& other) { other.operands.*own = *turned; },
-                      {Kind::transposed_operand, design_.unfolding ? concat(images_or_filters, " are read in the other of the layouts NCHW and NHWC") : concat(name, " is read transposed")});
+                      {Kind::transposed_operand,
+                       design_.unfolding
+                           ? concat(images_or_filters, " are read in the other of the layouts NCHW and NHWC")
+                           : concat(name, " is read transposed")});
     }
     if (design_.operands.a.format == design_.unit.model.a &&
         design_.operands.b.format == design_.unit.model.b)
@@ -143,15 +150,17 @@ class SlipSearch {
     const Shape& shape = problem_.shape;
     for (Index side = 4; side < 2 * std::max(shape.rows, shape.columns); side *= 2) {
       if (side > 256 && side < std::max(shape.rows, shape.columns)) continue;
-      suspects_.consider(witnesses_.sums([&](const WrongOutput& each) {
-        const Index shift = each.at.column % side - each.at.row % side;
-        const Position other{each.at.batch, each.at.row + shift, each.at.column - shift};
-        return other.row < shape.rows && other.column < shape.columns ? witnesses_.bound.terms_of(other).outer.sum
-                                                                      : NAN;
-      }),
-               {Kind::transposed_tile, side >= std::max(shape.rows, shape.columns)
-                                           ? "the result is transposed"
-                                           : concat("tiles of ", side, " x ", side, " are transposed")});
+      suspects_.consider(
+          witnesses_.sums([&](const WrongOutput& each) {
+            const Index shift = each.at.column % side - each.at.row % side;
+            const Position other{each.at.batch, each.at.row + shift, each.at.column - shift};
+            return other.row < shape.rows && other.column < shape.columns
+                       ? witnesses_.bound.terms_of(other).outer.sum
+                       : NAN;
+          }),
+          {Kind::transposed_tile, side >= std::max(shape.rows, shape.columns)
+                                      ? "the result is transposed"
+                                      : concat("tiles of ", side, " x ", side, " are transposed")});
     }
   }
 
@@ -160,8 +169,8 @@ class SlipSearch {
     // The stored values find the place, but their own rounding may hide how well it fits.
     std::tuple<double, std::string, std::function<Position(const Position&)>> best{HUGE_VAL, {}, {}};
     const auto stale = [&](const std::string& where, const auto& previous) {
-      const double misfit = witnesses_.misfits(
-          witnesses_.each_sum([&](const WrongOutput& each) { return each.exact + accumulated(previous(each.at)); }))[0];
+      const double misfit = witnesses_.misfits(witnesses_.each_sum(
+          [&](const WrongOutput& each) { return each.exact + accumulated(previous(each.at)); }))[0];
       if (misfit < std::get<0>(best)) best = {misfit, "the accumulator still holds " + where, previous};
     };
     stale("the previous batch", [](const Position& at) { return Position{at.batch - 1, at.row, at.column}; });
@@ -182,9 +191,10 @@ class SlipSearch {
     suspects_.consider(std::get<0>(best), {Kind::stale_accumulator, std::get<1>(best)});
     suspects_.consider(witnesses_.sums([&](const WrongOutput& each) {
       const Position previous = std::get<2>(best)(each.at);
-      return std::isnan(accumulated(previous)) ? NAN : each.exact + witnesses_.bound.terms_of(previous).product;
+      return std::isnan(accumulated(previous)) ? NAN
+                                               : each.exact + witnesses_.bound.terms_of(previous).product;
     }),
-             {Kind::stale_accumulator, std::get<1>(best)});
+                       {Kind::stale_accumulator, std::get<1>(best)});
   }
 
   void try_runs_of_k() {
@@ -194,15 +204,20 @@ class SlipSearch {
     const BoundDesign bound(plain, witnesses_.submission.execution);
     const FittedRun run = find_run(witnesses_, likely_runs(problem_.k), [&](const WrongOutput& each) {
       SumsByRun sums;
-      bound.with_output(each.at, [&](const Problem& own, const Position& at) { sums = product_by_run(own, at, each.exact); });
+      bound.with_output(each.at, [&](const Problem& own, const Position& at) {
+        sums = product_by_run(own, at, each.exact);
+      });
       return sums;
     });
-    suspects_.consider(run.misfit, {run.is_repeated ? Kind::repeated_k : Kind::missing_k, describe(run, problem_.k)});
+    suspects_.consider(run.misfit,
+                       {run.is_repeated ? Kind::repeated_k : Kind::missing_k, describe(run, problem_.k)});
   }
 
   /// A running total, or the sums of splits, in 16 bits.
   std::optional<Cause> narrow_sums() const {
-    if (!witnesses_.every([](const WrongOutput& each) { return std::fabs(each.actual - each.exact) < 2 * each.size; }) || suspects_.is_settled())
+    if (!witnesses_.every(
+            [](const WrongOutput& each) { return std::fabs(each.actual - each.exact) < 2 * each.size; }) ||
+        suspects_.is_settled())
       return std::nullopt;
     std::vector<Index> sizes;
     for (Index size = 16; size <= 512; size *= 2) sizes.push_back(size);
@@ -225,8 +240,8 @@ class SlipSearch {
   }
 
   std::optional<Cause> narrow_by_size() const {
-    const std::vector<double> errors =
-        witnesses_.each_sum([](const WrongOutput& each) { return std::fabs(each.actual - each.value) / each.size; });
+    const std::vector<double> errors = witnesses_.each_sum(
+        [](const WrongOutput& each) { return std::fabs(each.actual - each.value) / each.size; });
     const double mean =
         std::accumulate(errors.begin(), errors.end(), 0.0) / static_cast<double>(errors.size());
     const double most = rounding_loss(bf16).relative * std::sqrt(static_cast<double>(problem_.k) / 64 + 1);

@@ -14,7 +14,9 @@ class Suspects {
 
   /// Slips come simplest first, so a later one must fit clearly better.
   void consider(double misfit, Cause cause);
-  void consider(std::vector<double> sums, Cause cause) { consider(witnesses_.misfit(std::move(sums)), std::move(cause)); }
+  void consider(std::vector<double> sums, Cause cause) {
+    consider(witnesses_.misfit(std::move(sums)), std::move(cause));
+  }
   /// Whether one of those fits as well as a right kernel fits its own result.
   bool is_settled() const { return best_ && best_misfit_ < 1; }
 

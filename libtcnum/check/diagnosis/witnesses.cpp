@@ -79,9 +79,10 @@ CheckResult excused(const Assessment& found, const Excuse& excuse) {
   result.verdict = Verdict::rounding;
   result.excused = true;
   result.cause = excuse.cause;
-  result.doubt = have_telling_outputs(found) ? excuse.doubt
-                                             : "the result has so few distinct outputs that the cause may fit "
-                                               "by chance; random data would tell more";
+  result.doubt = have_telling_outputs(found)
+                     ? excuse.doubt
+                     : "the result has so few distinct outputs that the cause may fit "
+                       "by chance; random data would tell more";
   result.inconclusive = !result.doubt.empty();
   result.wrong = result.proved = 0;
   result.wrong_outputs.clear();
@@ -89,9 +90,18 @@ CheckResult excused(const Assessment& found, const Excuse& excuse) {
   return result;
 }
 
+CheckResult convicted(const Assessment& found, const std::optional<Cause>& slip) {
+  CheckResult result = found.result;
+  result.cause = slip;
+  if (slip && slip->kind != Cause::Kind::unwritten && count_distinct(found.expectations) < 4)
+    result.doubt = "the result has so few distinct outputs that other causes may fit too";
+  return result;
+}
+
 Excuse by_every_bit(Cause::Kind kind, const std::string& options) {
-  return {{kind, concat(kind == Cause::Kind::order ? "a library's order" : "another conversion of the operands",
-                        " gives every bit: ", options)}};
+  return {
+      {kind, concat(kind == Cause::Kind::order ? "a library's order" : "another conversion of the operands",
+                    " gives every bit: ", options)}};
 }
 
 Excuse by_errors(Cause::Kind kind, const std::string& options) {

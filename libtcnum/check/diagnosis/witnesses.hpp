@@ -48,6 +48,9 @@ struct Excuse {
 /// The verdict that the excuse leaves.
 CheckResult excused(const Assessment& found, const Excuse& excuse);
 
+/// The verdict `wrong`, with the slip that was found, if one was.
+CheckResult convicted(const Assessment& found, const std::optional<Cause>& slip);
+
 /// `options` are those that make the stated kernel into the other.
 Excuse by_every_bit(Cause::Kind kind, const std::string& options);
 Excuse by_errors(Cause::Kind kind, const std::string& options);

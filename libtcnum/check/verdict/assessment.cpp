@@ -10,7 +10,8 @@ float score_of(double error, const Expectation& each, double most) {
   return std::isinf(each.deviation) ? -1 : static_cast<float>(score < most ? score : most);
 }
 
-std::vector<float> scores_of(const Comparison& codes, std::span<const Expectation> all, const Format& format) {
+std::vector<float> scores_of(const Comparison& codes, std::span<const Expectation> all,
+                             const Format& format) {
   const Carrier out(format);
   const double least_normal = format.bits() == 16 ? std::ldexp(1, format.min_exponent()) : 0;
   std::vector<float> scores(all.size());
@@ -18,8 +19,8 @@ std::vector<float> scores_of(const Comparison& codes, std::span<const Expectatio
     const double value = out.widen(codes.actual[n]);
     const double error = value == all[n].value ? 0 : value - all[n].value;
     // Neither what the stated kernel gives nor the nearest value is too far, even where all lie near a tie.
-    const bool is_near = alike(value, out.widen(codes.expected[n])) ||
-                         std::fabs(error) < 0.6 * ulp_at(format, all[n].value);
+    const bool is_near =
+        alike(value, out.widen(codes.expected[n])) || std::fabs(error) < 0.6 * ulp_at(format, all[n].value);
     // Terms that underflowed on the way can move a few tiny outputs further.
     const bool is_tiny = std::fabs(all[n].value) < least_normal && std::fabs(error) < 32 * ulp_at(format, 0);
     scores[n] = score_of(error, all[n], is_near ? 1.5 : is_tiny ? 4 : 1e9);
@@ -97,8 +98,10 @@ Assessment assess(const Submission& submission, Subject& subject) {
   // Unless the bound has found the worst output, the statistics do.
   const Index worst = std::ranges::max_element(scores) - scores.begin();
   const Code expected = codes.expected[worst];
-  if (result.proved == 0 && (result.wrong > 0 || std::isinf(result.worst->most)) && codes.actual[worst] != expected)
-    result.worst = subject.with_range(unbounded(format, outputs.position(worst), expected, codes.actual[worst]).discrepancy);
+  if (result.proved == 0 && (result.wrong > 0 || std::isinf(result.worst->most)) &&
+      codes.actual[worst] != expected)
+    result.worst = subject.with_range(
+        unbounded(format, outputs.position(worst), expected, codes.actual[worst]).discrepancy);
   return found;
 }
 

@@ -109,7 +109,8 @@ class AttentionSubject final : public Subject {
   }
 
  private:
-  void survey_query(const QueryRow& query, const Comparison& codes, std::span<Expectation> all, Judgements& found) {
+  void survey_query(const QueryRow& query, const Comparison& codes, std::span<Expectation> all,
+                    Judgements& found) {
     const Softmax softmax(problem_, *terms_, query);
     const AttentionEnclosure row = bounds_->of(softmax);
     const std::vector<AttentionNoise> noises = attention_noise(problem_, *terms_, softmax, row.centres);
@@ -123,7 +124,8 @@ class AttentionSubject final : public Subject {
       normalised_first_[n] = noise.normalised_first;
       if (codes.actual[n] == codes.expected[n]) continue;
       Judgement judgement = judge_output(format_, row, at, codes.expected[n], codes.actual[n]);
-      judgement.loose = !judgement.wrong && !(row.radii[at.column] <= std::max(noise.spread, std::fabs(exact)));
+      judgement.loose =
+          !judgement.wrong && !(row.radii[at.column] <= std::max(noise.spread, std::fabs(exact)));
       found.add(judgement);
     }
   }
@@ -141,8 +143,8 @@ class AttentionSubject final : public Subject {
 
 }  // namespace
 
-std::vector<Code> stored_codes(const Submission& submission, const Unit& unit, const AttentionOperands& operands,
-                               const AttentionSchedule& schedule) {
+std::vector<Code> stored_codes(const Submission& submission, const Unit& unit,
+                               const AttentionOperands& operands, const AttentionSchedule& schedule) {
   return codes_of(attend_in(submission.actual.format(), unit, operands, schedule, submission.execution));
 }
 

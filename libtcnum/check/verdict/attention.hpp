@@ -7,8 +7,8 @@
 namespace tcnum::detail {
 
 /// The codes of the `o` that a kernel stores.
-std::vector<Code> stored_codes(const Submission& submission, const Unit& unit, const AttentionOperands& operands,
-                               const AttentionSchedule& schedule);
+std::vector<Code> stored_codes(const Submission& submission, const Unit& unit,
+                               const AttentionOperands& operands, const AttentionSchedule& schedule);
 
 Assessment assess(const Submission& submission, const AttentionProblem& problem);
 

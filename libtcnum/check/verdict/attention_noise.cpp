@@ -58,8 +58,10 @@ std::vector<AttentionNoise> attention_noise(const AttentionProblem& problem, con
       const double rounded = std::max(relative * weight, std::min(weight, absolute));
       // A weight that is negligible may not be once its logit is far off.
       const double off = logit_noise.of(j);
-      const double moved = off < 0x1p-6 ? off * weight
-                                        : std::min(off, 1.0) * std::exp(std::min(softmax.logits[j] - softmax.most + 4 * off, 0.0));
+      const double moved =
+          off < 0x1p-6
+              ? off * weight
+              : std::min(off, 1.0) * std::exp(std::min(softmax.logits[j] - softmax.most + 4 * off, 0.0));
       const double share = received.widen(received.narrow(weight / total));
       const double* const v = terms.values_of(softmax.key_head, j).data();
       for (std::size_t i = 0; i < columns; ++i) {
@@ -80,8 +82,10 @@ std::vector<AttentionNoise> attention_noise(const AttentionProblem& problem, con
   std::vector<AttentionNoise> noises(columns);
   for (std::size_t i = 0; i < columns; ++i) {
     const double deviation = std::hypot(std::sqrt(variances[i]) / total, coherent * exact[i]);
-    const bool is_known = is_defined && terms.is_finite(softmax.key_head, static_cast<Index>(i)) && deviation >= 0;
-    noises[i] = {is_known ? deviation : HUGE_VAL, std::max(std::sqrt(spreads[i]) / total, is_peaked ? std::fabs(exact[i]) : 0), normalised[i]};
+    const bool is_known =
+        is_defined && terms.is_finite(softmax.key_head, static_cast<Index>(i)) && deviation >= 0;
+    noises[i] = {is_known ? deviation : HUGE_VAL,
+                 std::max(std::sqrt(spreads[i]) / total, is_peaked ? std::fabs(exact[i]) : 0), normalised[i]};
   }
   return noises;
 }

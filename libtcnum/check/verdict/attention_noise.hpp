@@ -7,8 +7,8 @@ namespace tcnum::detail {
 
 /// Of one output, before it is stored.
 struct AttentionNoise {
-  double deviation = 0;  ///< Infinite where kernels rightly differ, as for a query that sees no key.
-  double spread = 0;     ///< About how far the output would move if half the keys were lost.
+  double deviation = 0;         ///< Infinite where kernels rightly differ, as for a query that sees no key.
+  double spread = 0;            ///< About how far the output would move if half the keys were lost.
   double normalised_first = 0;  ///< The output of a kernel that rounds its weights after it divides them.
 };
 

@@ -12,12 +12,11 @@ namespace detail {
 namespace {
 
 CheckResult check_design(const Submission& submission, const KernelDesign& design) {
-  Assessment found = assess(submission, design);
+  const Assessment found = assess(submission, design);
   if (found.result.verdict != Verdict::wrong) return found.result;
   const ProductWitnesses witnesses(submission, design, found);
   if (const std::optional<Excuse> excuse = find_right_kernel(witnesses)) return excused(found, *excuse);
-  found.result.cause = find_slip(witnesses);
-  return found.result;
+  return convicted(found, find_slip(witnesses));
 }
 
 }  // namespace
@@ -51,7 +50,8 @@ CheckResult check_convolution(const MatrixView& actual, const Unit& unit, const 
   detail::Unfolding unfolding{operands.geometry, schedule};
   unfolding.layout.product.out = given.format();
   const Operands factors{.a = operands.w, .b = operands.x, .bias = operands.bias};
-  return detail::check_design({given, outputs, execution}, {unit, factors, unfolding.layout.product, unfolding});
+  return detail::check_design({given, outputs, execution},
+                              {unit, factors, unfolding.layout.product, unfolding});
 }
 
 CheckResult check_attention(const MatrixView& actual, const Unit& unit, const AttentionOperands& operands,
@@ -62,12 +62,11 @@ CheckResult check_attention(const MatrixView& actual, const Unit& unit, const At
   const detail::GivenResult given(actual, problem.shape, std::nullopt);
   const detail::CheckedOutputs outputs(problem.shape);
   const detail::Submission submission{given, outputs, execution};
-  detail::Assessment found = detail::assess(submission, problem);
+  const detail::Assessment found = detail::assess(submission, problem);
   if (found.result.verdict != Verdict::wrong) return found.result;
   const detail::AttentionWitnesses witnesses(submission, problem, found);
   if (const auto excuse = detail::find_right_kernel(witnesses)) return detail::excused(found, *excuse);
-  found.result.cause = detail::find_slip(witnesses);
-  return found.result;
+  return detail::convicted(found, detail::find_slip(witnesses));
 }
 
 std::string compare_output(const MatrixView& actual, const Unit& unit, const Operands& operands,

@@ -96,7 +96,8 @@ void BoundDesign::with_output(const Position& at,
 
 Terms BoundDesign::terms_of(const Position& at) const {
   Terms terms;
-  with_output(at, [&](const Problem& own, const Position& there) { terms = TermReader(own).terms_of(there); });
+  with_output(at,
+              [&](const Problem& own, const Position& there) { terms = TermReader(own).terms_of(there); });
   return terms;
 }
 

@@ -25,7 +25,9 @@ struct KernelDesign {
   /// The same, through k in the other direction.
   KernelDesign reversed() const;
   /// Of a convolution.
-  ConvolutionOperands convolution() const { return {operands.b, operands.a, unfolding->geometry, operands.bias}; }
+  ConvolutionOperands convolution() const {
+    return {operands.b, operands.a, unfolding->geometry, operands.bias};
+  }
 };
 
 /// Some outputs of one product.
@@ -46,13 +48,15 @@ class BoundDesign {
   const Problem& problem() const { return whole_.problem; }
 
   /// Calls `action` with a product that has this output, and its position there.
-  void with_output(const Position& at, const std::function<void(const Problem&, const Position&)>& action) const;
+  void with_output(const Position& at,
+                   const std::function<void(const Problem&, const Position&)>& action) const;
   Terms terms_of(const Position& at) const;
   Code code_of(const Position& at) const;
 
   std::vector<Code> emulate(const CheckedOutputs& outputs) const;
   /// Calls `action` on several threads, with windows that have each output once.
-  void for_each_window(const CheckedOutputs& outputs, const std::function<void(const TermWindow&)>& action) const;
+  void for_each_window(const CheckedOutputs& outputs,
+                       const std::function<void(const TermWindow&)>& action) const;
 
  private:
   ConvolutionSchedule convolution_schedule() const;

@@ -44,7 +44,8 @@ class RelativeErrors {
 
   /// The whole, and the output's row and column.
   std::array<Mean*, 3> around(const Position& at) {
-    return {&whole_, &rows_[at.batch * shape_.rows + at.row], &columns_[at.batch * shape_.columns + at.column]};
+    return {&whole_, &rows_[at.batch * shape_.rows + at.row],
+            &columns_[at.batch * shape_.columns + at.column]};
   }
 
  private:
@@ -97,12 +98,15 @@ void Calibration::apply(std::span<Expectation> all, Effort effort) const {
   const auto caution_for = [](Index count) { return 1 + 4 / std::sqrt(static_cast<double>(count)); };
   const double caution = caution_for(std::ssize(all));
   // The errors of repeated outputs do not average out, so each is held to what one alone may reach.
-  const std::vector<bool> repeated = effort == Effort::thorough ? find_repeated(all) : std::vector<bool>(all.size());
+  const std::vector<bool> repeated =
+      effort == Effort::thorough ? find_repeated(all) : std::vector<bool>(all.size());
   const double of_repeated = std::max(3.0, caution_for(count_distinct(all)));
   for (std::size_t n = 0; n < all.size(); ++n) {
     const double seen = std::sqrt(squares_[n]);
-    const double error = all[n].size * (repeated[n] ? of_repeated * std::max(least_, seen) : std::max(least_, caution * seen));
-    all[n].deviation = std::isinf(seen) ? HUGE_VAL : std::sqrt(all[n].deviation * all[n].deviation + error * error);
+    const double error =
+        all[n].size * (repeated[n] ? of_repeated * std::max(least_, seen) : std::max(least_, caution * seen));
+    all[n].deviation =
+        std::isinf(seen) ? HUGE_VAL : std::sqrt(all[n].deviation * all[n].deviation + error * error);
   }
 }
 

@@ -129,7 +129,8 @@ void draw_map(const CheckedOutputs& outputs, std::span<const float> scores, Outl
 
 double limit_for(double count) { return 1.6 * (1 + 6 / std::sqrt(count)); }
 
-Outliers find_outliers(const CheckedOutputs& outputs, std::vector<float> scores, std::span<const std::vector<float>> right_scores) {
+Outliers find_outliers(const CheckedOutputs& outputs, std::vector<float> scores,
+                       std::span<const std::vector<float>> right_scores) {
   Outliers found;
   draw_map(outputs, scores, found);
   found.margin = std::max(*std::ranges::max_element(scores) / limit_for(1), 0.0);

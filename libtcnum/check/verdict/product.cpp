@@ -51,7 +51,8 @@ std::vector<KernelDesign> longest_chains(const KernelDesign& design, const Probl
 /// Kernels on the ordinary cores round after every product, and their lanes may each gather one sign.
 std::vector<KernelDesign> kernels_on_cores(const KernelDesign& design, const Problem& problem) {
   const Model& model = design.unit.model;
-  if (is_keyed_by_k(design, problem) || problem.multiword || model.accumulation.format.is_integer()) return {};
+  if (is_keyed_by_k(design, problem) || problem.multiword || model.accumulation.format.is_integer())
+    return {};
   KernelDesign chain = without_splits(design);
   chain.unit = fma_chain(model.a, holds(f32, model.accumulation.format) ? f32 : f64);
   chain.unit.model.b = model.b;
@@ -93,20 +94,20 @@ class TermNoise {
   }
 
   Expectation of(const Terms& terms) const {
-  const double exact = terms.outer.sum;
-  const double spread = std::sqrt(terms.squares);
-  const double size = std::fabs(terms.product) + spread + terms.outer.addends;
-  const double unscaled_size = std::fabs(terms.inner.sum) +
-                               terms.inner.products * (spread / terms.outer.products) + terms.inner.addends;
-  if (4 * unscaled_size > largest_sum_) return {exact, size, exact, HUGE_VAL};
-  // The squares of such errors underflow, so only the bound can judge them.
-  if (has_f64_sums_ && terms.outer.products + terms.outer.addends < 0x1p-400)
-    return {exact, size, exact, HUGE_VAL};
-  // A kernel may store the product before it adds C or the bias.
-  const double early_store = terms.outer.addends > 0 && narrows_ ? ulp_at(out_, terms.product) : 0;
-  return {exact, size, exact,
-          early_store * rounding_deviation(Rounding::rne) + (size > 0 ? underflow_ * terms.gain : 0)};
-}
+    const double exact = terms.outer.sum;
+    const double spread = std::sqrt(terms.squares);
+    const double size = std::fabs(terms.product) + spread + terms.outer.addends;
+    const double unscaled_size = std::fabs(terms.inner.sum) +
+                                 terms.inner.products * (spread / terms.outer.products) + terms.inner.addends;
+    if (4 * unscaled_size > largest_sum_) return {exact, size, exact, HUGE_VAL};
+    // The squares of such errors underflow, so only the bound can judge them.
+    if (has_f64_sums_ && terms.outer.products + terms.outer.addends < 0x1p-400)
+      return {exact, size, exact, HUGE_VAL};
+    // A kernel may store the product before it adds C or the bias.
+    const double early_store = terms.outer.addends > 0 && narrows_ ? ulp_at(out_, terms.product) : 0;
+    return {exact, size, exact,
+            early_store * rounding_deviation(Rounding::rne) + (size > 0 ? underflow_ * terms.gain : 0)};
+  }
 
  private:
   Format out_;
@@ -198,7 +199,9 @@ class ProductSubject final : public Subject {
 
   Discrepancy with_range(const Discrepancy& found) const override {
     if (submission_.activation) return found;
-    return Judge(problem_).judge(found.at, bound_.terms_of(found.at), found.expected, found.actual).discrepancy;
+    return Judge(problem_)
+        .judge(found.at, bound_.terms_of(found.at), found.expected, found.actual)
+        .discrepancy;
   }
 
  private:

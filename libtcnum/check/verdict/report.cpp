@@ -89,7 +89,18 @@ EnumNames enum_names(Cause::Kind /*unused*/) {
                                                "transposed-tile",
                                                "stale-accumulator",
                                                "factor",
-                                               "narrow-sums", "padding", "flipped-filter", "missing-channels", "repeated-channels", "missing-keys", "repeated-keys", "score-scale", "mask", "missing-rescale", "wrong-head", "missing-sinks"};
+                                               "narrow-sums",
+                                               "padding",
+                                               "flipped-filter",
+                                               "missing-channels",
+                                               "repeated-channels",
+                                               "missing-keys",
+                                               "repeated-keys",
+                                               "score-scale",
+                                               "mask",
+                                               "missing-rescale",
+                                               "wrong-head",
+                                               "missing-sinks"};
   return {"cause", names};
 }
 
@@ -135,7 +146,7 @@ std::string to_string(const CheckResult& result) {
   }
   if (result.clusters.empty() && result.differing > 1 && !(result.cause && result.wrong == 0))
     text += concat(label, "in no row, column or tile above others");
-  return result.inconclusive ? text + "\n  note   " + result.doubt : text;
+  return result.doubt.empty() ? text : text + "\n  note   " + result.doubt;
 }
 
 std::string draw_heat_map(const CheckResult& result) {

@@ -24,7 +24,8 @@ class FunctionSubject final : public Subject {
     std::vector<double> right = values_of(yardstick_.expected);
     Judgements found(outputs_.shape(), format_);
     outputs_.for_each([&](Index n, const Position& at) {
-      if (codes.actual[n] != codes.expected[n]) found.add(unbounded(format_, at, codes.expected[n], codes.actual[n]));
+      if (codes.actual[n] != codes.expected[n])
+        found.add(unbounded(format_, at, codes.expected[n], codes.actual[n]));
       all[n] = {exact[n], size_at(n, exact[n]), exact[n]};
       // Where no value is defined, or a right kernel overflows, kernels differ.
       if (std::isnan(exact[n]) || (!std::isfinite(right[n]) && right[n] != exact[n])) all[n].size = HUGE_VAL;
@@ -53,7 +54,8 @@ class FunctionSubject final : public Subject {
     return each.exact == 0 ? -1 : std::fabs(each.exact) / 8;
   }
   std::string hidden_fault() const override {
-    return "rounding here would hide an error of an eighth of each value; wider formats, or other data, would "
+    return "rounding here would hide an error of an eighth of each value; wider formats, or other data, "
+           "would "
            "tell more";
   }
 
@@ -91,8 +93,10 @@ void check_yardstick(const Yardstick& yardstick, const Shape& shape) {
   check("the exact result", yardstick.exact);
   check("the expected result", yardstick.expected);
   for (const MatrixView& each : yardstick.errors) check("a sample of errors", each);
-  if (yardstick.errors.size() < 3) fail("there are ", yardstick.errors.size(), " samples of errors; give at least 3");
-  if (!(yardstick.allowance >= 0)) fail("the allowance is ", yardstick.allowance, "; it must not be negative");
+  if (yardstick.errors.size() < 3)
+    fail("there are ", yardstick.errors.size(), " samples of errors; give at least 3");
+  if (!(yardstick.allowance >= 0))
+    fail("the allowance is ", yardstick.allowance, "; it must not be negative");
 }
 
 }  // namespace
@@ -107,19 +111,19 @@ CheckResult check_against(const MatrixView& actual, const Yardstick& yardstick) 
   const Execution execution;
   const detail::Submission submission{given, outputs, execution};
   detail::FunctionSubject subject(submission, yardstick);
-  detail::Assessment found = detail::assess(submission, subject);
+  const detail::Assessment found = detail::assess(submission, subject);
   if (found.result.verdict != Verdict::wrong) return found.result;
   if (yardstick.chain_allowance > yardstick.allowance) {
     Yardstick wider = yardstick;
     wider.allowance = yardstick.chain_allowance;
     if (check_against(actual, wider).verdict != Verdict::wrong)
-      return detail::excused(found, {detail::by_errors(Cause::Kind::order, "one long chain of sums").cause,
-                                     "such a chain errs that much only on equal values; random data would tell more"});
+      return detail::excused(
+          found, {detail::by_errors(Cause::Kind::order, "one long chain of sums").cause,
+                  "such a chain errs that much only on equal values; random data would tell more"});
   }
   const detail::Witnesses witnesses(submission, found);
   const detail::Suspects suspects(witnesses);
-  found.result.cause = suspects.evident() ? suspects.evident() : suspects.likeliest();
-  return found.result;
+  return detail::convicted(found, suspects.evident() ? suspects.evident() : suspects.likeliest());
 }
 
 }  // namespace tcnum

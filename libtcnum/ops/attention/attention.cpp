@@ -82,7 +82,8 @@ class BlockRunner {
       if (problem_.schedule.slices_in_any_order) note_varying(own, o.format);
       float logarithm = finish_query(problem_, own);
       if (const auto& sinks = problem_.sinks)
-        logarithm = join_sink(own, logarithm, static_cast<float>(sinks->value({0, 0, at.batch % sinks->shape.columns})));
+        logarithm = join_sink(own, logarithm,
+                              static_cast<float>(sinks->value({0, 0, at.batch % sinks->shape.columns})));
       store_floats(o, at, o.shape.columns, sums[i * splits].output.data());
       store_floats(lse, at, 1, &logarithm);
     }
@@ -160,10 +161,11 @@ AttentionReport attention_into(const MutableMatrixView& o, const std::optional<M
   AttentionReport report{kernels != nullptr ? Report{Backend::simd, std::string(kernels->target)} : Report{}};
   if (lse_shape.size() == 0) return report;
   Matrix logarithms(lse ? lse->format : f32, lse_shape);
-  detail::write_apart(
-      o, {operands.q, operands.k, operands.v, operands.mask, operands.sinks}, [&](const MutableMatrixView& into) {
-        detail::run_blocks(problem, kernels, execution, into, logarithms.mutable_view(), report);
-      });
+  detail::write_apart(o, {operands.q, operands.k, operands.v, operands.mask, operands.sinks},
+                      [&](const MutableMatrixView& into) {
+                        detail::run_blocks(problem, kernels, execution, into, logarithms.mutable_view(),
+                                           report);
+                      });
   if (lse) detail::copy_codes(logarithms, *lse);
   if (!lse) report.varying_lses = 0;
   return report;

@@ -133,7 +133,8 @@ Shape attention_shape(const AttentionOperands& operands) {
   if (operands.sinks) {
     detail::check_view("the sinks", *operands.sinks);
     const auto [batches, rows, count] = operands.sinks->shape;
-    if (batches != 1 || rows != 1 || count == 0 || q.batches % count != 0 || operands.sinks->format.is_integer())
+    if (batches != 1 || rows != 1 || count == 0 || q.batches % count != 0 ||
+        operands.sinks->format.is_integer())
       fail("the sinks are ", operands.sinks->shape, " in ", operands.sinks->format,
            "; they must be one row of floats, with a score for each head");
   }

@@ -11,7 +11,9 @@ namespace tcnum::detail {
 inline constexpr float no_mask = -0.0F;
 
 /// As in FlashAttention, the cap itself then multiplies the result in place of the scale.
-TCNUM_PORTABLE double under_cap(float scale, double sum) { return sfu::tanh(static_cast<float>(sum) * scale); }
+TCNUM_PORTABLE double under_cap(float scale, double sum) {
+  return sfu::tanh(static_cast<float>(sum) * scale);
+}
 
 /// From a score and its mask to t.
 struct ScoreScaler {

@@ -47,7 +47,8 @@ Schedule schedule_at(const ConvolutionSchedule& schedule, Index filter, Index pl
 }
 
 /// Those of `count` that one place of an image's result takes.
-std::vector<Index> taps_at(const ConvolutionSchedule& schedule, const Windows& windows, Index count, Index place) {
+std::vector<Index> taps_at(const ConvolutionSchedule& schedule, const Windows& windows, Index count,
+                           Index place) {
   const Windows::Triple corner = windows.corner(place);
   std::vector<Index> taps;
   for (Index tap = 0; tap < count; ++tap) {
@@ -89,8 +90,11 @@ void ConvolutionPart::add_bias(const std::optional<MatrixView>& bias, Operands& 
 ConvolutionPart part_of(const ConvolutionOperands& operands, const ConvolutionSchedule& schedule,
                         const Position& output) {
   const Index place = output.batch * operands.geometry.result().product() + output.column;
-  return {output.row, 1, taps_at(schedule, Windows(operands.geometry), operands.w.shape.columns, output.column),
-          {place}, schedule_at(schedule, output.row, place)};
+  return {output.row,
+          1,
+          taps_at(schedule, Windows(operands.geometry), operands.w.shape.columns, output.column),
+          {place},
+          schedule_at(schedule, output.row, place)};
 }
 
 ConvolutionBoxes::ConvolutionBoxes(const ConvolutionOperands& operands, const ConvolutionSchedule& schedule,

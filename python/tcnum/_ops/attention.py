@@ -149,7 +149,8 @@ class Attention:
     def _operands(self, views: list[View]) -> _core.AttentionOperands:
         given = self.given
         mask, sinks = (
-            None if x is None else self.place.view(x, element_format(x.dtype)) for x in (self.mask, self.sinks)
+            None if x is None else self.place.view(x, element_format(x.dtype))
+            for x in (self.mask, self.sinks)
         )
         if given.window == 0:
             raise Error("window is 0, so no key is seen; give None for no window")
@@ -221,7 +222,9 @@ def prepare_attention(
 ) -> tuple[Attention, _core.Attention, Format]:
     """The call, what it resolves to, and the result's format. It gives the caller the notes."""
     check_keywords(options, _KEYWORDS)
-    own = {name: options.pop(name) for name in ("query_offset", "window", "softcap", "sinks") if name in options}
+    own = {
+        name: options.pop(name) for name in ("query_offset", "window", "softcap", "sinks") if name in options
+    }
     call = Attention(replace(given, **own, codes=bool(options.get("codes"))), place)
     made = make_request(options, is_attention=True).resolve(call.traits, call.call)
     out = as_format(made.out if out_format is None else out_format)

@@ -73,7 +73,10 @@ class Invocation(NamedTuple):
         inputs = {id(x): x for x in given if isinstance(x, Tensor) and x.requires_grad}
         if not inputs:
             raise Error("grad_outputs is given, but no argument requires a gradient")
-        outputs, weights = list(named_leaves(results).values()), list(named_leaves(self.grad_outputs).values())
+        outputs, weights = (
+            list(named_leaves(results).values()),
+            list(named_leaves(self.grad_outputs).values()),
+        )
         if len(weights) != len(outputs):
             raise Error(f"grad_outputs has {len(weights)} tensors, but the function returns {len(outputs)}")
         return torch.autograd.grad(outputs, list(inputs.values()), weights, materialize_grads=True)
@@ -135,19 +138,27 @@ class Sampler:
             exact = self._exact(nearby, self.allowance)
             with self.emulated():
                 right = nearby.run(self.function)
-            self.errors.append({name: _difference(right[name], x, self.exact[name]) for name, x in exact.items()})
+            self.errors.append(
+                {name: _difference(right[name], x, self.exact[name]) for name, x in exact.items()}
+            )
 
     def judge(self, name: str, actual: Array) -> CheckResult:
         expected, view = self.expected[name], _view(actual)
         if tuple(actual.shape) != expected.shape:
-            raise Error(f"actual{name} is {tuple(actual.shape)}, but the function gives {tuple(expected.shape)}")
+            raise Error(
+                f"actual{name} is {tuple(actual.shape)}, but the function gives {tuple(expected.shape)}"
+            )
         for count, hopeless in _ROUNDS:
             self.draw(count)
             errors = [_view(each[name]) for each in self.errors]
-            report = _core.check_against(view, _view(self.exact[name]), _view(expected), errors, self.allowance, self.chain_allowance)
+            report = _core.check_against(
+                view, _view(self.exact[name]), _view(expected), errors, self.allowance, self.chain_allowance
+            )
             if not 0.8 < report["margin"] < hopeless:
                 break
-        return adopt_check(report, view[0].shape, (*actual.shape, 2) if expected.is_complex() else actual.shape)
+        return adopt_check(
+            report, view[0].shape, (*actual.shape, 2) if expected.is_complex() else actual.shape
+        )
 
 
 def _longest_repetition(x: Tensor) -> float:
@@ -173,17 +184,22 @@ def judge_function(actual: Any, sampler: Sampler) -> FunctionCheck:
     # A tuple may stand for a list, or for a lone tensor.
     matched = given if set(given) == set(names) else dict(zip(names, given.values(), strict=True))
     results = {name: sampler.judge(name, matched[name]) for name in names}
-    worst = max(results.values(), key=lambda x: (get_args(Verdict).index(x.verdict), x.inconclusive, x.margin))
+    worst = max(
+        results.values(), key=lambda x: (get_args(Verdict).index(x.verdict), x.inconclusive, x.margin)
+    )
 
     lines = [worst.text] if len(names) == 1 else [f"actual{name}: {x}" for name, x in results.items()]
     native = sorted(sampler.coverage.may_differ)
     if native:
-        lines.append(f"the errors of these are PyTorch's own, since they are not emulated: {', '.join(native)}")
+        lines.append(
+            f"the errors of these are PyTorch's own, since they are not emulated: {', '.join(native)}"
+        )
     if worst.verdict == "exact":
         lines += [f"assumed: {why}" for why in sampler.coverage.assumptions]
     fields = {each.name: getattr(worst, each.name) for each in dataclasses.fields(worst)}
     fields["text"] = "\n".join(lines)
     fields["json"] = json.dumps(
-        worst.to_dict() | {"results": {name: x.to_dict() for name, x in results.items()}, "not_emulated": native}
+        worst.to_dict()
+        | {"results": {name: x.to_dict() for name, x in results.items()}, "not_emulated": native}
     )
     return FunctionCheck(**fields, results=results, coverage=sampler.coverage)

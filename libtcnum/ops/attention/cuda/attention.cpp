@@ -55,8 +55,8 @@ class DeviceAttention {
         for (const Index first_key : problem_.tiles_of(split)) add_tile(first_key);
       }
       session_.for_each(count, NextSplitJob{states_, schedule_.splits});
-      session_.for_each(
-          count, FinishJob{states_, o, Carrier(o.format), lse, Carrier(lse ? lse->format : f32), varying, sinks_, Carrier(sinks_ ? sinks_->format : f32)});
+      session_.for_each(count, FinishJob{states_, o, Carrier(o.format), lse, Carrier(lse ? lse->format : f32),
+                                         varying, sinks_, Carrier(sinks_ ? sinks_->format : f32)});
     }
   }
 
@@ -93,11 +93,11 @@ class DeviceAttention {
                  problem_.head_residue(), of_part(states_.scores, tile));
 
     const Format& accumulator = problem_.unit.model.accumulation.format;
-    session_.for_each(part.size(),
-                      WeighJob{states_, part, first_key, keys, mask_,
-                               mask_ ? q_.shape.batches / mask_->shape.batches : 1,
-                               Carrier(mask_ ? mask_->format : f32), weight_format_, Carrier(weight_format_),
-                               holds(accumulator, f32) ? std::nullopt : std::optional(Carrier(accumulator))});
+    session_.for_each(
+        part.size(),
+        WeighJob{states_, part, first_key, keys, mask_, mask_ ? q_.shape.batches / mask_->shape.batches : 1,
+                 Carrier(mask_ ? mask_->format : f32), weight_format_, Carrier(weight_format_),
+                 holds(accumulator, f32) ? std::nullopt : std::optional(Carrier(accumulator))});
 
     const MatrixView weights{
         states_.weights, weight_format_, {}, {states_.queries.shape.rows * tile, tile, 1}};
@@ -179,9 +179,9 @@ AttentionReport attend(const AttentionProblem& problem, const Execution& executi
 
   const auto workspace_for = [&](const char* name, const MutableMatrixView& result) {
     if (execution.cuda.device_memory) session.check_on_device(name, result);
-    return result.shape.size() == 0
-               ? result
-               : session.workspace_for(result, {problem.q, problem.k, problem.v, problem.mask, problem.sinks});
+    return result.shape.size() == 0 ? result
+                                    : session.workspace_for(result, {problem.q, problem.k, problem.v,
+                                                                     problem.mask, problem.sinks});
   };
   const MutableMatrixView o_workspace = workspace_for("O", o);
   const auto lse_workspace = lse ? std::optional(workspace_for("the lse", *lse)) : std::nullopt;
