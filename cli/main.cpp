@@ -104,8 +104,9 @@ class Program {
       Command& command = *(commands_[app] = factory());
       if (words_.size() < all_words.size())
         command.program.assign(all_words.begin() + std::ssize(words_) + 1, all_words.end());
-      arguments.flag("--json", "Report as JSON", command.json);
       command.declare(arguments);
+      arguments.group();
+      arguments.flag("--json", "Report as JSON", command.json);
       for (const Arguments::Spec& spec : arguments.specs()) add_argument(*app, with_name_in_errors(spec));
     }
   }

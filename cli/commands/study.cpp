@@ -23,8 +23,8 @@ class StudyCommand final : public Command {
   explicit StudyCommand(const Study& study) : study_(study) {}
 
   void declare(Arguments& arguments) override {
-    if (study_.takes_operands) declare_operands(arguments);
     for (const StudyOption& option : study_.options) {
+      arguments.group(option.group);
       const auto take = [this, &option](const std::string& text) {
         std::string& list = input_.options[option.name];
         list += list.empty() ? text : "," + text;
@@ -32,10 +32,17 @@ class StudyCommand final : public Command {
       const std::string usual = option.default_value.empty() ? "" : " [" + option.default_value + "]";
       arguments.add({flag_of(option), "X", option.help + usual, {}, Need::optional, true, take});
     }
+    arguments.group("Designs");
     arguments.option("--model", "FILE", "A model file to study", models_);
     arguments.option("--design", "'OPTIONS'", "A design to study, as tcnum matmul's UNIT and SCHEDULE",
                      designs_);
+    arguments.group();
     arguments.flag("--csv", "Print CSV", csv_);
+    if (study_.takes_operands) declare_operands(arguments);
+    if (study_.takes_matrix) {
+      arguments.positional("A", "The matrix of A x = b, in place of random ones", matrix_, Need::optional);
+      arguments.positional("B", "Its right side; random if left out", right_side_, Need::optional);
+    }
     declare_other_schedule_options(arguments);
     declare_execution(arguments, request_);
   }
@@ -55,6 +62,10 @@ class StudyCommand final : public Command {
       input_.operands = loaded->operands();
       input_.actual = loaded->actual;
     }
+    const std::optional<Matrix> matrix = load_whole("A", matrix_, "a", check_study_matrix);
+    const std::optional<Matrix> right_side = load_whole("B", right_side_, "b");
+    if (matrix) input_.matrix = *matrix;
+    if (right_side) input_.right_side = *right_side;
     const Table table = run_study(study_.name, input_, request_.execution);
     for (const Instruction* row : table.instructions) print_notes(notes_on(row));
     print(csv_ ? to_csv(table) : (json ? to_json(table) : to_string(table)) + "\n");
@@ -67,6 +78,7 @@ class StudyCommand final : public Command {
     Arguments usual;
     operands_.declare(usual);
     if (study_.name == "error") operands_.declare_actual(usual);
+    arguments.group("Your own operands");
     for (Arguments::Spec spec : usual.specs()) {
       spec.need = Need::optional;
       spec.take = [this, name = spec.names, take = spec.take](const std::string& text) {
@@ -120,10 +132,21 @@ class StudyCommand final : public Command {
     return operands_.load_without_unit(formats);
   }
 
+  /// In the file's own format, or in f64 from text.
+  static std::optional<Matrix> load_whole(const char* name, const std::string& spec, std::string_view tensor,
+                                          void (*check)(const Shape&) = nullptr) {
+    const std::optional<MatrixFile> file = open_if_given(spec, tensor);
+    if (!file) return std::nullopt;
+    if (check != nullptr) check(file->shape());
+    return read_operand(name, *file, {});
+  }
+
   const Study& study_;
   StudyInput input_;
   OperandArguments operands_;
   std::vector<std::string> given_operands_;
+  std::string matrix_;
+  std::string right_side_;
   std::vector<std::string> models_;
   std::vector<std::string> designs_;
   bool csv_ = false;
@@ -135,12 +158,17 @@ constexpr std::pair<std::string_view, std::string_view> study_examples[] = {
      "tcnum study error a.npy b.npy --gpu H100 --in bf16 --out bf16 --actual d.npy"},
     {"stages", "tcnum study stages --gpu A100"},
     {"chain", "tcnum study chain --gpu H100 --in f16,bf16 --length 20"},
-    {"growth", "tcnum study growth --gpu H100 --in e4m3 --promote-every 0,128 --csv"},
-    {"sweep", "tcnum study sweep --gpu H100 --parameter block_size --values 4,8,16,32,64"},
+    {"growth", "tcnum study growth --gpu H100 --in e4m3 --promote-every 0,128 --trials 10 --csv"},
+    {"sweep",
+     "tcnum study sweep --gpu H100 --parameter block_size --values 4,8,16,32,64\n"
+     "tcnum study sweep --gpu H100 --multiword ozaki2 --parameter words --values 8..16"},
     {"multiword",
      "tcnum study multiword --gpu A100 --scheme tf32x3,bf16x9,s8x36 --data f64\n"
-     "tcnum study multiword --published cutlass-3xtf32,ootomo-yokota --k 64,512,4096"},
-    {"refinement", "tcnum study refinement --gpu V100,H100 --in f16 --acc f16,f32"},
+     "tcnum study multiword --published cutlass-3xtf32,ootomo-yokota --k 64,512,4096\n"
+     "tcnum study multiword --published ozaki1,ozaki2 --words 4..12 --data f64"},
+    {"refinement",
+     "tcnum study refinement --gpu V100,H100 --in f16 --acc f16,f32\n"
+     "tcnum study refinement A.mtx --gpu H100 --in f16 --solver lu,gmres --storage f32,f16"},
     {"features", "tcnum study features --gpu MI300X --in bf16"},
     {"faults", "tcnum study faults --gpu H100 --in bf16 --step product --out bf16"},
     {"worst", "tcnum study worst --gpu H100 --in f16 --k 16,256"},

@@ -35,6 +35,11 @@ struct Table {
   std::vector<Column> columns;
   /// The rows of the catalog that the study's options selected, whose evidence the figures rest on.
   std::vector<const Instruction*> instructions = {};
+  /// The columns that say which case a row is, such as "design" and "k". The others are its measures.
+  std::vector<std::string> parameters = {};
+  /// Of several trials, such as "median", "min" and "max". A measure's column holds the first, and those
+  /// named "MEASURE.min" and so on hold the rest.
+  std::vector<std::string> statistics = {};
 
   Index rows() const;
   /// These throw an Error if no column of that type has the name.
@@ -49,6 +54,7 @@ struct StudyOption {
   std::string name;           ///< Words are joined by '_'.
   std::string default_value;  ///< Empty if there is none.
   std::string help;
+  std::string group = {};  ///< Such as "Designs". Empty for the study's own options, which come first.
 
   friend bool operator==(const StudyOption&, const StudyOption&) = default;
 };
@@ -58,6 +64,7 @@ struct Study {
   std::string summary;
   std::vector<StudyOption> options;
   bool takes_operands = false;  ///< Whether the caller's operands may stand in for random ones.
+  bool takes_matrix = false;    ///< Likewise for the matrix and the right side of a linear system.
 
   friend bool operator==(const Study&, const Study&) = default;
 };
@@ -75,13 +82,18 @@ struct StudyInput {
   Schedule schedule = {};                 ///< Of the designs that the option "gpu" names.
   /// Those designs round their operands as their GPU's library does, as they should under a preset.
   bool converts_as_library = false;
+  std::optional<MatrixView> matrix = {};      ///< For "refinement": the A of A x = b, in any format.
+  std::optional<MatrixView> right_side = {};  ///< Its b, as a row or a column. Unset means a random one.
 };
+
+/// Throws if StudyInput::matrix cannot have this shape, so that a large one is not read in vain.
+void check_study_matrix(const Shape& shape);
 
 /// The same input gives the same table, whatever the execution. Throws an Error for an unknown study or
 /// option, or a malformed value.
 Table run_study(std::string_view name, const StudyInput& input = {}, const Execution& execution = {});
 
-/// The title, then aligned columns, with reals to four digits.
+/// The title, then aligned columns, with reals to four digits. Each statistic has a line of its own.
 std::string to_string(const Table& table);
 /// A line of names, then a line for each row, with reals in full and a missing one left empty.
 std::string to_csv(const Table& table);

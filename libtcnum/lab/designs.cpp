@@ -3,6 +3,8 @@
 #include <set>
 
 #include "lab/setup.hpp"
+#include "plan/multiword.hpp"
+#include "tcnum/multiword.hpp"
 #include "tcnum/request.hpp"
 
 namespace tcnum::detail::lab {
@@ -66,12 +68,16 @@ void make_names_unique(std::vector<Design>& designs) {
   }
 }
 
+/// Both have a seed, and that name means the model's.
 bool is_schedule_parameter(std::string_view name) {
-  constexpr std::string_view names[] = {"promote_every", "split_k_size", "split_k_count",
-                                        "residue_first", "reduction",    "partial_format",
-                                        "convert",       "out",          "out_rounding"};
-  return std::any_of(std::begin(names), std::end(names),
-                     [&](std::string_view each) { return folded(each) == folded(name); });
+  return folded(name) != "seed" &&
+         std::ranges::any_of(table_of<Schedule>().options,
+                             [&](const OptionSpec& field) { return folded(field.name) == folded(name); });
+}
+
+/// That of the unit which the schedule's scheme is published for.
+std::optional<Format> format_of_scheme(const Schedule& schedule) {
+  return schedule.multiword ? facts_of(*schedule.multiword).format : std::nullopt;
 }
 
 }  // namespace
@@ -84,7 +90,18 @@ void set_parameter(Design& design, std::string_view name, std::string_view value
   if (folded(name) == "blocksize" && sized && unit.k % unit.block_span() != 0) unit.k = unit.block_span();
 }
 
+void check_words(const Design& design) {
+  const Schedule& schedule = design.schedule;
+  if (schedule.words == 0 && schedule.word_products == 0) return;
+  if (!schedule.multiword)
+    fail(design.name, " has no words, as it has no multiword scheme; name one, such as ozaki2");
+  if (schedule.words > 0 && plan_multiword(design.unit, schedule)->words != schedule.words)
+    fail("the number of words of ", *schedule.multiword, " cannot be chosen");
+}
+
 std::vector<Design> Setup::designs() const {
+  const std::optional<Format> usual = format_of_scheme(input_.schedule);
+  if (usual && !is_given("in") && !is_given("instruction")) return designs({*usual});
   if (is_given("in") || (!is_given("instruction") && !input_.operands))
     return designs(each("in", parse_format));
   const bool narrow = input_.operands && input_.operands->a.format.bits() <= 16;
@@ -96,8 +113,8 @@ std::vector<Design> Setup::designs(const std::vector<Format>& formats) const {
   std::vector<Design> all;
   const std::vector<std::string> gpus =
       input_.designs.empty() || is_given("gpu") ? list("gpu") : std::vector<std::string>{};
-  const bool are_defaults =
-      !text("in").empty() && !is_given("in") && !is_given("instruction") && !input_.operands;
+  const bool are_defaults = !text("in").empty() && !is_given("in") && !is_given("instruction") &&
+                            !input_.operands && !format_of_scheme(input_.schedule);
   for (const std::string& item : gpus) {
     const std::size_t colon = item.find(':');
     const std::vector<Format> own = colon != std::string::npos
@@ -140,7 +157,8 @@ std::vector<Design> Setup::designs(const std::vector<Format>& formats) const {
   }
   for (const char* parameter : {"split_k_size", "promote_every"})
     vary(all, parameter, integers(parameter, 0));
-  for (const Design& design : all) {
+  for (Design& design : all) {
+    design.schedule.seed += static_cast<std::uint64_t>(trial_);
     validate(design.unit);
     validate(design.schedule);
   }
@@ -160,7 +178,7 @@ StudyOptions design_options(std::string gpus, std::string formats) {
   add("set", "Changes to every design, each as FIELD=VALUE");
   add("split_k_size", "Lengths of the splits of k; 0 for none");
   add("promote_every", "Intervals of promotion; 0 for none");
-  return options;
+  return in_group("Designs", std::move(options));
 }
 
 }  // namespace tcnum::detail::lab

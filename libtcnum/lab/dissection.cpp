@@ -170,7 +170,8 @@ StudyEntry stages_study() {
   return {{"stages", "The error of one multiplication, one addition and one accumulation",
            joined({design_options("A100", "bf16,f16,tf32"),
                    {{"samples", "1000000", "How many of each operation"}, seed_option()}})},
-          run_stages};
+          run_stages,
+          {"design", "drawn", "c"}};
 }
 
 StudyEntry chain_study() {
@@ -179,7 +180,8 @@ StudyEntry chain_study() {
                    {{"length", "16", "Products in a chain"},
                     {"samples", "200", "How many chains"},
                     seed_option()}})},
-          run_chains};
+          run_chains,
+          {"design", "drawn", "length"}};
 }
 
 }  // namespace tcnum::detail::lab

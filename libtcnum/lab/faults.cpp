@@ -117,6 +117,16 @@ RegisterSites sample_register(const Problem& problem, Step step, Index samples, 
   return sites;
 }
 
+/// The first trial settles how wide a magnitude is, so that all trials have the same bits.
+std::vector<const char*> roles_in_first_trial(const Setup& setup, const Design& design, Step step) {
+  const Setup first = setup.for_trial(0);
+  Schedule schedule = design.schedule;
+  schedule.seed -= static_cast<std::uint64_t>(setup.trial());
+  const Sample sample = first.sample(design, first.length());
+  const BoundProduct product(design.unit, sample.operands(design.unit), schedule);
+  return sample_register(product.problem, step, first.integer("samples", 1), first.seed()).roles;
+}
+
 void append_fault_outcomes(Table& table, const Problem& problem, Step step, int bit,
                            const std::vector<FaultTarget>& targets) {
   Index non_finite = 0;
@@ -162,7 +172,8 @@ Table run_faults(const Setup& setup) {
     const Sample sample = setup.sample(design, setup.length());
     const BoundProduct product(design.unit, sample.operands(design.unit), design.schedule);
     for (const Step step : steps) {
-      const RegisterSites sites = sample_register(product.problem, step, samples, setup.seed());
+      RegisterSites sites = sample_register(product.problem, step, samples, setup.seed());
+      if (setup.trial() > 0) sites.roles = roles_in_first_trial(setup, design, step);
       if (sites.targets.empty() && setup.is_given("step"))
         fail("no finite value of ", design.name, " passes a register at the step ", step);
       for (int bit = 0; bit < std::ssize(sites.roles); ++bit) {
@@ -197,7 +208,8 @@ StudyEntry faults_study() {
                     {"samples", "400", "Faults for each bit"}},
                    data_options("64", "32")}),
            true},
-          run_faults};
+          run_faults,
+          {"design", "step", "bit", "role"}};
 }
 
 }  // namespace tcnum::detail::lab

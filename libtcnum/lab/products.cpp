@@ -3,6 +3,7 @@
 
 #include "check/exact/statistics.hpp"
 #include "lab/premises.hpp"
+#include "lab/trials.hpp"
 #include "tcnum/accuracy.hpp"
 #include "tcnum/matmul.hpp"
 
@@ -50,6 +51,13 @@ Table run_growth(const Setup& setup) {
   return table;
 }
 
+Design with_parameter(Design design, const std::string& parameter, const std::string& value) {
+  set_parameter(design, parameter, value);
+  validate(design.unit);
+  validate(design.schedule);
+  return design;
+}
+
 Table run_sweep(const Setup& setup) {
   const std::string parameter = setup.text("parameter");
   if (setup.is_given("parameter") && !setup.is_given("values") && !folded(parameter).ends_with("bits"))
@@ -60,12 +68,18 @@ Table run_sweep(const Setup& setup) {
   });
   const std::vector<Design> designs = setup.designs();
   const Index k = setup.length();
-  Table table{concat("Error against ", parameter, ": ", describe_baseline(setup)), {}};
+  const std::optional<MultiwordScheme>& scheme = setup.input().schedule.multiword;
+  Table table{concat("Error ", scheme ? concat("of ", *scheme, " ") : "", "against ", parameter, ": ",
+                     describe_baseline(setup)),
+              {}};
+  // A value that a design cannot take is refused before any other is run.
+  for (const Design& design : designs) {
+    for (const std::string& value : values) check_words(with_parameter(design, parameter, value));
+  }
   for (const Design& design : designs) {
     for (const std::string& value : values) {
       const Execution execution = setup.begin_part(table.rows(), std::ssize(designs) * std::ssize(values));
-      Design changed = design;
-      set_parameter(changed, parameter, value);
+      const Design changed = with_parameter(design, parameter, value);
       append(table, {{"design", design.name},
                      {"parameter", parameter},
                      {"value", numeric ? Cell(*parse_integer<Index>(value)) : Cell(value)}});
@@ -77,7 +91,7 @@ Table run_sweep(const Setup& setup) {
 
 /// One design's column of the study "error". Without a trace, as for a GPU's own result, some figures are
 /// missing.
-void append_accuracy(Table& table, const std::string& name, const Accuracy& accuracy) {
+void append_accuracy(Table& table, const Setup& setup, const std::string& name, const Accuracy& accuracy) {
   const bool first = table.columns.empty();
   const auto row = [&](const std::string& measure, auto value) {
     if (first) append(table, {{"measure", measure}});
@@ -94,9 +108,11 @@ void append_accuracy(Table& table, const std::string& name, const Accuracy& accu
   row("max_absolute", errors.max_absolute);
   row("normwise", errors.normwise);
   row("componentwise", errors.componentwise);
-  row("worst_batch", errors.worst.batch);
-  row("worst_row", errors.worst.row);
-  row("worst_column", errors.worst.column);
+  if (!is_summarised(setup)) {
+    row("worst_batch", errors.worst.batch);
+    row("worst_row", errors.worst.row);
+    row("worst_column", errors.worst.column);
+  }
   row("bias", errors.bias);
   row("magnitude_bias", errors.magnitude_bias);
   row("condition", errors.condition);
@@ -124,14 +140,14 @@ Table run_error(const Setup& setup) {
     const Execution execution = setup.begin_part(part++, std::ssize(designs) + 1);
     const Sample sample = setup.sample(design, setup.length());
     accuracy = analyse(design.unit, sample.operands(design.unit), design.schedule, sampling, execution);
-    append_accuracy(table, design.name == "actual" ? "actual (emulated)" : design.name, accuracy);
+    append_accuracy(table, setup, design.name == "actual" ? "actual (emulated)" : design.name, accuracy);
   }
   if (const auto& actual = setup.input().actual) {
     accuracy.errors =
         measure_errors(*actual, designs.front().unit, *setup.input().operands, designs.front().schedule,
                        sampling.baseline, setup.begin_part(part, part + 1));
     accuracy.traced = 0;
-    append_accuracy(table, "actual", accuracy);
+    append_accuracy(table, setup, "actual", accuracy);
   }
   return table;
 }
@@ -153,7 +169,8 @@ StudyEntry error_study() {
                    {baseline_option(Against::given),
                     {"traces", "256", "How many outputs to follow step by step"}}}),
            true},
-          run_error};
+          run_error,
+          {"measure"}};
 }
 
 StudyEntry growth_study() {
@@ -161,19 +178,21 @@ StudyEntry growth_study() {
            joined({design_options("V100,A100,H100,MI300X,fma", "f16"),
                    data_options("16,64,256,1024,4096,16384", "32"),
                    {baseline_option(Against::converted), probability_option()}})},
-          run_growth};
+          run_growth,
+          {"design", "k"}};
 }
 
 StudyEntry sweep_study() {
   return {{"sweep", "Error against one parameter of the model or the schedule",
            joined({design_options("H100", "f16"),
                    {{"parameter", "alignment_bits",
-                     "A field of the model, or one such as promote_every of the schedule"},
+                     "A field of the model, or of the schedule, such as promote_every or a scheme's words"},
                     {"values", "12..32", "The parameter's values"}},
                    data_options("1024", "32"),
                    {baseline_option(Against::converted), probability_option()}}),
            true},
-          run_sweep};
+          run_sweep,
+          {"design", "parameter", "value"}};
 }
 
 }  // namespace tcnum::detail::lab

@@ -111,15 +111,16 @@ std::string Setup::describe_data() const {
 
 StudyOptions data_options(std::string lengths, std::string size) {
   const bool several = lengths.find(',') != std::string::npos;
-  return {
-      {"k", std::move(lengths), several ? "Lengths of the dot products" : "The length of the dot products"},
+  const StudyOption k{"k", std::move(lengths),
+                      several ? "Lengths of the dot products" : "The length of the dot products"};
+  const StudyOptions shape{
       {"size", std::move(size), "The rows and columns of the result"},
       {"distribution", "normal",
        "Of random operands: normal, uniform (by default from 0 to 1), or lognormal or loguniform (of either "
        "sign)"},
       {"range", "", "The least and the largest of uniform operands, or of the magnitudes of loguniform ones"},
-      {"spread", "0", "Multiplies each operand by exp(spread * a standard normal number)"},
-      seed_option()};
+      {"spread", "0", "Multiplies each operand by exp(spread * a standard normal number)"}};
+  return joined({{k}, in_group("Random operands", shape), {seed_option()}});
 }
 
 }  // namespace tcnum::detail::lab

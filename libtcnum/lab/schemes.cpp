@@ -17,6 +17,9 @@ struct NamedScheme {
   std::optional<MultiwordScheme> published = {};
   int words = 0;
   int products = 0;
+
+  /// Whether it was named without a number of words, and can take one.
+  bool is_open() const { return words == 0 && (!published || *published >= MultiwordScheme::ozaki1); }
 };
 
 /// Such as "bf16x6". The count fills a triangle of pairs if it can, and otherwise a square.
@@ -32,6 +35,12 @@ NamedScheme parse_general_scheme(const std::string& name) {
   }
   fail(detail::quoted(name),
        " is not a format, 'x' and a triangular or square number of products, such as bf16x6");
+}
+
+/// With the option "words", a general scheme may be a format alone.
+NamedScheme parse_open_scheme(const std::string& name) {
+  return name.find('x') == std::string::npos ? NamedScheme{name, parse_format(name)}
+                                             : parse_general_scheme(name);
 }
 
 /// Such as "ozaki2", which may go on with a format and a number of words, as in "ozaki2:f16:12".
@@ -58,14 +67,32 @@ struct SchemeVariant {
   std::string accumulate;
 };
 
-/// Each scheme on each design whose operands are in its format. A GPU that was named without a format must
-/// have such a unit.
-std::vector<SchemeVariant> scheme_variants(const Setup& setup) {
+/// Replaces each open scheme by a copy for each of these numbers of words.
+std::vector<NamedScheme> with_each_count(const std::vector<NamedScheme>& schemes,
+                                         const std::vector<Index>& counts) {
+  if (std::ranges::none_of(schemes, &NamedScheme::is_open))
+    fail(
+        "option words needs a scheme whose number of words is left open, such as ozaki2 in the option "
+        "published, or bf16 in the option scheme");
+  std::vector<NamedScheme> all;
+  for (const NamedScheme& scheme : schemes) {
+    if (!scheme.is_open()) {
+      all.push_back(scheme);
+      continue;
+    }
+    for (const Index count : counts) all.emplace_back(scheme).words = static_cast<int>(count);
+  }
+  return all;
+}
+
+std::vector<NamedScheme> named_schemes(const Setup& setup) {
+  const bool varies_words = setup.is_given("words");
   // To name either kind is to leave out the other's defaults.
   const bool takes_all = !setup.is_given("scheme") && !setup.is_given("published");
   std::vector<NamedScheme> schemes;
   for (const auto& [option, parser] :
-       {std::pair("scheme", &parse_general_scheme), {"published", &parse_published_scheme}}) {
+       {std::pair("scheme", varies_words ? &parse_open_scheme : &parse_general_scheme),
+        {"published", &parse_published_scheme}}) {
     if (takes_all || setup.is_given(option))
       std::ranges::copy(setup.each(option, parser), std::back_inserter(schemes));
   }
@@ -74,9 +101,14 @@ std::vector<SchemeVariant> scheme_variants(const Setup& setup) {
       fail("option ", option,
            " has no effect on a published scheme; leave it out, or give the option scheme too");
   }
+  return varies_words ? with_each_count(schemes, setup.integers("words", 1)) : schemes;
+}
 
+/// Each scheme on each design whose operands are in its format. A GPU that was named without a format must
+/// have such a unit.
+std::vector<SchemeVariant> scheme_variants(const Setup& setup) {
   std::vector<SchemeVariant> variants;
-  for (const NamedScheme& scheme : schemes) {
+  for (const NamedScheme& scheme : named_schemes(setup)) {
     for (Design design : setup.designs({scheme.format})) {
       Schedule& schedule = design.schedule;
       if (schedule.multiword || schedule.words > 0 || schedule.word_products > 0)
@@ -102,6 +134,10 @@ std::vector<SchemeVariant> scheme_variants(const Setup& setup) {
     }
   }
   if (variants.empty()) fail("no design takes the format of any of the schemes");
+  for (const SchemeVariant& variant : variants) {
+    validate(variant.design.schedule);
+    check_words(variant.design);
+  }
   return variants;
 }
 
@@ -123,6 +159,7 @@ Table run_multiword(const Setup& setup) {
       const Operands operands = samples[n].operands(design.unit);
       append(table, {{"design", design.name},
                      {"scheme", scheme},
+                     {"words", Index{plan ? plan->words : 1}},
                      {"products", plan ? plan->cost() : 1},
                      {"accumulate", accumulate},
                      {"k", lengths[n]}});
@@ -146,10 +183,13 @@ StudyEntry multiword_study() {
                     {"rounding", "rne", "Of each of their floating-point words"},
                     {"published", "cutlass-3xtf32,triton-tf32x3,ootomo-yokota,bf16x9,ozaki1:4,ozaki2:8",
                      "Published schemes, each as NAME[:FORMAT][:WORDS]"},
+                    {"words", "",
+                     "Numbers of words, for each scheme that is named without one, such as ozaki2 or bf16"},
                     {"data", "f32", "The format of random operands"}},
                    data_options("1024", "32")}),
            true},
-          run_multiword};
+          run_multiword,
+          {"design", "scheme", "words", "products", "accumulate", "k"}};
 }
 
 }  // namespace tcnum::detail::lab

@@ -34,8 +34,8 @@ void append_item(std::vector<std::string>& items, std::string_view option, std::
 
 }  // namespace
 
-Setup::Setup(const Study& study, const StudyInput& input, const Execution& execution)
-    : study_(study), input_(input), execution_(execution), scope_(execution.progress) {
+Setup::Setup(const Study& study, const StudyInput& input, const Execution& execution, Index trial)
+    : study_(study), input_(input), execution_(execution), trial_(trial) {
   for (const auto& [name, value] : input.options) {
     const StudyOption* option = find_study_option(study, name);
     if (option == nullptr) {
@@ -46,6 +46,11 @@ Setup::Setup(const Study& study, const StudyInput& input, const Execution& execu
     if (trimmed(value).empty()) fail("option ", option->name, " has no value");
     if (!given_.emplace(option->name, value).second) fail("option ", option->name, " is given twice");
   }
+  if (input.operands && study.takes_matrix)
+    fail("the study ", study.name, " takes a matrix and perhaps a right side, and no operands of a product");
+  if ((input.matrix || input.right_side) && !study.takes_matrix)
+    fail("the study ", study.name, " takes no linear system");
+  if (input.right_side && !input.matrix) fail("a right side was given without its matrix");
   if (input.operands && !study.takes_operands) fail("the study ", study.name, " makes its own operands");
   if (input.actual && (study.name != "error" || !input.operands))
     fail("an actual result goes with the study error, and with the operands that gave it");
@@ -95,7 +100,7 @@ std::vector<double> Setup::reals(std::string_view name) const {
 std::uint64_t Setup::seed() const {
   const auto value = parse_integer<std::uint64_t>(text("seed"));
   if (!value) fail("option seed: ", detail::quoted(text("seed")), " is not an unsigned 64-bit integer");
-  return *value;
+  return *value + static_cast<std::uint64_t>(trial_);
 }
 
 Execution Setup::begin_part(Index part, Index parts) const {
@@ -109,11 +114,17 @@ Execution Setup::begin_part(Index part, Index parts) const {
   return execution;
 }
 
-StudyOption seed_option() { return {"seed", "0", "The same seed gives the same table"}; }
+StudyOption seed_option() { return {"seed", "0", "The same seed gives the same table", "Trials"}; }
+
+StudyOptions in_group(const std::string& group, StudyOptions options) {
+  for (StudyOption& option : options) option.group = group;
+  return options;
+}
 
 StudyOptions joined(std::initializer_list<StudyOptions> lists) {
   StudyOptions all;
   for (const StudyOptions& list : lists) all.insert(all.end(), list.begin(), list.end());
+  std::ranges::stable_partition(all, [](const StudyOption& option) { return option.group.empty(); });
   return all;
 }
 

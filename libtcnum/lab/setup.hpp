@@ -42,12 +42,17 @@ class Sample {
   Matrix b_;
 };
 
+/// One trial of a study.
 class Setup {
  public:
   /// Throws if the input holds anything that the study does not take.
-  Setup(const Study& study, const StudyInput& input, const Execution& execution);
+  Setup(const Study& study, const StudyInput& input, const Execution& execution, Index trial = 0);
 
   const StudyInput& input() const { return input_; }
+
+  /// The same with `trial` added to the study's seed, and to each design's.
+  Setup for_trial(Index trial) const { return {study_, input_, execution_, trial}; }
+  Index trial() const { return trial_; }
 
   // An option's value, or else its default. A malformed one throws an Error that names the option.
 
@@ -120,7 +125,7 @@ class Setup {
   const Study& study_;
   const StudyInput& input_;
   const Execution& execution_;
-  ProgressScope scope_;
+  Index trial_;
   mutable std::optional<Steps> steps_;
   mutable Index parts_ = 0;
   std::map<std::string, std::string, std::less<>> given_;
@@ -131,6 +136,9 @@ class Setup {
 /// block.
 void set_parameter(Design& design, std::string_view name, std::string_view value);
 
+/// Throws if the design's schedule names a number of words that it would not use.
+void check_words(const Design& design);
+
 using StudyOptions = std::vector<StudyOption>;
 
 /// The options that choose designs, with these defaults. Without formats there is no "in" or "instruction".
@@ -138,6 +146,8 @@ StudyOptions design_options(std::string gpus, std::string formats);
 /// The options that shape random operands, and the seed.
 StudyOptions data_options(std::string lengths, std::string size);
 StudyOption seed_option();
+/// The same options under a heading.
+StudyOptions in_group(const std::string& group, StudyOptions options);
 
 /// Adds the usual measures to a row.
 void append_errors(Table& table, const Errors& errors);
@@ -145,9 +155,12 @@ void append_errors(Table& table, const Errors& errors);
 struct StudyEntry {
   Study about;
   Table (*run)(const Setup&);
+  /// The columns that may be among Table::parameters. A study that names some runs in trials, each of which
+  /// must give the same cases in the same order.
+  std::vector<std::string> parameters = {};
 };
 
-/// Several lists of options as one.
+/// Several lists of options as one, with the study's own first.
 StudyOptions joined(std::initializer_list<StudyOptions> lists);
 
 StudyEntry error_study();

@@ -1,14 +1,21 @@
 // The list of studies.
 #include "lab/setup.hpp"
+#include "lab/trials.hpp"
 #include "support/float_environment.hpp"
 
 namespace tcnum::detail::lab {
 namespace {
 
 const std::vector<StudyEntry>& study_entries() {
-  static const std::vector<StudyEntry> entries{
-      error_study(),      stages_study(),   chain_study(),  growth_study(), sweep_study(), multiword_study(),
-      refinement_study(), features_study(), faults_study(), worst_study(),  differ_study()};
+  static const std::vector<StudyEntry> entries = [] {
+    std::vector all{error_study(),  stages_study(),    chain_study(),      growth_study(),
+                    sweep_study(),  multiword_study(), refinement_study(), features_study(),
+                    faults_study(), worst_study(),     differ_study()};
+    for (StudyEntry& entry : all) {
+      if (!entry.parameters.empty()) entry.about.options = joined({entry.about.options, trial_options()});
+    }
+    return all;
+  }();
   return entries;
 }
 
@@ -31,7 +38,9 @@ Table run_study(std::string_view name, const StudyInput& input, const Execution&
   std::vector<std::string> names;
   for (const auto& entry : detail::lab::study_entries()) {
     if (detail::folded(name) == entry.about.name) {
+      const ProgressScope scope(execution.progress);
       const detail::lab::Setup setup(entry.about, input, execution);
+      if (!entry.parameters.empty()) return detail::lab::run_trials(entry, setup);
       Table table = entry.run(setup);
       table.instructions = setup.instructions();
       return table;

@@ -45,6 +45,33 @@ Index column_length(const Column& column) {
   return std::visit([](const auto& values) -> Index { return std::ssize(values); }, column.values);
 }
 
+/// A table of trials with a row for each statistic, in place of a column, which makes it narrow enough to
+/// read.
+Table stack_statistics(const Table& table) {
+  const std::size_t count = table.statistics.size();
+  Table stacked{table.title, {}};
+  // Each group is a column that has no statistics, or a measure's columns.
+  for (std::size_t first = 0; first < table.columns.size();) {
+    const Column& column = table.columns[first];
+    const bool is_measure = first + count <= table.columns.size() &&
+                            table.columns[first + 1].name == column.name + "." + table.statistics[1];
+    const std::vector<std::string> texts = column_texts(column, table.rows(), brief);
+    const bool needs_labels = is_measure && first == stacked.columns.size();
+    for (Index row = 0; row < table.rows(); ++row) {
+      for (std::size_t n = 0; n < count; ++n) {
+        if (needs_labels) append(stacked, {{"statistic", table.statistics[n]}});
+        if (is_measure) {
+          append(stacked, {{column.name, table.reals(table.columns[first + n].name).at(row)}});
+        } else {
+          append(stacked, {{column.name, n > 0 ? "" : texts[row + 1]}});
+        }
+      }
+    }
+    first += is_measure ? count : 1;
+  }
+  return stacked;
+}
+
 std::string csv_field(std::string text, bool is_text) {
   // A spreadsheet would take it for a formula.
   if (is_text && text.find_first_of("=+-@\t\r") == 0) text.insert(0, "'");
@@ -97,6 +124,7 @@ const Column::Texts& Table::texts(std::string_view name) const {
 }
 
 std::string to_string(const Table& table) {
+  if (table.statistics.size() > 1) return to_string(detail::lab::stack_statistics(table));
   std::vector<std::vector<std::string>> lines(static_cast<std::size_t>(table.rows()) + 1);
   std::string sides;
   for (const Column& column : table.columns) {

@@ -1,5 +1,7 @@
 #include "tcnum/study.hpp"
 
+#include <algorithm>
+
 #include "shell/shell.hpp"
 
 namespace tcnum::test {
@@ -10,6 +12,38 @@ TEST(StudyCommand, OffersEveryStudyWithItsOptions) {
   for (const Study& study : studies())
     EXPECT_TRUE(
         mentions(shell.output("tcnum study " + study.name + " --help"), {study.summary, "--gpu", "--csv"}));
+}
+
+TEST(StudyCommand, ShowsAStudysOwnOptionsFirst) {
+  const Shell shell;
+  for (const Study& study : studies()) {
+    const std::string help = shell.output("tcnum study " + study.name + " --help");
+    const std::size_t first_shared =
+        std::min({help.find("  --gpu"), help.find("  --json"), help.find("  --a-index")});
+    for (const StudyOption& option : study.options) {
+      if (option.group.empty()) {
+        EXPECT_LT(help.find(option.help), first_shared) << study.name << " " << option.name;
+      }
+    }
+  }
+}
+
+TEST(StudyCommand, RefinesTheUsersOwnSystem) {
+  const Shell shell;
+  shell.write("A.mtx",
+              "%%MatrixMarket matrix coordinate real symmetric\n3 3 4\n1 1 1e9\n2 1 0.1\n2 2 3\n3 3 7\n");
+  const double a[] = {1e9, 0.1, 0, 0.1, 3, 0, 0, 0, 7};
+  const double b[] = {1, 0.2, 3};
+  StudyInput input{.options = {{"gpu", "H100"}, {"in", "f16"}}, .matrix = view(a, 3, 3)};
+  EXPECT_EQ(shell.output("tcnum study refinement A.mtx --gpu H100 --in f16 --csv"),
+            to_csv(run_study("refinement", input)));
+  input.right_side = view(b, 3, 1);
+  EXPECT_EQ(shell.output("tcnum study refinement A.mtx '[1 0.2 3]' --gpu H100 --in f16 --csv"),
+            to_csv(run_study("refinement", input)));
+
+  shell.write("large.mtx", "%%MatrixMarket matrix coordinate real general\n5000 5000 1\n1 1 1\n");
+  EXPECT_TRUE(shell.refuses("tcnum study refinement large.mtx", {"5000x5000", "4096"}));
+  EXPECT_TRUE(shell.refuses("tcnum study refinement '[1 2; 2 4]'", {"singular"}));
 }
 
 TEST(StudyCommand, PrintsTheLibrarysTableInThreeForms) {

@@ -28,7 +28,7 @@ std::size_t row_with(const Table& table, std::string_view column, std::string_vi
 /// Options that make any study quick.
 StudyWords small_options(const Study& study) {
   const StudyWords small{{"samples", "20"}, {"size", "3"},   {"panel", "2"},     {"k", "40"},
-                         {"trials", "300"}, {"length", "3"}, {"values", "20,25"}};
+                         {"trials", "2"},   {"length", "3"}, {"values", "20,25"}};
   StudyWords options;
   for (const StudyOption& option : study.options) {
     if (small.contains(option.name)) options[option.name] = small.at(option.name);
@@ -93,12 +93,23 @@ TEST(Studies, NameWhatIsWrong) {
   refuses("refinement", {{"condition", "0.5"}}, {"at least 1"});
   refuses("refinement", {{"in", "s8"}}, {"multiword"});
   refuses("refinement", {{"size", "16"}}, {"no part"});
+  refuses("refinement", {{"storage", "f64"}}, {"storage", "within f32"});
+  refuses("refinement", {{"storage", "s8"}}, {"storage", "floating-point"});
+  refuses("refinement", {{"theta", "0.5"}}, {"theta", "no effect"});
+  refuses("refinement", {{"theta", "2"}, {"scaling", "symmetric"}}, {"theta", "at most 1"});
+  refuses("refinement", {{"gmres_iterations", "5"}}, {"gmres_iterations", "no effect"});
   refuses("faults", {{"step", "output"}}, {"output", "product"});
   refuses("faults", {{"step", "partial"}}, {"partial"});
   refuses("differ", {{"gpu", "H100"}}, {"two"});
   const Matrix x = matrix_of(f32, {{1}});
   EXPECT_TRUE(fails_with([&] { run_study("chain", {.operands = Operands{x, x}}); }, {"own operands"}));
   EXPECT_TRUE(fails_with([&] { run_study("error", {.operands = Operands{x, x}}); }, {"option in"}));
+  EXPECT_TRUE(fails_with([&] { run_study("growth", {.matrix = x}); }, {"no linear system"}));
+  EXPECT_TRUE(fails_with(
+      [&] {
+        run_study("refinement", {.options = {{"size", "9"}}, .matrix = x});
+      },
+      {"size", "no effect"}));
 }
 
 TEST(StagesStudy, AgreesWithThePublishedFigures) {
@@ -269,6 +280,21 @@ TEST(RefinementStudy, ConvergesWhileTheConditionNumberAllows) {
   EXPECT_EQ(precise.integers("converged")[0], 1);
 }
 
+TEST(RefinementStudy, LooksLeftToLoseLessInNarrowStorage) {
+  const Table table = study_with("refinement", {{"gpu", "H100:f16"},
+                                                {"condition", "100"},
+                                                {"size", "96"},
+                                                {"panel", "2"},
+                                                {"storage", "f16"},
+                                                {"looking", "right,left"},
+                                                {"trials", "3"}});
+  EXPECT_GT(table.reals("first_error")[0], 2 * table.reals("first_error")[1]) << table;
+  EXPECT_EQ(study_with("refinement",
+                       {{"gpu", "H100:f16"}, {"condition", "10"}, {"size", "20"}, {"storage", "f32,f16"}})
+                .texts("looking"),
+            (Column::Texts{"right", "left"}));
+}
+
 TEST(FeaturesStudy, RecoversFusedModelsFromTheirResults) {
   Random random("features");
   for (int n = 0; n < cases(30); ++n) {
@@ -332,6 +358,17 @@ TEST(FaultsStudy, TakesEveryWayOfSumming) {
     // The last row flips the sign of a block's result.
     EXPECT_GT(table.reals("reached").back(), 0) << table;
   }
+}
+
+TEST(StudyTable, PrintsEachStatisticOnItsOwnLine) {
+  const Table table{.title = "",
+                    .columns = {{"design", Column::Texts{"x"}},
+                                {"error", Column::Reals{2}},
+                                {"error.max", Column::Reals{3}}},
+                    .parameters = {"design"},
+                    .statistics = {"median", "max"}};
+  EXPECT_EQ(to_string(table), "design  statistic  error\nx       median         2\n        max            3");
+  EXPECT_EQ(to_csv(table), "design,error,error.max\nx,2,3\n");
 }
 
 TEST(StudyTable, PrintsAsTextAndAsCsv) {

@@ -94,19 +94,24 @@ class StudyOption(NamedTuple):
 
 
 class Study(NamedTuple):
-    """What `study` can run. With `takes_operands`, the caller's operands may stand in for random ones."""
+    """What `study` can run.
+
+    With `takes_operands`, the caller's operands may stand in for random ones. With `takes_matrix`, the
+    caller's linear system may.
+    """
 
     name: str
     summary: str
     options: list[StudyOption]
     takes_operands: bool
+    takes_matrix: bool
 
 
 def studies() -> list[Study]:
     """The ready-made experiments."""
     return [
-        Study(name, summary, [StudyOption(*each) for each in options], takes_operands)
-        for name, summary, options, takes_operands in _core.studies()
+        Study(name, summary, [StudyOption(*each) for each in options], takes_operands, takes_matrix)
+        for name, summary, options, takes_operands, takes_matrix in _core.studies()
     ]
 
 
@@ -118,12 +123,17 @@ class Table(JsonReport):
         study: The study's name.
         columns: NumPy arrays of one length, with NaN where there is no figure.
         csv: The same as text, with every digit.
+        parameters: The columns that say which case a row is. The others are its measures.
+        statistics: Of several trials. ``table["normwise"]`` holds the first, such as the median, and
+            ``table["normwise.min"]`` and so on hold the rest.
     """
 
     study: str
     title: str
     columns: dict[str, Any]
     csv: str
+    parameters: list[str] = field(default_factory=list)
+    statistics: list[str] = field(default_factory=list)
 
     def keys(self) -> KeysView[str]:
         return self.columns.keys()
@@ -156,20 +166,28 @@ def study(
 
     Args:
         name: One of `studies`, which also lists each one's options.
-        a: With `b` and `c`, operands to study in place of random ones.
+        a: With `b` and `c`, operands to study in place of random ones. For ``"refinement"``: the matrix of
+            ``a @ x = b``, dense or sparse, with or without `b`.
         actual: For ``"error"``: a result for those operands from elsewhere.
         designs: Units of your own, to study after those that the option `gpu` names.
         schedule: Or `preset`: for the units that `gpu` names.
         **options: The study's, where any iterable makes a list; fields of the schedule; and the back end.
     """
-    operands = result = None
-    if a is not None and b is not None:
+    about = next((each for each in studies() if each.name == name.lower()), None)
+    if about is None:
+        raise Error(f"unknown study {name!r}; use {', '.join(each.name for each in studies())}")
+    operands = result = matrix = right_side = None
+    if about.takes_matrix:
+        if c is not None or actual is not None:
+            raise Error(f"the study {name} takes a matrix a and a right side b, and no c or actual")
+        matrix, right_side = (None if x is None else view_in(x) for x in (a, b))
+    elif a is not None and b is not None:
         batch = Batch(gather(a, b, c, options))
         operands = batch.operands_for()
         result = None if actual is None else view_in(batch.stack_result(actual))
     elif any(x is not None for x in (a, b, c, actual)):
         raise Error("give a and b together, and c or actual only with them")
-    own_options = {option.name for each in studies() if each.name == name for option in each.options}
+    own_options = {option.name for option in about.options}
     changes = {key: options.pop(key) for key in SCHEDULE_KEYWORDS.intersection(options) - own_options}
     texts = {
         {"in_format": "in", "acc_format": "acc"}.get(key, key): _option_text(value)
@@ -178,7 +196,9 @@ def study(
     }
     own = [_native(design) for design in designs]
     order = make_request({"schedule": schedule, "preset": preset, **changes})
-    fields = _core.run_study(name, texts, own, operands, result, order, choose_execution(options))
+    fields = _core.run_study(
+        name, texts, own, operands, result, matrix, right_side, order, choose_execution(options)
+    )
     fields["columns"] = {key: np.array(values) for key, values in fields["columns"].items()}
     return Table(study=name, **fields)
 
