@@ -124,7 +124,8 @@ StudyOptions in_group(const std::string& group, StudyOptions options) {
 StudyOptions joined(std::initializer_list<StudyOptions> lists) {
   StudyOptions all;
   for (const StudyOptions& list : lists) all.insert(all.end(), list.begin(), list.end());
-  std::ranges::stable_partition(all, [](const StudyOption& option) { return option.group.empty(); });
+  std::stable_partition(all.begin(), all.end(),
+                        [](const StudyOption& option) { return option.group.empty(); });
   return all;
 }
 

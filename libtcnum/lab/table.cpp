@@ -50,13 +50,14 @@ Index column_length(const Column& column) {
 Table stack_statistics(const Table& table) {
   const std::size_t count = table.statistics.size();
   Table stacked{table.title, {}};
+  bool has_labels = false;
   // Each group is a column that has no statistics, or a measure's columns.
   for (std::size_t first = 0; first < table.columns.size();) {
     const Column& column = table.columns[first];
     const bool is_measure = first + count <= table.columns.size() &&
                             table.columns[first + 1].name == column.name + "." + table.statistics[1];
     const std::vector<std::string> texts = column_texts(column, table.rows(), brief);
-    const bool needs_labels = is_measure && first == stacked.columns.size();
+    const bool needs_labels = is_measure && !std::exchange(has_labels, true);
     for (Index row = 0; row < table.rows(); ++row) {
       for (std::size_t n = 0; n < count; ++n) {
         if (needs_labels) append(stacked, {{"statistic", table.statistics[n]}});

@@ -4,6 +4,7 @@
 #include <cmath>
 #include <numeric>
 #include <set>
+#include <utility>
 
 #include "check/exact/statistics.hpp"
 
@@ -79,7 +80,7 @@ std::string tally_across(const std::vector<Table>& trials, std::size_t column, I
 Table summarise_trials(const std::vector<Table>& trials, const std::vector<Statistic>& statistics) {
   Table table = trials.front();
   const std::vector<Column> columns = std::exchange(table.columns, {});
-  for (const Statistic statistic : statistics) table.statistics.push_back(to_string(statistic));
+  for (const Statistic statistic : statistics) table.statistics.push_back(concat(statistic));
   for (std::size_t n = 0; n < columns.size(); ++n) {
     const std::string& name = columns[n].name;
     if (std::ranges::count(table.parameters, name) > 0) {

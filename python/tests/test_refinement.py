@@ -44,7 +44,9 @@ def blocked_lu(a, storage, looking):
     a, order = a.astype(storage), np.arange(N)
 
     def updated(rows, columns, inner):
-        left, right, block = (a[at].astype(np.float32) for at in [(rows, inner), (inner, columns), (rows, columns)])
+        left, right, block = (
+            a[at].astype(np.float32) for at in [(rows, inner), (inner, columns), (rows, columns)]
+        )
         return tcnum.matmul(left, right, block, alpha=-1, **H100) if left.size and right.size else block
 
     for first in range(0, N, PANEL):
@@ -111,10 +113,14 @@ def test_every_error_has_the_bits_of_numpys(scaling, storage, looking, residuals
             excess = np.array([dot_in_order(row, x) for row in a]) - b
         forward, backward = abs(x - truth).max() / abs(truth).max(), abs(excess).max() / (norm * abs(x).max())
         assert (table["forward_error"][step], table["backward_error"][step]) == (forward, backward)
-        if backward <= tolerance and (residuals == "f64" or forward <= tolerance):
+        terms = np.array([dot_in_order(abs(row), abs(x)) for row in a]) + abs(b)
+        assert table["componentwise_backward"][step] == max(abs(excess) / terms)
+        converged = backward <= tolerance and (residuals == "f64" or forward <= tolerance)
+        if converged:
             break
         x -= solve(excess)
-    assert (table["outcome"][-1], table["steps"][-1]) == ("converged", step)
+    assert (table["converged"][-1], table["steps"][-1]) == (converged, step)
+    assert converged or storage is ml_dtypes.bfloat16
 
 
 @pytest.mark.parametrize("tolerance", [1e-2, 1e-4, 1e-8])

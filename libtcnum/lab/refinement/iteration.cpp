@@ -1,6 +1,19 @@
 #include "lab/refinement/iteration.hpp"
 
 namespace tcnum::detail::lab {
+namespace {
+
+/// That of Oettli and Prager, which no scaling of the rows or the columns changes.
+double componentwise_backward_error(const LinearSystem& system, const Doubles& x, Doubles excess) {
+  for (Index i = 0; i < system.a.n; ++i) {
+    double terms = 0;
+    for (Index j = 0; j < system.a.n; ++j) terms += std::fabs(system.a(i, j) * x[j]);
+    excess[i] = ratio(excess[i], terms + std::fabs(system.b[i]));
+  }
+  return infinity_norm(excess);
+}
+
+}  // namespace
 
 EnumNames enum_names(Solver /*unused*/) {
   static constexpr std::string_view names[] = {"lu", "gmres"};
@@ -28,6 +41,8 @@ std::vector<Iterate> refine(const LinearSystem& system, const Factors& factors, 
     const double size = norm * infinity_norm(x);
     now.forward_error = infinity_norm(difference_of(x, system.x)) / infinity_norm(system.x);
     now.backward_error = std::isfinite(size) ? infinity_norm(excess) / size : no_figure;
+    now.componentwise_backward =
+        std::isfinite(size) ? componentwise_backward_error(system, x, excess) : no_figure;
     now.converged = now.backward_error <= tolerance && (!is_exact || now.forward_error <= tolerance);
     history.push_back(now);
     if (now.converged || std::isnan(now.backward_error) || now.steps == how.most_steps) return history;

@@ -31,6 +31,7 @@ struct Iterate {
   Index iterations = 0;  ///< Of GMRES, in all those steps.
   double forward_error = no_figure;
   double backward_error = no_figure;
+  double componentwise_backward = no_figure;
   bool converged = false;
 };
 

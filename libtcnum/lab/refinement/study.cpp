@@ -138,7 +138,7 @@ ScaledFactors factorise_in_range(const Setup& setup, const FactorCase& each, con
 }
 
 std::string outcome_of(const Factors& factors, const Iterate& first, const Iterate& last) {
-  if (const std::optional<Breakdown>& breakdown = factors.breakdown()) return to_string(*breakdown);
+  if (const std::optional<Breakdown>& breakdown = factors.breakdown()) return concat(*breakdown);
   if (last.converged) return "converged";
   const bool is_worse = std::isnan(last.backward_error) || last.forward_error > 2 * first.forward_error;
   return is_worse ? "diverged" : "not converged";
@@ -157,6 +157,7 @@ void append_iterate(Table& table, const Setup& setup, const Factors& factors, co
                  {"first_error", first.forward_error},
                  {"forward_error", last.forward_error},
                  {"backward_error", last.backward_error},
+                 {"componentwise_backward", last.componentwise_backward},
                  {"outcome", outcome_of(factors, first, last)}});
 }
 
@@ -171,10 +172,10 @@ void append_case(Table& table, const Setup& setup, const FactorCase& each, const
     for (const Index limit : limits) {
       append(table, {{"design", each.design.name},
                      {"condition", system.condition},
-                     {"scaling", to_string(each.scaling)},
-                     {"storage", to_string(each.how.storage)},
-                     {"looking", to_string(each.how.looking)},
-                     {"solver", to_string(refinement.solver)}});
+                     {"scaling", concat(each.scaling)},
+                     {"storage", concat(each.how.storage)},
+                     {"looking", concat(each.how.looking)},
+                     {"solver", concat(refinement.solver)}});
       if (limits.size() > 1) append(table, {{"step_limit", limit}});
       if (!is_unscaled) append(table, {{"theta", theta}});
       append_iterate(table, setup, factors, history.front(),

@@ -57,11 +57,18 @@ def plot(table: Table, x: str | None = None, measure: str | None = None, *, ax: 
     with plt.rc_context(STYLE):
         width, height = (9, 3.4) if chosen is None else (6, 4)
         figure = plt.figure(figsize=(width, height), dpi=110, layout="constrained")
-        title = textwrap.fill(table.title, 11 * width, break_on_hyphens=False)
-        figure.suptitle(title, x=0.008, ha="left", fontweight="bold", fontsize=10.5)
+        figure.suptitle(
+            _wrapped(table.title, 11 * width), x=0.008, ha="left", fontweight="bold", fontsize=10.5
+        )
         if chosen is None:
             PICTURES[table.study](figure, table)
         else:
             draw_measure(figure.subplots(), table, *chosen)
             add_legend(figure, figure.axes[0])
     return figure
+
+
+def _wrapped(title: str, width: int) -> str:
+    """What a long title says of the trials gets a line of its own."""
+    parts = [title] if len(title) <= width else title.replace("; ", ";\n").splitlines()
+    return "\n".join(textwrap.fill(part, width, break_on_hyphens=False) for part in parts)

@@ -83,12 +83,13 @@ class Cases:
         return replace(self, columns={name: values[chosen] for name, values in self.columns.items()})
 
     def where_converged(self) -> Cases:
-        """With no count of steps for a refinement that failed in any trial."""
+        """With no counts for a refinement that failed in any trial, and no iterations without GMRES."""
         converged = self.columns["outcome"] == "converged"
+        shown = {"steps": converged, "iterations": converged & (self.columns["solver"] == "gmres")}
         counts = {
-            name: np.where(converged, values, np.nan)
+            name: np.where(shown[measure], values, np.nan)
             for name, values in self.columns.items()
-            if name.partition(".")[0] in _COUNTS
+            if (measure := name.partition(".")[0]) in shown
         }
         return replace(self, columns={**self.columns, **counts})
 

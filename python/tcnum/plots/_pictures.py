@@ -270,9 +270,9 @@ def _refinement(figure: Figure, table: Table) -> None:
     for axes, measure in zip(panels, measures, strict=True):
         draw_measure(axes, table, x, measure)
         axes.set_ylabel("")
-        if measure.endswith("error"):
-            # A run that diverges would flatten the others.
-            axes.set_ylim(top=min(axes.get_ylim()[1], 100))
+        # A run that diverges would flatten the others.
+        if measure.endswith("error") and axes.dataLim.minposy < 100 < axes.get_ylim()[1]:
+            axes.set_ylim(axes.dataLim.minposy / 3, 100)
     add_legend(figure, panels[0])
 
 
