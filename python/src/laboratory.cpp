@@ -106,15 +106,18 @@ void bind_studies(nb::module_& module) {
       nb::list options;
       for (const StudyOption& each : study.options)
         options.append(nb::make_tuple(each.name, each.default_value, each.help));
-      all.append(nb::make_tuple(study.name, study.summary, options, study.takes_operands));
+      all.append(
+          nb::make_tuple(study.name, study.summary, options, study.takes_operands, study.takes_matrix));
     }
     return all;
   });
   module.def("run_study", [](std::string_view name, const std::map<std::string, std::string>& options,
                              const std::vector<DesignTuple>& designs, const std::optional<Operands>& operands,
-                             const std::optional<MatrixView>& actual, const Request& steps,
+                             const std::optional<MatrixView>& actual, const std::optional<MatrixView>& matrix,
+                             const std::optional<MatrixView>& right_side, const Request& steps,
                              const Execution& execution) {
-    StudyInput input{options, {}, operands, actual, choose_schedule(steps), converts_as_library(steps)};
+    StudyInput input{options, {},        operands, actual, choose_schedule(steps), converts_as_library(steps),
+                     matrix,  right_side};
     for (const DesignTuple& design : designs) input.designs.push_back(design_of(design));
     const Table table = unlocked([&] { return run_study(name, input, execution); });
     nb::dict columns;
@@ -123,6 +126,8 @@ void bind_studies(nb::module_& module) {
     nb::dict fields = report(table);
     fields["title"] = table.title;
     fields["columns"] = columns;
+    fields["parameters"] = table.parameters;
+    fields["statistics"] = table.statistics;
     fields["csv"] = to_csv(table);
     return fields;
   });
