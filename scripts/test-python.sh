@@ -84,7 +84,7 @@ TMPDIR=$scratch CCACHE_BASEDIR=$scratch SKBUILD_BUILD_DIR=build install_into fro
 check_installation from-git
 
 step "Install the tools for testing"
-install_into from-wheel pytest ruff mypy matplotlib scipy dask jax expecttest
+install_into from-wheel pytest ruff mypy matplotlib scipy dask jax expecttest gfloat
 export PATH=$scratch/from-wheel/bin:$PATH
 
 step "ruff and mypy"

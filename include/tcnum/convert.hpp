@@ -35,9 +35,19 @@ struct Conversion {
   Overflow overflow = Overflow::ieee;
   /// Decides a stochastic rounding. The same seed gives the same result.
   std::uint64_t seed = 0;
+  /// How many bits a stochastic rounding draws, from 1 to 64. The fraction dropped is rounded to as many.
+  int random_bits = 64;
+  /// Of that fraction: rne, rna or rz. Adding the random bits to a number and truncating it is rz.
+  Rounding fraction_rounding = Rounding::rne;
+  /// Without them, the neighbours of a value below the least normal number are that number and zero. Zero is
+  /// the even one.
+  bool subnormals = true;
 
   friend bool operator==(const Conversion&, const Conversion&) = default;
 };
+
+/// Throws unless each field is in its range.
+void validate(const Conversion& how);
 
 /// Gives each call of a loop a seed of its own. With one seed for all, every call would draw the same
 /// numbers, and its errors would add up as a fixed rounding's do. A copy replays the same seeds.

@@ -100,6 +100,23 @@ void validate(const Format& format);
 /// Whether every finite value of `narrow` is one of `wide`.
 bool holds(const Format& wide, const Format& narrow);
 
+/// The precision and range of a floating-point format.
+struct FormatLimits {
+  int precision = 0;              ///< The bits of a significand, with its leading one.
+  int min_exponent = 0;           ///< Of the least normal number.
+  int max_exponent = 0;           ///< Of the largest finite one.
+  double eps = 0;                 ///< The distance from 1 to the next number, 2^(1 - precision).
+  double unit_roundoff = 0;       ///< Half of that, which bounds the relative error of rounding to nearest.
+  double max = 0;                 ///< The largest finite number.
+  double smallest_normal = 0;     ///< 2^min_exponent.
+  double smallest_subnormal = 0;  ///< The least positive number.
+
+  friend bool operator==(const FormatLimits&, const FormatLimits&) = default;
+};
+
+/// Throws for an integer format.
+FormatLimits limits_of(const Format& format);
+
 /// A code as "0x3C00", as wide as the format.
 std::string to_hex(const Format& format, Code code);
 

@@ -70,17 +70,34 @@ constexpr Number unpack(const Format& format, Code code) {
 
 constexpr Number number_of(double x) { return unpack(f64, std::bit_cast<Code>(x)); }
 
-/// Every rounding mode is one decision. `dropped` is the non-zero fraction of a unit being lost, times 2^64.
-constexpr bool steps_away(const Conversion& how, bool negative, bool odd, std::uint64_t dropped) {
+/// Whether a number goes to its neighbour away from zero under a rounding to nearest. `dropped` is the
+/// fraction of a unit being lost, times 2^64.
+constexpr bool nearest_is_away(Rounding rounding, bool odd, std::uint64_t dropped) {
   constexpr std::uint64_t half = std::uint64_t{1} << 63;
+  return dropped > half || (dropped == half && (odd || rounding == Rounding::rna));
+}
+
+/// Whether a draw of `how.random_bits` bits lies below `dropped`, once that is rounded to as many.
+constexpr bool draws_below(const Conversion& how, std::uint64_t dropped) {
+  const std::uint64_t draw = mix(how.seed, 0);
+  if (how.random_bits == 64) return draw < dropped;
+  const int unused = 64 - how.random_bits;
+  const std::uint64_t kept = dropped >> unused;
+  const bool carries = how.fraction_rounding != Rounding::rz &&
+                       nearest_is_away(how.fraction_rounding, (kept & 1) != 0, dropped << how.random_bits);
+  return draw >> unused < kept + (carries ? 1 : 0);
+}
+
+/// Every rounding mode is one decision, for a `dropped` that is not zero.
+constexpr bool steps_away(const Conversion& how, bool negative, bool odd, std::uint64_t dropped) {
   switch (how.rounding) {
-    case Rounding::rne: return dropped > half || (dropped == half && odd);
-    case Rounding::rna: return dropped >= half;
+    case Rounding::rne:
+    case Rounding::rna: return nearest_is_away(how.rounding, odd, dropped);
     case Rounding::rz: return false;
     case Rounding::ru: return !negative;
     case Rounding::rd: return negative;
     case Rounding::odd: return !odd;
-    case Rounding::stochastic: return mix(how.seed, 0) < dropped;
+    case Rounding::stochastic: return draws_below(how, dropped);
   }
   return false;
 }
@@ -168,7 +185,8 @@ TCNUM_PORTABLE_OUTLINED Code pack(const Format& format, const Number& x, const C
   const Code sign = x.negative ? format.sign_mask() : 0;
   const int exponent = tag(x, format);
   const int quantum = exponent - format.fraction_bits;
-  const Number rounded = round_to_multiple(x, quantum, how);
+  const bool is_in_gap = !how.subnormals && lead(x) < exponent;
+  const Number rounded = round_to_multiple(x, is_in_gap ? exponent : quantum, how);
   if (rounded.is_zero()) return format.encoding == Encoding::fnuz ? 0 : sign;
 
   // The leading bit adds one to the exponent field, and a carry out of the fraction one more.

@@ -188,6 +188,22 @@ bool holds(const Format& wide, const Format& narrow) {
          least_exponent(wide) <= least_exponent(narrow) && largest(wide) >= largest(narrow);
 }
 
+FormatLimits limits_of(const Format& format) {
+  validate(format);
+  if (format.is_integer()) fail(format, " is an integer format, so it has no exponent and no unit roundoff");
+  const auto two_to = [](int exponent) {
+    return to_double(Number{1, exponent, false, Number::Kind::finite});
+  };
+  return {.precision = format.fraction_bits + 1,
+          .min_exponent = format.min_exponent(),
+          .max_exponent = format.max_exponent(),
+          .eps = two_to(-format.fraction_bits),
+          .unit_roundoff = two_to(-format.fraction_bits - 1),
+          .max = to_double(format, format.max_code()),
+          .smallest_normal = two_to(format.min_exponent()),
+          .smallest_subnormal = two_to(format.min_exponent() - format.fraction_bits)};
+}
+
 std::string to_hex(const Format& format, Code code) {
   std::string text = "0x";
   for (int shift = 8 * format.bytes() - 4; shift >= 0; shift -= 4)

@@ -29,6 +29,7 @@ Matrix::Matrix(const MatrixView& source) : Matrix(source.format, source.shape) {
 
 Matrix convert(const MatrixView& source, const Format& to, const Conversion& how) {
   validate(source.format);
+  validate(how);
   Matrix result(to, source.shape);
   const MutableMatrixView target = result.mutable_view();
   detail::for_each_element(source.shape, [&](const Position& at) {

@@ -1,10 +1,16 @@
 // Formats, units, the catalog and schedules.
+#include <cmath>
+
 #include "binding.hpp"
 #include "tcnum/profile.hpp"
 #include "tcnum/request.hpp"
+#include "tcnum/rounding.hpp"
 
 namespace tcnum::python {
 namespace {
+
+template <auto Member>
+constexpr auto limit = [](const Format& format) { return limits_of(format).*Member; };
 
 void bind_formats(nb::module_& module) {
   nb::class_<Format>(module, "Format")
@@ -20,6 +26,17 @@ void bind_formats(nb::module_& module) {
       .def_prop_ro("has_infinity", &Format::has_infinity)
       .def_prop_ro("has_nan", &Format::has_nan)
       .def_prop_ro("max", [](const Format& self) { return to_double(self, self.max_code()); })
+      .def_prop_ro("min",
+                   [](const Format& self) {
+                     return to_double(self, from_double(self, -HUGE_VAL, {.overflow = Overflow::saturate}));
+                   })
+      .def_prop_ro("precision", limit<&FormatLimits::precision>)
+      .def_prop_ro("min_exponent", limit<&FormatLimits::min_exponent>)
+      .def_prop_ro("max_exponent", limit<&FormatLimits::max_exponent>)
+      .def_prop_ro("eps", limit<&FormatLimits::eps>)
+      .def_prop_ro("unit_roundoff", limit<&FormatLimits::unit_roundoff>)
+      .def_prop_ro("smallest_normal", limit<&FormatLimits::smallest_normal>)
+      .def_prop_ro("smallest_subnormal", limit<&FormatLimits::smallest_subnormal>)
       .def("_name", [](const Format& self) { return to_string(self); })
       .def("_holds", &holds);
 
@@ -31,13 +48,22 @@ void bind_formats(nb::module_& module) {
     for (const Format& format : named_formats()) names.push_back(to_string(format));
     return names;
   });
+}
+
+void bind_conversions(nb::module_& module) {
+  nb::class_<Conversion>(module, "Conversion").def(nb::init<>());
+  module.def("resolve_conversion", [](const Keywords& keywords, const Format& to) {
+    Changes<Conversion> given;
+    for (const auto& [name, value] : keywords) given.set(name, value);
+    auto [how, notes] = resolve(given, to);
+    return std::pair(how, std::move(notes));
+  });
   module.def(
       "convert",
-      [](const MatrixView& source, const Format& to, std::string_view rounding, std::string_view overflow,
-         std::uint64_t seed) {
-        return convert(source, to, {parse<Rounding>(rounding), parse<Overflow>(overflow), seed});
+      [](const MatrixView& source, const Format& to, const Conversion& how) {
+        return convert(source, to, how);
       },
-      Unlocked());
+      nb::arg("source"), nb::arg("to"), nb::arg("how") = Conversion{}, Unlocked());
 }
 
 /// Anything that is no number, format or list of sizes is taken by its text, such as an enumerator's name.
@@ -162,6 +188,7 @@ nb::dict to_dict(const Keywords& fields) {
 
 void bind_core(nb::module_& module) {
   bind_formats(module);
+  bind_conversions(module);
   bind_units(module);
   bind_catalog(module);
   bind_schedules(module);

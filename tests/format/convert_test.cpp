@@ -104,6 +104,36 @@ TEST_P(SmallFormat, TheEndsOfTheRangeMatchTheOracle) {
   }
 }
 
+TEST_P(SmallFormat, WithoutSubnormalsTheGapAboveZeroMatchesTheOracle) {
+  const double least_normal = limits_of(format).smallest_normal;
+  for (int eighths = -9; eighths <= 9; ++eighths) {
+    const double edge = least_normal * eighths / 8;
+    for (const double value : {std::nextafter(edge, -HUGE_VAL), edge, std::nextafter(edge, HUGE_VAL)}) {
+      for (const Rounding rounding : fixed_roundings) {
+        const Conversion how{.rounding = rounding, .subnormals = false};
+        const Code code = from_double(format, value, how);
+        ASSERT_EQ(code, oracle::converted(f64, bits_of(value), format, how)) << value << " " << rounding;
+        const double size = std::fabs(to_double(format, code));
+        ASSERT_FALSE(size > 0 && size < least_normal) << value << " " << rounding;
+      }
+    }
+  }
+}
+
+TEST_P(SmallFormat, TheLimitsAreThoseOfItsCodes) {
+  const FormatLimits limits = limits_of(format);
+  const bool has_zero = format.encoding != Encoding::power_of_two;
+  const Code least_normal = has_zero ? step << format.fraction_bits : 0;
+  EXPECT_EQ(limits.smallest_subnormal, to_double(format, has_zero ? step : 0));
+  EXPECT_EQ(limits.smallest_normal, to_double(format, least_normal));
+  EXPECT_EQ(limits.eps, to_double(format, least_normal + step) / limits.smallest_normal - 1);
+  EXPECT_EQ(limits.unit_roundoff, limits.eps / 2);
+  EXPECT_EQ(limits.precision, -std::ilogb(limits.unit_roundoff));
+  EXPECT_EQ(limits.min_exponent, std::ilogb(limits.smallest_normal));
+  EXPECT_EQ(limits.max_exponent, std::ilogb(limits.max));
+  EXPECT_EQ(limits.max, to_double(format, from_double(format, HUGE_VAL, {.overflow = Overflow::saturate})));
+}
+
 TEST_P(SmallFormat, TheCarrierWidensEveryCodeAndNarrowsEveryMidpointAlike) {
   const detail::Carrier carrier(format);
   for (Code code = 0; code <= last_code; ++code) {
@@ -137,7 +167,9 @@ Code edgy_code(Random& random, const Format& format) {
 }
 
 Conversion any_conversion(Random& random) {
-  return {random.pick_from(fixed_roundings), static_cast<Overflow>(random.between(0, 3))};
+  return {.rounding = random.pick_from(fixed_roundings),
+          .overflow = static_cast<Overflow>(random.between(0, 3)),
+          .subnormals = !random.one_in(3)};
 }
 
 TEST(Convert, MatchesTheOracleBetweenAnyTwoFormats) {
@@ -153,6 +185,34 @@ TEST(Convert, MatchesTheOracleBetweenAnyTwoFormats) {
           << how.overflow;
     }
   }
+}
+
+TEST(Convert, FewRandomBitsMatchTheOracleOnTheSameDraw) {
+  for (int index = 0; index < cases(1500); ++index) {
+    Random random("random bits", index);
+    const Format from = any_format(random);
+    const Format to = any_format(random);
+    for (int round = 0; round < 40; ++round) {
+      const Code code = edgy_code(random, from);
+      Conversion how = any_conversion(random);
+      how.rounding = Rounding::stochastic;
+      how.seed = random.bits();
+      how.random_bits = random.between(1, random.one_in(4) ? 64 : 4);
+      how.fraction_rounding = random.pick({Rounding::rne, Rounding::rna, Rounding::rz});
+      const std::uint64_t draw = detail::mix(how.seed, 0) >> (64 - how.random_bits);
+      ASSERT_EQ(convert(from, code, to, how), oracle::converted_by_draw(from, code, to, how, draw))
+          << to_hex(from, code) << " from " << from << " to " << to << ", " << how.random_bits << " bits, "
+          << how.fraction_rounding;
+    }
+  }
+}
+
+TEST(Convert, RefusesFieldsOutOfRange) {
+  EXPECT_TRUE(fails_with([] { from_double(f16, 1, {.random_bits = 0}); }, {"random-bits is 0", "1 to 64"}));
+  EXPECT_TRUE(fails_with([] { convert(Matrix(f32, {}), f16, {.random_bits = 65}); }, {"random-bits is 65"}));
+  EXPECT_TRUE(
+      fails_with([] { from_double(f16, 1, {.fraction_rounding = Rounding::ru}); }, {"rne, rna or rz"}));
+  EXPECT_TRUE(fails_with([] { limits_of(s8); }, {"s8 is an integer format"}));
 }
 
 TEST(Convert, TheCarrierAgreesInAnyFormat) {

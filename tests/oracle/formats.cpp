@@ -68,6 +68,14 @@ Real rounded_integer(const Format& format, const Real& x, Rounding rounding, Ove
   return std::clamp(whole, least, largest(format));
 }
 
+/// The values of `format` on either side of `x` lie two to this power apart.
+int spacing_exponent(const Format& format, const Real& x, bool subnormals) {
+  if (is(format, Encoding::integer)) return 0;
+  const int least = least_normal_exponent(format);
+  if (x.lead() >= least) return x.lead() - format.fraction_bits;
+  return subnormals ? least - format.fraction_bits : least;
+}
+
 Code converted_nan(const Format& from, Code code, const Format& to) {
   if (is(to, Encoding::finite) || is(to, Encoding::integer)) return code_of(to, nan_or_stand_in(to));
   if (is(to, Encoding::fnuz)) return code_of(to, NAN);
@@ -127,7 +135,7 @@ Code code_of(const Format& format, const Real& value) {
   return join(format, {value.is_negative(), exponent, significand & ones(format.fraction_bits)});
 }
 
-Real rounded(const Format& format, const Real& x, Rounding rounding, Overflow overflow) {
+Real rounded(const Format& format, const Real& x, Rounding rounding, Overflow overflow, bool subnormals) {
   if (x.is_nan()) return nan_or_stand_in(format);
   if (is(format, Encoding::integer)) return rounded_integer(format, x, rounding, overflow);
   const bool negative = x.is_negative();
@@ -136,12 +144,11 @@ Real rounded(const Format& format, const Real& x, Rounding rounding, Overflow ov
   }
   if (x.is_infinite()) return infinity_or_stand_in(format, negative);
 
-  const int e = std::max(x.lead(), least_normal_exponent(format));
-  Real result = x.on_grid(e - format.fraction_bits, rounding);
+  Real result = x.on_grid(spacing_exponent(format, x, subnormals), rounding);
   if (result.is_zero()) {
     return with_sign(value_of(format, 0), negative && format.is_signed && !is(format, Encoding::fnuz));
   }
-  if (e < largest_exponent(format) - 1 || !(largest(format) < result.magnitude())) return result;
+  if (x.lead() < largest_exponent(format) - 1 || !(largest(format) < result.magnitude())) return result;
 
   const bool to_nearest = rounding == Rounding::rne || rounding == Rounding::rna;
   const bool outward = rounding == (negative ? Rounding::rd : Rounding::ru);
@@ -154,12 +161,26 @@ Real ieee_sum(const Real& x, const Real& y, Rounding rounding) {
   return rounding == Rounding::rd ? -(-x + -y) : x + y;
 }
 
+Code converted_by_draw(const Format& from, Code code, const Format& to, Conversion how, std::uint64_t draw) {
+  const Real x = value_of(from, code);
+  how.rounding = Rounding::rne;
+  if (!x.is_finite() || x.is_zero()) return converted(from, code, to, how);
+
+  const Real units = x.magnitude().times_two_to(-spacing_exponent(to, x, how.subnormals));
+  const Real fraction = units + -units.on_grid(0, Rounding::rz);
+  const Real chances = fraction.times_two_to(how.random_bits).on_grid(0, how.fraction_rounding);
+  const Rounding outward = x.is_negative() ? Rounding::rd : Rounding::ru;
+  how.rounding = Real::whole(draw) < chances ? outward : Rounding::rz;
+  if (how.overflow != Overflow::saturate && !is(to, Encoding::integer)) how.overflow = Overflow::infinity;
+  return converted(from, code, to, how);
+}
+
 Code converted(const Format& from, Code code, const Format& to, const Conversion& how) {
   Real x = value_of(from, code);
   if (x.is_nan()) return converted_nan(from, code, to);
   if (x.is_infinite() && how.overflow == Overflow::saturate)
     x = with_sign(Real(1).times_two_to(5000), x.is_negative());
-  const Real result = rounded(to, x, how.rounding, how.overflow);
+  const Real result = rounded(to, x, how.rounding, how.overflow, how.subnormals);
   // A NaN that stands in for an infinity keeps its sign.
   if (result.is_nan() && x.is_negative() && !is(to, Encoding::fnuz))
     return code_of(to, result) | join(to, {true});

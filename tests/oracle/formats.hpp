@@ -12,7 +12,7 @@ Code code_of(const Format& format, const Real& value);
 
 /// The value of `format` that `x` becomes. An infinity is not saturated.
 Real rounded(const Format& format, const Real& x, Rounding rounding = Rounding::rne,
-             Overflow overflow = Overflow::ieee);
+             Overflow overflow = Overflow::ieee, bool subnormals = true);
 
 /// The exponents of the least normal and the largest finite number.
 int least_normal_exponent(const Format& format);

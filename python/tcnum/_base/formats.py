@@ -17,6 +17,7 @@ FormatLike: TypeAlias = Any
 
 Rounding: TypeAlias = Literal["rne", "rna", "rz", "ru", "rd", "odd", "stochastic"]
 Overflow: TypeAlias = Literal["ieee", "infinity", "saturate", "wrap"]
+FractionRounding: TypeAlias = Literal["rne", "rna", "rz"]
 
 # NumPy, ml_dtypes and PyTorch agree on the names of the types.
 _TYPE_NAMES = {
@@ -53,6 +54,11 @@ class Format(_core.Format):
         name: Reads back as this format.
         dtype: The NumPy type of arrays in this format. Where NumPy and ml_dtypes have none, as for tf32,
             it is the least of the usual types that holds every value.
+        max: With `min`, the ends of the finite range. Those that follow need a floating-point format.
+        precision: The bits of a significand, with its leading one.
+        eps: The distance from 1 to the next number. Half of it is `unit_roundoff`.
+        smallest_normal: Two to the power of `min_exponent`, whose counterpart is `max_exponent`.
+        smallest_subnormal: The least positive number.
     """
 
     def __init__(self, format: FormatLike) -> None:

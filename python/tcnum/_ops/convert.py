@@ -5,9 +5,9 @@ from __future__ import annotations
 import numpy as np
 
 from tcnum import _core
-from tcnum._base.arguments import Seed, rounding_seed
+from tcnum._base.arguments import Seed, choose_conversion
 from tcnum._base.arrays import Array, first_foreign, like, stacked, to_numpy, values_of, view_in
-from tcnum._base.formats import FormatLike, Overflow, Rounding, as_format, is_untyped
+from tcnum._base.formats import FormatLike, FractionRounding, Overflow, Rounding, as_format, is_untyped
 from tcnum._core import Error
 
 
@@ -18,6 +18,9 @@ def convert(
     rounding: Rounding = "rne",
     overflow: Overflow = "ieee",
     seed: Seed | None = None,
+    random_bits: int = 64,
+    fraction_rounding: FractionRounding = "rne",
+    subnormals: bool = True,
 ) -> Array:
     """Round every element once, straight to `format`.
 
@@ -30,12 +33,23 @@ def convert(
             zero; ``"infinity"`` does so in every mode; ``"saturate"`` gives the largest finite value;
             ``"wrap"`` keeps an integer's low bits.
         seed: With an element's position, decides its stochastic rounding. By default each call draws its own.
+        random_bits: How many bits a stochastic rounding draws, from 1 to 64.
+        fraction_rounding: How the dropped fraction is rounded to that many bits. ``"rne"``, ``"rna"`` and
+            ``"rz"`` are gfloat's ``Stochastic``, ``StochasticFast`` and ``StochasticFastest``.
+        subnormals: If false, a value below the least normal number rounds to that number or to zero, as in
+            CPFloat.
     """
-    array = to_numpy(x)
-    matrix = _core.convert(
-        view_in(array), as_format(format), rounding, overflow, rounding_seed(rounding, seed)
+    array, target = to_numpy(x), as_format(format)
+    how = choose_conversion(
+        target,
+        seed,
+        rounding=rounding,
+        overflow=overflow,
+        random_bits=random_bits,
+        fraction_rounding=fraction_rounding,
+        subnormals=subnormals,
     )
-    return like(first_foreign(x), values_of(matrix).reshape(array.shape))
+    return like(first_foreign(x), values_of(_core.convert(view_in(array), target, how)).reshape(array.shape))
 
 
 def encode(
@@ -45,12 +59,22 @@ def encode(
     rounding: Rounding = "rne",
     overflow: Overflow = "ieee",
     seed: Seed | None = None,
+    random_bits: int = 64,
+    fraction_rounding: FractionRounding = "rne",
+    subnormals: bool = True,
 ) -> Array:
     """`convert`, giving the bit patterns as unsigned integers."""
-    array = to_numpy(x)
-    codes, _ = _core.convert(
-        view_in(array), as_format(format), rounding, overflow, rounding_seed(rounding, seed)
+    array, target = to_numpy(x), as_format(format)
+    how = choose_conversion(
+        target,
+        seed,
+        rounding=rounding,
+        overflow=overflow,
+        random_bits=random_bits,
+        fraction_rounding=fraction_rounding,
+        subnormals=subnormals,
     )
+    codes, _ = _core.convert(view_in(array), target, how)
     return like(first_foreign(x), codes.reshape(array.shape))
 
 
