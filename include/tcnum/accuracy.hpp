@@ -33,6 +33,26 @@ Matrix exact_product(const Unit& unit, const Operands& operands, const Schedule&
                      const Format& out = f64, Against baseline = Against::given,
                      const Execution& execution = {});
 
+/// A binary fraction of any length, `significand * 2^exponent` with a sign; or an infinity or a NaN.
+/// multiprecision.hpp turns it into a number of Boost.Multiprecision or MPFR.
+struct ExactNumber {
+  std::vector<std::uint64_t> significand = {};  ///< Odd, with its lowest word first. A zero has no words.
+  int exponent = 0;
+  bool negative = false;
+  Number::Kind kind = Number::Kind::finite;
+
+  friend bool operator==(const ExactNumber&, const ExactNumber&) = default;
+};
+
+/// exact_product() before its rounding: the outputs in row-major order, batch after batch.
+std::vector<ExactNumber> exact_values(const Operands& operands, const Execution& execution = {});
+std::vector<ExactNumber> exact_values(const Unit& unit, const Operands& operands,
+                                      const Schedule& schedule = {}, Against baseline = Against::given,
+                                      const Execution& execution = {});
+
+/// The nearest number with a significand of that many bits. A tie goes to the even one.
+ExactNumber round_to_precision(const ExactNumber& x, int bits);
+
 /// The errors e = d - x of a result d, where x is exact and s is the sum of the magnitudes of x's terms. Each
 /// e is found exactly, then rounded. Outputs where d or x is not finite are only counted; if there are no
 /// others, the figures are NaN.
@@ -104,6 +124,8 @@ struct Sampling {
 Accuracy analyse(const Unit& unit, const Operands& operands, const Schedule& schedule = {},
                  const Sampling& sampling = {}, const Execution& execution = {});
 
+/// The exact value, such as "-0x1.8p+3".
+std::string to_string(const ExactNumber& x);
 std::string to_string(const Errors& errors);
 std::string to_string(const StepShare& share);
 std::string to_string(const Accuracy& accuracy);

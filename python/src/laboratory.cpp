@@ -50,6 +50,16 @@ nb::dict fields_of(const Accuracy& accuracy) {
   return fields;
 }
 
+/// A finite number is (significand, exponent), and any other a float.
+nb::object parts_of(const ExactNumber& x) {
+  if (x.kind != Number::Kind::finite) return nb::float_(to_double(Number{0, 0, x.negative, x.kind}));
+  const nb::int_ word_bits(64);
+  nb::object significand = nb::int_(0);
+  for (auto word = x.significand.rbegin(); word != x.significand.rend(); ++word)
+    significand = significand << word_bits | nb::int_(*word);
+  return nb::make_tuple(x.negative ? -significand : significand, x.exponent);
+}
+
 void bind_accuracy(nb::module_& module) {
   module.def(
       "exact_product",
@@ -58,6 +68,14 @@ void bind_accuracy(nb::module_& module) {
         return exact_product(unit, operands, schedule, out, parse<Against>(baseline), execution);
       },
       Unlocked());
+  module.def("exact_values", [](const Unit& unit, const Operands& operands, const Schedule& schedule,
+                                std::string_view baseline, const Execution& execution) {
+    const std::vector<ExactNumber> values =
+        unlocked([&] { return exact_values(unit, operands, schedule, parse<Against>(baseline), execution); });
+    nb::list all;
+    for (const ExactNumber& value : values) all.append(parts_of(value));
+    return all;
+  });
   module.def("measure_errors",
              [](const MatrixView& d, const Unit& unit, const Operands& operands, const Schedule& schedule,
                 std::string_view baseline, const Execution& execution) {

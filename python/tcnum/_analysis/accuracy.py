@@ -3,7 +3,10 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from fractions import Fraction
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple, TypeAlias
+
+import numpy as np
 
 from tcnum import _core
 from tcnum._base.arguments import small, whole
@@ -14,6 +17,7 @@ from tcnum._base.plans import HostProduct
 from tcnum._base.reports import Report
 from tcnum._base.requests import ExecutionOptions, UnitOptions, check_keywords
 from tcnum._base.schedules import adopt_schedule
+from tcnum._core import Error
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
@@ -30,16 +34,36 @@ def _reading(a: Array, b: Array, c: Array | None, options: Any, actual: Array | 
     return HostProduct(gather(a, b, c, options), options, "read", actual)
 
 
+def _fraction(value: tuple[int, int] | float) -> Fraction | float:
+    if isinstance(value, float):
+        return value
+    significand, exponent = value
+    return Fraction(significand << max(exponent, 0), 1 << max(-exponent, 0))
+
+
 def exact_product(
-    a: Array, b: Array, c: Array | None = None, *, against: Against = "given", **options: Unpack[Options]
+    a: Array,
+    b: Array,
+    c: Array | None = None,
+    *,
+    against: Against = "given",
+    fractions: bool = False,
+    **options: Unpack[Options],
 ) -> Array:
     """``alpha * a @ b + beta * c + bias`` with a single rounding, to nearest even in `out_format` (f64).
 
     Args:
         against: Take the operands as ``"given"``, or as ``"converted"`` to the unit's formats.
+        fractions: Do not round at all, and give a NumPy array of `fractions.Fraction`. An infinity or a NaN
+            is a float in it.
         **options: As for `matmul`, but a unit is needed only for sparse or block-scaled operands.
     """
+    if fractions and options.get("out_format") is not None:
+        raise Error("fractions are not rounded to a format; give fractions or out_format, not both")
     product = _reading(a, b, c, options)
+    if fractions:
+        values = _core.exact_values(*product.arguments, against, product.execution)
+        return np.array([_fraction(value) for value in values], object).reshape(product.shape)
     out = adopt_schedule(product.resolved.schedule).out_format or f64
     return product.export(_core.exact_product(*product.arguments, out, against, product.execution))
 
