@@ -4,10 +4,12 @@
 
 #include <algorithm>
 #include <cstdlib>
+#include <map>
 #include <set>
 #include <sstream>
 
 #include "helpers/random.hpp"
+#include "published_errors.hpp"
 #include "tcnum/vector_file.hpp"
 
 namespace tcnum::test {
@@ -109,12 +111,54 @@ TEST(Vectors, LeaveADisputedRowUndecided) {
   }
 }
 
+/// Other ways in which a fused or an integer unit might well round, by name.
+std::map<std::string, Unit> rivals_of(const Unit& unit) {
+  std::map<std::string, Unit> rivals;
+  const auto add = [&](const std::string& field, const std::string& value) {
+    Unit rival = unit;
+    set_field(rival, field, value);
+    if (rival != unit) rivals[field + " " + value] = rival;
+  };
+  if (unit.model.accumulation.format.is_integer()) {
+    for (const char* rule : {"wrap", "saturate"}) add("accumulation.overflow", rule);
+    return rivals;
+  }
+  for (const char* bits : {"13", "23", "24", "25", "26", "50"}) add("alignment_bits", bits);
+  for (const char* mode : {"rne", "rna", "rz", "ru", "rd", "odd"}) {
+    add("alignment_rounding", mode);
+    add("accumulation.rounding", mode);
+  }
+  const int length = unit.model.block_size;
+  add("block_size", std::to_string(length / 2));
+  if (2 * length <= unit.k && !unit.is_sparse()) add("block_size", std::to_string(2 * length));
+  return rivals;
+}
+
+/// The few results of tcgen05 are mostly special values and exact sums, so they must rule out every rival.
+bool tests_rounding(const Capture& capture) {
+  if (!capture.row()->name.starts_with("tcgen05")) return true;
+  return std::ranges::all_of(rivals_of(*capture.row()), [&](const auto& rival) {
+    return verify(capture.file, rival.second).mismatches > 0;
+  });
+}
+
 std::set<const Instruction*> rows_with_vectors(bool ours) {
   std::set<const Instruction*> rows;
   for (const Capture& capture : captures()) {
-    if (capture.is_ours == ours) rows.insert(capture.row());
+    if (capture.is_ours == ours && capture.row() != nullptr && (ours || tests_rounding(capture)))
+      rows.insert(capture.row());
   }
   return rows;
+}
+
+TEST(Evidence, PublishedErrorsFitTheCatalogAndNoRival) {
+  for (const PublishedError& each : published_errors()) {
+    SCOPED_TRACE(each.gpu + (" at K = " + std::to_string(each.k)));
+    EXPECT_EQ(each.error_on(each.row()), each.error);
+    EXPECT_LE(each.row().evidence, Evidence::vectors);
+    for (const auto& [name, rival] : rivals_of(each.row()))
+      EXPECT_NE(each.error_on(rival), each.error) << name;
+  }
 }
 
 TEST(Evidence, AgreesWithOurOwnFiles) {
@@ -132,7 +176,8 @@ TEST(Evidence, AgreesWithPublishedFiles) {
       published.insert(capture.row()->architecture);
   }
   if (published.empty()) GTEST_SKIP() << "needs captures: TCNUM_CAPTURES has no published vectors";
-  const std::set<const Instruction*> theirs = rows_with_vectors(false);
+  std::set<const Instruction*> theirs = rows_with_vectors(false);
+  for (const PublishedError& each : published_errors()) theirs.insert(&each.row());
   for (const std::string& name : published) {
     for (const Instruction& row : find_architecture(name).instructions) {
       if (row.evidence == Evidence::measured || row.evidence == Evidence::disputed) continue;
