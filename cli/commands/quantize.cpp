@@ -4,6 +4,7 @@
 #include "output/json.hpp"
 #include "output/overwrite.hpp"
 #include "tcnum/matrix_file.hpp"
+#include "tcnum/rounding.hpp"
 
 namespace tcnum::cli {
 namespace {
@@ -26,8 +27,8 @@ class QuantizeCommand final : public Command {
         "--tensor-scale", "X",
         "In place of 1 for MX (1/64 for mxint8), and of the one from the largest value for nvfp4",
         tensor_scale_);
-    arguments.option("--rounding", "MODE", "Of the elements (rne)", rounding_);
-    arguments.option("--seed", "SEED", "For stochastic rounding", seed_);
+    declare_fields<Conversion>(arguments, std::bind_front(&Changes<Conversion>::set, &given_),
+                               {"--overflow", "--subnormals"});
   }
 
   Status run() override {
@@ -37,9 +38,9 @@ class QuantizeCommand final : public Command {
     if (!second_.empty() && side_ == Side::b) throw Error("--side b is for a lone matrix; leave it out");
     if (!output_.ends_with(".safetensors"))
       throw Error("the output holds several tensors, so its name must end in .safetensors");
-    if (seed_ && rounding_ != Rounding::stochastic)
-      note("--seed has no effect here: it needs --rounding stochastic");
-    if (!seed_ && rounding_ == Rounding::stochastic) seed_ = fresh_seed();
+    const auto [elements, notes] = resolve(given_);
+    print_notes(notes);
+    elements_ = elements;
     const Quantization first = quantization(names.front());
     const Quantization second = quantization(names.back());
     refuse_to_overwrite(output_, {first_, second_});
@@ -64,8 +65,10 @@ class QuantizeCommand final : public Command {
     Quantization how = parse_quantization(name);
     if (tensor_scale_) how.tensor_scale = tensor_scale_;
     how.scale_rule = scale_rule_;
-    how.rounding = rounding_;
-    how.seed = seed_.value_or(0);
+    how.rounding = elements_.rounding;
+    how.seed = elements_.seed;
+    how.random_bits = elements_.random_bits;
+    how.fraction_rounding = elements_.fraction_rounding;
     return how;
   }
 
@@ -84,7 +87,7 @@ class QuantizeCommand final : public Command {
 
   void report(const std::vector<Quantized>& operands) const {
     Json fields{{"output", output_}};
-    if (rounding_ == Rounding::stochastic) fields["seed"] = seed_.value_or(0);
+    if (elements_.rounding == Rounding::stochastic) fields["seed"] = elements_.seed;
     for (const Quantized& operand : operands) {
       fields[to_string(operand.side)] = {{"format", to_string(operand.codes.format())},
                                          {"scale_format", to_string(operand.scales.format())},
@@ -110,8 +113,8 @@ class QuantizeCommand final : public Command {
   Side side_ = Side::a;
   ScaleRule scale_rule_ = ScaleRule::standard;
   std::optional<double> tensor_scale_;
-  Rounding rounding_ = Rounding::rne;
-  std::optional<std::uint64_t> seed_;
+  Changes<Conversion> given_;
+  Conversion elements_;
 };
 
 const Registration quantize_command(

@@ -41,6 +41,8 @@ struct Quantization {
   ScaleRule scale_rule = ScaleRule::standard;
   Rounding rounding = Rounding::rne;  ///< Of the elements, which saturate at the same magnitude each way.
   std::uint64_t seed = 0;             ///< With the side and an element's position, keys stochastic rounding.
+  int random_bits = 64;               ///< With the next, as in a Conversion.
+  Rounding fraction_rounding = Rounding::rne;
 
   friend bool operator==(const Quantization&, const Quantization&) = default;
 };

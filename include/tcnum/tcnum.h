@@ -128,10 +128,20 @@ TCNUM_EXPORT tcnum_status tcnum_dot(const tcnum_context* context, int64_t k, con
 
 /* Rounds each element of `x` to `format`, and stores it in `y`, whose own format must hold every value of
  * that one. If `format` is NULL, it is that of `y`. `options` may be NULL, or such as
- * "--rounding stochastic --seed 7 --overflow saturate"; the default is to nearest even. `y` may overlap `x`.
- */
+ * "--rounding stochastic --random-bits 4 --seed 7 --overflow saturate --subnormals false"; the default is to
+ * nearest even. `y` may overlap `x`. */
 TCNUM_EXPORT tcnum_status tcnum_round(const tcnum_matrix* x, const char* format, const char* options,
                                       const tcnum_matrix* y);
+
+/* The precision and range of a floating-point format. */
+typedef struct tcnum_limits {
+  int64_t precision; /* The bits of a significand, with its leading one. */
+  int64_t min_exponent, max_exponent;
+  double eps, unit_roundoff;
+  double max, smallest_normal, smallest_subnormal;
+} tcnum_limits;
+
+TCNUM_EXPORT tcnum_status tcnum_format_limits(const char* format, tcnum_limits* limits);
 
 /* A row of the catalog. */
 typedef struct tcnum_instruction {

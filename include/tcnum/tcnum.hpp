@@ -12,5 +12,6 @@
 #include "tcnum/quantize.hpp"
 #include "tcnum/registers.hpp"
 #include "tcnum/request.hpp"
+#include "tcnum/rounding.hpp"
 #include "tcnum/sfu.hpp"
 #include "tcnum/trace.hpp"

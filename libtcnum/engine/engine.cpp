@@ -95,8 +95,8 @@ void start_tile(const Tile& tile, const Source* c, double* values) {
 void store_tile(const Tile& tile, const double* values, const MutableMatrixView& d, const Carrier& out,
                 const Conversion& how, const std::optional<Code>& nan) {
   const bool to_nearest = how.rounding == Rounding::rne;
-  const bool as_floats =
-      to_nearest && how.overflow != Overflow::saturate && d.strides.column == 1 && d.format == f32;
+  const bool as_floats = to_nearest && how.overflow != Overflow::saturate && how.subnormals &&
+                         d.strides.column == 1 && d.format == f32;
   const bool as_integers = d.strides.column == 1 && d.format == s32;
   for (Index i = 0; i < tile.rows; ++i, values += tile.stride) {
     if (as_floats && store_as_floats(values, tile.columns, d.address({0, i, 0}))) continue;

@@ -116,6 +116,22 @@ static mxArray* round_array(const mxArray* inputs[]) {
   return result;
 }
 
+static mxArray* list_limits(const char* format) {
+  const char* fields[] = {"precision",     "min_exponent", "max_exponent",    "eps",
+                          "unit_roundoff", "max",          "smallest_normal", "smallest_subnormal"};
+  enum { count = sizeof fields / sizeof *fields };
+  tcnum_limits limits;
+  check(tcnum_format_limits(format, &limits));
+  const double values[count] = {(double)limits.precision,    (double)limits.min_exponent,
+                                (double)limits.max_exponent, limits.eps,
+                                limits.unit_roundoff,        limits.max,
+                                limits.smallest_normal,      limits.smallest_subnormal};
+  mxArray* result = mxCreateStructMatrix(1, 1, count, fields);
+  for (int field = 0; field < count; ++field)
+    mxSetFieldByNumber(result, 0, field, mxCreateDoubleScalar(values[field]));
+  return result;
+}
+
 static mxArray* list_catalog(const char* gpu) {
   const char* fields[] = {"architecture", "gpus",     "name",     "a_format", "b_format", "acc_format",
                           "scale_format", "sparsity", "evidence", "m",        "n",        "k"};
@@ -148,10 +164,12 @@ void mexFunction(int output_count, mxArray* outputs[], int input_count, const mx
     outputs[0] = multiply(is_exact, inputs);
   } else if (strcmp(job, "round") == 0 && input_count == 4) {
     outputs[0] = round_array(inputs);
+  } else if (strcmp(job, "limits") == 0 && input_count == 2) {
+    outputs[0] = list_limits(text_of(inputs[1], "the format"));
   } else if (strcmp(job, "catalog") == 0 && input_count == 2) {
     outputs[0] = list_catalog(text_of(inputs[1], "the GPU"));
   } else {
     mexErrMsgIdAndTxt("tcnum:invalid",
-                      "call tcnum_matmul, tcnum_exact, tcnum_round or tcnum_catalog instead");
+                      "call tcnum_matmul, tcnum_exact, tcnum_round, tcnum_limits or tcnum_catalog instead");
   }
 }

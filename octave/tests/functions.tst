@@ -35,6 +35,9 @@
 
 %!assert (tcnum_round([0.1, 7e4; -Inf, NaN], 'f16'), [0.0999755859375, Inf; -Inf, NaN])
 %!assert (tcnum_round(single(500), 'e4m3', 'overflow', 'saturate'), 448)
+%!assert (tcnum_round([0.4, 0.6, -0.6] * 2^-14, 'f16', 'subnormals', false), [0, 1, -1] * 2^-14)
+%!assert (tcnum_round((1 + 2^-11) * ones(1, 99), 'bf16', 'rounding', 'stochastic', 'random_bits', 2), ones(1, 99))
+%!assert (struct2cell(tcnum_limits('f16'))', {11, -14, 15, 2^-10, 2^-11, 65504, 2^-14, 2^-24})
 %!assert (tcnum_round(1.001 * ones(2, 1, 2, 2), 'bf16', 'rounding', 'ru'), (1 + 2^-7) * ones(2, 1, 2, 2))
 %!test
 %! rounded = @(seed) tcnum_round(1.0625 * ones(1, 64), 'e4m3', 'rounding', 'stochastic', 'seed', seed);

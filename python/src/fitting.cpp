@@ -12,13 +12,15 @@ void bind_quantization(nb::module_& module) {
   module.def("unswizzle_scales", &unswizzle_scales, Unlocked());
   module.def("quantize", [](const MatrixView& values, std::string_view scheme, std::string_view side,
                             std::optional<int> block, std::optional<double> tensor_scale,
-                            std::string_view scale_rule, std::string_view rounding, std::uint64_t seed) {
+                            std::string_view scale_rule, const Conversion& elements) {
     Quantization how = parse_quantization(scheme);
     if (block) how.scaling.block = *block;
     if (tensor_scale) how.tensor_scale = tensor_scale;
     how.scale_rule = parse<ScaleRule>(scale_rule);
-    how.rounding = parse<Rounding>(rounding);
-    how.seed = seed;
+    how.rounding = elements.rounding;
+    how.seed = elements.seed;
+    how.random_bits = elements.random_bits;
+    how.fraction_rounding = elements.fraction_rounding;
     Quantized made = unlocked([&] { return quantize(values, parse<Side>(side), how); });
     nb::dict fields = report(made);
     fields["elements"] = std::move(made.codes);

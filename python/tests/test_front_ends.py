@@ -169,6 +169,22 @@ def test_products(c, tmp_path):
     agree(case, 200)
 
 
+def test_conversions(c, tmp_path):
+    def case(draw):
+        x, format = draw.array(3, 9) * 2.0**-13, draw.choice(["f16", "e5m2", "bf16"])
+        keywords = {"seed": 3, "rounding": draw.choice(["stochastic", "ru"])} | draw.some(
+            0.4, random_bits=[1, 4, 65], fraction_rounding=["rz", "rna"], subnormals=[False]
+        )
+        python, _ = by_python(tcnum.convert, x, format, **keywords)
+        y = np.zeros(x.shape, tcnum.Format(format).dtype)
+        status = c.tcnum_round(matrix(x), None, " ".join(words(keywords)).encode(), matrix(y))
+        made = y.view(f"u{y.itemsize}").ravel().tolist(), c.tcnum_last_warning().decode().splitlines()
+        command = by_command(tmp_path, "convert", {"x": x}, keywords | {"to": format})
+        return keywords, python, command, REFUSED if status != 0 else made
+
+    agree(case, 40)
+
+
 def test_attention(c, tmp_path):
     def case(draw):
         queries, keys, head = draw.choice([1, 5]), draw.choice([1, 40, 700]), draw.choice([16, 20])

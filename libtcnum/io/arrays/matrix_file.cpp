@@ -287,6 +287,7 @@ int MatrixFile::element_bytes() const {
 MatrixFile::Contents MatrixFile::read(const std::optional<Format>& target, const Conversion& how) const {
   return detail::in_context(state_->name, [&]() -> Contents {
     if (target) validate(*target);
+    validate(how);
     const auto& declared = state_->declared;
     if (const auto* numerals = std::get_if<Numerals>(&state_->stored))
       return declared ? numerals->convert(declared, declared == target ? how : Conversion{})

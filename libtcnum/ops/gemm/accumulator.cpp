@@ -151,6 +151,7 @@ void Accumulator::scale(const MatrixView& factors) {
 
 void Accumulator::store(const MutableMatrixView& d, const Conversion& how) const {
   detail::check_destination(d, state_->shape, d.format);
+  validate(how);
   const detail::FloatEnvironment environment;
   state_->sums.store(d, how);
 }

@@ -83,13 +83,13 @@ def checked_seed(seed: Seed) -> int:
     return next(seed) if isinstance(seed, SeedStream) else whole("seed", seed, 0, 2**64 - 1)
 
 
-def rounding_seed(rounding: str, seed: Seed | None) -> int:
-    """`checked_seed`, for a call whose only use for it is this rounding. Only a seed repeats."""
-    if seed is None:
-        return _core.fresh_seed() if rounding.lower() == "stochastic" else 0
-    if seed != 0 and rounding.lower() != "stochastic":
-        warn("seed has no effect here: it needs a stochastic rounding")
-    return checked_seed(seed)
+def choose_conversion(format: _core.Format, seed: Seed | None, **fields: object) -> _core.Conversion:
+    """The library's conversion with these fields. Making one gives the caller its notes."""
+    if seed is not None:
+        fields["seed"] = checked_seed(seed)
+    how, notes = _core.resolve_conversion(fields, format)
+    warn(*notes)
+    return how
 
 
 def gpu_or_chip(gpu: Any, chip: Any) -> Any:

@@ -144,7 +144,7 @@ def view_in(x: Array, format: Format | None = None, codes: bool = True) -> View:
     own = element_format(array.dtype, format, codes)
     if format is None or own == format or (format._has_own_dtype and format.dtype == array.dtype):
         return array, format or own
-    return _core.convert((array, own), format, "rne", "ieee", 0)[0], format
+    return _core.convert((array, own), format)[0], format
 
 
 def empty_result(format: Format, shape: tuple[int, ...]) -> NDArray[Any]:
@@ -157,5 +157,5 @@ def values_of(matrix: Matrix) -> NDArray[Any]:
     codes, name = matrix
     format = as_format(name)
     if not format._has_own_dtype:
-        codes, _ = _core.convert((codes, format), as_format(format.dtype), "rne", "ieee", 0)
+        codes, _ = _core.convert((codes, format), as_format(format.dtype))
     return codes.view(format.dtype)

@@ -10,9 +10,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tcnum import _core
-from tcnum._base.arguments import Seed, rounding_seed, small, whole
+from tcnum._base.arguments import Seed, choose_conversion, small, whole
 from tcnum._base.arrays import Array, first_foreign, is_packed, like, to_numpy, values_of, view_in
-from tcnum._base.formats import Format, FormatLike, Rounding, as_format
+from tcnum._base.formats import Format, FormatLike, FractionRounding, Rounding, as_format, f64
 from tcnum._base.reports import Report
 from tcnum._core import Error
 
@@ -56,6 +56,8 @@ def quantize(
     ] = "standard",
     rounding: Rounding = "rne",
     seed: Seed | None = None,
+    random_bits: int = 64,
+    fraction_rounding: FractionRounding = "rne",
 ) -> Quantized:
     """Cut a matrix, or a batch of them, into blocks along k that each share a scale.
 
@@ -67,7 +69,7 @@ def quantize(
             that fills the range.
         scale_rule: The specification's; the least scale under which nothing clips; a library's own steps;
             or one of torchao's four rules for MX. vLLM's and AMD's MXFP4 kernels follow ``"even"``.
-        rounding: Of the elements, which saturate.
+        rounding: Of the elements, which saturate. It and the keywords after it are as for `convert`.
 
     Example:
         >>> x, y = tcnum.quantize(a, "nvfp4"), tcnum.quantize(b, "nvfp4", side="b")
@@ -84,8 +86,9 @@ def quantize(
         None if block is None else small("block", block),
         tensor_scale,
         scale_rule,
-        rounding,
-        rounding_seed(rounding, seed),
+        choose_conversion(
+            f64, seed, rounding=rounding, random_bits=random_bits, fraction_rounding=fraction_rounding
+        ),
     )
     for name in ("element", "scale"):
         matrix = fields[f"{name}s"]

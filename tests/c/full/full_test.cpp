@@ -97,6 +97,15 @@ TEST(FullInterface, RoundsInPlaceOrToCodes) {
   EXPECT_EQ(values, (std::array{0.09375, -448.0}));
 }
 
+TEST(FullInterface, GivesAFormatsLimits) {
+  tcnum_limits x{};
+  ASSERT_EQ(tcnum_format_limits("f16", &x), TCNUM_OK);
+  EXPECT_EQ(std::tuple(x.precision, x.min_exponent, x.max_exponent), std::tuple(11, -14, 15));
+  EXPECT_EQ(std::tuple(x.eps, x.unit_roundoff, x.max, x.smallest_normal, x.smallest_subnormal),
+            std::tuple(0x1p-10, 0x1p-11, 65504, 0x1p-14, 0x1p-24));
+  EXPECT_TRUE(is_refused(tcnum_format_limits("s8", &x), "integer format"));
+}
+
 TEST(FullInterface, BoundsTheError) {
   const OwnContext h100 = context_from("--gpu H100 --in bf16");
   RowSum sum{std::vector<double>(4096, 0.1)};

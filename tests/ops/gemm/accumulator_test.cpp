@@ -41,6 +41,16 @@ TEST(Accumulators, GiveMatmulsBitsFromPlainOrPackedOperands) {
   }
 }
 
+TEST(Accumulators, StoreWithoutSubnormals) {
+  Accumulator sums(find_instruction("H100", bf16), 1, 1);
+  const Matrix tiny = matrix_of(bf16, {{0x1p-70}});
+  sums.multiply_add({tiny, tiny});
+  Matrix d = stored(sums, f32, {1, 1, 1});
+  EXPECT_EQ(d.value({}), 0x1p-140);
+  sums.store(d.mutable_view(), {.subnormals = false});
+  EXPECT_EQ(d.code({}), 0U);
+}
+
 TEST(Accumulators, APackedOperandOwnsItsValues) {
   const Unit& unit = find_instruction("H100", f16);
   for (const Backend backend : {Backend::automatic, Backend::reference}) {
