@@ -2,6 +2,7 @@
 
 import json
 
+import ml_dtypes
 import numpy as np
 import pytest
 from helpers import BF16, ROOT, load, normal
@@ -56,16 +57,18 @@ def test_the_cards_attention_is_not_wrong_under_its_plain_options(path):
 def test_a_mask_tensor_that_is_missing_or_shifted_is_named():
     q, k, v = (normal(2, rows, 32, seed=seed) for seed, rows in enumerate((16, 90, 90)))
     mask = normal(16, 90) > 0
-    mask[3] = False
     for other, cause in (
         (None, "the mask is missing"),
         (np.roll(mask, -1, 1), "the mask is read one key too far"),
+        (mask[np.r_[1:16, 15]], "each query takes the mask of the next one"),
+        (np.tri(16, 90, 74, dtype=bool), "only the causal part of the mask is applied"),
     ):
         assert (
             tcnum.check_attention(tcnum.attention(q, k, v, other, **H100), q, k, v, mask, **H100).cause.text
             == cause
         )
-    # Kernels differ on the query that sees no key.
+    # Kernels differ on a query that sees no key.
+    mask[3] = False
     assert_attention_matches(
         tcnum.attention(q, k, v, mask, kernel="efficient", **H100), q, k, v, mask, **H100
     )
@@ -93,6 +96,30 @@ def test_values_of_one_sign_could_hide_missing_keys():
     )
     with pytest.warns(InconclusiveWarning, match="32 missing keys"):
         assert_attention_matches(tcnum.attention(q, k[64:], v[64:], **H100), q, k, v, **H100)
+
+
+def test_scores_that_hardly_vary_could_hide_a_wrong_scale():
+    q, k, v = (normal(64, 64, dtype=BF16, seed=seed) for seed in range(3))
+    q = (q.astype(float) / 1000).astype(BF16)
+    with pytest.warns(InconclusiveWarning, match="scale that is 10% off"):
+        assert_attention_matches(tcnum.attention(q, k, v, scale=0.14, **H100), q, k, v, **H100)
+
+
+def test_a_nan_that_no_query_sees_excuses_only_nans():
+    q, k, v = (normal(rows, 32, seed=seed) for seed, rows in enumerate((4, 40, 40)))
+    right, mask = tcnum.attention(q, k[:30], v[:30], **H100), np.arange(40) < 30
+    k[30:], v[30:] = np.nan, np.nan
+    assert_attention_matches(right, q, k, v, mask, inconclusive="fail", **H100)
+    assert tcnum.check_attention(right + 1, q, k, v, mask, **H100).verdict == "wrong"
+
+
+@pytest.mark.parametrize("dtype", [BF16, np.float16])
+def test_a_row_that_a_mask_fills_with_the_least_value_is_not_judged(dtype):
+    q, k, mask = normal(8, 32, dtype=dtype), normal(64, 32, dtype=dtype), np.zeros((8, 64), dtype)
+    mask[0] = ml_dtypes.finfo(dtype).min
+    o = tcnum.attention(q, k, k, mask, **H100)
+    o[0] = 0
+    assert_attention_matches(o, q, k, k, mask, inconclusive="fail", **H100)
 
 
 def test_one_of_2048_channels_is_missed():

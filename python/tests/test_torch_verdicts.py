@@ -103,7 +103,7 @@ def test_infinities_indices_and_complex_numbers_are_judged():
         (lambda x: x > 0, lambda y: y.roll(1)),
         (torch.fft.fft, torch.conj),
     ):
-        y = function(x)
+        y = function(x.double()).to(function(x).dtype)
         assert check_function(y, function, x, **H100).verdict != "wrong"
         assert check_function(spoil(y), function, x, **H100).verdict == "wrong"
 
@@ -117,6 +117,62 @@ def test_a_nan_and_a_narrow_store_are_wrong():
         assert_function_matches(y, torch.tanh, x, **H100)
 
 
+def test_a_swallowed_nan_is_inconclusive():
+    x = normal(8, 64)
+    x[3, 4] = torch.nan
+    assert (
+        "at 64 of the differing"
+        in check_function(x.softmax(-1).nan_to_num(7), F.softmax, x, -1, **H100).doubt
+    )
+
+
+def test_a_mask_of_floats_keeps_its_meaning():
+    def function(x, mask):
+        return (x + (1 - mask) * -1e4).softmax(-1)
+
+    x, mask = normal(16, 64, dtype=torch.float32), (normal(16, 64, seed=1) > 0).float()
+    assert check_function(function(x.half().float(), mask), function, x, mask, **H100).verdict == "wrong"
+
+
+def test_a_cast_to_8_bits_is_part_of_the_meaning():
+    def function(x, w):
+        one, narrow = torch.ones(()), torch.float8_e4m3fn
+        return torch._scaled_mm(x.to(narrow), w.to(narrow).T, one, one, out_dtype=torch.bfloat16)
+
+    x, w = normal(32, 256), normal(48, 256)
+    right = x.to(torch.float8_e4m3fn).float() @ w.to(torch.float8_e4m3fn).float().T
+    assert_function_matches(right.bfloat16(), function, x, w, inconclusive="fail", **H100)
+    assert check_function(x @ w.T, function, x, w, **H100).verdict == "wrong"
+
+
+def test_a_chain_over_several_axes_is_right():
+    x = normal(64, 4, 64, 64, dtype=torch.float32).abs()
+    chain = np.cumsum(x.movedim(1, 0).reshape(4, -1).numpy(), 1)[:, -1]
+    assert_function_matches(chain, torch.sum, x, (0, 2, 3), **H100)
+
+
+def test_a_modules_parameters_follow_the_arguments():
+    module, x, dy = torch.nn.Linear(64, 32).bfloat16(), normal(16, 64).requires_grad_(), normal(16, 32)
+    dx, dw, db = torch.autograd.grad(module(x), [x, *module.parameters()], dy)
+    for actual, is_right in ((dx, True), ((dx, dw, db), True), ((dx, dw, None), False)):
+        assert (check_function(actual, module, x, grad_outputs=dy, **H100).verdict != "wrong") == is_right
+
+
+def test_a_function_without_one_meaning_is_refused():
+    x = normal(4, 8)
+    for function, words in (
+        (F.dropout, "another result each time"),
+        (lambda x: (x.view(torch.int16) & -2).view(torch.bfloat16) + x, "in f64"),
+    ):
+        with pytest.raises(tcnum.Error, match=words):
+            check_function(x, function, x, **H100)
+    with pytest.raises(TypeError, match="keywords="):
+        check_function(x, F.softmax, x, dim=-1, **H100)
+    if not torch.cuda.is_available():
+        with pytest.raises(tcnum.Error, match='use "cpu"'):
+            check_function(x, lambda x: torch.autocast("cuda")(torch.exp)(x), x, **H100)
+
+
 def test_one_long_chain_on_equal_values_is_inconclusive():
     x = torch.full((4, 30000), 0.1)
     chain = torch.from_numpy(np.cumsum(x.numpy(), 1)[:, -1])
@@ -128,6 +184,8 @@ def test_results_that_do_not_fit_are_refused():
     x = normal(4, 8)
     for actual, keywords, words in (
         ((x, x), {}, "2 tensors, but the function gives 1"),
+        (None, {}, "is None"),
+        (x > 0, {}, "torch.bool"),
         (x.T, {}, r"is \(8, 4\)"),
         (x, {"grad_outputs": x}, "requires a gradient"),
     ):

@@ -1,5 +1,6 @@
 """What check makes of planted bugs, of right kernels and of a library's own results."""
 
+import collections
 import subprocess
 
 import numpy as np
@@ -25,12 +26,14 @@ KINDS = (Product, Attention, Convolution)
 
 
 @pytest.mark.filterwarnings("ignore::tcnum.OptionWarning")
-@pytest.mark.parametrize(("kind", "name"), [(kind, name) for kind in KINDS for name in kind.BUGS])
-def test_a_planted_bug_is_wrong_and_named(kind, name):
-    totals = study_bug(kind, name, 6, 7)
-    # On constants, a few are as small as the errors of a right order.
+@pytest.mark.parametrize("kind", KINDS)
+def test_planted_bugs_are_wrong_and_named(kind):
+    each = {name: study_bug(kind, name, 6, 100 * n) for n, name in enumerate(kind.BUGS)}
+    # A store that truncates only doubles the error.
+    assert {name for name, totals in each.items() if not totals["named"]} <= {"the store truncates"}
+    totals = sum(each.values(), collections.Counter())
     assert totals["wrong"] >= totals["tripled"] - 1
-    assert 2 * totals["named"] >= totals["wrong"] > 0 or name == "the store truncates"
+    assert totals["named"] >= 0.9 * totals["tripled"]
 
 
 @pytest.mark.filterwarnings("ignore::tcnum.OptionWarning")

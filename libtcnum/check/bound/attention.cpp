@@ -81,7 +81,7 @@ AttentionEnclosure AttentionBounds::of(const Softmax& softmax) const {
         0x1p-21 * std::fabs(centre);
     const bool may_overflow = !(2 * reach * std::max(1.0, std::fabs(scale_of(problem_))) < limit &&
                                 found.radii[i] < limit * of_sums / 2);
-    const bool is_finite = terms_.is_finite(softmax.key_head, static_cast<Index>(i)) && !softmax.seen.empty();
+    const bool is_finite = std::isfinite(centre) && !softmax.seen.empty();
     found.radii[i] = is_finite && total > total_error && radius >= 0 && !may_overflow ? radius : HUGE_VAL;
   }
   return found;

@@ -33,7 +33,7 @@ std::vector<double> logits_of(const AttentionProblem& problem, const QueryRow& q
   const bool is_truth = problem.mask && problem.mask->format.is_integer();
   std::vector<double> logits(sums.size(), -HUGE_VAL);
   for (Index j = 0; j < std::ssize(sums); ++j) {
-    if (!problem.band.has(query.row, j) || (is_truth && mask[j] != 0)) continue;
+    if (!problem.band.has(query.row, j) || (is_truth ? mask[j] != 0 : mask[j] == -HUGE_VALF)) continue;
     logits[j] = (cap > 0 ? cap * std::tanh(sums[j] * scale / cap) : sums[j] * scale) + mask[j];
   }
   return logits;

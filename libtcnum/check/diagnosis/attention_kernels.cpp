@@ -58,21 +58,23 @@ std::optional<Excuse> by_conversion(const AttentionWitnesses& witnesses) {
   return by_operands(witnesses, problem, fma_chain(f32), "operands that stay in f32");
 }
 
-/// Many kernels fold the scale, and some also log2(e), into Q before its product.
-std::optional<Excuse> by_scaled_queries(const AttentionWitnesses& witnesses) {
+/// Many kernels fold the scale, and some also log2(e), into Q or K before their product.
+std::optional<Excuse> by_scaled_operand(const AttentionWitnesses& witnesses) {
   const AttentionProblem& problem = witnesses.problem;
-  for (const double base : {1.0, std::numbers::log2e}) {
-    Matrix q = convert(convert(problem.q, usual_attention_output(problem.unit)), f64);
-    for_each_position(q.shape(), [&](const Position& at) {
-      q.set_code(at, from_double(f64, q.value(at) * scale_of(problem) * base));
-    });
-    q = convert(q, usual_attention_output(problem.unit));
-    AttentionOperands operands = static_cast<const AttentionOperands&>(problem);
-    operands.q = q;
-    operands.scale = 1 / base;
-    const std::string how =
-        concat("a Q that is multiplied by the scale", base == 1 ? "" : " and log2(e)", ", and rounded again");
-    if (auto excuse = by_operands(witnesses, operands, problem.unit, how)) return excuse;
+  const Format stored = usual_attention_output(problem.unit);
+  for (const auto& [name, member] : {std::pair{"Q", &AttentionOperands::q}, {"K", &AttentionOperands::k}}) {
+    for (const double base : {1.0, std::numbers::log2e}) {
+      Matrix scaled = convert(problem.*member, stored);
+      for_each_position(scaled.shape(), [&](const Position& at) {
+        scaled.set_code(at, from_double(stored, scaled.value(at) * scale_of(problem) * base));
+      });
+      AttentionOperands operands = static_cast<const AttentionOperands&>(problem);
+      operands.*member = scaled;
+      operands.scale = 1 / base;
+      const std::string how = concat("a ", name, " that is multiplied by the scale",
+                                     base == 1 ? "" : " and log2(e)", ", and rounded again");
+      if (auto excuse = by_operands(witnesses, operands, problem.unit, how)) return excuse;
+    }
   }
   return std::nullopt;
 }
@@ -80,7 +82,7 @@ std::optional<Excuse> by_scaled_queries(const AttentionWitnesses& witnesses) {
 }  // namespace
 
 std::optional<Excuse> find_right_kernel(const AttentionWitnesses& witnesses) {
-  for (const auto search : {by_library_kernel, by_conversion, by_scaled_queries}) {
+  for (const auto search : {by_library_kernel, by_conversion, by_scaled_operand}) {
     if (std::optional<Excuse> excuse = search(witnesses)) return excuse;
   }
   return std::nullopt;

@@ -96,16 +96,35 @@ class AttentionSlips {
       consider_band({.end = problem_.causal ? end : KeyBand{}.end}, "the window is missing");
     if (problem_.mask)
       consider_problem({Kind::mask, "the mask is missing"}, [](AttentionProblem& own) { own.mask.reset(); });
-    if (problem_.mask) try_shifted_mask();
+    if (problem_.mask) try_mask_tensor();
     if (problem_.sinks)
       consider_problem({Kind::missing_sinks, "the sinks are missing"},
                        [](AttentionProblem& own) { own.sinks.reset(); });
   }
 
-  /// The keys move the other way under the mask.
-  void try_shifted_mask() {
+  void try_mask_tensor() {
     const Index keys = problem_.k.shape.rows;
+    const Index queries = problem_.q.shape.rows;
+    consider_problem({Kind::mask, "every head takes the first head's mask"},
+                     [](AttentionProblem& other) { other.mask->strides.batch = 0; });
+    for (const Index diagonal : {Index{0}, keys - queries}) {
+      consider_problem({Kind::mask, "only the causal part of the mask is applied"},
+                       [&](AttentionProblem& other) {
+                         other.mask.reset();
+                         other.band.end = diagonal + 1;
+                       });
+    }
     for (const Index shift : {1, -1}) {
+      suspects_.consider(
+          outputs([&](OutputKeys own) {
+            const Index moved = std::clamp<Index>(own.query.row + shift, 0, queries - 1) - own.query.row;
+            AttentionProblem other = problem_;
+            other.band = {problem_.band.first - moved, problem_.band.end - moved};
+            own.query.row += moved;
+            return own.output_under(other);
+          }),
+          {Kind::mask, concat("each query takes the mask of the ", shift > 0 ? "next" : "previous", " one")});
+      // The keys move the other way under the mask.
       suspects_.consider(outputs([&](OutputKeys own) {
                            std::ranges::rotate(own.scores, own.scores.begin() + (keys - shift) % keys);
                            std::ranges::rotate(own.values, own.values.begin() + (keys - shift) % keys);

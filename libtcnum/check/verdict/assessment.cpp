@@ -1,6 +1,7 @@
 #include "check/verdict/assessment.hpp"
 
 #include "check/verdict/outliers.hpp"
+#include "support/text.hpp"
 
 namespace tcnum::detail {
 namespace {
@@ -37,13 +38,13 @@ std::vector<std::vector<float>> sample_scores(const Subject& subject, std::span<
   return scores;
 }
 
-/// Whether the statistics would notice the subject's small fault in every output.
-bool could_show_a_fault(const Subject& subject, std::span<const Expectation> all) {
+/// Whether the statistics would notice the fault in every output.
+bool could_show(const SmallFault& small, std::span<const Expectation> all) {
   double squares = 0;
   double count = 0;
   for (Index n = 0; n < std::ssize(all); ++n) {
-    const double fault = subject.small_fault(n, all[n]);
-    if (fault < 0) continue;
+    const double fault = small.size_at(n);
+    if (fault < 0 || std::isinf(all[n].deviation)) continue;
     const double score = fault / all[n].deviation;
     squares += std::isnan(score) ? 0 : std::min(score * score, 400.0);
     ++count;
@@ -52,13 +53,22 @@ bool could_show_a_fault(const Subject& subject, std::span<const Expectation> all
 }
 
 /// Why a verdict of `rounding` is inconclusive; empty if it is not.
-std::string doubt_of(const Subject& subject, const Assessment& found) {
+std::string doubt_of(const Subject& subject, const Comparison& codes, const Assessment& found) {
   if (found.result.margin > 0.8) return "the errors come close to the limit";
-  if (could_show_a_fault(subject, found.expectations)) return "";
-  const auto is_unweighed = [](const Expectation& each) { return std::isinf(each.deviation); };
-  if (2 * std::ranges::count_if(found.expectations, is_unweighed) > found.result.checked)
-    return "the values are not finite, or too near an overflow, so their errors cannot be weighed";
-  return subject.hidden_fault();
+  const Carrier out(found.result.format);
+  Index unweighed = 0;
+  for (Index n = 0; n < found.result.checked; ++n) {
+    if (std::isinf(found.expectations[n].deviation) && !subject.is_undefined(n))
+      unweighed += alike(out.widen(codes.actual[n]), out.widen(codes.expected[n])) ? 0 : 1;
+  }
+  if (unweighed > 0)
+    return concat("at ", unweighed,
+                  " of the differing outputs a value is not finite, or is near an overflow, so their errors "
+                  "cannot be weighed");
+  for (const SmallFault& each : subject.small_faults(found.expectations)) {
+    if (!could_show(each, found.expectations)) return each.doubt;
+  }
+  return "";
 }
 
 }  // namespace
@@ -92,7 +102,7 @@ Assessment assess(const Submission& submission, Subject& subject) {
   result.error_ratio = outliers.ratio;
   result.margin = outliers.margin;
   result.heat_map = std::move(outliers.heat_map);
-  if (result.verdict == Verdict::rounding) result.doubt = doubt_of(subject, found);
+  if (result.verdict == Verdict::rounding) result.doubt = doubt_of(subject, codes, found);
   result.inconclusive = !result.doubt.empty();
 
   // Unless the bound has found the worst output, the statistics do.

@@ -24,6 +24,13 @@ struct Comparison {
   std::vector<Code> actual;
 };
 
+/// One that a verdict of `rounding` should rule out.
+struct SmallFault {
+  /// The error that it would cause at an output, by its number; negative where it could cause none.
+  std::function<double(Index)> size_at;
+  std::string doubt;  ///< What to say if rounding would hide it.
+};
+
 /// What the judge must know of one kind of kernel. It asks in this order.
 class Subject {
  public:
@@ -38,10 +45,9 @@ class Subject {
   /// Right kernels' errors, if they should show how far neighbours' errors go together.
   virtual std::span<const std::vector<double>> sample_errors() const { return {}; }
 
-  /// The error that a small fault would cause at this output; negative if there could be none.
-  virtual double small_fault(Index n, const Expectation& expectation) const = 0;
-  /// What to say if rounding would hide that fault.
-  virtual std::string hidden_fault() const = 0;
+  virtual std::vector<SmallFault> small_faults(std::span<const Expectation> all) const = 0;
+  /// Whether kernels rightly give anything at this output.
+  virtual bool is_undefined(Index /*n*/) const { return false; }
   /// Gives one output the range of its bound.
   virtual Discrepancy with_range(const Discrepancy& found) const { return found; }
 };

@@ -63,8 +63,7 @@ class AttentionSubject final : public Subject {
     const Shape& shape = problem_.shape;
     terms_.emplace(problem_);
     bounds_.emplace(problem_, *terms_);
-    faults_.resize(all.size());
-    normalised_first_.resize(all.size());
+    noises_.resize(all.size());
     Judgements found(shape, format_);
     std::mutex mutex;
     share_jobs(shape.batches * shape.rows, submission_.execution, [&](const auto& next_job) {
@@ -80,7 +79,7 @@ class AttentionSubject final : public Subject {
   void estimate(std::span<Expectation> all, Effort effort) override {
     for (Expectation& each : all) each.deviation = std::isinf(each.size) ? HUGE_VAL : 0;
     const auto add = [&](const Unit& unit, const AttentionSchedule& schedule) {
-      calibration_.add(all, values_of(attend_in(f64, unit, problem_, schedule, submission_.execution)));
+      calibrate(all, values_of(attend_in(f64, unit, problem_, schedule, submission_.execution)));
     };
     if (effort == Effort::quick) {
       add(problem_.unit, longest_chain(problem_.schedule));
@@ -91,17 +90,23 @@ class AttentionSubject final : public Subject {
       add(problem_.unit, stated);
       const Format received = received_format(problem_);
       add(fma_chain(received, holds(f32, received) ? f32 : f64), {.key_tile = 4096});
-      calibration_.add(all, normalised_first_);
+      std::vector<double> normalised_first(all.size());
+      std::ranges::transform(noises_, normalised_first.begin(), &AttentionNoise::normalised_first);
+      calibrate(all, std::move(normalised_first));
     }
     calibration_.apply(all, effort);
     allow_for_store(all, format_);
   }
 
-  double small_fault(Index n, const Expectation& /*expectation*/) const override { return faults_[n]; }
-  std::string hidden_fault() const override {
-    return "rounding here would hide 32 missing keys; fewer keys, or random values of both signs, would tell "
-           "more";
+  std::vector<SmallFault> small_faults(std::span<const Expectation> /*all*/) const override {
+    return {{[this](Index n) { return noises_[n].of_missing_keys; },
+             "rounding here would hide 32 missing keys; fewer keys, or random values of both signs, would "
+             "tell more"},
+            {[this](Index n) { return noises_[n].of_another_scale; },
+             "rounding here would hide a scale that is 10% off; scaled scores that vary by about 1 would "
+             "tell more"}};
   }
+  bool is_undefined(Index n) const override { return noises_[n].is_undefined; }
 
   Discrepancy with_range(const Discrepancy& found) const override {
     const AttentionEnclosure row = bounds_->of(Softmax(problem_, *terms_, {found.at.batch, found.at.row}));
@@ -114,20 +119,33 @@ class AttentionSubject final : public Subject {
     const Softmax softmax(problem_, *terms_, query);
     const AttentionEnclosure row = bounds_->of(softmax);
     const std::vector<AttentionNoise> noises = attention_noise(problem_, *terms_, softmax, row.centres);
-    const double missing = std::sqrt(32 / static_cast<double>(softmax.seen.size()));
+    const Carrier out(format_);
     for (Position at{query.head, query.row, 0}; at.column < problem_.shape.columns; ++at.column) {
       const Index n = place_of(problem_.shape, at);
       const double exact = row.centres[at.column];
-      const AttentionNoise& noise = noises[at.column];
-      all[n] = {exact, noise.deviation / ratio_, exact};
-      faults_[n] = softmax.seen.empty() || noise.deviation == 0 ? -1 : std::min(missing, 1.0) * noise.spread;
-      normalised_first_[n] = noise.normalised_first;
+      noises_[n] = noises[at.column];
+      // A kernel may multiply a key that it does not see by zero, and so spread its NaN.
+      const bool may_be_spread =
+          !terms_->is_finite(softmax.key_head, at.column) && !std::isfinite(out.widen(codes.actual[n]));
+      all[n] = {exact, may_be_spread ? HUGE_VAL : noises_[n].deviation / ratio_, exact};
       if (codes.actual[n] == codes.expected[n]) continue;
-      Judgement judgement = judge_output(format_, row, at, codes.expected[n], codes.actual[n]);
+      Judgement judgement = may_be_spread || noises_[n].is_undefined
+                                ? unbounded(format_, at, codes.expected[n], codes.actual[n])
+                                : judge_output(format_, row, at, codes.expected[n], codes.actual[n]);
       judgement.loose =
-          !judgement.wrong && !(row.radii[at.column] <= std::max(noise.spread, std::fabs(exact)));
+          !judgement.wrong && !(row.radii[at.column] <= std::max(noises_[n].spread, std::fabs(exact)));
       found.add(judgement);
     }
+  }
+
+  /// A NaN that such a kernel spreads says nothing of its rounding.
+  void calibrate(std::span<const Expectation> all, std::vector<double> results) {
+    submission_.outputs.for_each([&](Index n, const Position& at) {
+      if (!std::isfinite(results[n]) &&
+          !terms_->is_finite(problem_.batch_of(problem_.k, at.batch), at.column))
+        results[n] = all[n].exact;
+    });
+    calibration_.add(all, results);
   }
 
   const Submission& submission_;
@@ -137,8 +155,7 @@ class AttentionSubject final : public Subject {
   Calibration calibration_;
   std::optional<AttentionTerms> terms_;
   std::optional<AttentionBounds> bounds_;
-  std::vector<double> faults_;
-  std::vector<double> normalised_first_;
+  std::vector<AttentionNoise> noises_;
 };
 
 }  // namespace

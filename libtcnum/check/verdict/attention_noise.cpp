@@ -51,7 +51,8 @@ std::vector<AttentionNoise> attention_noise(const AttentionProblem& problem, con
   const double relative = std::max(weight_deviation(problem), of_lse);
 
   const std::size_t columns = exact.size();
-  std::vector<double> variances(columns), spreads(columns), normalised(columns);
+  std::vector<double> variances(columns), spreads(columns), normalised(columns), slopes(columns);
+  const double scale = scale_of(problem);
   vectorised([&] {
     for (const Index j : softmax.seen) {
       const double weight = weights[j];
@@ -69,23 +70,29 @@ std::vector<AttentionNoise> attention_noise(const AttentionProblem& problem, con
         variances[i] += rounded * rounded * v[i] * v[i] + moved * moved * apart;
         spreads[i] += weight * weight * apart;
         normalised[i] += share * v[i];
+        slopes[i] += weight * scale * softmax.scores.sums[j] * (v[i] - exact[i]);
       }
     }
   });
 
   // A tf32 unit truncates the weights, so their errors have one sign.
   const double coherent = of_lse + (received_format(problem) == tf32 ? 0.7 * relative : 0);
-  // Kernels differ where no key is seen, and in what they do with the least finite logit.
-  const bool is_defined = !softmax.seen.empty() && std::fabs(softmax.most) < 1e30;
-  // Where one key decides the output, its loss changes all of it.
-  const bool is_peaked = total < 2;
+  const bool is_undefined = softmax.seen.empty() || (problem.mask && softmax.most < -6e4);
+  const double missing = std::min(std::sqrt(32 / static_cast<double>(softmax.seen.size())), 1.0);
   std::vector<AttentionNoise> noises(columns);
   for (std::size_t i = 0; i < columns; ++i) {
     const double deviation = std::hypot(std::sqrt(variances[i]) / total, coherent * exact[i]);
     const bool is_known =
-        is_defined && terms.is_finite(softmax.key_head, static_cast<Index>(i)) && deviation >= 0;
-    noises[i] = {is_known ? deviation : HUGE_VAL,
-                 std::max(std::sqrt(spreads[i]) / total, is_peaked ? std::fabs(exact[i]) : 0), normalised[i]};
+        !is_undefined && std::fabs(softmax.most) < 1e30 && std::isfinite(exact[i]) && deviation >= 0;
+    // Where one key decides the output, its loss changes all of it.
+    const double spread = std::max(std::sqrt(spreads[i]) / total, total < 2 ? std::fabs(exact[i]) : 0);
+    noises[i] = {.deviation = is_known ? deviation : HUGE_VAL,
+                 .spread = spread,
+                 .normalised_first = normalised[i],
+                 .is_undefined = is_undefined};
+    if (deviation > 0) noises[i].of_missing_keys = missing * spread;
+    if (deviation > 0 && softmax.seen.size() > 1)
+      noises[i].of_another_scale = 0.1 * std::fabs(slopes[i]) / total;
   }
   return noises;
 }

@@ -185,16 +185,15 @@ class ProductSubject final : public Subject {
     allow_for_store(all, problem_.out, problem_.out_conversion.rounding);
   }
 
-  double small_fault(Index /*n*/, const Expectation& each) const override {
-    if (each.size == 0) return -1;
-    const double share = std::min(1.0, 32 / static_cast<double>(problem_.k));
-    const double coherent = std::fabs(each.exact);
-    return std::hypot(share * coherent, std::sqrt(share) * std::max(each.size - coherent, 0.0));
-  }
-
-  std::string hidden_fault() const override {
-    return "rounding here would hide 32 missing products; a shorter K, or random data of both signs, would "
-           "tell more";
+  std::vector<SmallFault> small_faults(std::span<const Expectation> all) const override {
+    const auto missing = [all, share = std::min(1.0, 32 / static_cast<double>(problem_.k))](Index n) {
+      const double coherent = std::fabs(all[n].exact);
+      const double scattered = std::max(all[n].size - coherent, 0.0);
+      return all[n].size == 0 ? -1 : std::hypot(share * coherent, std::sqrt(share) * scattered);
+    };
+    return {{missing,
+             "rounding here would hide 32 missing products; a shorter K, or random data of both signs, would "
+             "tell more"}};
   }
 
   Discrepancy with_range(const Discrepancy& found) const override {

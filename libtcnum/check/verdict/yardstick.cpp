@@ -50,13 +50,10 @@ class FunctionSubject final : public Subject {
 
   std::span<const std::vector<double>> sample_errors() const override { return errors_; }
 
-  double small_fault(Index /*n*/, const Expectation& each) const override {
-    return each.exact == 0 ? -1 : std::fabs(each.exact) / 8;
-  }
-  std::string hidden_fault() const override {
-    return "rounding here would hide an error of an eighth of each value; wider formats, or other data, "
-           "would "
-           "tell more";
+  std::vector<SmallFault> small_faults(std::span<const Expectation> all) const override {
+    return {{[all](Index n) { return all[n].exact == 0 ? -1 : std::fabs(all[n].exact) / 8; },
+             "rounding here would hide an error of an eighth of each value; wider formats, or other data, "
+             "would tell more"}};
   }
 
  private:

@@ -139,7 +139,7 @@ Shape attention_shape(const AttentionOperands& operands) {
            "; they must be one row of floats, with a score for each head");
   }
   if (operands.window < 0 || operands.window > Index{1} << 31)
-    fail(detail::OptionName{"--window"}, " is ", operands.window, "; it must be 1 to 2^31, or 0 for none");
+    fail(detail::OptionName{"--window"}, " is ", operands.window, "; a window has 1 to 2^31 keys");
   if (operands.softcap != 0 && !(operands.softcap > 0 && std::isnormal(static_cast<float>(operands.softcap))))
     fail(detail::OptionName{"--softcap"}, " is ", operands.softcap,
          "; it must be positive and within the range of f32, or 0 for none");

@@ -24,9 +24,10 @@ from tcnum._base.requests import (
 from tcnum._base.schedules import SCHEDULE_KEYWORDS, Schedule
 from tcnum.torch._activations import Comparison, FirstDifference, saving
 from tcnum.torch._calls import Call
-from tcnum.torch._checking import FunctionCheck, Invocation, Sampler, judge_function
+from tcnum.torch._checking import FunctionCheck, judge_function
 from tcnum.torch._emulation import Emulation
 from tcnum.torch._record.recorder import Recorder, Recording, find_card
+from tcnum.torch._sampling import Invocation, Sampler
 
 __all__ = [
     "AssumptionWarning",
@@ -53,6 +54,11 @@ class UnmodelledOrderWarning(UserWarning):
     """The profile that `record` wrote cannot give some call's bits."""
 
 
+_OPTIONS = {*DesignOptions.__annotations__, *ExecutionOptions.__annotations__} - {
+    "alpha",
+    "beta",
+    "out_format",
+}
 _Mode = TypeVar("_Mode", bound=Emulation)
 
 
@@ -64,8 +70,7 @@ def _prepare(
     schedule: Schedule | Callable[[Call], Schedule] | None,
     options: dict[str, Any],
 ) -> _Mode:
-    known = {*DesignOptions.__annotations__, *ExecutionOptions.__annotations__}
-    check_keywords(options, known - {"alpha", "beta", "out_format"})
+    check_keywords(options, _OPTIONS)
     gpu = gpu_or_chip(gpu, options.pop("chip", None))
     gpu = gpu or choose_profile(profile, gpu).provenance.gpu or None
     options = {name: value for name, value in {"gpu": gpu, **options}.items() if value is not None}
@@ -137,13 +142,13 @@ def check_function(
     """Judge `actual` against ``function(*arguments)``, as `tcnum.check` judges a product.
 
     The function runs in f64 for the truth, and as under `emulate` for the errors of a right kernel. It runs
-    10 to 100 times, on copies of its arguments, most of them changed by a few ulps.
+    10 to 150 times, on copies of its arguments, most of them changed by a few ulps.
 
     Args:
         actual: A tensor, or as many in a tuple, list or dict as the function returns.
         keywords: The function's own.
         grad_outputs: The gradients of the function's results. With them, `actual` holds the gradients of the
-            arguments that require one, in their order.
+            arguments that require one, in their order, and then those of a module's parameters if you like.
         **options: As for `emulate`.
 
     Example:
@@ -153,6 +158,10 @@ def check_function(
         'rounding'
     """
     strict, schedule = options.pop("strict", False), options.pop("schedule", None)
+    if unknown := options.keys() - _OPTIONS:
+        raise TypeError(
+            f"{', '.join(sorted(unknown))} is no option; give the function's own as keywords={{...}}"
+        )
 
     @contextmanager
     def emulated() -> Iterator[Coverage]:

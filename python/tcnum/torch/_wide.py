@@ -12,10 +12,18 @@ from torch.overrides import TorchFunctionMode
 from torch.utils._pytree import tree_map
 
 _CASTS = (Tensor.float, Tensor.half, Tensor.bfloat16)
+_WITH_OUT_DTYPE = (torch.mm, torch.bmm, torch.addmm, torch.baddbmm)
 
 
 def wide_type(dtype: torch.dtype) -> torch.dtype:
     return torch.complex128 if dtype.is_complex else torch.float64 if dtype.is_floating_point else dtype
+
+
+def _scaled_product(
+    a: Tensor, b: Tensor, scale_a: Tensor, scale_b: Tensor, bias: Tensor | None = None, *_: Any, **__: Any
+) -> Tensor:
+    product = (a * scale_a) @ (b * scale_b)
+    return product if bias is None else product + bias
 
 
 class _Widening(TorchFunctionMode):
@@ -26,7 +34,8 @@ class _Widening(TorchFunctionMode):
 
     def _widened(self, x: Any) -> Any:
         if isinstance(x, torch.dtype):
-            return wide_type(x)
+            # A cast to 8 bits is a quantisation, and so is part of the meaning.
+            return x if x.itemsize == 1 else wide_type(x)
         if not isinstance(x, Tensor) or wide_type(x.dtype) == x.dtype:
             return x
         # A tensor that the function holds gets one copy, which takes its changes and its gradient.
@@ -41,6 +50,10 @@ class _Widening(TorchFunctionMode):
         if func is Tensor.view and isinstance(args[-1], torch.dtype):
             return func(*args)  # It is the bits that are meant.
         args, kwargs = tree_map(self._widened, (args, kwargs or {}))
+        if func in _WITH_OUT_DTYPE:
+            kwargs.pop("out_dtype", None)
+        if func is torch._scaled_mm:
+            return _scaled_product(*args, **kwargs)
         return (Tensor.double if func in _CASTS else func)(*args, **kwargs)
 
 
