@@ -17,6 +17,7 @@
 #include <set>
 #include <thread>
 
+#include "tcnum/multiword.hpp"
 #include "tcnum/tcnum.hpp"
 
 namespace {
@@ -85,9 +86,9 @@ class Workload {
         a_(normal_values({work.batches, work.m, work.k}, 1)),
         b_(normal_values({work.batches, work.k, work.n}, 2)),
         d_(static_cast<std::size_t>(work.batches * work.m * work.n)),
-        result_(work.schedule.out.value_or(work.unit.model.accumulation.format),
+        result_(work.schedule.out.value_or(apparent_unit(work.unit, work.schedule).model.accumulation.format),
                 {work.batches, work.m, work.n}) {
-    const tcnum::Model& model = work.unit.model;
+    const tcnum::Model model = apparent_unit(work.unit, work.schedule).model;
     const Shape stored{work.batches, work.m, work.unit.is_sparse() ? work.k / 2 : work.k};
     operands_.a = keep(in_format({a_.begin(), a_.begin() + stored.size()}, stored, model.a, work.data));
     operands_.b = keep(in_format(b_, {work.batches, work.k, work.n}, model.b,
@@ -337,6 +338,23 @@ void add_variations() {
     Work work = plain;
     set_field(work.unit, field, value);
     add(std::string("custom/") + field + "=" + value, 5, against_sgemm, work);
+  }
+
+  // The operands are in f64, so these are timed against DGEMM.
+  using enum tcnum::MultiwordScheme;
+  for (const auto& [name, schedule] :
+       {std::pair<std::string, tcnum::Schedule>{"cublas-fp64_55_bits",
+                                                {.multiword = cublas_fp64, .mantissa_bits = 55}},
+        {"cublas-fp64_dynamic", {.multiword = cublas_fp64}},
+        {"ozaki1", {.multiword = ozaki1}},
+        {"ozaki2", {.multiword = ozaki2}},
+        {"ozaki2-accurate", {.multiword = ozaki2_accurate}}}) {
+    add("multiword/" + name, 5, against_sgemm,
+        Work{.unit = tcnum::find_instruction("H100", tcnum::s8),
+             .m = 1024,
+             .n = 1024,
+             .k = 1024,
+             .schedule = schedule});
   }
 
   for (const char* gpu : {"A100", "H100", "MI300X"})

@@ -266,7 +266,12 @@ Product OperandArguments::load(const Request& request) const {
     note_conversion("A's scales", *product.a_scale, model.scaling->format);
   if (model.scaling && product.b_scale)
     note_conversion("B's scales", *product.b_scale, model.scaling->format);
-  product.notes = find_notes(resolved, product.operands(),
+  product.resolved = settle(resolved, product.operands());
+  if (product.actual) product.resolved = in_one_order(product.resolved);
+  if (product.resolved.schedule.multiword && product.resolved.mantissa_bits > 0 &&
+      schedule.mantissa_bits == 0)
+    note("cublas-fp64 chose " + std::to_string(product.resolved.mantissa_bits) + " mantissa bits");
+  product.notes = find_notes(product.resolved, product.operands(),
                              product.actual ? std::optional(product.actual->format()) : std::nullopt);
   print_notes(product.notes);
   return product;

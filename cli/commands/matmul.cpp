@@ -70,6 +70,7 @@ class MatmulCommand final : public Command {
     if (product.resolved.row != nullptr) fields["evidence"] = to_string(product.resolved.row->evidence);
     fields["schedule"] = to_options(product.resolved.schedule);
     fields["basis"] = to_string(product.resolved.basis);
+    if (product.resolved.mantissa_bits != 0) fields["mantissa_bits"] = product.resolved.mantissa_bits;
     fields["notes"] = texts_of(product.notes);
     fields["format"] = to_string(d.format());
     fields["shape"] = {d.shape().batches, d.shape().rows, d.shape().columns};

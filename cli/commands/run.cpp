@@ -82,7 +82,8 @@ class RunCommand final : public Command {
     std::string words =
         fmt::format("--baseline {} --in f32", request_.baseline.empty() ? "fma" : request_.baseline);
     if (const Instruction* row = chosen.row) {
-      std::string gpu = row->architecture;
+      // The card itself decides how cuBLAS's emulation splits K.
+      std::string gpu = request_.gpu.empty() ? row->architecture : request_.gpu;
       std::erase(gpu, ' ');
       words = fmt::format("--gpu {} --instruction {} --in {},{}", gpu, row->name, to_string(row->model.a),
                           to_string(row->model.b));

@@ -41,6 +41,17 @@ std::string cause_of_nothing(const BlasCounts& counts, Index min_size) {
   return "the program was not seen to load a BLAS; one that is linked into it statically cannot be replaced";
 }
 
+void print_mantissa_bits(const BlasCounts& counts) {
+  if (counts.fixed_point_products == 0) return;
+  const auto [fewest, most] = std::pair(counts.fewest_mantissa_bits, counts.most_mantissa_bits);
+  const std::string range = fewest == most ? std::to_string(most) : fmt::format("{} to {}", fewest, most);
+  note(fmt::format("cublas-fp64 {} for {} products, of which {} ran in FP64",
+                   most == 0 ? "found no count of mantissa bits" : "took " + range + " mantissa bits",
+                   counts.fixed_point_products, counts.fp64_products));
+  if (counts.assumed_products > 0)
+    note(fmt::format("the order of {} products is assumed", counts.assumed_products));
+}
+
 }  // namespace
 
 void BlasSummary::print() const {
@@ -53,6 +64,12 @@ void BlasSummary::print() const {
                                                   : 1000.0L * counts.emulated_operations / counts.operations);
     note(fmt::format("{} of the {} level-3 calls seen, with {}.{}% of their operations, ran on {}",
                      counts.emulated_calls, counts.calls, thousandths / 10, thousandths % 10, unit));
+  }
+  print_mantissa_bits(counts);
+  if (counts.wrapped_outputs > 0) {
+    note(fmt::format(
+        "warning: {} sums were too large for the moduli of ozaki2, and wrapped; ozaki2-accurate does not",
+        counts.wrapped_outputs));
   }
   if (counts.overflowed_operands + counts.flushed_operands > 0) {
     note(fmt::format("warning: of {} operands, {} were beyond the unit's range and {} became zero",
@@ -82,6 +99,12 @@ void BlasSummary::print_as_json() const {
                     {"operands", counts.operands},
                     {"overflowed_operands", counts.overflowed_operands},
                     {"flushed_operands", counts.flushed_operands},
+                    {"wrapped_outputs", counts.wrapped_outputs},
+                    {"fixed_point_products", counts.fixed_point_products},
+                    {"fp64_products", counts.fp64_products},
+                    {"assumed_products", counts.assumed_products},
+                    {"fewest_mantissa_bits", counts.fewest_mantissa_bits},
+                    {"most_mantissa_bits", counts.most_mantissa_bits},
                     {"closed_lapack", text_or_null(path_in(counts.closed_lapack))},
                     {"closed_kernels", text_or_null(path_in(counts.closed_kernels))},
                     {"nothing_emulated", text_or_null(cause_of_nothing(counts, min_size))}};

@@ -21,7 +21,7 @@ struct BlasCounts {
   /// The path of a library that was loaded. It ends with a zero.
   using File = char[512];
 
-  std::uint64_t version = 2;
+  std::uint64_t version = 3;
   std::uint64_t processes = 0;  ///< That loaded this library.
   std::uint64_t calls = 0;      ///< Of level 3, with valid arguments. Each product of a batch is one.
   std::uint64_t emulated_calls = 0;
@@ -35,6 +35,13 @@ struct BlasCounts {
   File closed_lapack = {};                ///< A LAPACK that is known to multiply without calling the BLAS.
   File closed_kernels = {};               ///< Any other library that is known to.
   File blas = {};
+  std::uint64_t wrapped_outputs = 0;  ///< Too large for the moduli of `ozaki2`.
+  // These count the products under `cublas-fp64`, of which a routine may make several.
+  std::uint64_t fixed_point_products = 0;
+  std::uint64_t fp64_products = 0;         ///< Those for which cuBLAS gives up its emulation.
+  std::uint64_t assumed_products = 0;      ///< Those whose order was not measured.
+  std::uint64_t fewest_mantissa_bits = 0;  ///< Of all that have a count, emulated or not; 0 if none has.
+  std::uint64_t most_mantissa_bits = 0;
 };
 
 }  // namespace tcnum

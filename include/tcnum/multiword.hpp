@@ -16,9 +16,10 @@ namespace TCNUM_EXPORT tcnum {
 
 /// What is known of a scheme.
 struct SchemeFacts {
-  std::optional<Format> format = {};  ///< Of the unit that it is published for, and takes by default.
-  std::string_view source = {};       ///< Whose steps it follows; empty if they are tcnum's own.
-  bool measured = false;              ///< It gives every bit of a result that was captured from a GPU.
+  std::optional<Format> format = {};    ///< Of the unit that it is published for, and takes by default.
+  std::string_view source = {};         ///< Whose steps it follows; empty if they are tcnum's own.
+  bool measured = false;                ///< It gives every bit of a result that was captured from a GPU.
+  bool gives_published_errors = false;  ///< It gives the errors that its authors measured, to six digits.
 
   friend bool operator==(const SchemeFacts&, const SchemeFacts&) = default;
 };
@@ -29,6 +30,10 @@ SchemeFacts facts_of(MultiwordScheme scheme);
 /// Under a multiword scheme this is a wider unit that rounds only once in each instruction, and otherwise it
 /// is `unit`. Throws if the scheme cannot run on `unit`.
 Unit apparent_unit(const Unit& unit, const Schedule& schedule);
+
+/// The count that the dynamic mode of `cublas-fp64` finds for A and B; above 79 it multiplies in FP64. Unset
+/// if it finds none, as for an infinity, a NaN, or an output with zeros on both sides in every run of 64 k.
+std::optional<int> needed_mantissa_bits(const Operands& operands);
 
 /// Where the words' products are added. Additions outside the unit are IEEE, in f32; or in f64 if the
 /// accumulator or the schedule's output is wider than that.

@@ -164,8 +164,23 @@ struct PredictionOf {
   friend bool operator==(const PredictionOf&, const PredictionOf&) = default;
 };
 
+/// The card on which cuBLAS emulates FP64.
+struct EmulatingCard {
+  int multiprocessors = 0;  ///< 0 if the order is not the card's to choose.
+
+  friend bool operator==(const EmulatingCard&, const EmulatingCard&) = default;
+};
+
 struct Prediction : PredictionOf<Schedule> {
-  std::vector<Region> regions = {};  ///< They do not follow `schedule`. A shipped profile gives none.
+  std::vector<Region> regions = {};  ///< They do not follow `schedule`.
+  /// Set while the scheme `cublas-fp64` has yet to see the operands, which decide its bits and its splits.
+  std::optional<EmulatingCard> emulation = {};
+  /// What that scheme then reports: the bits that were given, or that its dynamic mode found, or -1 if there
+  /// is no such count. If the call runs in FP64, the unit and the schedule say so.
+  int mantissa_bits = 0;
+
+  /// With all that the operands decide, which are those of the whole call.
+  Prediction for_operands(const Operands& operands) const;
 
   /// The functions of these names, regions and all. The operands may be the first rows and columns of the
   /// call's.

@@ -137,6 +137,12 @@ Resolved<ConvolutionPrediction> resolve(const Request& request, const OperandTra
 Resolved<Prediction> as_blas_call(Resolved<Prediction> resolved, const Request& request, double alpha,
                                   double beta);
 
+/// Prediction::for_operands(), with a note if cuBLAS gives up its emulation or an order is assumed. Whatever
+/// takes a unit and a schedule, such as check(), needs this first.
+Resolved<Prediction> settle(Resolved<Prediction> resolved, const Operands& operands);
+/// For such a function: drops the regions that settle() gave, with a note.
+Resolved<Prediction> in_one_order(Resolved<Prediction> resolved);
+
 /// For Purpose::library: whether calls in this format run on a unit that the user chose.
 bool has_own_unit(const Request& request, const Format& in);
 /// And why a product is better left to the host's own library; empty if it is not.
@@ -146,9 +152,9 @@ std::string library_obstacle(const Request& request, const LibraryCall& call);
 bool depends_on_sizes(const Request& request);
 
 /// The request's own notes, and those on its operands: options without effect on them, and values that
-/// overflow the unit's format. `result` is the format of one that is judged or stored. Operands in a GPU's
-/// memory are not read. Throws for an operand whose meaning is not certain, such as 300 for a unit of 8-bit
-/// integers.
+/// overflow the unit's format or the moduli of `ozaki2`. `result` is the format of one that is judged or
+/// stored. Operands in a GPU's memory are not read. Throws for an operand whose meaning is not certain, such
+/// as 300 for a unit of 8-bit integers.
 std::vector<Note> find_notes(const Resolved<Prediction>& resolved, const Operands& operands,
                              const std::optional<Format>& result = {});
 std::vector<Note> find_notes(const Resolved<AttentionPrediction>& resolved,

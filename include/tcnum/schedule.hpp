@@ -59,8 +59,11 @@ enum class MultiwordScheme : std::uint8_t {
   ootomo_yokota,
   bf16x9,
   // These give results in f64.
-  ozaki1,  ///< Digits, on one fixed-point grid for each row of A and column of B.
-  ozaki2,  ///< Residues, joined by the Chinese remainder theorem.
+  ozaki1,           ///< Digits, on one fixed-point grid for each row of A and column of B.
+  ozaki2,           ///< Residues, joined by the Chinese remainder theorem. The scales come from norms.
+  ozaki2_accurate,  ///< The same, with scales that come from a product of the magnitudes.
+  /// cuBLAS's emulation of FP64, in digits of 8 bits. resolve() adds the splits that it has on a card.
+  cublas_fp64,
 };
 
 EnumNames enum_names(MultiwordScheme);
@@ -143,6 +146,11 @@ struct Schedule {
   /// How many pairs (i, j) of words are multiplied, in the order of i + j, then of i. 0 means those with
   /// i + j < words.
   int word_products = 0;
+  /// Those that `cublas-fp64` keeps. 0 is its dynamic mode, which takes needed_mantissa_bits().
+  int mantissa_bits = 0;
+
+  /// Without `split_k_size` and `split_k_count`, a new split starts at each of these k, which ascend.
+  std::optional<Extents> split_k_at = {};
 
   friend bool operator==(const Schedule&, const Schedule&) = default;
 };

@@ -27,6 +27,11 @@ TCNUM_EXPORT const char* tcnum_last_error(void);
  * fields that had no effect. Empty if there is nothing. Valid until its next call. */
 TCNUM_EXPORT const char* tcnum_last_warning(void);
 
+/* The mantissa bits of this thread's latest product under the scheme cublas-fp64: those that were given, or
+ * that its dynamic mode found, or -1 if there is no such count. It is 0 after any other product. If cuBLAS
+ * gives up its emulation and multiplies in FP64, tcnum_last_warning() says so. */
+TCNUM_EXPORT int tcnum_last_mantissa_bits(void);
+
 /* Such as "0.2.0". */
 TCNUM_EXPORT const char* tcnum_version(void);
 

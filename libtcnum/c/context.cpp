@@ -11,6 +11,7 @@ namespace {
 // Of a fixed size, so that recording a failure cannot itself fail.
 thread_local std::array<char, 2048> last_error{};
 thread_local std::string last_warning;
+thread_local int last_mantissa_bits = 0;
 
 template <class Set>
 tcnum_status set_from_c(tcnum_context* context, const char* field, const char* value, Set set) {
@@ -40,6 +41,11 @@ std::unique_ptr<tcnum_context> make_context(const Settings& options, Request req
 }
 
 void record_notes(const std::vector<Note>& notes) { last_warning = join(notes, "\n"); }
+
+void record_product(const tcnum_context::Product& product, const Operands& operands, const Format& result) {
+  record_notes(find_notes(product, operands, result));
+  last_mantissa_bits = product.mantissa_bits;
+}
 
 MutableMatrixView view_from_c(const tcnum_matrix& matrix) {
   return {matrix.data,
@@ -94,6 +100,8 @@ tcnum_context::Product tcnum_context::resolve(Index k) const {
 const char* tcnum_last_error() { return last_error.data(); }
 
 const char* tcnum_last_warning() { return last_warning.c_str(); }
+
+int tcnum_last_mantissa_bits() { return last_mantissa_bits; }
 
 const char* tcnum_version() { return TCNUM_VERSION; }
 

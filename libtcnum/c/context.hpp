@@ -51,6 +51,9 @@ inline void record_note(const std::string& text) {
   record_notes(text.empty() ? std::vector<Note>{} : std::vector<Note>{{{}, {}, text}});
 }
 
+/// Keeps the notes and the mantissa bits of a product that is settled.
+void record_product(const tcnum_context::Product& product, const Operands& operands, const Format& result);
+
 MutableMatrixView view_from_c(const tcnum_matrix& matrix);
 std::optional<MatrixView> optional_from_c(const tcnum_matrix* matrix);
 Operands operands_from_c(const tcnum_operands* operands);

@@ -92,9 +92,9 @@ tcnum_status tcnum_matmul(const tcnum_context* context, const tcnum_operands* op
   return with_status([&] {
     const tcnum_context& own = *required(context, "context");
     const Operands views = operands_from_c(operands);
-    tcnum_context::Product product = own.resolve(views);
+    tcnum_context::Product product = settle(own.resolve(views), views);
     const MutableMatrixView result = view_from_c(*required(d, "d"));
-    record_notes(find_notes(product, views, result.format));
+    record_product(product, views, result.format);
     product.schedule.seed = own.next_seed(product.schedule.seed);
     product.matmul_into(result, views, product.execution);
   });

@@ -18,9 +18,9 @@ EnumNames enum_names(Reduction /*unused*/) {
 }
 
 EnumNames enum_names(MultiwordScheme /*unused*/) {
-  static constexpr std::string_view names[] = {"inside",         "separate",      "outside",
-                                               "cutlass-3xtf32", "triton-tf32x3", "ootomo-yokota",
-                                               "bf16x9",         "ozaki1",        "ozaki2"};
+  static constexpr std::string_view names[] = {
+      "inside", "separate", "outside", "cutlass-3xtf32",  "triton-tf32x3", "ootomo-yokota",
+      "bf16x9", "ozaki1",   "ozaki2",  "ozaki2-accurate", "cublas-fp64"};
   return {"multiword scheme", names};
 }
 
@@ -88,6 +88,14 @@ void validate(const Schedule& schedule) {
     fail(OptionName{"words"}, " is ", schedule.words, "; it must be 1 to 64, or 0 for the usual number");
   if (schedule.word_products < 0)
     fail(OptionName{"word_products"}, " is ", schedule.word_products, "; it must not be negative");
+  if (schedule.mantissa_bits < 0 || schedule.mantissa_bits > 511)
+    fail(OptionName{"mantissa_bits"}, " is ", schedule.mantissa_bits,
+         "; it must be 1 to 511, or 0 for the dynamic mode");
+  if (const auto& starts = schedule.split_k_at) {
+    const std::vector<Index>& k = starts->values;
+    if (k.empty() || k.front() < 1 || std::ranges::adjacent_find(k, std::greater_equal{}) != k.end())
+      fail(OptionName{"split_k_at"}, " must hold positive numbers that ascend, such as 128,384");
+  }
   if (schedule.partial_format) validate(*schedule.partial_format);
   if (schedule.out) validate(*schedule.out);
 }
@@ -151,6 +159,9 @@ const FieldTable<Schedule>& field_table(const Schedule* /*unused*/) {
            &S::words},
           {"--word-products", "N", "How many pairs of words are multiplied, the most significant first",
            &S::word_products},
+          {"--mantissa-bits", "N", "The bits that cublas-fp64 keeps; by default the operands decide",
+           &S::mantissa_bits},
+          {"--split-k-at", "K,K", "Start a new split at each of these k", &S::split_k_at},
       });
   return table;
 }

@@ -1,5 +1,6 @@
 #include "plan/bind.hpp"
 
+#include "plan/fixed_point.hpp"
 #include "plan/scales.hpp"
 #include "support/float_environment.hpp"
 #include "support/progress.hpp"
@@ -160,8 +161,8 @@ Inputs bind_inputs(const Unit& unit, const Operands& operands, const Schedule& s
 bool c_starts_chain(const Schedule& schedule, bool has_scales) {
   if (schedule.addend != Addend::automatic) return schedule.addend == Addend::chain;
   return schedule.split_k_size == 0 && schedule.split_k_count == 0 && schedule.promote_every == 0 &&
-         schedule.lanes <= 1 && schedule.alpha == 1 && schedule.beta == 1 && !has_scales &&
-         !schedule.epilogue;
+         !schedule.split_k_at && schedule.lanes <= 1 && schedule.alpha == 1 && schedule.beta == 1 &&
+         !has_scales && !schedule.epilogue;
 }
 
 Source bind_chain_c(const Unit& unit, const MatrixView& c, const Shape& shape) {
@@ -189,7 +190,8 @@ Problem apply_schedule(const Inputs& inputs, const Shape& shape, const Operands&
   problem.order = order_of_k(inputs.unit, schedule, problem.k);
   if (problem.scales_each_chain()) check_chains_share_scales(problem);
   problem.partials = {schedule.reduction, schedule.partial_format, schedule.lane_reduction};
-  problem.epilogue = {schedule.alpha, schedule.beta, schedule.epilogue.value_or(EpilogueOrder::fused_alpha)};
+  const EpilogueOrder usual = problem.multiword ? problem.multiword->epilogue : EpilogueOrder::fused_alpha;
+  problem.epilogue = {schedule.alpha, schedule.beta, schedule.epilogue.value_or(usual)};
   if (operands.c && schedule.beta != 0) bind_c(problem, *operands.c, schedule);
   if (operands.bias) problem.epilogue.bias = broadcast(*operands.bias, shape);
   problem.out = schedule.out.value_or(problem.model().accumulation.format);
@@ -208,6 +210,13 @@ Problem bind(const Unit& unit, const Operands& operands, const Schedule& schedul
   const auto multiword = plan_multiword(unit, schedule);
   return apply_schedule(bind_inputs(multiword ? multiword->apparent : unit, operands, schedule), shape,
                         operands, schedule, multiword);
+}
+
+Problem bind_for_values(const Unit& unit, const Operands& operands, const Schedule& schedule) {
+  Problem problem = bind(unit, operands, schedule);
+  if (schedule.multiword != MultiwordScheme::cublas_fp64) return problem;
+  const Schedule chosen = choose_mantissa({&operands.a, 1}, {&operands.b, 1}, schedule).schedule;
+  return chosen == schedule ? problem : bind(chosen.multiword ? unit : neutral_unit(), operands, chosen);
 }
 
 bool overwrites_an_operand(const MatrixView& d, const Operands& operands) {

@@ -1,4 +1,5 @@
-// Checks a caller's arguments and turns them into a Problem. Only shapes are read, but for a sparse A.
+// Checks a caller's arguments and turns them into a Problem. Only shapes are read, but for a sparse A and
+// under `cublas-fp64`.
 #pragma once
 
 #include "plan/problem.hpp"
@@ -46,10 +47,13 @@ Source bind_chain_c(const Unit& unit, const MatrixView& c, const Shape& shape);
 /// A sparse unit needs `operands.a_index`. The problem refers to `unit` and to the operands' memory.
 Problem bind(const Unit& unit, const Operands& operands, const Schedule& schedule);
 
-/// bind() for any arguments of matmul(), a dense A for a sparse unit included.
+/// The same, once the operands' values have decided what `cublas-fp64` does.
+Problem bind_for_values(const Unit& unit, const Operands& operands, const Schedule& schedule);
+
+/// That for any arguments of matmul(), a dense A for a sparse unit included.
 struct BoundProduct {
   BoundProduct(const Unit& unit, const Operands& operands, const Schedule& schedule)
-      : stored(unit, operands, schedule), problem(bind(unit, stored.get(), schedule)) {}
+      : stored(unit, operands, schedule), problem(bind_for_values(unit, stored.get(), schedule)) {}
 
   StoredOperands stored;
   Problem problem;

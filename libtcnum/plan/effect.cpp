@@ -53,6 +53,8 @@ Effect::Effect(const Unit& unit, const Operands& operands, const Schedule& sched
   }
   if (const auto& plan = problem.multiword) {
     note(plan->scheme, plan->words, plan->pairs.size(), plan->floats.first_rounding);
+    // The dynamic mode differs from every fixed one.
+    note(plan->scheme == MultiwordScheme::cublas_fp64 && schedule.mantissa_bits == 0);
     draws = draws || plan->floats.first_rounding == Rounding::stochastic;
   }
   if (draws) note(schedule.seed, schedule.row_offset, schedule.column_offset);

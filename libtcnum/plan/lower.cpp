@@ -42,6 +42,10 @@ class Lowering {
     plan_.steps.reserve(3 * order_.size() + 4);
     const std::vector<Split> splits = cut_at(order_, &OrderedSegment::ends_split);
     is_serial_ = problem_.partials.reduction == Reduction::serial && splits.size() > 1;
+    if ((is_serial_ || splits.size() == 1) && adds_to_zero()) {
+      start(false);
+      is_serial_ = true;
+    }
     is_serial_ ? reduce_serially(splits) : reduce(splits);
     if (problem_.epilogue.order == EpilogueOrder::late_bias) add_bias();
     store();
@@ -49,6 +53,12 @@ class Lowering {
   }
 
  private:
+  /// In place of a C that it does not read, cuBLAS's emulation adds +0.
+  bool adds_to_zero() const {
+    return problem_.multiword && problem_.multiword->scheme == MultiwordScheme::cublas_fp64 &&
+           !problem_.chain_c && !problem_.epilogue.c && !problem_.epilogue.bias;
+  }
+
   void reduce(const std::vector<Split>& splits) {
     const Partials& partials = problem_.partials;
     const auto push = [&](Index split) {

@@ -1,12 +1,13 @@
 #include "plan/multiword.hpp"
 
 #include <algorithm>
-#include <cmath>
+#include <bit>
 #include <functional>
 #include <numeric>
 
 #include "model/schemes.hpp"
 #include "model/traits.hpp"
+#include "plan/fixed_point.hpp"
 #include "support/integers.hpp"
 #include "support/text.hpp"
 
@@ -131,7 +132,7 @@ void plan_published_floats(MultiwordPlan& plan) {
 void plan_ozaki1(MultiwordPlan& plan, const Schedule& schedule) {
   plan.kind = MultiwordPlan::Kind::digits;
   plan.integers = integer_words(plan.unit.model, 64, 6);
-  // Ten bits more than a double has, for the elements below their row's largest.
+  // Nine bits more than a double has, for the elements below their row's largest.
   plan.words = schedule.words > 0 ? schedule.words : static_cast<int>(divide_up(63, plan.integers.bits));
   plan.pairs = leading_pairs(plan.words, schedule.word_products);
   plan.apparent = correctly_rounded(f64, plan.unit.k, f64);
@@ -141,7 +142,8 @@ void plan_ozaki2(MultiwordPlan& plan, const Schedule& schedule) {
   constexpr int most_moduli = 20;
   constexpr int residue_bits = 7;
   if (schedule.words > most_moduli)
-    fail(OptionName{"words"}, " is ", schedule.words, "; ozaki2 takes 1 to ", most_moduli, " moduli");
+    fail(OptionName{"words"}, " is ", schedule.words, "; ", plan.scheme, " takes 1 to ", most_moduli,
+         " moduli");
   plan.kind = MultiwordPlan::Kind::residues;
   plan.words = schedule.words > 0 ? schedule.words : 16;
   for (int modulus = 256; std::ssize(plan.moduli) < plan.words; --modulus) {
@@ -151,14 +153,46 @@ void plan_ozaki2(MultiwordPlan& plan, const Schedule& schedule) {
   plan.integers = integer_words(plan.unit.model, residue_bits, 6);
   const auto digits = static_cast<int>(divide_up(residue_bits, plan.integers.bits));
   plan.pairs = leading_pairs(digits, digits * digits);
+  plan.epilogue = EpilogueOrder::fused_beta;
+  plan.apparent = correctly_rounded(f64, plan.unit.k, f64);
+}
+
+void plan_cublas(MultiwordPlan& plan, const Schedule& schedule) {
+  const Model& model = plan.unit.model;
+  plan.kind = MultiwordPlan::Kind::digits;
+  plan.integers = integer_words(model, 7, 0);
+  if (plan.integers.bits < 7)
+    fail("the scheme ", plan.scheme, " needs a unit that holds -128 to 127, such as one of s8; this one ",
+         "multiplies ", model.a, " by ", model.b);
+  // Until the operands are known, the dynamic mode is taken to need the most.
+  plan.words = (schedule.mantissa_bits > 0 ? schedule.mantissa_bits : fixed_point::most_dynamic_bits) / 8 + 1;
+  // The kernel goes up and down the diagonals in turn, so that neighbours share a digit.
+  for (int weight = 0; weight < plan.words; ++weight) {
+    for (int n = 0; n <= weight; ++n)
+      plan.pairs.push_back(weight % 2 == 0 ? WordPair{n, weight - n} : WordPair{weight - n, n});
+  }
   plan.apparent = correctly_rounded(f64, plan.unit.k, f64);
 }
 
 }  // namespace
 
-double MultiwordPlan::largest_norm() const {
-  // By Cauchy and Schwarz, with a margin for the rounding of the norms.
-  return std::sqrt(std::accumulate(moduli.begin(), moduli.end(), 1.0, std::multiplies{}) / 2.01);
+double MultiwordPlan::residue_range() const {
+  return std::accumulate(moduli.begin(), moduli.end(), 0.5, std::multiplies{});
+}
+
+int MultiwordPlan::digit_bits(Index length) const {
+  if (scheme == MultiwordScheme::cublas_fp64) return 8;
+  if (scheme != MultiwordScheme::ozaki1 || !unit.model.a.is_integer()) return integers.bits;
+  // ozIMMU narrows its digits until one chain can sum all of the run.
+  const auto length_bits =
+      static_cast<int>(std::bit_width(static_cast<std::uint64_t>(std::max<Index>(length, 1) - 1)));
+  return std::clamp((exact_sum_bits(unit.model) - length_bits) / 2, 1, integers.bits);
+}
+
+Index MultiwordPlan::pairs_per_sum(Index length) const {
+  if (scheme != MultiwordScheme::cublas_fp64) return scheme == MultiwordScheme::inside ? words : 1;
+  const Index padded = round_up(std::max<Index>(length, 1), fixed_point::tile);
+  return std::max<Index>(fixed_point::longest_sum / padded, 1);
 }
 
 std::shared_ptr<const MultiwordPlan> plan_multiword(const Unit& unit, const Schedule& schedule) {
@@ -169,8 +203,10 @@ std::shared_ptr<const MultiwordPlan> plan_multiword(const Unit& unit, const Sche
   MultiwordPlan plan{*schedule.multiword, unit, {}};
   if (plan.scheme == MultiwordScheme::ozaki1) {
     plan_ozaki1(plan, schedule);
-  } else if (plan.scheme == MultiwordScheme::ozaki2) {
+  } else if (plan.scheme == MultiwordScheme::ozaki2 || plan.scheme == MultiwordScheme::ozaki2_accurate) {
     plan_ozaki2(plan, schedule);
+  } else if (plan.scheme == MultiwordScheme::cublas_fp64) {
+    plan_cublas(plan, schedule);
   } else if (usual_format(plan.scheme)) {
     plan_published_floats(plan);
   } else {

@@ -46,11 +46,17 @@ struct MultiwordPlan {
   FloatWords floats = {};
   IntegerWords integers = {};
   std::vector<int> moduli = {};
+  EpilogueOrder epilogue = EpilogueOrder::fused_alpha;  ///< Unless the schedule names one.
 
   /// The unit's products for each one of the operands.
   Index cost() const { return std::ssize(pairs) * (kind == Kind::residues ? words : 1); }
-  /// Rows and columns whose norms are at most this have a dot product that the moduli tell from any other.
-  double largest_norm() const;
+  /// The moduli tell apart the integers of less than this magnitude, which is half of their product.
+  double residue_range() const;
+  /// The bits of a digit in a run of this length.
+  int digit_bits(Index length) const;
+  /// At most this many pairs of digits, all of one weight, are summed before a rounding. The first run of k,
+  /// which has this length, decides for all.
+  Index pairs_per_sum(Index length) const;
 };
 
 /// Null if the schedule names no scheme. Throws if the scheme cannot run on the unit.

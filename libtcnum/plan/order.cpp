@@ -104,6 +104,17 @@ OrderOfK order_of_k(const Unit& unit, const Schedule& schedule, Index k) {
     }
     return builder.take();
   }
+  if (schedule.split_k_at && count == 0 && schedule.split_k_size == 0) {
+    std::vector<Index> ends = schedule.split_k_at->values;
+    std::erase_if(ends, [&](Index end) { return end >= k; });
+    ends.push_back(k);
+    for (Index begin = 0; const Index end : ends) {
+      builder.add_run(begin, end - begin);
+      builder.end_split();
+      begin = end;
+    }
+    return builder.take();
+  }
   const Index by_count = count > 0 ? divide_up(tiles, count) * tile : k;
   const Index size = schedule.split_k_size > 0 ? schedule.split_k_size : by_count;
   for (Index left = std::min(count, tiles), begin = 0; begin < k; --left) {

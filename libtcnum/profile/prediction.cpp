@@ -87,11 +87,21 @@ Matrix Prediction::matmul(const Operands& operands, const Execution& execution) 
 
 Report Prediction::matmul_into(const MutableMatrixView& d, const Operands& operands,
                                const Execution& execution) const {
+  if (emulation && !execution.cuda.device_memory)
+    return for_operands(operands).matmul_into(d, operands, execution);
   if (!regions.empty()) {
     if (operands.a_scale || operands.b_scale || operands.a_index)
       detail::fail("a prediction with regions takes no scales and no indices");
-    if (operands.c && operands.c->data == d.data)
-      detail::fail("a prediction with regions reads C more than once, so D cannot be C");
+    // The operands are read again for each region.
+    if ((operands.c && operands.c->data == d.data) || detail::overwrites_an_operand(d, operands)) {
+      if (execution.cuda.device_memory)
+        detail::fail("on a GPU, a prediction with regions cannot overwrite an operand");
+      detail::check_destination(d, result_shape(unit, operands), d.format);
+      Matrix result(d.format, d.shape);
+      const Report report = matmul_into(result.mutable_view(), operands, execution);
+      detail::copy_codes(result, d);
+      return report;
+    }
   }
   Report report = tcnum::matmul_into(d, unit, operands, schedule, execution);
   for (Region region : regions) {

@@ -28,6 +28,8 @@ constexpr std::pair<std::string_view, std::string_view> needs[] = {
     {"lane_reduction", "more lanes"},
     {"words", "a multiword scheme that leaves their number open"},
     {"word_products", "a multiword scheme that leaves the pairs open"},
+    {"mantissa_bits", "the scheme cublas-fp64"},
+    {"split_k_at", "a longer K, and no other way of splitting it"},
     {"addend", "a C that is read"},
     {"beta", "a C"},
     {"epilogue", "the C, factors or bias that it orders, in the epilogue"},

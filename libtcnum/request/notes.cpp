@@ -1,6 +1,7 @@
 // What a user is told of a call's evidence, options and operands.
 #include <cstring>
 
+#include "ops/multiword/shifts.hpp"
 #include "plan/bind.hpp"
 #include "plan/views.hpp"
 #include "support/text.hpp"
@@ -153,11 +154,22 @@ std::vector<Note> notes_on(const Instruction* row) {
 
 std::vector<Note> find_notes(const Resolved<Prediction>& resolved, const Operands& operands,
                              const std::optional<Format>& result) {
+  if (resolved.emulation && !resolved.execution.cuda.device_memory)
+    return find_notes(settle(resolved, operands), operands, result);
   std::vector<Note> notes = resolved.notes;
   note_idle_options(notes, resolved, resolved.schedule, operands, result);
   if (resolved.purpose == Purpose::read) return notes;
   read_values(notes, resolved.execution, "A", operands.a, resolved.a, resolved.schedule.convert_overflow);
   read_values(notes, resolved.execution, "B", operands.b, resolved.b, resolved.schedule.convert_overflow);
+  if (const Index count =
+          detail::count_wrapped(resolved.unit, operands, resolved.schedule, resolved.execution);
+      count > 0) {
+    notes.push_back({{},
+                     {},
+                     concat(count,
+                            " sums are too large for the moduli of ozaki2, so they wrap and are wrong, as in "
+                            "GEMMul8's fast mode; scale the operands up, or use ozaki2-accurate")});
+  }
   const bool has_scales = (operands.a_scale || operands.b_scale) && !resolved.unit.model.scaling;
   if (operands.c && detail::c_starts_chain(resolved.schedule, has_scales)) {
     const bool saturates = resolved.schedule.convert_overflow == Overflow::saturate;

@@ -1,6 +1,8 @@
 // The policy: who chooses the unit and the schedule, the user or a profile.
 #include <random>
 
+#include "model/schemes.hpp"
+#include "profile/emulation.hpp"
 #include "support/text.hpp"
 #include "tcnum/multiword.hpp"
 #include "tcnum/request.hpp"
@@ -44,11 +46,17 @@ void refuse_own_choices(const Request& request, bool has_others) {
          OptionName{"--gpu"}, " and ", OptionName{"--in"}, ", and no ", OptionName{"--preset"});
 }
 
+/// Whether a library's call in this format is one for the scheme.
+bool serves(MultiwordScheme scheme, const Format& in, bool is_product) {
+  if (!is_product && detail::reads_whole_operands(scheme)) return false;
+  return scheme == MultiwordScheme::cublas_fp64 ? in == f64 : in.bytes() > 2;
+}
+
 /// The request as it applies to a library's call in this format.
-Request for_operands_in(Request request, const Format& in) {
+Request for_operands_in(Request request, const Format& in, bool is_product = true) {
   const Schedule schedule = given_schedule(request);
   if (request.purpose != Purpose::library || !schedule.multiword) return request;
-  if (in.bytes() > 2) {
+  if (serves(*schedule.multiword, in, is_product)) {
     if (!names_formats(request)) request.a = facts_of(*schedule.multiword).format;
     return request;
   }
@@ -56,12 +64,13 @@ Request for_operands_in(Request request, const Format& in) {
   request.instruction.clear();
   Changes<Schedule> others;
   for (const auto& [name, value] : request.schedule.fields()) {
-    if (name != "multiword" && name != "words" && name != "word_products") others.set(name, value);
+    if (name != "multiword" && name != "words" && name != "word_products" && name != "mantissa_bits")
+      others.set(name, value);
   }
   request.schedule = others;
   if (request.preset) {
     request.preset->multiword.reset();
-    request.preset->words = request.preset->word_products = 0;
+    request.preset->words = request.preset->word_products = request.preset->mantissa_bits = 0;
   }
   return request;
 }
@@ -112,10 +121,12 @@ Resolved<Predicted> completed(Resolved<Predicted> made, const Schedule& steps, c
     made.notes.push_back({{}, {}, concat(subject, " is assumed, because ", made.note)});
   const SchemeFacts scheme = steps.multiword ? facts_of(*steps.multiword) : SchemeFacts{};
   if (!scheme.measured && !scheme.source.empty()) {
-    made.notes.push_back({{},
-                          {},
-                          concat(*steps.multiword, " follows the steps of ", scheme.source,
-                                 ", and no result from a GPU tests it")});
+    const char* const evidence =
+        scheme.gives_published_errors
+            ? ", and gives its published errors, but no result from a GPU tests its bits"
+            : ", and no result from a GPU tests it";
+    made.notes.push_back(
+        {{}, {}, concat(*steps.multiword, " follows the steps of ", scheme.source, evidence)});
     if (request.purpose == Purpose::library) assume(made, made.notes.back().text);
   }
   return made;
@@ -258,11 +269,13 @@ bool depends_on_sizes(const Request& request) {
 }
 
 Resolved<Prediction> resolve(const Request& given, const OperandTraits& operands, LibraryCall call) {
-  const Request request = for_operands_in(given, call.in);
+  Request request = for_operands_in(given, call.in);
+  const bool is_cublas = given_schedule(request).multiword == MultiwordScheme::cublas_fp64;
+  if (is_cublas && request.profile) request.gpu = choose_profile(request).provenance().gpu;
   Resolved<Prediction> made;
   if (request.purpose == Purpose::library) {
     made = as_library(request, operands, call);
-  } else if (request.profile) {
+  } else if (request.profile && !is_cublas) {
     made = by_profile(request, operands, call);
   } else {
     if (request.fast_accumulation)
@@ -273,14 +286,18 @@ Resolved<Prediction> resolve(const Request& given, const OperandTraits& operands
     made.schedule = request.schedule.over(made.base);
     made.basis = Basis::given;
   }
+  const Schedule base = made.base;
+  if (is_cublas) detail::leave_to_card(made, choose_profile(request));
   made = completed(made, made.schedule, request, operands);
+  // The card chooses only the order, so the user's fields may still be idle.
+  if (is_cublas) made.base = base;
   draw_missing_seed(made, made.schedule, request);
   return made;
 }
 
 Resolved<AttentionPrediction> resolve(const Request& given, const OperandTraits& operands,
                                       AttentionCall call) {
-  const Request request = for_operands_in(given, operands.a.value_or(f64));
+  const Request request = for_operands_in(given, operands.a.value_or(f64), false);
   const bool is_library = request.purpose == Purpose::library;
   if (detail::folded(request.baseline) == "exact" && !is_library)
     fail("attention does not run on the exact baseline; use the baseline fma in f64");
@@ -319,7 +336,7 @@ void add_variation(Resolved<AttentionPrediction>& resolved, const AttentionRepor
 
 Resolved<ConvolutionPrediction> resolve(const Request& given, const OperandTraits& operands,
                                         ConvolutionCall call) {
-  const Request request = for_operands_in(given, call.in);
+  const Request request = for_operands_in(given, call.in, false);
   Resolved<ConvolutionPrediction> made;
   if (request.purpose == Purpose::library) {
     made = {choose_profile(request).predict(call)};

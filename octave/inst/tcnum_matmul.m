@@ -1,4 +1,4 @@
-function D = tcnum_matmul(A, B, varargin)
+function [D, bits] = tcnum_matmul(A, B, varargin)
 % TCNUM_MATMUL  A * B + C, bit for bit as a GPU computes it.
 %
 %   D = tcnum_matmul(A, B, 'gpu', 'H100', 'in_format', 'f16')
@@ -13,10 +13,13 @@ function D = tcnum_matmul(A, B, varargin)
 %     for the execution  threads, backend
 %     more operands      a_scale, b_scale, bias, and a_index, whose columns count from 0
 %
+%   Under 'multiword', 'cublas-fp64', BITS is the count of mantissa bits that was given or chosen, or -1 if there
+%   is none. Otherwise it is 0.
+%
 %   With stochastic rounding, only a seed makes a result repeat.
 %
 %   See also TCNUM_EXACT, TCNUM_ROUND, TCNUM_CATALOG.
   narginchk(2, Inf);
   [options, model, operands] = product_arguments(varargin);
-  D = tcnum_mex('matmul', options, model, A, B, operands{:});
+  [D, bits] = tcnum_mex('matmul', options, model, A, B, operands{:});
 end

@@ -1,6 +1,6 @@
 /* The one MEX function behind the .m files, for Octave and MATLAB. Its first argument names the job:
  *
- *   D = tcnum_mex('matmul' or 'exact', options, model, A, B, C, a_index, a_scale, b_scale, bias)
+ *   [D, bits] = tcnum_mex('matmul' or 'exact', options, model, A, B, C, a_index, a_scale, b_scale, bias)
  *   Y = tcnum_mex('round', options, format, X)
  *   rows = tcnum_mex('catalog', gpu)
  *
@@ -142,10 +142,11 @@ static mxArray* list_catalog(const char* gpu) {
 void mexFunction(int output_count, mxArray* outputs[], int input_count, const mxArray* inputs[]) {
   mexAtExit(release);
   release();
-  const char* job = input_count > 0 && output_count <= 1 ? text_of(inputs[0], "the job") : "";
+  const char* job = input_count > 0 && output_count <= 2 ? text_of(inputs[0], "the job") : "";
   const int is_exact = strcmp(job, "exact") == 0;
   if ((is_exact || strcmp(job, "matmul") == 0) && input_count == first_operand + operand_count) {
     outputs[0] = multiply(is_exact, inputs);
+    if (output_count > 1) outputs[1] = mxCreateDoubleScalar(tcnum_last_mantissa_bits());
   } else if (strcmp(job, "round") == 0 && input_count == 4) {
     outputs[0] = round_array(inputs);
   } else if (strcmp(job, "catalog") == 0 && input_count == 2) {

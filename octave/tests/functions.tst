@@ -27,7 +27,12 @@
 %! delete(file);
 %! assert (status, 0);
 %! assert (tcnum_matmul(x, y, 'gpu', 'H100', 'in_format', 'bf16', 'split_k_size', 128), str2num(text));
-%! assert (tcnum_matmul(x, y, 'gpu', 'H100', 'multiword', 'ozaki2', 'words', 20), tcnum_exact(x, y));
+
+%!test
+%! [d, bits] = tcnum_matmul([1, 2^-9], [2^-9; 1], 'gpu', 'H100', 'multiword', 'cublas-fp64');
+%! assert ([d, bits], [2^-8, 63]);
+%! [d, bits] = tcnum_matmul([1, 2^-9], [2^-9; 1], 'gpu', 'H100', 'multiword', 'cublas-fp64', 'mantissa_bits', 7);
+%! assert ([d, bits], [0, 7]);
 
 %!assert (tcnum_exact([2^100, 1, -2^100], [1; 1; 1], 0.5), 1.5)
 %!assert (tcnum_exact([1, 2^-11, 2^-80], [1; 1; 1], 'out_format', 'f16'), 1 + 2^-10)

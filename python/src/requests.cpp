@@ -1,5 +1,6 @@
 // Requests, what they resolve to, and running that.
 #include "binding.hpp"
+#include "tcnum/multiword.hpp"
 #include "tcnum/profile_file.hpp"
 
 namespace tcnum::python {
@@ -45,6 +46,9 @@ void bind_request(nb::module_& module) {
     return to_string(self);
   });
   module.def("fresh_seed", &fresh_seed);
+  module.def(
+      "needed_mantissa_bits", [](const Operands& operands) { return needed_mantissa_bits(operands); },
+      Unlocked());
   module.def("call_of", [](const Operands& operands) { return call_of(operands); });
 }
 
@@ -86,6 +90,12 @@ void bind_product(nb::module_& module) {
              self.regions = regions;
              return self;
            })
+      .def_prop_ro("is_settled", [](const Product& self) { return !self.emulation; })
+      .def_prop_ro("mantissa_bits", [](const Product& self) { return self.mantissa_bits; })
+      .def(
+          "settle", [](const Product& self, const Operands& operands) { return settle(self, operands); },
+          Unlocked())
+      .def("in_one_order", &in_one_order)
       .def("find_notes",
            [](const Product& self, const Operands& operands, const std::optional<Format>& result) {
              return find_notes(self, operands, result);
@@ -93,9 +103,12 @@ void bind_product(nb::module_& module) {
       .def(
           "run",
           [](const Product& self, const MatrixView& d, const Operands& operands, bool with_notes) {
+            const std::optional<Product> settled =
+                self.emulation ? std::optional(settle(self, operands)) : std::nullopt;
+            const Product& made = settled ? *settled : self;
             const std::string backend =
-                to_string(self.matmul_into(writable(d), operands, self.execution).backend);
-            return std::pair(backend, with_notes ? find_notes(self, operands) : std::vector<Note>());
+                to_string(made.matmul_into(writable(d), operands, made.execution).backend);
+            return std::pair(backend, with_notes ? find_notes(made, operands) : std::vector<Note>());
           },
           Unlocked());
 }

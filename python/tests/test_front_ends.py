@@ -121,7 +121,7 @@ class Draw(random.Random):
             out_format=["f16", "bf16"],
             out_rounding=["rz"],
             seed=[5],
-            multiword=["inside", "ootomo-yokota"],
+            multiword=["inside", "ootomo-yokota", "cublas-fp64", "ozaki2"],
         )
 
     def profile(self):

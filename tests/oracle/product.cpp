@@ -38,6 +38,11 @@ std::vector<Chain> deal_k(const Unit& unit, const Schedule& schedule, Index k) {
     for (Index n = 0; n < count; ++n)
       starts.push_back(tile * (n * (tiles / count) + std::max<Index>(n - (count - tiles % count), 0)));
   }
+  if (schedule.split_k_at && schedule.split_k_size + schedule.split_k_count == 0) {
+    for (const Index start : schedule.split_k_at->values) {
+      if (start < k) starts.push_back(start);
+    }
+  }
   starts.push_back(k);
   std::vector<Chain> splits(1);
   for (Index n = 0; n + 1 < std::ssize(starts); ++n) {
@@ -114,7 +119,7 @@ class Output {
       if (operands.b_scale)
         scales_span_ = std::min(scales_span_, scale_side(k_, operands.b_scale->shape.rows));
     }
-    const bool plain = schedule.split_k_size == 0 && schedule.split_k_count == 0 &&
+    const bool plain = !schedule.split_k_at && schedule.split_k_size == 0 && schedule.split_k_count == 0 &&
                        schedule.promote_every == 0 && schedule.lanes < 2 && schedule.alpha == 1 &&
                        schedule.beta == 1 && !scaled_ && !schedule.epilogue;
     if (operands.c && schedule.beta != 0) {

@@ -49,7 +49,7 @@ tcnum_status tcnum_error_bounds(const tcnum_context* context, const tcnum_operan
                                 const tcnum_matrix* bounds) {
   return with_status([&] {
     const Operands views = operands_from_c(operands);
-    const auto made = required(context, "context")->resolve(views);
+    const auto made = settle(required(context, "context")->resolve(views), views);
     const MutableMatrixView to = view_from_c(*required(bounds, "bounds"));
     if (!to.format.has_infinity())
       fail("the bounds are in ", to.format, "; they need a format with an infinity, such as f64");

@@ -1,6 +1,7 @@
 #include "check/bound/multiword.hpp"
 
 #include <algorithm>
+#include <cfloat>
 
 namespace tcnum::detail {
 namespace {
@@ -77,27 +78,75 @@ Range multiword_range(const MultiwordPlan& plan) {
   return range;
 }
 
-WordLimits::WordLimits(const MultiwordPlan& plan, Index k) {
-  if (plan.kind == MultiwordPlan::Kind::digits) {
-    // A line's grid starts at up to twice its largest element.
-    of_peaks = 4 * omitted_share(plan, 1, std::ldexp(1.0, -plan.integers.bits));
-    return;
+WordLimits::WordLimits(const Problem& problem)
+    : plan_(*problem.multiword), k_(problem.k), is_one_run_(problem.order.size() == 1) {
+  if (plan_.kind == MultiwordPlan::Kind::digits) limit_digits();
+  if (plan_.kind == MultiwordPlan::Kind::floats) limit_floats();
+}
+
+void WordLimits::limit_digits() {
+  const auto k = static_cast<double>(k_);
+  const double share = omitted_share(plan_, 1, std::ldexp(1.0, -plan_.digit_bits(k_)));
+  if (plan_.scheme == MultiwordScheme::ozaki1) {
+    // The grid starts at up to four times a line's largest element, and one more share pays for subnormals.
+    of_peaks_ = 17 * share;
+    least_a = least_b = 4 * DBL_MIN / share;
+    largest_ = DBL_MAX / (16 * k + 16);
+  } else if (plan_.scheme == MultiwordScheme::cublas_fp64) {
+    // The digits have both signs, so a total that is rounded may exceed the products' magnitudes a little.
+    const double excess = std::max(0x1p-24, k * 0x1p-30);
+    of_peaks_ = 8.2 * share + static_cast<double>(plan_.pairs.size()) * DBL_EPSILON * excess;
+    least_a = least_b = DBL_MIN;
+  } else {
+    // The grid starts at up to twice a line's largest element.
+    of_peaks_ = 4 * share;
   }
-  if (plan.kind == MultiwordPlan::Kind::residues) {
-    of_peaks = 4.01 * std::sqrt(static_cast<double>(k)) / plan.largest_norm();
-    return;
-  }
-  const Model& model = plan.unit.model;
-  const double u = word_roundoff(plan);
+}
+
+void WordLimits::limit_floats() {
+  const Model& model = plan_.unit.model;
+  const double u = word_roundoff(plan_);
   const auto least = [&](const Format& format, int shift) {
-    const double lift = std::pow(std::max(std::ldexp(1.0, -shift) / u, 1.0), plan.words - 1);
+    const double lift = std::pow(std::max(std::ldexp(1.0, -shift) / u, 1.0), plan_.words - 1);
     const double normal = std::max(least_magnitude(model, format), std::ldexp(1.0, format.min_exponent()));
-    return normal * (flushes_words(plan) ? std::pow(u, -plan.words) : lift);
+    return normal * (flushes_words(plan_) ? std::pow(u, -plan_.words) : lift);
   };
-  least_a = least(model.a, plan.floats.a_shift);
-  least_b = least(model.b, plan.floats.b_shift);
-  if (!plan.floats.saturates)
-    largest = std::min(to_double(model.a, model.a.max_code()), to_double(model.b, model.b.max_code()));
+  least_a = least(model.a, plan_.floats.a_shift);
+  least_b = least(model.b, plan_.floats.b_shift);
+  if (!plan_.floats.saturates)
+    largest_ = std::min(to_double(model.a, model.a.max_code()), to_double(model.b, model.b.max_code()));
+}
+
+double WordLimits::loss(const Products& products) const {
+  if (plan_.kind == MultiwordPlan::Kind::residues) return loss_of_residues(products);
+  if (std::max(products.row_peak, products.column_peak) > largest_) return HUGE_VAL;
+  return product_bound(product_bound(products.row_peak, products.column_peak),
+                       of_peaks_ * static_cast<double>(products.count));
+}
+
+double WordLimits::loss_of_residues(const Products& products) const {
+  const auto [alpha, beta, count, sum, magnitudes] = products;
+  if (alpha == 0 || beta == 0) return 0;
+  const bool is_fast = plan_.scheme == MultiwordScheme::ozaki2;
+  const auto n = static_cast<double>(count);
+  const double root_k = std::sqrt(static_cast<double>(k_));
+  const double root_range = std::sqrt(plan_.residue_range());
+  // The step of a line's grid is at most its largest element times this, over `root_range`.
+  const auto coarseness = [&](double peak) {
+    return is_fast ? 11.4 * std::max(2.0, root_k * peak) : 4.01 * root_k;
+  };
+  const double peaks = product_bound(alpha, beta);
+  double lost = product_bound(peaks, n * (coarseness(alpha) + coarseness(beta)) / root_range);
+  // The last sum errs by a share of the moduli's product.
+  const double of_range = std::ssize(plan_.moduli) <= 6 ? 0x1p-38 : 0x1p-74;
+  lost += product_bound(peaks, (is_one_run_ ? 1 : n) * of_range * coarseness(alpha) * coarseness(beta));
+  if (!is_fast) return lost;
+  // A line that f32 takes for zeros is lost.
+  lost += n * 0x1p-149 * (alpha + beta);
+  // An output that wraps loses at most twice itself. Only one of small lines can, whose terms hardly cancel.
+  const double most = std::fabs(sum) + n * DBL_EPSILON * magnitudes + lost;
+  if (is_one_run_ && most < 1.9 * peaks * std::max(4.0, magnitudes)) return lost;
+  return lost + 2.1 * std::min(magnitudes, 0.6 * n);
 }
 
 }  // namespace tcnum::detail

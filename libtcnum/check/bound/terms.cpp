@@ -15,9 +15,6 @@ namespace {
 
 double finite_magnitude(double x) { return std::isfinite(x) ? std::fabs(x) : 0; }
 
-/// Bounds |x * y| although the product may underflow.
-double product_bound(double x, double y) { return x == 0 || y == 0 ? 0 : std::fabs(x * y) + DBL_MIN; }
-
 /// The value of the last bit that is set; infinite for a zero.
 inline double last_bit(double x) {
   const auto bits = std::bit_cast<Code>(std::fabs(x));
@@ -153,10 +150,7 @@ void TermReader::add_run(Terms& terms, const Position& at, Index begin, Index en
   run.products += uncertainty;
   run.largest += DBL_MIN;
   if (words_) {
-    const double cut = std::max(row.peak, column.peak) > words_->largest
-                           ? HUGE_VAL
-                           : product_bound(product_bound(row.peak, column.peak),
-                                           words_->of_peaks * static_cast<double>(end - begin));
+    const double cut = words_->loss({row.peak, column.peak, end - begin, run.sum, run.products});
     change += cut;
     uncertainty += cut;
   }

@@ -39,7 +39,7 @@ class TermReader {
   /// Terms::conversion is found only if it is asked for.
   explicit TermReader(const Problem& problem, bool with_conversion = false)
       : problem_(problem), with_conversion_(with_conversion) {
-    if (problem.multiword) words_.emplace(*problem.multiword, problem.k);
+    if (problem.multiword) words_.emplace(problem);
   }
 
   /// Of a window that has one batch, in row-major order. They stay valid until the next call.

@@ -1,5 +1,6 @@
 // The geometry and the schedule of a convolution: their checks and their options.
 #include "model/field_table.hpp"
+#include "model/schemes.hpp"
 #include "ops/convolution/unfolding.hpp"
 #include "plan/views.hpp"
 
@@ -9,6 +10,8 @@ namespace detail {
 void validate_convolution(const Unit& unit, const ConvolutionSchedule& schedule) {
   validate(unit);
   validate(schedule.product);
+  if (const auto scheme = schedule.product.multiword; scheme && reads_whole_operands(*scheme))
+    fail("the scheme ", *scheme, " is one of whole matrices, and no library convolves with it; use ozaki1");
   if (unit.is_sparse() || unit.model.scaling) fail("a convolution takes a dense, unscaled unit");
   if (schedule.channel_tile < 0 || schedule.channel_tile > 4096)
     fail(OptionName{"--channel-tile"}, " is ", schedule.channel_tile, "; it must be 0 to 4096");

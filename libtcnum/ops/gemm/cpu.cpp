@@ -1,7 +1,6 @@
 #include "ops/gemm/tile_runner.hpp"
 #include "ops/multiword/engine.hpp"
 #include "support/float_environment.hpp"
-#include "support/text.hpp"
 
 namespace tcnum::detail {
 namespace {
@@ -87,8 +86,6 @@ Report run_on_cpu(const Problem& problem, const Execution& execution, const Muta
 }
 
 Report run_words_on_gpu(const Problem& problem, const Execution& execution, const MutableMatrixView& d) {
-  if (execution.cuda.device_memory)
-    fail("a multiword product cuts its words on the CPU, so its operands must be in the host's memory");
   const FloatEnvironment environment;
   const Shape tile{1, 2048, 2048};
   const Tiles tiles(problem.shape, tile);
@@ -96,7 +93,7 @@ Report run_words_on_gpu(const Problem& problem, const Execution& execution, cons
   Execution gpu = execution;
   gpu.progress = nullptr;
   Meter meter;
-  MultiwordEngine engine(*problem.multiword, nullptr, tile, meter, &gpu);
+  MultiwordEngine engine(problem, nullptr, tile, meter, &gpu);
   TileRunner runner(problem, engine);
   Steps steps(tiles.count());
   for (Index n = 0; n < tiles.count(); ++n) {

@@ -14,6 +14,11 @@ namespace {
 
 using detail::fail;
 
+void require_host_for_words(const Schedule& schedule, const Execution& execution) {
+  if (schedule.multiword && execution.cuda.device_memory)
+    fail("a multiword product cuts its words on the CPU, so its operands must be in the host's memory");
+}
+
 Report run_problem(const detail::Problem& problem, const Execution& execution, const MutableMatrixView& d) {
   if (execution.threads < 0) detail::thread_count(execution.threads);
   if (!detail::cuda::is_wanted(execution)) return detail::run_on_cpu(problem, execution, d);
@@ -48,6 +53,7 @@ Code dot(const Unit& unit, std::span<const Code> a, std::span<const Code> b, Cod
 
 Matrix matmul(const Unit& unit, const Operands& operands, const Schedule& schedule,
               const Execution& execution) {
+  require_host_for_words(schedule, execution);
   const detail::cuda::BindableOperands bindable(unit, operands, execution);
   const detail::BoundProduct product(unit, bindable.get(), schedule);
   Matrix d(product.problem.out, product.problem.shape);
@@ -59,11 +65,12 @@ Report matmul_into(const MutableMatrixView& d, const Unit& unit, const Operands&
                    const Schedule& schedule, const Execution& execution) {
   Schedule storing = schedule;
   storing.out = schedule.out.value_or(d.format);
+  require_host_for_words(schedule, execution);
   const detail::cuda::BindableOperands bindable(unit, operands, execution, d);
   const detail::BoundProduct product(unit, bindable.get(), storing);
   detail::check_destination(d, product.problem.shape, product.problem.out);
   if (!detail::overwrites_an_operand(d, operands)) return run_problem(product.problem, execution, d);
-  if (execution.cuda.device_memory && !schedule.multiword)
+  if (execution.cuda.device_memory)
     return detail::cuda::run(product.problem, execution, d, {}, detail::cuda::Delivery::at_the_end);
   Matrix result(d.format, d.shape);
   Report report = run_problem(product.problem, execution, result.mutable_view());

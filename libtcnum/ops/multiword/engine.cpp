@@ -29,27 +29,10 @@ void MultiwordEngine::run(const Inputs& inputs, const Tile& tile, const Segment&
       to_double(format, default_nan(format)));
 }
 
-MultiwordEngine::Lines MultiwordEngine::read_lines(Side side) const {
-  const bool is_a = side == Side::a;
-  const Source& source = is_a ? inputs_->a : inputs_->b;
-  const MatrixView view = is_a ? source.view : source.view.transposed();
-  const bool rounds = !holds(source.format, view.format);
-  const Carrier carrier(rounds ? source.format : view.format);
-  Lines lines{is_a ? tile_.rows : tile_.columns, segment_.length, {}};
-  lines.values.resize(lines.count * lines.length);
-  for (Index n = 0; n < lines.count; ++n) {
-    const Position first{tile_.origin.batch, n + (is_a ? tile_.origin.row : tile_.origin.column),
-                         segment_.begin};
-    const std::span<double> line = lines[n];
-    read_row(view, first, lines.length, [&](Index k, Code code) {
-      const Index along = first.column + k;
-      if (rounds)
-        code = source.converted(
-            code, is_a ? Position{first.batch, first.row, along} : Position{first.batch, along, first.row});
-      line[k] = carrier.widen(code);
-    });
-  }
-  return lines;
+Lines MultiwordEngine::read_lines(Side side) const {
+  const Position& at = tile_.origin;
+  return side == Side::a ? Lines(*inputs_, side, at.batch, at.row, tile_.rows, segment_)
+                         : Lines(*inputs_, side, at.batch, at.column, tile_.columns, segment_);
 }
 
 void MultiwordEngine::advance(const Matrix& a, const Matrix& b, const Segment& part, double* sums) {
@@ -79,8 +62,7 @@ double* MultiwordEngine::zeros(Index which) {
 
 std::unique_ptr<Engine> make_engine(const Problem& problem, const simd::Kernels* kernels,
                                     const Shape& largest, Meter& meter, Observer* observer) {
-  if (problem.multiword)
-    return std::make_unique<MultiwordEngine>(*problem.multiword, kernels, largest, meter);
+  if (problem.multiword) return std::make_unique<MultiwordEngine>(problem, kernels, largest, meter);
   return std::make_unique<Engine>(problem.inputs.unit, kernels, largest, meter, observer);
 }
 

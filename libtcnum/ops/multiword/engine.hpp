@@ -4,6 +4,8 @@
 #include <memory>
 
 #include "engine/engine.hpp"
+#include "ops/multiword/lines.hpp"
+#include "ops/multiword/shifts.hpp"
 #include "plan/problem.hpp"
 #include "tcnum/operands.hpp"
 
@@ -15,28 +17,23 @@ struct Words {
   std::vector<Matrix> b;
 };
 
-/// Runs a segment of the apparent unit as products of words on the real one. A tile cuts its own words, so no
-/// output depends on another's row or column.
+/// Runs a segment of the apparent unit as products of words on the real one. A tile cuts its own words.
+/// An engine serves the inputs of one problem.
 class MultiwordEngine final : public Engine {
  public:
   /// With `gpu`, the products of words run there.
-  MultiwordEngine(const MultiwordPlan& plan, const simd::Kernels* kernels, const Shape& largest, Meter& meter,
+  MultiwordEngine(const Problem& problem, const simd::Kernels* kernels, const Shape& largest, Meter& meter,
                   const Execution* gpu = nullptr)
-      : Engine(plan.unit, kernels, largest, meter), plan_(plan), gpu_(gpu) {}
+      : Engine(problem.real_unit(), kernels, largest, meter),
+        plan_(*problem.multiword),
+        pairs_per_sum_(plan_.pairs_per_sum(problem.order.front().length)),
+        gpu_(gpu) {}
 
   void run(const Inputs& inputs, const Tile& tile, const Segment& segment, double* accumulators,
            const simd::Packed& packed) override;
 
  private:
-  /// The segment's part of the tile's rows of A, or columns of B, with a line for each.
-  struct Lines {
-    Index count = 0;
-    Index length = 0;
-    std::vector<double> values;
-
-    std::span<double> operator[](Index line) { return std::span(values).subspan(line * length, length); }
-  };
-
+  /// The segment's part of the tile's rows of A, or columns of B.
   Lines read_lines(Side side) const;
   const Format& word_format(Side side) const {
     return side == Side::a ? plan_.unit.model.a : plan_.unit.model.b;
@@ -57,17 +54,21 @@ class MultiwordEngine final : public Engine {
   void add_bands(const Words& words, double* sums);
   void add_floats(double* sums);
 
-  // ozaki.cpp
+  // digits.cpp
   void add_exactly(const Words& words, std::span<const WordPair> pairs, double factor, double* sums);
   void add_digits(double* sums);
+
+  // residues.cpp
   void add_residues(double* sums);
 
   const MultiwordPlan& plan_;
+  Index pairs_per_sum_;
   const Execution* gpu_;
   const Inputs* inputs_ = nullptr;
   Tile tile_;
   Segment segment_;
-  Scratch<double> spare_[6];
+  Scratch<double> spare_[4];
+  AccurateShifts accurate_shifts_;
 };
 
 /// The engine that a problem's chains need. An observer follows the reference on plain ones.

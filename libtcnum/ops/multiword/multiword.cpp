@@ -1,6 +1,8 @@
 #include "tcnum/multiword.hpp"
 
 #include "model/schemes.hpp"
+#include "plan/bind.hpp"
+#include "plan/fixed_point.hpp"
 #include "plan/multiword.hpp"
 #include "support/text.hpp"
 #include "tcnum/matmul.hpp"
@@ -14,8 +16,11 @@ SchemeFacts facts_of(MultiwordScheme scheme) {
     case MultiwordScheme::triton_tf32x3: return {format, "Triton's compiler", true};
     case MultiwordScheme::ootomo_yokota: return {format, "Ootomo and Yokota's WMMAe-TCEC"};
     case MultiwordScheme::bf16x9: return {format, "CUTLASS's kernels for Blackwell"};
-    case MultiwordScheme::ozaki1: return {format, "Ootomo, Ozaki and Yokota's ozIMMU"};
-    case MultiwordScheme::ozaki2: return {format, "Ozaki, Uchino and Imamura's GEMMul8"};
+    case MultiwordScheme::ozaki1: return {format, "Ootomo, Ozaki and Yokota's ozIMMU", false, true};
+    case MultiwordScheme::ozaki2:
+    case MultiwordScheme::ozaki2_accurate:
+      return {format, "Ozaki, Uchino and Imamura's GEMMul8", false, true};
+    case MultiwordScheme::cublas_fp64: return {format, "cuBLAS's emulation of FP64", true};
     default: return {};
   }
 }
@@ -25,6 +30,11 @@ Unit apparent_unit(const Unit& unit, const Schedule& schedule) {
   validate(schedule);
   const auto plan = detail::plan_multiword(unit, schedule);
   return plan ? plan->apparent : unit;
+}
+
+std::optional<int> needed_mantissa_bits(const Operands& operands) {
+  detail::check_shapes(detail::neutral_unit(), operands);
+  return detail::choose_mantissa({&operands.a, 1}, {&operands.b, 1}, {}).bits;
 }
 
 EnumNames enum_names(Accumulate /*unused*/) {

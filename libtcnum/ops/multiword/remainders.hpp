@@ -1,4 +1,4 @@
-// The Chinese remainder theorem, for up to 20 moduli of at most 256.
+// The Chinese remainder theorem in pairs of doubles, as GEMMul8 has it, for up to 20 moduli of at most 256.
 #pragma once
 
 #include <array>
@@ -6,8 +6,11 @@
 
 namespace tcnum::detail {
 
-/// An integer as the sum of limbs[n] * 2^(40 n). A double holds a limb with room for sums of small multiples.
-using Limbs = std::array<double, 4>;
+/// About high + low.
+struct TwoDoubles {
+  double high = 0;
+  double low = 0;
+};
 
 /// With P the moduli's product, an integer is the sum of its residues times their weights, less a multiple of
 /// P.
@@ -15,16 +18,17 @@ class Remainders {
  public:
   explicit Remainders(std::span<const int> moduli);
 
-  /// It is 1 modulo the n-th modulus, and 0 modulo the others.
-  const Limbs& weight(std::size_t n) const { return weights_[n]; }
+  /// It is 1 modulo the n-th modulus, and 0 modulo the others. With over 6 moduli, the high parts are so
+  /// short that their sum is exact.
+  const TwoDoubles& weight(std::size_t n) const { return weights_[n]; }
 
-  /// The integer nearest to zero that differs from `sum` by a multiple of P, rounded to nearest even. It must
-  /// not be close to P / 2.
-  double reduce(const Limbs& sum) const;
+  /// About the integer nearest to zero that differs from `sum` by a multiple of P.
+  double reduce(const TwoDoubles& sum) const;
 
  private:
-  Limbs product_;
-  std::array<Limbs, 20> weights_{};
+  TwoDoubles product_;
+  double reciprocal_;
+  std::array<TwoDoubles, 20> weights_{};
 };
 
 }  // namespace tcnum::detail

@@ -29,6 +29,8 @@ class Coverage:
             ``"given"`` by the caller's schedule.
         assumptions: The number of calls that rest on each assumption. One of the whole block counts once.
         may_differ: The calls of `native` whose bits may not be the GPU's.
+        mantissa_bits: Under ``"cublas-fp64"``, the number of products that took each count of bits. None
+            stands for those that cuBLAS leaves to FP64.
     """
 
     emulated: Counter[str] = field(default_factory=Counter)
@@ -38,6 +40,7 @@ class Coverage:
     basis: Counter[str] = field(default_factory=Counter)
     assumptions: Counter[str] = field(default_factory=Counter)
     may_differ: Counter[str] = field(default_factory=Counter)
+    mantissa_bits: Counter[int | None] = field(default_factory=Counter)
 
     @property
     def same(self) -> Counter[str]:
@@ -52,7 +55,12 @@ class Coverage:
         lines += [f"not emulated: {name}, as {why}" for name, why in self.missed.items()]
         if self.basis:
             lines.append(f"orders: {listed(self.basis)}")
+        if self.mantissa_bits:
+            lines.append(f"mantissa bits: {listed(self._named_bits())}")
         return "\n".join(lines + [f"assumed ({count}): {why}" for why, count in self.assumptions.items()])
+
+    def _named_bits(self) -> Counter[str]:
+        return Counter({str(bits or "FP64"): count for bits, count in self.mantissa_bits.items()})
 
     def _groups(self) -> list[tuple[str, Counter[str]]]:
         return [
@@ -68,6 +76,7 @@ class Coverage:
             for name, count in counts.most_common()
         ]
         rows += [(f"{basis} orders", count, "emulated", "") for basis, count in self.basis.most_common()]
+        rows += [("mantissa bits", count, "emulated", bits) for bits, count in self._named_bits().items()]
         rows += [("assumption", count, "emulated", why) for why, count in self.assumptions.items()]
         return html.table(["operation", "calls", "ran", "note"], rows)
 
@@ -92,6 +101,9 @@ class Tally:
         self.coverage.basis[basis] += 1
         if basis == "assumed":
             self.assume(note)
+
+    def mantissa_bits(self, bits: int, is_emulated: bool) -> None:
+        self.coverage.mantissa_bits[bits if is_emulated else None] += 1
 
     def assume(self, *reasons: str) -> None:
         for why in reasons:

@@ -66,7 +66,7 @@ def make_plan(outline: Outline, purpose: str, options: Any) -> Plan:
     return plan._replace(resolved=plan.resolved.with_seed(_core.fresh_seed())) if plan.is_unseeded else plan
 
 
-_VOLATILE = frozenset({"alpha", "beta", "in_format", "model", "seed"})
+_VOLATILE = frozenset({"alpha", "beta", "in_format", "model", "seed", "split_k_at"})
 
 
 def hashable(options: Any) -> Any:
@@ -79,8 +79,9 @@ def hashable(options: Any) -> Any:
             options[name] = repr(float(options[name]))  # As numbers, 0.0 and -0.0 are equal.
     if isinstance(options.get("seed"), SeedStream):
         options["seed"] = next(options["seed"])
-    if isinstance(options.get("in_format"), list):
-        options["in_format"] = tuple(options["in_format"])
+    for name in ("in_format", "split_k_at"):
+        if isinstance(options.get(name), list):
+            options[name] = tuple(options[name])
     if not isinstance(options.get("model"), Unit | None):
         options["model"] = Unit.load(options["model"])  # The file may have changed.
     return options
@@ -138,6 +139,8 @@ class HostProduct(Product):
             plan.resolved.execution,
             self.views(plan.formats),
         )
+        if not self.resolved.is_settled:
+            self.resolved = self.resolved.settle(self.operands).in_one_order()
         if self.resolved.regions:
             raise Error(
                 "this call's order depends on the output's tile; tcnum.predict gives each region's schedule"

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Literal, TypeAlias, TypedDict, TypeVar
 
@@ -32,6 +33,8 @@ MultiwordScheme: TypeAlias = Literal[
     "bf16x9",
     "ozaki1",
     "ozaki2",
+    "ozaki2-accurate",
+    "cublas-fp64",
 ]
 
 _Class = TypeVar("_Class", bound=type)
@@ -69,6 +72,8 @@ class ScheduleFields(TypedDict, total=False):
     multiword: MultiwordScheme | None
     words: int
     word_products: int
+    mantissa_bits: int
+    split_k_at: Sequence[int] | str | None
 
 
 _DEFAULTS = {**_core.Schedule({}).fields(), "seed": None}

@@ -28,11 +28,24 @@ std::vector<WordDesign> word_designs() {
   const auto on = [](const char* gpu, const Format& format, MultiwordScheme scheme, int words = 0) {
     return WordDesign{find_instruction(gpu, format), {.multiword = scheme, .words = words}};
   };
-  return {on("A100", tf32, cutlass_3xtf32), on("H100", tf32, triton_tf32x3), on("A100", f16, ootomo_yokota),
-          on("H100", tf32, ootomo_yokota),  on("B200", bf16, bf16x9),        on("MI250", bf16, bf16x9),
-          on("H100", s8, ozaki1),           on("H100", e4m3, ozaki1, 8),     on("H100", s8, ozaki2),
-          on("V100", f16, ozaki2, 9),       on("V100", f16, inside),         on("MI300X", bf16, separate, 3),
-          on("H100", f16, outside),         on("H100", s8, inside, 5)};
+  return {on("A100", tf32, cutlass_3xtf32),
+          on("H100", tf32, triton_tf32x3),
+          on("A100", f16, ootomo_yokota),
+          on("H100", tf32, ootomo_yokota),
+          on("B200", bf16, bf16x9),
+          on("MI250", bf16, bf16x9),
+          on("H100", s8, ozaki1),
+          on("H100", e4m3, ozaki1, 8),
+          on("H100", s8, ozaki2),
+          on("V100", f16, ozaki2, 9),
+          on("V100", f16, inside),
+          on("MI300X", bf16, separate, 3),
+          on("H100", f16, outside),
+          on("H100", s8, inside, 5),
+          on("H100", s8, ozaki2_accurate),
+          on("A100", bf16, ozaki2_accurate, 6),
+          {find_instruction("H100", s8), {.multiword = cublas_fp64, .mantissa_bits = 55}},
+          {find_instruction("A100", f16), {.multiword = cublas_fp64, .mantissa_bits = 39}}};
 }
 
 #define TRACE_DESIGN SCOPED_TRACE(to_string(unit.model.a) + " " + to_string(schedule))
@@ -73,6 +86,10 @@ TEST(MultiwordSchedule, NoBitDependsOnTheExecutionOrOnOtherRows) {
     const Matrix a = random_matrix(random, f64, {1, 270, 20}, -8, 8);
     const Matrix b = random_matrix(random, f64, {1, 20, 70}, -8, 8);
     const Matrix whole = matmul(unit, {a, b}, schedule, {.threads = 3});
+    if (schedule.multiword == ozaki2_accurate) {
+      EXPECT_TRUE(same_bits(whole, matmul(unit, {a, b}, schedule, {Backend::reference, 1})));
+      continue;
+    }
     std::tie(schedule.row_offset, schedule.column_offset) = std::pair(200, 60);
     EXPECT_TRUE(same_bits(
         whole.view().slice({0, 200, 60}, {1, 3, 4}),
@@ -109,6 +126,34 @@ TEST(MultiwordBound, HoldsOnEveryFamilyOfValues) {
       });
     }
     EXPECT_GT(bounded, 100);
+  }
+}
+
+TEST(MultiwordBound, HoldsAtEveryScaleWithFewWords) {
+  Random random("MultiwordScales");
+  const Unit unit = find_instruction("H100", s8);
+  for (int trial = 0; trial < 1500; ++trial) {
+    const Schedule schedule{.split_k_size = random.pick({0, 0, 8}),
+                            .multiword = random.pick({ozaki1, ozaki2, ozaki2_accurate, cublas_fp64}),
+                            .words = random.between(1, 20),
+                            .mantissa_bits = random.pick({0, random.between(1, 100)})};
+    const Index k = random.pick({1, 3, 40});
+    const bool is_positive = random.one_in(2);
+    const auto draw = [&](const Shape& shape) {
+      const int top =
+          random.pick({random.between(-8, 8), random.between(-160, 140), random.between(-1060, -1000)});
+      Matrix x = random_matrix(random, f64, shape, -random.pick({0, 3, 60}), 0);
+      for_each_position(shape, [&](const Position& at) {
+        x.set_code(at, from_double(f64, std::ldexp(is_positive ? std::fabs(x.value(at)) : x.value(at), top)));
+      });
+      return x;
+    };
+    const Matrix a = draw({1, 1, k});
+    const Matrix b = draw({1, k, 1});
+    const double bound = error_bounds(unit, {a, b}, schedule).value({});
+    ASSERT_TRUE(std::isfinite(bound)) << trial;
+    ASSERT_LE(measure_errors(matmul(unit, {a, b}, schedule), {a, b}).max_absolute, bound)
+        << trial << ": " << schedule;
   }
 }
 
@@ -156,7 +201,7 @@ TEST(MultiwordCheck, PassesAnotherOrderAndFailsALesserProduct) {
 TEST(MultiwordCheck, PassesAnotherOrderOfTinyDoubles) {
   Random random("TinyDoubles");
   const Matrix a = random_matrix(random, f64, {1, 8, 70}, -301, -299);
-  for (const auto& [format, schedule] : {std::pair(f64, Schedule{}), {s8, {.multiword = ozaki2}}}) {
+  for (const auto& [format, schedule] : {std::pair(f64, Schedule{}), {s8, {.multiword = ozaki2_accurate}}}) {
     const Unit unit = find_instruction("H100", format);
     const Operands operands{a, a.view().transposed()};
     Schedule promoted = schedule;
@@ -200,6 +245,9 @@ TEST(MultiwordSchedule, SaysWhatItCannotDo) {
   EXPECT_EQ(idle({.multiword = cutlass_3xtf32, .words = 3}), "words");
   EXPECT_EQ(idle({.multiword = ozaki2, .word_products = 3}), "word_products");
   EXPECT_EQ(idle({.words = 3}), "words");
+  EXPECT_EQ(idle({.multiword = cublas_fp64, .mantissa_bits = 79}), "");
+  EXPECT_EQ(idle({.multiword = cublas_fp64, .words = 3}), "words");
+  EXPECT_EQ(idle({.multiword = ozaki1, .mantissa_bits = 55}), "mantissa_bits");
 }
 
 }  // namespace

@@ -1,0 +1,123 @@
+"""The scheme cublas-fp64 against an H100, and in each front end."""
+
+import json
+import warnings
+from pathlib import Path
+
+import numpy as np
+import pytest
+from helpers import assert_same_bits, differ
+
+import tcnum
+from tools.fixed_point.calls import Call, digest
+
+DATA = Path(__file__).parents[2] / "data/fixed-point"
+CAPTURE = np.load(DATA / "fixed-point-1.npz")
+CUBLAS = {"gpu": "H100", "multiword": "cublas-fp64"}
+
+
+def captured(kind):
+    return CAPTURE[f"{kind}.a"], CAPTURE[f"{kind}.b"]
+
+
+@pytest.mark.filterwarnings("ignore:cuBLAS multiplies in FP64")
+@pytest.mark.parametrize("kind", ["normal", "edge", "spread", "too-wide", "positive", "zeros", "split"])
+def test_every_count_of_bits_gives_the_cards_result(kind):
+    a, b = captured(kind)
+    for bits in (7, 20, 39, 55, 63, 79):
+        assert_same_bits(tcnum.matmul(a, b, **CUBLAS, mantissa_bits=bits), CAPTURE[f"{kind}.{bits}"])
+    assert tcnum.needed_mantissa_bits(a, b) == CAPTURE[f"{kind}.dynamic_bits"]
+    assert_same_bits(tcnum.matmul(a, b, **CUBLAS), CAPTURE[f"{kind}.dynamic"])
+
+
+def test_hostile_calls_give_the_cards_digests():
+    rows = [json.loads(line) for line in (DATA / "calls.jsonl").read_text().splitlines()]
+    replayed = 0
+    for row in rows:
+        call = Call.draw(*row["call"])
+        if call.products > 3e7 or call.m * call.n > 3e5 or row["outcome"] == "assumed":
+            continue
+        operands = call.operands()
+        d, is_assumed = call.emulate(operands)
+        assert (digest(d), is_assumed) == (row["digest"], False), call
+        # Where zeros hide the count, cuBLAS reports one of over 4000.
+        if call.mantissa_bits == 0 and (call.batches == 1 or call.k < 33_000):
+            assert tcnum.needed_mantissa_bits(*operands[:2]) == (
+                row["bits"] if 0 < row["bits"] < 4000 else None
+            ), call
+        replayed += 1
+    assert replayed > 250
+
+
+def test_a_call_that_cublas_leaves_to_fp64_says_why():
+    a, b = captured("too-wide")
+    with pytest.warns(tcnum.OptionWarning, match="need 97 mantissa bits, and it emulates at most 79"):
+        tcnum.matmul(a, b, **CUBLAS)
+    with pytest.warns(tcnum.OptionWarning, match="not finite"):
+        assert tcnum.matmul(np.array([[np.inf]]), np.ones((1, 1)), **CUBLAS, mantissa_bits=55) == np.inf
+    with pytest.warns(tcnum.OptionWarning, match="zeros keep it from counting"):
+        tcnum.matmul(np.eye(4), np.eye(4), **CUBLAS)
+
+
+def test_the_splits_are_the_profiles_unless_they_are_given():
+    a, b = captured("split")
+    with warnings.catch_warnings():
+        warnings.simplefilter("error")
+        by_profile = tcnum.matmul(a, b, profile="H100", multiword="cublas-fp64")
+        assert_same_bits(by_profile, CAPTURE["split.dynamic"])
+        assert_same_bits(tcnum.matmul(a, b, **CUBLAS, split_k_at=list(range(128, 3000, 128))), by_profile)
+        assert differ(tcnum.matmul(a, b, **CUBLAS, split_k_size=1024), by_profile)
+    with pytest.warns(tcnum.OptionWarning, match="assumed, because cuBLAS's emulation was measured only on"):
+        tcnum.matmul(a, b, gpu="A100", multiword="cublas-fp64")
+    with pytest.warns(tcnum.OptionWarning, match="assumed, because .* K up to"):
+        tcnum.matmul(np.ones(200_000), np.ones(200_000), **CUBLAS)
+
+
+@pytest.mark.filterwarnings("ignore:cuBLAS multiplies in FP64")
+@pytest.mark.parametrize("kind", ["split", "too-wide"])
+def test_check_follows_what_cublas_chose(kind):
+    a, b = captured(kind)
+    assert tcnum.check(CAPTURE[f"{kind}.dynamic"], a, b, **CUBLAS).verdict == "exact"
+    assert tcnum.check(CAPTURE[f"{kind}.79"], a, b, **CUBLAS, mantissa_bits=55).verdict == "rounding"
+    assert tcnum.check(CAPTURE[f"{kind}.20"], a, b, **CUBLAS).verdict == "wrong"
+
+
+def test_check_says_when_tiles_have_orders_of_their_own():
+    random = np.random.default_rng(0)
+    a, b = (np.maximum(random.standard_normal(shape), 0) for shape in [(5600, 500), (500, 129)])
+    with pytest.warns(tcnum.OptionWarning, match="FP64"):
+        d = tcnum.matmul(a, b, **CUBLAS)
+    with pytest.warns(
+        tcnum.OptionWarning, match="FP64|tiles of the result have orders of their own"
+    ) as notes:
+        assert tcnum.check(d, a, b, **CUBLAS, sample=200).verdict == "rounding"
+    assert len(notes) == 2
+
+
+def test_emulate_serves_only_products_in_f64_and_counts_their_bits():
+    torch = pytest.importorskip("torch", reason="needs torch: it is not installed")
+    from tcnum.torch import emulate
+
+    a, b = map(torch.from_numpy, captured("split"))
+    wide = [torch.from_numpy(x) for x in captured("too-wide")]
+    with emulate("H100"):
+        plain = a.float() @ b.float()
+    with emulate("H100", multiword="cublas-fp64") as coverage:
+        results = a @ b, wide[0] @ wide[1], a.float() @ b.float()
+    assert_same_bits(results[0].numpy(), CAPTURE["split.dynamic"])
+    assert_same_bits(results[1].numpy(), CAPTURE["too-wide.dynamic"])
+    assert torch.equal(results[2], plain)
+    assert coverage.mantissa_bits == {60: 1, None: 1}
+    assert "mantissa bits: 60 (1), FP64 (1)" in str(coverage)
+
+
+def test_what_it_cannot_do_is_refused():
+    x = np.ones((1, 1, 4, 4))
+    with pytest.raises(tcnum.Error, match="1 to 511"):
+        tcnum.matmul(x, x, **CUBLAS, mantissa_bits=600)
+    with pytest.raises(tcnum.Error, match="holds -128 to 127"):
+        tcnum.matmul(x, x, **CUBLAS, in_format="e4m3")
+    with pytest.raises(tcnum.Error, match="ascend"):
+        tcnum.matmul(x, x, **CUBLAS, split_k_at=[3, 2])
+    with pytest.raises(tcnum.Error, match="whole matrices"):
+        tcnum.conv2d(x, x, **CUBLAS)

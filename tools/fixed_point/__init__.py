@@ -1,0 +1,1 @@
+"""Measures the scheme `cublas-fp64` against cuBLAS."""
