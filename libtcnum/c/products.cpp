@@ -50,8 +50,8 @@ tcnum_status blas_gemm(const tcnum_context* context, int layout, int trans_a, in
     if (layout != TCNUM_ROW_MAJOR && layout != TCNUM_COL_MAJOR)
       fail("layout is ", layout, "; it must be TCNUM_ROW_MAJOR or TCNUM_COL_MAJOR");
     if (m < 0 || n < 0 || k < 0) fail("m, n and k are ", m, ", ", n, " and ", k, "; none may be negative");
-    const MutableMatrixView result = blas_view("c", c, layout, TCNUM_NO_TRANS, m, n, ldc);
-    const Operands operands{blas_view("a", a, layout, trans_a, m, k, lda),
+    MutableMatrixView result = blas_view("c", c, layout, TCNUM_NO_TRANS, m, n, ldc);
+    Operands operands{blas_view("a", a, layout, trans_a, m, k, lda),
                             blas_view("b", b, layout, trans_b, k, n, ldb), result};
     if (k == 0 || number_of(widened(alpha)).is_zero()) return scale_by_beta(result, beta);
     LibraryCall call = call_of(operands);
@@ -63,7 +63,13 @@ tcnum_status blas_gemm(const tcnum_context* context, int layout, int trans_a, in
     if (own.request.schedule.has("alpha") || own.request.schedule.has("beta"))
       product.notes.push_back(
           {"alpha", "--alpha", "and beta of the schedule have no effect here, where they are arguments"});
-    record_notes(find_notes(product, operands, result.format));
+    // The order of cuBLAS's emulation is stated for a result that is stored by rows.
+    if (product.emulation && layout == TCNUM_COL_MAJOR) {
+      result = result.transposed();
+      operands = {operands.b.transposed(), operands.a.transposed(), result};
+    }
+    product = settle(std::move(product), operands);
+    record_product(product, operands, result.format);
     gemm(own, std::move(product), operands.a, operands.b, result);
   });
 }

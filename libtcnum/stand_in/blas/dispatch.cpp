@@ -61,6 +61,22 @@ void count(std::uint64_t BlasCounts::*field, std::uint64_t amount = 1) {
   std::atomic_ref(shared_counts().*field).fetch_add(amount, std::memory_order_relaxed);
 }
 
+void count_fixed_point(const FixedPointProduct& product) {
+  count(&BlasCounts::fixed_point_products);
+  count(&BlasCounts::fp64_products, product.is_in_fp64 ? 1 : 0);
+  count(&BlasCounts::assumed_products, product.is_assumed ? 1 : 0);
+  if (product.mantissa_bits < 0) return;
+  const auto bits = static_cast<std::uint64_t>(product.mantissa_bits);
+  const auto extend = [&](std::uint64_t& end, auto is_beyond) {
+    const std::atomic_ref shared(end);
+    for (std::uint64_t seen = shared; seen == 0 || is_beyond(bits, seen);) {
+      if (shared.compare_exchange_weak(seen, bits)) return;
+    }
+  };
+  extend(shared_counts().fewest_mantissa_bits, std::less{});
+  extend(shared_counts().most_mantissa_bits, std::greater{});
+}
+
 void note_file(BlasCounts::File& text, const std::string& path) {
   if (char none = 0; !path.empty() && std::atomic_ref(text[0]).compare_exchange_strong(none, path[0]))
     path.copy(text, sizeof text - 1);
@@ -89,6 +105,13 @@ void warn_of_lost_operands(const Entry& entry, const Tally& tally) {
   const std::string text = concat("of the ", tally.operands, " operands in a call of ", entry.symbol, ", ",
                                   tally.overflowed, " are beyond the unit's range and ", tally.flushed,
                                   " became zero; later calls are not reported");
+  std::fprintf(stderr, "tcnum: warning: %s\n", text.c_str());
+}
+
+void warn_of_wrapped_sums(const Entry& entry, const Tally& tally) {
+  static std::atomic_flag has_warned;
+  if (tally.wrapped == 0 || &shared_counts() != &unread_counts || has_warned.test_and_set()) return;
+  const std::string text = concat(tally.wrapped, " sums in a call of ", entry.symbol, " are too large for the moduli of ozaki2, and wrap; later calls are not reported");
   std::fprintf(stderr, "tcnum: warning: %s\n", text.c_str());
 }
 
@@ -159,7 +182,10 @@ void run_on_unit(const Entry& entry, const Call& call) {
     count(&BlasCounts::operands, tally.operands);
     count(&BlasCounts::overflowed_operands, tally.overflowed);
     count(&BlasCounts::flushed_operands, tally.flushed);
+    count(&BlasCounts::wrapped_outputs, tally.wrapped);
+    std::ranges::for_each(tally.fixed_point, count_fixed_point);
     warn_of_lost_operands(entry, tally);
+    warn_of_wrapped_sums(entry, tally);
   } catch (const std::exception& error) {
     stop(concat(entry.symbol, ": ", error.what()));
   }

@@ -62,13 +62,17 @@ BlasOptions::BlasOptions(std::string_view line) {
   if (unit.is_sparse() || unit.model.scaling)
     fail("the BLAS takes a dense, unscaled unit; this one is ", unit.is_sparse() ? "sparse" : "block-scaled");
   if (unit.model.a.is_integer() && !schedule.multiword)
-    fail("the unit would round every operand to an integer; add --multiword ozaki1 or ozaki2");
+    fail("the unit would round every operand to an integer; add --multiword ozaki1, ozaki2 or cublas-fp64");
   if (schedule.alpha != 1 || schedule.beta != 1 || schedule.out)
     fail("each call of the BLAS has its own alpha, beta and type; leave out --alpha, --beta and --out");
   if (schedule.addend == Addend::chain)
     fail(
         "the BLAS multiplies the product by alpha and C by beta, so C cannot start the chain; leave out "
         "--addend");
+  follows_cublas = schedule.multiword == MultiwordScheme::cublas_fp64;
+  if (follows_cublas && precision == Precision::single_only)
+    fail("cublas-fp64 emulates only double precision; leave out --precision");
+  if (follows_cublas) precision = Precision::double_only;
   const FloatEnvironment environment;
   const Schedule steps = as_blas_call(*context->resolved, context->request, 1, 0).schedule;
   a_range = operand_range(unit, steps, Side::a);
