@@ -11,6 +11,7 @@
 
 #include "tcnum/attention.hpp"
 #include "tcnum/catalog.hpp"
+#include "tcnum/complex.hpp"
 #include "tcnum/convolution.hpp"
 #include "tcnum/matmul.hpp"
 
@@ -64,6 +65,10 @@ struct LibraryCall {
   bool wide_reduction = false;  ///< Splits must not be added in the output's format.
   bool backward = false;        ///< It computes a gradient.
 
+  bool is_complex = false;  ///< The formats are then those of each part.
+  double alpha_imag = 0;
+  double beta_imag = 0;
+
   friend bool operator==(const LibraryCall&, const LibraryCall&) = default;
 };
 
@@ -108,6 +113,7 @@ const FieldTable<ConvolutionCall>& field_table(const ConvolutionCall*);
 /// The call that these operands make, but for its formats. Their strides tell how they are stored, and no
 /// element is read. In attention, `batch` of them share the heads.
 LibraryCall call_of(const Operands& operands);
+LibraryCall call_of(const ComplexOperands& operands);
 AttentionCall call_of(const AttentionOperands& operands, Index batch = 1);
 ConvolutionCall call_of(const ConvolutionOperands& operands);
 
@@ -171,6 +177,9 @@ struct Prediction : PredictionOf<Schedule> {
   /// call's.
   Matrix matmul(const Operands& operands, const Execution& execution = {}) const;
   Report matmul_into(const MutableMatrixView& d, const Operands& operands,
+                     const Execution& execution = {}) const;
+  ComplexMatrix matmul(const ComplexOperands& operands, const Execution& execution = {}) const;
+  Report matmul_into(const MutableComplexView& d, const ComplexOperands& operands,
                      const Execution& execution = {}) const;
 
   /// The options of `tcnum matmul` that give `unit` and `schedule`.
@@ -249,7 +258,7 @@ class Profile {
   /// for one that takes these steps.
   Schedule habits_for(const LibraryCall& call, const Unit& unit, const OrderSteps& steps = {}) const;
 
-  /// The orders of products in this profile and in the shipped one, each once, without regions or notes.
+  /// The orders of real products in this profile and in the shipped one, each once, without regions or notes.
   std::vector<ProductOrder> orders() const;
 
   /// The options by which this profile names a call, less any that its library ignores.

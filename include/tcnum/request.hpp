@@ -151,6 +151,8 @@ bool depends_on_sizes(const Request& request);
 /// integers.
 std::vector<Note> find_notes(const Resolved<Prediction>& resolved, const Operands& operands,
                              const std::optional<Format>& result = {});
+std::vector<Note> find_notes(const Resolved<Prediction>& resolved, const ComplexOperands& operands,
+                             const std::optional<Format>& result = {});
 std::vector<Note> find_notes(const Resolved<AttentionPrediction>& resolved,
                              const AttentionOperands& operands);
 std::vector<Note> find_notes(const Resolved<ConvolutionPrediction>& resolved,

@@ -27,6 +27,9 @@ enum class Reduction : std::uint8_t {
   /// As cuBLAS joins the blocks of a dot product: every 128th in order, then by halves down to 32 sums, then
   /// every fourth of those in order, and last the four in order.
   in_fours,
+  /// Of P splits, all but the last are dealt in turn to ceil(P / 2) buffers, which the last then takes in
+  /// order. P is `split_k_count`, even if K leaves some splits empty.
+  buffered,
 };
 
 /// Where C enters.
@@ -44,6 +47,24 @@ enum class EpilogueOrder : std::uint8_t {
   fused_beta,   ///< fma(beta, c, alpha * s) + bias.
   late_c,       ///< store(alpha * s) + beta * c + bias.
   late_bias,    ///< store(fma(alpha, s, beta * c)) + bias.
+};
+
+/// How the four real products of a complex one meet.
+enum class ComplexTerms : std::uint8_t {
+  by_a,      ///< Each instruction runs with A's real parts, and then with its imaginary ones.
+  by_b,      ///< The same with B's.
+  pairs,     ///< The parts lie side by side along k, so one instruction takes half as many products.
+  separate,  ///< Each is a whole product, as it always is under a multiword scheme.
+};
+
+/// The order of the fused multiply-adds of a complex alpha s + beta c, by the kernels of cuBLAS that have it.
+enum class ComplexEpilogue : std::uint8_t {
+  xmma,
+  each_split,  ///< As `xmma`, but alpha multiplies each split's sum.
+  cutlass,
+  split_k,
+  small,
+  gemv,
 };
 
 /// How a precise product is made on an imprecise unit: each operand is cut into *words* in the unit's format,
@@ -67,6 +88,8 @@ EnumNames enum_names(MultiwordScheme);
 EnumNames enum_names(Reduction);
 EnumNames enum_names(Addend);
 EnumNames enum_names(EpilogueOrder);
+EnumNames enum_names(ComplexTerms);
+EnumNames enum_names(ComplexEpilogue);
 
 /// What each of a kernel's scales covers. A length of 0 means the whole side.
 struct ScaleLayout {
@@ -143,6 +166,12 @@ struct Schedule {
   /// How many pairs (i, j) of words are multiplied, in the order of i + j, then of i. 0 means those with
   /// i + j < words.
   int word_products = 0;
+
+  /// These are for complex operands.
+  double alpha_imag = 0;
+  double beta_imag = 0;
+  ComplexTerms complex_terms = ComplexTerms::by_a;
+  ComplexEpilogue complex_epilogue = ComplexEpilogue::xmma;
 
   friend bool operator==(const Schedule&, const Schedule&) = default;
 };

@@ -4,6 +4,7 @@
 #include "tcnum/accumulator.hpp"
 #include "tcnum/attention.hpp"
 #include "tcnum/catalog.hpp"
+#include "tcnum/complex.hpp"
 #include "tcnum/convolution.hpp"
 #include "tcnum/matmul.hpp"
 #include "tcnum/operations.hpp"

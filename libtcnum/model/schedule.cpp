@@ -11,9 +11,9 @@ using detail::OptionName;
 }  // namespace
 
 EnumNames enum_names(Reduction /*unused*/) {
-  static constexpr std::string_view names[] = {"in-order",      "reversed",      "tree",
-                                               "in-place",      "serial",        "halves",
-                                               "paired-halves", "reversed-tree", "in-fours"};
+  static constexpr std::string_view names[] = {"in-order", "reversed", "tree",          "in-place",
+                                               "serial",   "halves",   "paired-halves", "reversed-tree",
+                                               "in-fours", "buffered"};
   return {"reduction", names};
 }
 
@@ -32,6 +32,16 @@ EnumNames enum_names(Addend /*unused*/) {
 EnumNames enum_names(EpilogueOrder /*unused*/) {
   static constexpr std::string_view names[] = {"fused-alpha", "fused-beta", "late-c", "late-bias"};
   return {"epilogue", names};
+}
+
+EnumNames enum_names(ComplexTerms /*unused*/) {
+  static constexpr std::string_view names[] = {"by-a", "by-b", "pairs", "separate"};
+  return {"order of complex terms", names};
+}
+
+EnumNames enum_names(ComplexEpilogue /*unused*/) {
+  static constexpr std::string_view names[] = {"xmma", "each-split", "cutlass", "split-k", "small", "gemv"};
+  return {"complex epilogue", names};
 }
 
 ScaleLayout::ScaleLayout(std::string_view name) {
@@ -151,6 +161,15 @@ const FieldTable<Schedule>& field_table(const Schedule* /*unused*/) {
            &S::words},
           {"--word-products", "N", "How many pairs of words are multiplied, the most significant first",
            &S::word_products},
+          {"--alpha-imag", "X", "The imaginary part of alpha, for complex operands", &S::alpha_imag},
+          {"--beta-imag", "X", "That of beta", &S::beta_imag},
+          {"--complex-terms", "ORDER",
+           "How the four real products of a complex one meet: " +
+               detail::join(enum_names(ComplexTerms{}).names),
+           &S::complex_terms},
+          {"--complex-epilogue", "ORDER",
+           "How a complex sum meets alpha and beta: " + detail::join(enum_names(ComplexEpilogue{}).names),
+           &S::complex_epilogue},
       });
   return table;
 }

@@ -8,21 +8,11 @@
 namespace tcnum::detail {
 namespace {
 
-enum Stream : std::uint8_t { a_stream, b_stream, out_stream = 3 };
-
 void check_repeats_to(const char* name, const MatrixView& view, const Shape& shape) {
   const auto fits = [](Index given, Index wanted) { return given == 1 || given == wanted; };
   if (fits(view.shape.rows, shape.rows) && fits(view.shape.columns, shape.columns)) return;
   fail(name, " is ", view.shape, "; it must be ", Shape{1, shape.rows, shape.columns},
        " like the result, or one row or one column of that");
-}
-
-MatrixView broadcast(const MatrixView& given, const Shape& shape) {
-  MatrixView view = for_all_batches(given);
-  if (view.shape.rows == 1) view.strides.row = 0;
-  if (view.shape.columns == 1) view.strides.column = 0;
-  view.shape = shape;
-  return view;
 }
 
 /// The shortest stretch of k that has scales of its own, or 0 if they do not vary along k.
@@ -67,6 +57,14 @@ void check_extent(const char* name, const MatrixView& view, Index rows, Index co
 
 MatrixView for_all_batches(MatrixView view) {
   if (view.shape.batches == 1) view.strides.batch = 0;
+  return view;
+}
+
+MatrixView broadcast(const MatrixView& given, const Shape& shape) {
+  MatrixView view = for_all_batches(given);
+  if (view.shape.rows == 1) view.strides.row = 0;
+  if (view.shape.columns == 1) view.strides.column = 0;
+  view.shape = shape;
   return view;
 }
 
@@ -174,6 +172,8 @@ Problem apply_schedule(const Inputs& inputs, const Shape& shape, const Operands&
   if (schedule.multiword && !multiword)
     fail("the order of a multiword product cannot be searched for; leave out ", OptionName{"multiword"},
          ", or check the result against each scheme");
+  if (schedule.alpha_imag != 0 || schedule.beta_imag != 0)
+    fail("a complex alpha or beta needs a product of complex operands");
   Problem problem{inputs, shape, operands.b.shape.rows};
   problem.multiword = std::move(multiword);
   if (!problem.model().scaling) {
@@ -188,7 +188,8 @@ Problem apply_schedule(const Inputs& inputs, const Shape& shape, const Operands&
   }
   problem.order = order_of_k(inputs.unit, schedule, problem.k);
   if (problem.scales_each_chain()) check_chains_share_scales(problem);
-  problem.partials = {schedule.reduction, schedule.partial_format, schedule.lane_reduction};
+  problem.partials = {schedule.reduction, schedule.partial_format, schedule.lane_reduction,
+                      schedule.split_k_count};
   problem.epilogue = {schedule.alpha, schedule.beta, schedule.epilogue.value_or(EpilogueOrder::fused_alpha)};
   if (operands.c && schedule.beta != 0) bind_c(problem, *operands.c, schedule);
   if (operands.bias) problem.epilogue.bias = broadcast(*operands.bias, shape);

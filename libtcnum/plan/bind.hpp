@@ -7,6 +7,8 @@
 
 namespace tcnum::detail {
 
+enum Stream : std::uint8_t { a_stream, b_stream, out_stream = 3 };
+
 /// An operand as `schedule` converts it to `format`. `stream` keeps different operands' stochastic roundings
 /// apart.
 Source make_source(const MatrixView& view, const Format& format, const Schedule& schedule,
@@ -17,6 +19,9 @@ void check_extent(const char* name, const MatrixView& view, Index rows, Index co
 
 /// The view, with a stride that lets a lone batch serve all.
 MatrixView for_all_batches(MatrixView view);
+
+/// The same, with strides that repeat a lone row or column over the shape.
+MatrixView broadcast(const MatrixView& given, const Shape& shape);
 
 /// The shape of the result, after checking that A, B, C and the bias fit each other.
 Shape check_shapes(const Unit& unit, const Operands& operands);

@@ -55,10 +55,11 @@ class Lowering {
       sum_split(splits[split]);
       if (partials.format) round(*partials.format);
     };
-    add_up(partials.reduction, std::ssize(splits), push, [&] {
+    const auto add = [&] {
       combine({Action::add, registers_});
       if (partials.format && partials.reduction == Reduction::in_place) round(*partials.format);
-    });
+    };
+    add_up(partials.reduction, std::ssize(splits), push, add, partials.planned);
     add_addends();
   }
 

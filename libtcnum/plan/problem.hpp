@@ -28,6 +28,7 @@ struct Partials {
   Reduction reduction = Reduction::in_order;
   std::optional<Format> format = {};
   Reduction of_lanes = Reduction::in_order;
+  Index planned = 0;  ///< The schedule's count of splits.
 };
 
 /// What meets the finished sum. The views have the result's shape, with strides of 0 where they repeat.

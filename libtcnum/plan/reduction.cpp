@@ -33,12 +33,22 @@ struct Adder {
     in_a_tree(first + left, end, push);
     add();
   }
+
+  void through_buffers(Index count, Index planned, const auto& push) const {
+    const Index buffers = divide_up(planned, Index{2}), dealt = std::min(count, planned - 1);
+    const bool has_last = count == planned;
+    if (has_last) push(count - 1);
+    for (Index buffer = 0; buffer < std::min(buffers, dealt); ++buffer) {
+      in_order(buffer, buffers, dealt, push);
+      if (has_last || buffer > 0) add();
+    }
+  }
 };
 
 }  // namespace
 
 void add_up(Reduction reduction, Index count, const std::function<void(Index)>& push,
-            const std::function<void()>& add) {
+            const std::function<void()>& add, Index planned) {
   const Adder sum{add};
   const auto at_most = [&](Index end) { return std::min(end, count); };
   // Two parts have one sum, and so get the same steps from every reduction.
@@ -54,6 +64,9 @@ void add_up(Reduction reduction, Index count, const std::function<void(Index)>& 
     case Reduction::halves: return sum.by_halves(0, 1, count, push);
     case Reduction::paired_halves: return sum.by_halves(0, 1, divide_up(count, Index{2}), pair);
     case Reduction::in_fours: return sum.in_order(0, 1, at_most(4), quarter);
+    case Reduction::buffered:
+      if (count > 2) return sum.through_buffers(count, std::max(count, planned), push);
+      [[fallthrough]];
     default: return sum.in_order(0, 1, count, push);
   }
 }

@@ -12,6 +12,11 @@ Format usual_output(const Format& in) {
   return in.is_integer() ? s32 : in == tf32 ? f32 : in.bytes() == 1 ? bf16 : in;
 }
 
+void drop_beta(LibraryCall& call) {
+  call.beta = 1;
+  call.beta_imag = 0;
+}
+
 void check_call(const LibraryCall& call) {
   constexpr Index most = (Index{1} << 31) - 1;
   for (const auto& [name, size] : {std::pair{"m", call.m},
@@ -50,9 +55,11 @@ LibraryCall normalised(LibraryCall call, const Habits& habits) {
   check_call(call);
   if (call.b == call.in) call.b.reset();
   if (call.out == usual_output(call.in)) call.out.reset();
-  if (!call.has_c) call.beta = 1;
+  if (!call.is_complex && (call.alpha_imag != 0 || call.beta_imag != 0))
+    fail("a complex alpha or beta needs a call with ", OptionName{"--complex"}, " operands");
+  if (!call.has_c) drop_beta(call);
   // A beta of 0 stays, since it is what keeps a C from being read.
-  call.has_c = call.has_c && call.beta != 0;
+  call.has_c = call.has_c && (call.beta != 0 || call.beta_imag != 0);
   call.c_is_row &= call.has_c;
   const auto [a_dense, b_dense] = dense_strides(call);
   if (call.a_stride == a_dense) call.a_stride = 0;
@@ -69,8 +76,21 @@ LibraryCall normalised(LibraryCall call, const Habits& habits) {
 
 LibraryCall kind_of(LibraryCall call) {
   call.m = call.n = call.k = 0;
-  if (!call.has_c) call.beta = 1;
+  if (!call.has_c) drop_beta(call);
   return call;
+}
+
+LibraryCall without_factors(LibraryCall call) {
+  call.has_c = call.c_is_row = false;
+  call.alpha = call.beta = 1;
+  call.alpha_imag = call.beta_imag = 0;
+  return call;
+}
+
+LibraryCall routine_of(const LibraryCall& call) {
+  LibraryCall routine = kind_of(without_factors(call));
+  routine.batches = std::min<Index>(call.batches, 2);
+  return routine;
 }
 
 }  // namespace detail
@@ -90,6 +110,18 @@ LibraryCall call_of(const Operands& operands) {
           .bias = operands.bias.has_value(),
           .has_c = operands.c.has_value(),
           .batches = std::max(a.shape.batches, b.shape.batches)};
+}
+
+LibraryCall call_of(const ComplexOperands& operands) {
+  // A part's strides may count the other part's elements too.
+  const auto is_by_columns = [](const MatrixView& x) {
+    return x.strides.row > 0 && x.strides.row <= 2 && x.strides.column > x.strides.row;
+  };
+  LibraryCall call = call_of(operands.real_parts());
+  call.layout =
+      static_cast<Layout>(2 * int{is_by_columns(operands.a.real)} + int{is_by_columns(operands.b.real)});
+  call.is_complex = true;
+  return call;
 }
 
 const FieldTable<LibraryCall>& field_table(const LibraryCall* /*unused*/) {
@@ -121,6 +153,9 @@ const FieldTable<LibraryCall>& field_table(const LibraryCall* /*unused*/) {
            &C::fast_accumulation},
           {"--wide-reduction", "", "Splits must not be added in the output's format", &C::wide_reduction},
           {"--backward", "", "The call computes a gradient", &C::backward},
+          {"--complex", "", "The operands are complex, with parts in those formats", &C::is_complex},
+          {"--alpha-imag", "X", "The imaginary part of alpha", &C::alpha_imag},
+          {"--beta-imag", "X", "That of beta", &C::beta_imag},
       });
   return table;
 }

@@ -23,4 +23,10 @@ LibraryCall normalised(LibraryCall call, const Habits& habits);
 /// A normalised call without its sizes.
 LibraryCall kind_of(LibraryCall call);
 
+LibraryCall without_factors(LibraryCall call);
+
+/// The same for all calls that the GEMM of the BLAS gives their kernels by one rule: those that differ only
+/// in their sizes, their factors and C, or in how many batches they have beyond one.
+LibraryCall routine_of(const LibraryCall& call);
+
 }  // namespace tcnum::detail

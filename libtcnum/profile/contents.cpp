@@ -51,6 +51,13 @@ void read_calls(const char* key, std::span<const std::string_view> lines, auto& 
   });
 }
 
+void check_trees(const char* key, std::span<const KindTable> tables) {
+  for (const KindTable& table : tables) {
+    if (!table.tree.is_empty() && !table.tree.is_complete())
+      fail(key, ": the tree of ", options_of_call(table.kind), " ends before its last branch");
+  }
+}
+
 /// find_instruction() takes longer than all the rest of a prediction.
 const Instruction& remembered_instruction(const Architecture& architecture, const Query& query) {
   using Key = std::tuple<const Architecture*, Query>;
@@ -100,10 +107,15 @@ ProfileContents::ProfileContents(const ProfileText& text)
     const auto [table, words] = split_line(line);
     for (const std::string_view word : words) table->tree.add(word, std::ssize(orders));
   });
-  for (const KindTable& table : kinds) {
-    if (!table.tree.is_empty() && !table.tree.is_complete())
-      fail("inferred: the tree of ", options_of_call(table.kind), " ends before its last branch");
-  }
+  check_trees("inferred", kinds);
+  for_each_line("routines", text.routines, [&](std::string_view line) {
+    const auto [options, words] = split_at_colon(line);
+    const LibraryCall kind = routine_of(normalised(parse_record<LibraryCall>(options), habits));
+    const auto found = std::ranges::find(routines, kind, &KindTable::kind);
+    KindTable& table = found != routines.end() ? *found : routines.emplace_back(KindTable{kind});
+    for (const std::string_view word : split_words(words)) table.tree.add(word, std::ssize(orders));
+  });
+  check_trees("routines", routines);
   read_calls<AttentionCall>("attention", text.attention, attention);
   read_calls<ConvolutionCall>("convolutions", text.convolutions, convolutions);
 }
@@ -129,7 +141,7 @@ void ProfileContents::add_recorded(KindTable& table, std::span<const std::string
     if (equals == std::string_view::npos || first <= (runs.empty() ? -1 : runs.back().first))
       fail(quoted(word), " is not SIZE=ORDER, with a size above the one before");
     const std::string_view order = word.substr(equals + 1);
-    runs.push_back({first, order == "-" ? -1 : order_number(order, std::ssize(orders))});
+    runs.push_back({first, order_or_none(order, std::ssize(orders))});
   }
 }
 
@@ -146,8 +158,15 @@ std::pair<const ProductOrder*, Basis> ProfileContents::find(const LibraryCall& c
     if (next != runs->second.begin() && next[-1].order >= 0)
       return {&orders[next[-1].order], Basis::recorded};
   }
-  if (table->tree.is_empty()) return {nullptr, Basis::assumed};
-  return {&orders[table->tree.find(call)], Basis::inferred};
+  const Index number = table->tree.find(call);
+  if (number < 0) return {nullptr, Basis::assumed};
+  return {&orders[number], Basis::inferred};
+}
+
+const ProductOrder* ProfileContents::find_routine(const LibraryCall& call) const {
+  const auto table = std::ranges::find(routines, routine_of(call), &KindTable::kind);
+  const Index number = table != routines.end() ? table->tree.find(call) : -1;
+  return number < 0 ? nullptr : &orders[number];
 }
 
 std::pair<Unit, const Instruction*> ProfileContents::unit_of(const Order& order, Query query) const {

@@ -23,6 +23,7 @@ struct ProfileText {
   std::vector<std::string_view> inferred = {};
   std::vector<std::string_view> attention = {};
   std::vector<std::string_view> convolutions = {};
+  std::vector<std::string_view> routines = {};
 };
 
 /// What is known of calls that differ only in their sizes.
@@ -47,6 +48,9 @@ struct ProfileContents {
   /// What is recorded or inferred for a normalised call. The order is null if there is neither.
   std::pair<const ProductOrder*, Basis> find(const LibraryCall& call) const;
 
+  /// What is inferred for the BLAS routine of a normalised call, whatever its factors; or null.
+  const ProductOrder* find_routine(const LibraryCall& call) const;
+
   /// The unit that an order gives operands in `query.a`, and its row if it has one. Wide operands go to the
   /// ordinary cores where no matrix unit takes them; narrow ones are refused.
   std::pair<Unit, const Instruction*> unit_of(const Order& order, Query query) const;
@@ -62,6 +66,7 @@ struct ProfileContents {
   Habits habits;
   std::vector<ProductOrder> orders;
   std::vector<KindTable> kinds;
+  std::vector<KindTable> routines;  ///< Their kinds are from routine_of(), and they have only trees.
   std::map<std::string, AttentionOrder> attention;  ///< By the name of the call.
   std::map<std::string, ConvolutionOrder> convolutions;
 

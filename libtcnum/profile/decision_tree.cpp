@@ -1,6 +1,7 @@
 #include "profile/decision_tree.hpp"
 
 #include <algorithm>
+#include <limits>
 
 #include "support/integers.hpp"
 #include "support/text.hpp"
@@ -8,14 +9,22 @@
 namespace tcnum::detail {
 namespace {
 
-/// A prediction may walk a tree thousands of times. The shipped ones are up to 51 deep.
+/// A prediction may walk a tree thousands of times. The shipped ones are less than 64 deep.
 constexpr int max_tree_depth = 256;
 
 /// The largest power of two that divides a size.
 Index grain_of(Index size) { return size & -size; }
 
-Index tiles_of(const LibraryCall& call, Index rows, Index columns) {
-  return divide_up(call.m, rows) * divide_up(call.n, columns);
+/// No test's bound is anywhere near the largest Index.
+Index saturated_product(Index x, Index y) {
+  Index product = 0;
+  return __builtin_mul_overflow(x, y, &product) ? std::numeric_limits<Index>::max() : product;
+}
+
+/// Of all the batches.
+template <Index Rows, Index Columns>
+Index tiles_of(const LibraryCall& call) {
+  return saturated_product(divide_up(call.m, Rows) * divide_up(call.n, Columns), call.batches);
 }
 
 struct ShapeFeature {
@@ -33,9 +42,25 @@ constexpr ShapeFeature shape_features[] = {
     {"gm", [](const LibraryCall& x) { return grain_of(x.m); }},
     {"gn", [](const LibraryCall& x) { return grain_of(x.n); }},
     {"gk", [](const LibraryCall& x) { return grain_of(x.k); }},
-    {"t64", [](const LibraryCall& x) { return tiles_of(x, 64, 64); }},
-    {"t128", [](const LibraryCall& x) { return tiles_of(x, 128, 128); }},
-    {"depth", [](const LibraryCall& x) { return x.k / std::max<Index>(tiles_of(x, 64, 64), 1); }},
+    {"b", [](const LibraryCall& x) { return x.batches; }},
+    {"mnk", [](const LibraryCall& x) { return saturated_product(x.m * x.n, x.k); }},
+    {"gmn", [](const LibraryCall& x) { return grain_of(x.m | x.n); }},
+    {"gmk", [](const LibraryCall& x) { return grain_of(x.m | x.k); }},
+    {"gnk", [](const LibraryCall& x) { return grain_of(x.n | x.k); }},
+    {"depth", [](const LibraryCall& x) { return x.k / std::max<Index>(tiles_of<64, 64>(x), 1); }},
+    {"t32", tiles_of<32, 32>},
+    {"t64", tiles_of<64, 64>},
+    {"t128", tiles_of<128, 128>},
+    {"t32x64", tiles_of<32, 64>},
+    {"t64x32", tiles_of<64, 32>},
+    {"t32x128", tiles_of<32, 128>},
+    {"t128x32", tiles_of<128, 32>},
+    {"t64x128", tiles_of<64, 128>},
+    {"t128x64", tiles_of<128, 64>},
+    {"t64x256", tiles_of<64, 256>},
+    {"t256x64", tiles_of<256, 64>},
+    {"t128x256", tiles_of<128, 256>},
+    {"t256x128", tiles_of<256, 128>},
 };
 
 }  // namespace
@@ -45,6 +70,10 @@ Index order_number(std::string_view word, Index order_count) {
   if (number < 0 || number >= order_count)
     fail(quoted(word), " is not the number of one of the ", order_count, " orders, counting from 0");
   return number;
+}
+
+Index order_or_none(std::string_view word, Index order_count) {
+  return word == "-" ? -1 : order_number(word, order_count);
 }
 
 void DecisionTree::add(std::string_view word, Index order_count) {
@@ -58,7 +87,7 @@ void DecisionTree::add(std::string_view word, Index order_count) {
     open_.pop_back();
   }
   const std::size_t less = word.find('<');
-  if (less == std::string_view::npos) return nodes_.push_back({order_number(word, order_count)});
+  if (less == std::string_view::npos) return nodes_.push_back({order_or_none(word, order_count)});
   const auto* feature = std::ranges::find(shape_features, word.substr(0, less), &ShapeFeature::name);
   const std::optional<Index> bound = parse_integer<Index>(word.substr(less + 1));
   if (feature == std::end(shape_features) || !bound)
@@ -69,13 +98,18 @@ void DecisionTree::add(std::string_view word, Index order_count) {
 
 std::vector<std::string> DecisionTree::words() const {
   std::vector<std::string> all;
-  for (const Node& node : nodes_)
-    all.push_back(node.feature < 0 ? concat(node.value)
-                                   : concat(shape_features[node.feature].name, "<", node.value));
+  for (const Node& node : nodes_) {
+    if (node.feature >= 0) {
+      all.push_back(concat(shape_features[node.feature].name, "<", node.value));
+    } else {
+      all.push_back(node.value < 0 ? "-" : concat(node.value));
+    }
+  }
   return all;
 }
 
 Index DecisionTree::find(const LibraryCall& call) const {
+  if (is_empty()) return -1;
   const Node* node = nodes_.data();
   while (node->feature >= 0)
     node = shape_features[node->feature].of(call) < node->value ? node + 1 : &nodes_[node->otherwise];

@@ -10,7 +10,7 @@ namespace tcnum::detail {
 class DecisionTree {
  public:
   /// Adds the next node in prefix order: a test such as "m<17", which its true branch follows, or the number
-  /// of an order.
+  /// of an order, or "-" for none.
   void add(std::string_view word, Index order_count);
 
   /// The words that add() was given.
@@ -19,7 +19,7 @@ class DecisionTree {
   bool is_empty() const { return nodes_.empty(); }
   bool is_complete() const { return !is_empty() && open_.empty() && nodes_.back().feature < 0; }
 
-  /// The number of the order. The tree must be complete.
+  /// The number of the order, or -1 for none. The tree must be complete or empty.
   Index find(const LibraryCall& call) const;
 
  private:
@@ -36,5 +36,7 @@ class DecisionTree {
 
 /// Throws unless the word is the number of an order.
 Index order_number(std::string_view word, Index order_count);
+/// The same, but "-" gives -1.
+Index order_or_none(std::string_view word, Index order_count);
 
 }  // namespace tcnum::detail

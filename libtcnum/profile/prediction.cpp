@@ -2,6 +2,7 @@
 #include <algorithm>
 
 #include "plan/bind.hpp"
+#include "plan/complex.hpp"
 #include "plan/effect.hpp"
 #include "profile/options.hpp"
 #include "support/progress.hpp"
@@ -13,9 +14,10 @@ namespace tcnum {
 namespace detail {
 namespace {
 
-/// All that decides one row's bits.
-std::pair<Model, std::vector<PlanStep>> effect_on_a_row(const Prediction& prediction,
-                                                        const LibraryCall& call) {
+/// All that decides one row's bits. The instruction's k and the rest matter only to complex operands.
+using RowEffect = std::tuple<Model, std::vector<PlanStep>, int, ComplexTerms, ComplexEpilogue>;
+
+RowEffect effect_on_a_row(const Prediction& prediction, const LibraryCall& call) {
   const Unit& unit = prediction.unit;
   const Code unread = 0;
   const auto matrix = [&](const Format& format, Index rows, Index columns) {
@@ -26,13 +28,16 @@ std::pair<Model, std::vector<PlanStep>> effect_on_a_row(const Prediction& predic
   if (call.bias) operands.bias = matrix(f32, 1, 1);
   Unit unscaled = unit;
   unscaled.model.scaling.reset();
-  Schedule schedule = prediction.schedule;
+  Schedule schedule = call.is_complex ? real_schedule(prediction.schedule) : prediction.schedule;
   // A residue of whole instructions only adds instructions that multiply zeros.
   const auto is_whole = [&](const OrderedSegment& segment) { return segment.begin % unit.k == 0; };
   if (schedule.lanes < 2 && schedule.promote_every == 0 &&
       std::ranges::all_of(order_of_k(unit, schedule, call.k), is_whole) && call.k >= schedule.residue_first)
     schedule.residue_first = 0;
-  return {unit.model, Effect(unscaled, operands, schedule).steps};
+  const bool has_factors = call.has_c || call.alpha != 1 || call.alpha_imag != 0;
+  return {unit.model, Effect(unscaled, operands, schedule).steps, call.is_complex ? unit.k : 0,
+          prediction.schedule.complex_terms,
+          has_factors ? prediction.schedule.complex_epilogue : ComplexEpilogue{}};
 }
 
 /// The part of an operand that a region reads. A side of 1 repeats.
@@ -52,13 +57,39 @@ Operands operands_of(const Region& region, const Operands& whole) {
   return part;
 }
 
+ComplexOperands operands_of(const Region& region, const ComplexOperands& whole) {
+  const Operands real = operands_of(region, whole.real_parts());
+  const Operands imag = operands_of(region, whole.imaginary_parts());
+  ComplexOperands part{{real.a, imag.a, whole.a.is_conjugated}, {real.b, imag.b, whole.b.is_conjugated}};
+  if (whole.c) part.c = {real.c.value(), imag.c.value(), whole.c->is_conjugated};
+  return part;
+}
+
+/// The whole result, and then each region over it.
+Report multiply_by_regions(const Prediction& made, const auto& d, const Shape& shape, const auto& operands,
+                           const Execution& execution) {
+  Report report = matmul_into(d, made.unit, operands, made.schedule, execution);
+  for (Region region : made.regions) {
+    region.shape = {shape.batches, std::min(region.shape.rows, shape.rows - region.origin.row),
+                    std::min(region.shape.columns, shape.columns - region.origin.column)};
+    if (region.shape.rows <= 0 || region.shape.columns <= 0) continue;
+    matmul_into(d.slice(region.origin, region.shape), made.unit, operands_of(region, operands),
+                region.schedule, execution);
+  }
+  return report;
+}
+
+void refuse_c_as_d(const std::optional<MatrixView>& c, const MatrixView& d) {
+  if (c && c->data == d.data) fail("a prediction with regions reads C more than once, so D cannot be C");
+}
+
 }  // namespace
 }  // namespace detail
 
 std::vector<RowCounts> predict_by_rows(const Profile& profile, const LibraryCall& call, Index most) {
   if (most < 1 || most > 1 << 20) detail::fail("the last M is ", most, "; it must be 1 to ", 1 << 20);
   std::vector<RowCounts> runs;
-  std::vector<std::pair<Model, std::vector<detail::PlanStep>>> effects;
+  std::vector<detail::RowEffect> effects;
   Prediction previous;
   LibraryCall each = call;
   for (each.m = 1; each.m <= most; ++each.m) {
@@ -90,18 +121,22 @@ Report Prediction::matmul_into(const MutableMatrixView& d, const Operands& opera
   if (!regions.empty()) {
     if (operands.a_scale || operands.b_scale || operands.a_index)
       detail::fail("a prediction with regions takes no scales and no indices");
-    if (operands.c && operands.c->data == d.data)
-      detail::fail("a prediction with regions reads C more than once, so D cannot be C");
+    detail::refuse_c_as_d(operands.c, d);
   }
-  Report report = tcnum::matmul_into(d, unit, operands, schedule, execution);
-  for (Region region : regions) {
-    region.shape = {d.shape.batches, std::min(region.shape.rows, d.shape.rows - region.origin.row),
-                    std::min(region.shape.columns, d.shape.columns - region.origin.column)};
-    if (region.shape.rows <= 0 || region.shape.columns <= 0) continue;
-    tcnum::matmul_into(d.slice(region.origin, region.shape), unit, detail::operands_of(region, operands),
-                       region.schedule, execution);
-  }
-  return report;
+  return detail::multiply_by_regions(*this, d, d.shape, operands, execution);
+}
+
+ComplexMatrix Prediction::matmul(const ComplexOperands& operands, const Execution& execution) const {
+  ComplexMatrix d(schedule.out.value_or(apparent_unit(unit, schedule).model.accumulation.format),
+                  result_shape(unit, operands));
+  matmul_into(d.mutable_view(), operands, execution);
+  return d;
+}
+
+Report Prediction::matmul_into(const MutableComplexView& d, const ComplexOperands& operands,
+                               const Execution& execution) const {
+  if (!regions.empty()) detail::refuse_c_as_d(operands.real_parts().c, d.real);
+  return detail::multiply_by_regions(*this, d, d.shape(), operands, execution);
 }
 
 std::vector<std::string> Prediction::options() const {

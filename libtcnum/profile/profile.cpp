@@ -28,7 +28,7 @@ Schedule schedule_for(const Habits& habits, const OrderSteps& steps, const Libra
   if (call.backward) schedule.convert = Rounding::rz;
   if (call.in.bytes() == 1 && !call.in.is_integer() && !call.fast_accumulation)
     schedule.promote_every = habits.fp8_promotion;
-  if (call.has_c) {
+  if (call.has_c && !call.is_complex) {
     const Schedule trial = steps.changes.over({});
     if (trial.split_k_count > 1 && trial.reduction != Reduction::serial)
       schedule.epilogue = EpilogueOrder::fused_beta;
@@ -39,6 +39,8 @@ Schedule schedule_for(const Habits& habits, const OrderSteps& steps, const Libra
   schedule = apply_steps(steps, schedule, call.k);
   schedule.alpha = call.alpha;
   schedule.beta = call.beta;
+  schedule.alpha_imag = call.alpha_imag;
+  schedule.beta_imag = call.beta_imag;
   schedule.out = output_format(call);
   if (schedule.out->bytes() == 1) schedule.out_overflow = Overflow::saturate;
   if (call.a_scale_layout != ScaleLayout{}) schedule.a_scale_layout = call.a_scale_layout;
@@ -60,17 +62,13 @@ Prediction follow(const ProfileContents& profile, const ProductOrder& order, con
 
 /// Kernels load at most 16 bytes at a time, so operands that allow that should all get the same ones.
 LibraryCall fully_aligned(LibraryCall call) {
-  const auto is_aligned = [&](Index elements) { return elements * call.in.bytes() % 16 == 0; };
+  const auto is_aligned = [&](Index elements) {
+    return elements * call.in.bytes() * (call.is_complex ? 2 : 1) % 16 == 0;
+  };
   const auto [a_dense, b_dense] = dense_strides(call);
   if (is_aligned(call.a_stride) && is_aligned(a_dense)) call.a_stride = 0;
   if (is_aligned(call.b_stride) && is_aligned(b_dense)) call.b_stride = 0;
   if (call.alignment >= 16) call.alignment = LibraryCall{}.alignment;
-  return call;
-}
-
-LibraryCall without_factors(LibraryCall call) {
-  call.has_c = call.c_is_row = false;
-  call.alpha = call.beta = 1;
   return call;
 }
 
@@ -79,11 +77,26 @@ void demote(Prediction& prediction, const auto&... why) {
   prediction.basis = Basis::assumed;
 }
 
+/// An order that names no epilogue was confirmed only without one.
+Prediction follow_routine(const ProfileContents& profile, const ProductOrder& order,
+                          const LibraryCall& call) {
+  Prediction made = follow(profile, order, call, Basis::inferred);
+  if (!call.has_c) made.schedule.epilogue.reset();
+  if (call != without_factors(call) &&
+      !order.steps.changes.has(call.is_complex ? "complex_epilogue" : "epilogue"))
+    demote(made, "the order was confirmed only without C or alpha");
+  return made;
+}
+
 /// By the call itself, or else by the nearest that the profile has.
 std::optional<Prediction> look_up(const ProfileContents& profile, const LibraryCall& call) {
-  if (const auto [order, basis] = profile.find(call); order != nullptr)
-    return follow(profile, *order, call, basis);
+  const auto [own, basis] = profile.find(call);
+  if (basis == Basis::recorded && own->note.empty()) return follow(profile, *own, call, basis);
   const LibraryCall aligned = fully_aligned(call);
+  const ProductOrder* routine = profile.find_routine(aligned);
+  if (routine != nullptr && (own == nullptr || routine->note.empty()))
+    return follow_routine(profile, *routine, call);
+  if (own != nullptr) return follow(profile, *own, call, basis);
   if (const ProductOrder* order = profile.find(aligned).first)
     return follow(profile, *order, call, Basis::inferred);
   const ProductOrder* order = profile.find(without_factors(aligned)).first;
@@ -158,6 +171,7 @@ std::vector<ProductOrder> Profile::orders() const {
   std::set<std::string> seen;
   for (const auto& contents : {contents_, detail::shipped_profile()}) {
     for (ProductOrder order : contents->orders) {
+      if (order.steps.changes.has("complex_terms")) continue;
       order.regions.clear();
       order.note.clear();
       if (seen.insert(to_string(order)).second) all.push_back(order);

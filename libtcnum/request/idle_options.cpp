@@ -28,6 +28,8 @@ constexpr std::pair<std::string_view, std::string_view> needs[] = {
     {"lane_reduction", "more lanes"},
     {"words", "a multiword scheme that leaves their number open"},
     {"word_products", "a multiword scheme that leaves the pairs open"},
+    {"complex_terms", "complex operands"},
+    {"complex_epilogue", "complex operands"},
     {"addend", "a C that is read"},
     {"beta", "a C"},
     {"epilogue", "the C, factors or bias that it orders, in the epilogue"},

@@ -2,6 +2,7 @@
 #include <cstring>
 
 #include "plan/bind.hpp"
+#include "plan/complex.hpp"
 #include "plan/views.hpp"
 #include "support/text.hpp"
 #include "support/vectorised.hpp"
@@ -164,6 +165,32 @@ std::vector<Note> find_notes(const Resolved<Prediction>& resolved, const Operand
     read_values(notes, resolved.execution, "C", *operands.c, resolved.accumulator,
                 saturates ? Overflow::saturate : Overflow::ieee);
   }
+  return notes;
+}
+
+std::vector<Note> find_notes(const Resolved<Prediction>& resolved, const ComplexOperands& operands,
+                             const std::optional<Format>& result) {
+  const Schedule& schedule = resolved.schedule;
+  Resolved<Prediction> of_parts = resolved;
+  of_parts.schedule = detail::real_schedule(schedule);
+  of_parts.base = detail::real_schedule(resolved.base);
+  of_parts.schedule.epilogue = of_parts.base.epilogue;
+  if (schedule.beta_imag != 0) of_parts.schedule.beta = schedule.beta_imag;  // C is read, if there is one.
+  std::vector<Note> notes;
+  note_idle_options(notes, of_parts, of_parts.schedule, operands.real_parts(), result);
+  notes.insert(notes.begin(), resolved.notes.begin(), resolved.notes.end());
+  if (schedule.epilogue != resolved.base.epilogue)
+    notes.push_back({"epilogue", "--epilogue", "has no effect here: it needs real operands"});
+  if (schedule.multiword && schedule.complex_terms != resolved.base.complex_terms &&
+      schedule.complex_terms != ComplexTerms::separate)
+    notes.push_back({"complex_terms", "--complex-terms", "has no effect under a multiword scheme"});
+  const auto read = [&](const char* name, const MatrixView& part, const Format& target) {
+    read_values(notes, resolved.execution, name, part, target, schedule.convert_overflow);
+  };
+  read("A's real part", operands.a.real, resolved.a);
+  read("A's imaginary part", operands.a.imag, resolved.a);
+  read("B's real part", operands.b.real, resolved.b);
+  read("B's imaginary part", operands.b.imag, resolved.b);
   return notes;
 }
 

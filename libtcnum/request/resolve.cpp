@@ -268,8 +268,13 @@ Resolved<Prediction> resolve(const Request& given, const OperandTraits& operands
     if (request.fast_accumulation)
       fail(OptionName{"--fast-accumulation"}, " needs ", OptionName{"--profile"});
     validate(given_schedule(request));
-    use_unit(made, choose_unit(request, operands));
+    // The exact baseline rounds once, so its one instruction takes the products of both parts.
+    const bool is_one_sum = call.is_complex && detail::folded(request.baseline) == "exact";
+    OperandTraits unfolded = operands;
+    if (is_one_sum) unfolded.k = 2 * std::max<Index>(operands.k, 1);
+    use_unit(made, choose_unit(request, unfolded));
     made.base = preset_on(request, made.row);
+    if (is_one_sum) made.base.complex_terms = ComplexTerms::pairs;
     made.schedule = request.schedule.over(made.base);
     made.basis = Basis::given;
   }

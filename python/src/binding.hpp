@@ -26,6 +26,7 @@ using Keywords = std::vector<Field>;  ///< A dict, to Python.
 void bind_core(nb::module_& module);
 void bind_requests(nb::module_& module);
 void bind_profiles(nb::module_& module);
+void bind_complex(nb::module_& module);
 void bind_kernels(nb::module_& module);
 void bind_files(nb::module_& module);
 void bind_checking(nb::module_& module);

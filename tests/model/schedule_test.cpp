@@ -52,6 +52,7 @@ TEST(Reductions, SpellOutTheirAdditions) {
   EXPECT_EQ(sum_text(Reduction::halves, 5), "0 4+ 2+ 1 3++");
   EXPECT_EQ(sum_text(Reduction::paired_halves, 7), "0 1+ 4 5++ 2 3+ 6++");
   EXPECT_EQ(sum_text(Reduction::in_fours, 6), "0 4+ 1 5++ 2+ 3+");
+  EXPECT_EQ(sum_text(Reduction::buffered, 7), "6 0 4++ 1 5++ 2+ 3+");
   EXPECT_TRUE(sum_text(Reduction::in_fours, 129).starts_with("0 128+ 64+ 32 96++ 4 68+ 36 100+++ 8"));
 }
 

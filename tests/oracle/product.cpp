@@ -156,7 +156,7 @@ class Output {
         chains == 1 && !has_epilogue() && !schedule_.partial_format && out() == accumulator();
     return untouched && value_of(out(), last).is_nan()
                ? last
-               : stored(epilogue(reduce(partials, schedule_.reduction)));
+               : stored(epilogue(reduce(partials, schedule_.reduction, schedule_.split_k_count)));
   }
 
  private:
@@ -267,7 +267,7 @@ class Output {
     return schedule_.partial_format ? rounded(*schedule_.partial_format, x) : x;
   }
 
-  Real reduce(std::vector<Real> sums, Reduction reduction) const {
+  Real reduce(std::vector<Real> sums, Reduction reduction, std::size_t planned = 0) const {
     const auto add = [&](const Real& x, const Real& y) { return in_register(x + y, !scales_vary()); };
     // Leaves `width` sums, each of which has taken in order those that lie a multiple of `width` after it.
     const auto fold = [&](std::size_t width) {
@@ -286,6 +286,13 @@ class Output {
     }
     if (reduction == Reduction::in_fours) {
       for (const std::size_t width : {128, 64, 32, 4}) fold(width);
+    }
+    if (reduction == Reduction::buffered && sums.size() > 2) {
+      const std::size_t splits = std::max(planned, sums.size());
+      const std::vector<Real> last(sums.begin() + std::min(splits - 1, sums.size()), sums.end());
+      sums.resize(sums.size() - last.size());
+      fold((splits + 1) / 2);
+      sums.insert(sums.begin(), last.begin(), last.end());
     }
     if (reduction == Reduction::tree || reduction == Reduction::reversed_tree) {
       for (std::size_t gap = 1; gap < sums.size(); gap *= 2) {

@@ -60,11 +60,9 @@ class ProfileDocument {
   std::string complaint_;
   std::map<std::string, std::string_view*> values_{
       {"gpu", &text_.gpu}, {"card", &text_.card}, {"library", &text_.library}, {"habits", &text_.habits}};
-  std::map<std::string, std::vector<std::string_view>*> lists_{{"orders", &text_.orders},
-                                                               {"recorded", &text_.recorded},
-                                                               {"inferred", &text_.inferred},
-                                                               {"attention", &text_.attention},
-                                                               {"convolutions", &text_.convolutions}};
+  std::map<std::string, std::vector<std::string_view>*> lists_{
+      {"orders", &text_.orders},       {"recorded", &text_.recorded},         {"inferred", &text_.inferred},
+      {"attention", &text_.attention}, {"convolutions", &text_.convolutions}, {"routines", &text_.routines}};
 };
 
 void write_kind(const KindTable& table, Json& document) {
@@ -97,6 +95,9 @@ Json document_of(const ProfileContents& profile) {
     document["attention"].push_back(concat(call, ": ", order));
   for (const auto& [call, order] : profile.convolutions)
     document["convolutions"].push_back(concat(call, ": ", order));
+  // Only if there are any, so that earlier releases still open a recording.
+  for (const KindTable& table : profile.routines)
+    document["routines"].push_back(options_of_call(table.kind) + ": " + join(table.tree.words(), " "));
   return document;
 }
 

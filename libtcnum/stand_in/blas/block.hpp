@@ -3,7 +3,7 @@
 #include <complex>
 #include <vector>
 
-#include "tcnum/matrix.hpp"
+#include "tcnum/complex.hpp"
 
 namespace tcnum::detail::blas {
 
@@ -49,6 +49,8 @@ struct Block {
             {1, rows, columns},
             {0, step * row_stride, step * column_stride}};
   }
+
+  MutableComplexView parts() const { return {component(0), component(1), is_conjugated}; }
 
   /// Calls `action(i, j)` for each element, in the order of memory.
   void for_each(const auto& action) const {

@@ -39,8 +39,6 @@ class Emulator {
   }
 
  private:
-  using Real = RealOf<T>;
-
   static T scalar(std::complex<double> x) {
     if constexpr (is_complex<T>) {
       return T(x);
@@ -109,26 +107,21 @@ class Emulator {
   /// C = alpha A B + beta C. With a beta of 0, C is not read.
   void update(const Block<T>& c, T alpha, const Block<T>& a, const Block<T>& b, T beta) const {
     if constexpr (is_complex<T>) {
-      // The real and the imaginary part of A, each times the real and then the imaginary part of B.
-      const OwnBlock<T> by_real(c.rows, c.columns);
-      const OwnBlock<T> by_imaginary(c.rows, c.columns);
-      for (const int which : {0, 1}) {
-        multiply(by_real.component(which), 1, a.component(which), b.component(0), 0);
-        multiply(by_imaginary.component(which), 1, a.component(which), b.component(1), 0);
-      }
-      c.for_each([&](Index i, Index j) {
-        const T x = conjugate_if(a.is_conjugated, by_real.stored(i, j));
-        const T y = conjugate_if(a.is_conjugated, by_imaginary.stored(i, j)) * Real(b.is_conjugated ? -1 : 1);
-        const T product = times(alpha, {x.real() - y.imag(), x.imag() + y.real()});
-        c.stored(i, j) = beta == T{} ? product : product + times(beta, c.stored(i, j));
-      });
+      const tcnum_context& context = *options_.context;
+      tcnum_context::Product product =
+          as_blas_call(context.resolve(a.columns), context.request, alpha.real(), beta.real());
+      Schedule& steps = product.schedule;
+      steps.alpha_imag = alpha.imag();
+      steps.beta_imag = beta.imag();
+      steps.seed = context.next_seed(steps.seed);
+      // cuBLAS stores by columns, so there its A is the B of a product by rows.
+      if (call_.layout == 'C' && !context.request.schedule.has("complex_terms"))
+        steps.complex_terms = ComplexTerms::by_b;
+      product.matmul_into(c.parts(), {a.parts(), b.parts(), c.parts()}, product.execution);
     } else {
       multiply(c.component(), alpha, a.component(), b.component(), beta);
     }
   }
-
-  /// A real factor must not mix the two parts, one of which may be infinite.
-  static T times(T factor, T x) { return std::imag(factor) == 0 ? std::real(factor) * x : factor * x; }
 
   /// symm, hemm and trmm, on a full copy of the square matrix.
   void multiply_by_square() {

@@ -7,6 +7,7 @@ import os
 import sys
 import threading
 import warnings
+from collections.abc import Mapping
 from types import FrameType
 from typing import Any, TypeAlias
 
@@ -44,6 +45,15 @@ def whole(name: str, value: Any, least: int = -(2**63), most: int = 2**63 - 1) -
 
 def small(name: str, value: Any) -> int:
     return whole(name, value, -(2**31), 2**31 - 1)
+
+
+def split_factors(keywords: Mapping[str, Any]) -> dict[str, Any]:
+    """The keywords, with a complex alpha or beta as its two parts."""
+    split = dict(keywords)
+    for name in ("alpha", "beta"):
+        if name in split and (isinstance(split[name], complex) or "complex" in str(getattr(split[name], "dtype", ""))):
+            split[name], split[f"{name}_imag"] = float(split[name].real), float(split[name].imag)
+    return split
 
 
 class SeedStream:

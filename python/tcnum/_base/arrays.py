@@ -34,6 +34,14 @@ def _is_jax_array(x: object) -> bool:
     return jax is not None and isinstance(x, jax.Array)
 
 
+def is_complex(x: Array | None) -> bool:
+    if type(x) is np.ndarray:
+        return x.dtype.kind == "c"
+    if x is None:
+        return False
+    return bool(x.is_complex() if is_tensor(x) else np.iscomplexobj(x))
+
+
 def first_foreign(*arrays: Array) -> Array | None:
     """The array whose kind and device a result takes: the first of PyTorch or JAX."""
     for x in arrays:
@@ -111,6 +119,8 @@ def like(model: Array | None, values: NDArray[Any]) -> Array:
     """`values` as the kind of array that `model` is, on its device."""
     if model is None:
         return values
+    if is_tensor(model) and values.dtype.kind == "c":
+        return sys.modules["torch"].from_numpy(values).to(model.device)
     if is_tensor(model):
         if torch_dtype(values.dtype) is None:
             values = values.astype(np.int8 if as_format(values.dtype).is_integer else np.float32)

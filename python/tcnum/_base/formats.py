@@ -10,6 +10,7 @@ import ml_dtypes
 import numpy as np
 
 from tcnum import _core
+from tcnum._base.arguments import split_factors
 from tcnum._core import Error
 
 FormatLike: TypeAlias = Any
@@ -153,9 +154,9 @@ def typed(keywords: Mapping[str, Any]) -> dict[str, Any]:
             return ",".join(str(each) for each in format_pair(value) if each is not None)
         if name.endswith(("_format", "unit_scale")) and not isinstance(value, str):
             return as_format(value)
-        return float(value) if name in ("alpha", "beta", "scalar", "eps") else value
+        return float(value) if name in ("alpha", "beta", "alpha_imag", "beta_imag", "scalar", "eps") else value
 
-    return {name: None if value is None else value_of(name, value) for name, value in keywords.items()}
+    return {name: None if value is None else value_of(name, value) for name, value in split_factors(keywords).items()}
 
 
 def format_pair(in_format: FormatLike | None) -> tuple[Format | None, Format | None]:

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from tcnum import _core
-from tcnum._base.arguments import SeedStream, warn
+from tcnum._base.arguments import SeedStream, split_factors, warn
 from tcnum._base.arrays import Array, Operands, View
 from tcnum._base.batches import Batch
 from tcnum._base.formats import Format, as_format, element_format, own_format
@@ -54,11 +54,13 @@ def plan_for(request: _core.Request, outline: Outline, codes: bool = False) -> P
     return Plan(made, formats, as_format(made.out), made.is_unseeded)
 
 
-# Resolving takes many times as long as multiplying a small tile.
-@functools.lru_cache(maxsize=512, typed=True)
-def _make_plan(outline: Outline, purpose: str, /, **options: Any) -> Plan:
+def resolve_afresh(outline: Outline, purpose: str, /, **options: Any) -> Plan:
     check_keywords(options, Options.__annotations__)
     return plan_for(make_request(options, purpose), outline, bool(options.get("codes")))
+
+
+# Resolving takes many times as long as multiplying a small tile.
+_make_plan = functools.lru_cache(maxsize=512, typed=True)(resolve_afresh)
 
 
 def make_plan(outline: Outline, purpose: str, options: Any) -> Plan:
@@ -73,7 +75,7 @@ def hashable(options: Any) -> Any:
     """The keywords as keys of a cache: equal only if they mean the same, now and later."""
     if _VOLATILE.isdisjoint(options):
         return options
-    options = dict(options)
+    options = split_factors(options)
     for name in ("alpha", "beta"):
         if options.get(name) is not None:
             options[name] = repr(float(options[name]))  # As numbers, 0.0 and -0.0 are equal.
@@ -109,7 +111,7 @@ class Product(Batch):
             return make_plan(outline, purpose, options)
         # The file may have changed, so nothing is remembered.
         call = _core.call_of(tuple(word_views(self.place, self.arrays)))
-        return _make_plan.__wrapped__(outline._replace(call=call), purpose, **options)
+        return resolve_afresh(outline._replace(call=call), purpose, **options)
 
     def views(self, formats: Sequence[Format | None]) -> Operands:
         if self.place is HOST:

@@ -19,9 +19,12 @@ Reduction: TypeAlias = Literal[
     "paired-halves",
     "reversed-tree",
     "in-fours",
+    "buffered",
 ]
 Addend: TypeAlias = Literal["auto", "chain", "epilogue"]
 Epilogue: TypeAlias = Literal["fused-alpha", "fused-beta", "late-c", "late-bias"]
+ComplexTerms: TypeAlias = Literal["by-a", "by-b", "pairs", "separate"]
+ComplexEpilogue: TypeAlias = Literal["xmma", "each-split", "cutlass", "split-k", "small", "gemv"]
 MultiwordScheme: TypeAlias = Literal[
     "inside",
     "separate",
@@ -51,8 +54,8 @@ class ScheduleFields(TypedDict, total=False):
     promote_every: int
     residue_first: int
     addend: Addend
-    alpha: float
-    beta: float
+    alpha: complex
+    beta: complex
     epilogue: Epilogue | None
     out_format: FormatLike | None
     out_rounding: Rounding
@@ -69,6 +72,10 @@ class ScheduleFields(TypedDict, total=False):
     multiword: MultiwordScheme | None
     words: int
     word_products: int
+    alpha_imag: float
+    beta_imag: float
+    complex_terms: ComplexTerms
+    complex_epilogue: ComplexEpilogue
 
 
 _DEFAULTS = {**_core.Schedule({}).fields(), "seed": None}

@@ -9,8 +9,9 @@ import numpy as np
 
 from tcnum import _core
 from tcnum._base.arguments import warn
-from tcnum._base.arrays import Array, empty_result, to_numpy
+from tcnum._base.arrays import Array, empty_result, is_complex, to_numpy
 from tcnum._base.batches import gather
+from tcnum._base.complexes import ComplexProduct
 from tcnum._base.places import HOST, place_of
 from tcnum._base.plans import Plan, Product, hashable, make_plan, plain_outline
 from tcnum._base.requests import OperandOptions
@@ -31,6 +32,9 @@ def matmul(a: Array, b: Array, c: Array | None = None, **options: Unpack[Options
     Shapes broadcast as in `numpy.matmul`; `c` and `bias` broadcast to the result. Arrays may have any strides
     and are never changed. The result is the kind of array given (NumPy, PyTorch or JAX) and on its device,
     but carries no gradient: see `tcnum.torch.emulate`. Other threads run meanwhile, and Ctrl-C stops it.
+
+    If `a`, `b` or `c` is complex, so is the result, and `alpha` and `beta` may be. Formats are then those of
+    each part.
 
     Keyword Args:
         gpu: A product, architecture or target, such as ``"H100"``, ``"Ampere"`` or ``"gfx942"``.
@@ -77,8 +81,8 @@ def matmul(a: Array, b: Array, c: Array | None = None, **options: Unpack[Options
                [3., 3.]], dtype=float32)
     """
     # Two matrices need no broadcasting, whose bookkeeping would take as long as a small product does.
-    is_plain = type(a) is type(b) is np.ndarray and a.ndim == b.ndim == 2
-    if is_plain and (c is None or (type(c) is np.ndarray and c.ndim == 2)) and _GENERAL.isdisjoint(options):
+    is_plain = _is_real_matrix(a) and _is_real_matrix(b) and (c is None or _is_real_matrix(c))
+    if is_plain and _GENERAL.isdisjoint(options):
         a, b, c = to_numpy(a), to_numpy(b), c if c is None else to_numpy(c)
         dtypes = (a.dtype, b.dtype, c if c is None else c.dtype, None, None, None, None)
         resolved, formats, out, _ = make_plan(plain_outline(dtypes), "compute", hashable(options))
@@ -96,6 +100,10 @@ def matmul(a: Array, b: Array, c: Array | None = None, **options: Unpack[Options
     return d
 
 
+def _is_real_matrix(x: Array) -> bool:
+    return type(x) is np.ndarray and x.ndim == 2 and x.dtype.kind != "c"
+
+
 def multiply(
     given: tuple[Array | None, ...],
     backend: str | None,
@@ -103,6 +111,9 @@ def multiply(
     with_notes: bool = True,
 ) -> tuple[Array, str, list[_core.Note]]:
     """The result, the name of the back end that computed it, and the notes."""
+    if any(map(is_complex, given[:3])):
+        parts = ComplexProduct(given)
+        return parts.multiply(plan_of(parts), with_notes)
     product = Product(given, place_of(given, backend))
     resolved, formats, out, _ = plan_of(product)
     if not product.place.takes(out, resolved.unit):

@@ -9,6 +9,7 @@ from tcnum import _core
 from tcnum._base.arguments import warn, whole
 from tcnum._base.arrays import Array
 from tcnum._base.batches import gather
+from tcnum._base.complexes import part_format
 from tcnum._base.formats import FormatLike, format_pair, typed
 from tcnum._base.plans import Plan, Product, hashable
 from tcnum._base.requests import ProfileLike, choose_profile, choose_schedule
@@ -89,6 +90,8 @@ def adopt_prediction(made: _core.Prediction) -> Prediction:
 
 
 def library_call(m: int, n: int, k: int, in_format: FormatLike, **fields: Any) -> _core.LibraryCall:
+    if part := part_format(in_format):
+        in_format, fields["complex"] = part, True
     fields["in_format"], fields["b_format"] = format_pair(in_format)
     given = typed({name: value for name, value in fields.items() if value is not None})
     return _core.LibraryCall(whole("m", m), whole("n", n), whole("k", k), given)
@@ -111,6 +114,7 @@ def predict(
     Args:
         gpu: By default the profile's, or else ``"H100"``.
         in_format: The operands' format, or a pair. ``"tf32"`` is f32 where the library may use tf32.
+            ``"complex64"`` and ``"complex128"`` stand for ``"f32"`` and ``"f64"`` with ``complex=True``.
         layout: How A and then B are stored: N by rows, and T by columns. A linear layer is ``"NT"``.
         bias: Whether one is added, with a value for each column.
         profile: A file that `tcnum.torch.record` wrote. By default, the shipped profile of the GPU.

@@ -8,7 +8,7 @@
 #include "helpers/operands.hpp"
 #include "tcnum/blas.hpp"
 #include "tcnum/catalog.hpp"
-#include "tcnum/matmul.hpp"
+#include "tcnum/complex.hpp"
 
 template <class Int>
 using FortranGemm = void(const char*, const char*, const Int*, const Int*, const Int*, const float*,

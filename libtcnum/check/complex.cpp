@@ -1,0 +1,260 @@
+// A complex result is judged as that of the real product which it is.
+#include "plan/complex.hpp"
+
+#include <cmath>
+
+#include "check/given_result.hpp"
+#include "check/verdict/clusters.hpp"
+#include "check/verdict/judge.hpp"
+#include "plan/bind.hpp"
+#include "support/float_environment.hpp"
+#include "support/text.hpp"
+#include "tcnum/complex_check.hpp"
+
+namespace tcnum {
+namespace detail {
+namespace {
+
+/// Makes the matrix whose columns are the real and imaginary parts in turn.
+Matrix make_pairs(const Format& format, const Shape& shape, const auto& codes_at) {
+  Matrix pairs(format, {shape.batches, shape.rows, 2 * shape.columns});
+  for_each_position(shape, [&](const Position& at) {
+    const auto [real, imag] = codes_at(at);
+    pairs.set_code({at.batch, at.row, 2 * at.column}, real);
+    pairs.set_code({at.batch, at.row, 2 * at.column + 1}, imag);
+  });
+  return pairs;
+}
+
+Matrix pairs_times(std::complex<double> factor, const ComplexView& x, const Shape& shape) {
+  const ComplexView whole(broadcast(x.real, shape), broadcast(x.imag, shape), x.is_conjugated);
+  return make_pairs(f64, shape, [&](const Position& at) {
+    const std::complex<double> product = factor * whole.value(at);
+    return std::pair(from_double(f64, product.real()), from_double(f64, product.imag()));
+  });
+}
+
+/// A real product whose terms are those of alpha A B + beta C, each once, so that its bound holds for them.
+class RealEquivalent {
+ public:
+  RealEquivalent(const Unit& unit, const ComplexOperands& operands, const Schedule& schedule,
+                 const Shape& shape)
+      : unit_(unit),
+        product_(unit, operands, schedule,
+                 schedule.complex_terms == ComplexTerms::pairs ? ComplexTerms::pairs : ComplexTerms::by_a) {
+    Schedule& steps = product_.schedule;
+    if (schedule.alpha_imag == 0) {
+      steps.alpha = schedule.alpha;
+    } else {
+      add_imaginary_alpha(schedule);
+    }
+    if (operands.c && schedule.beta != 0) c_ = pairs_times(1, *operands.c, shape);
+    if (operands.c && schedule.beta_imag != 0)
+      bias_ = pairs_times({0, schedule.beta_imag}, *operands.c, shape);
+    if (c_) steps.beta = schedule.beta;
+  }
+
+  CheckResult judge(const Matrix& actual, const Execution& execution) const {
+    const Operands operands{.a = product_.a, .b = product_.b, .c = c_, .b_scale = scales_, .bias = bias_};
+    return check(actual, unit_, operands, product_.schedule, {}, execution);
+  }
+
+ private:
+  /// alpha A B is A B times alpha's real part, and A (i B) times its imaginary one. Those are two blocks of k
+  /// with a scale each.
+  void add_imaginary_alpha(const Schedule& schedule) {
+    const Matrix a = std::move(product_.a), b = std::move(product_.b);
+    const Index k = b.shape().rows;
+    product_.a = Matrix(a.format(), {a.shape().batches, a.shape().rows, 2 * k});
+    product_.b = Matrix(b.format(), {b.shape().batches, 2 * k, b.shape().columns});
+    copy_codes(a, product_.a.mutable_view().slice({}, a.shape()));
+    copy_codes(a, product_.a.mutable_view().slice({0, 0, k}, a.shape()));
+    copy_codes(b, product_.b.mutable_view().slice({}, b.shape()));
+    for_each_position(b.shape(), [&](const Position& at) {
+      const Code other = b.code({at.batch, at.row, at.column ^ 1});
+      product_.b.set_code({at.batch, k + at.row, at.column},
+                          at.column % 2 == 0 ? negated(b.format(), other) : other);
+    });
+    const double parts[] = {schedule.alpha, schedule.alpha_imag};
+    scales_ = Matrix(view(parts, 2, 1));
+    product_.schedule.b_scale_layout = ScaleLayout(0, k);
+    product_.schedule.split_k_count *= 2;
+  }
+
+  const Unit& unit_;
+  ComplexAsReal product_;
+  std::optional<Matrix> c_, bias_, scales_;
+};
+
+Position output_of(Position part) { return {part.batch, part.row, part.column / 2}; }
+
+/// Measures the differences from `expected`. Returns the outputs that differ.
+std::vector<Index> compare_pairs(CheckResult& result, const Matrix& actual, const Matrix& expected) {
+  std::vector<Index> differing;
+  Index number = 0, counted = 0;
+  double ulps_sum = 0;
+  result.same_value = 0;
+  result.max_ulps = 0;
+  result.max_absolute = result.max_relative = 0;
+  for_each_position(result.shape, [&](const Position& output) {
+    bool differs = false, has_same_value = true;
+    for (const Index which : {0, 1}) {
+      const Position at{output.batch, output.row, 2 * output.column + which};
+      if (actual.code(at) == expected.code(at)) continue;
+      const auto ulps = ulps_between(result.format, expected.code(at), actual.code(at));
+      const double error = std::abs(actual.value(at) - expected.value(at));
+      const double size = std::abs(ComplexView::of_pairs(expected).value(output));
+      differs = true;
+      has_same_value &= error == 0 || (std::isnan(error) && ulps == 0);
+      result.max_ulps = std::max(result.max_ulps, ulps.value_or(0));
+      ulps_sum += static_cast<double>(ulps.value_or(0));
+      counted += ulps.has_value();
+      if (std::isfinite(error)) result.max_absolute = std::max(result.max_absolute, error);
+      if (std::isfinite(error / size)) result.max_relative = std::max(result.max_relative, error / size);
+      if (!result.worst) result.worst = {at, 0, actual.code(at), {}, -HUGE_VAL, HUGE_VAL};
+    }
+    if (differs) differing.push_back(number);
+    result.same_value += differs && has_same_value;
+    ++number;
+  });
+  result.differing = std::ssize(differing);
+  result.mean_ulps = ulps_sum / static_cast<double>(std::max<Index>(counted, 1));
+  return differing;
+}
+
+/// Only these mean the same of a complex product as of the real one.
+bool carries_over(Cause::Kind kind) {
+  using enum Cause::Kind;
+  return kind == conversion || kind == truncating_store || kind == narrow_store || kind == digits ||
+         kind == unwritten || kind == factor || kind == narrow_sums;
+}
+
+/// A result that is right but for a conjugation.
+std::optional<Cause> find_conjugation(const Matrix& actual, const Unit& unit, const ComplexOperands& operands,
+                                      const Schedule& schedule, const Execution& execution) {
+  const Shape shape = ComplexView::of_pairs(actual).shape();
+  const auto& [a, b, c] = operands;
+  const std::pair<const char*, ComplexOperands> slips[] = {
+      {"A is", {a.conjugated(), b, c}},
+      {"B is", {a, b.conjugated(), c}},
+      {"A and B are", {a.conjugated(), b.conjugated(), c}}};
+  for (const auto& [subject, others] : slips) {
+    if (RealEquivalent(unit, others, schedule, shape).judge(actual, execution).verdict != Verdict::wrong)
+      return Cause{Cause::Kind::transposed_operand, concat(subject, " conjugated, or should be and is not")};
+  }
+  return std::nullopt;
+}
+
+[[gnu::noinline]] CheckResult check_every_output(const ComplexView& actual, const Unit& unit,
+                                                 const ComplexOperands& operands, const Schedule& schedule,
+                                                 const Execution& execution) {
+  const ComplexMatrix expected = matmul(unit, operands, schedule, execution);
+  const Shape shape = expected.shape();
+  const Format& out = expected.format();
+  const GivenResult real(actual.real, shape, out), imag(actual.imag, shape, out);
+  const Matrix given = make_pairs(out, shape, [&](const Position& at) {
+    return std::pair(real.code(at), actual.is_conjugated ? negated(out, imag.code(at)) : imag.code(at));
+  });
+  if (given == expected.pairs()) return {.format = out, .shape = shape, .checked = shape.size()};
+
+  CheckResult result = RealEquivalent(unit, operands, schedule, shape).judge(given, execution);
+  result.verdict = std::max(result.verdict, Verdict::rounding);
+  result.shape = shape;
+  result.checked = shape.size();
+  if (result.worst && result.worst->actual == expected.pairs().code(result.worst->at)) result.worst.reset();
+  const std::vector<Index> differing = compare_pairs(result, given, expected.pairs());
+  Discrepancy& worst = result.worst.value();
+  worst.expected = expected.pairs().code(worst.at);
+  worst.ulps = ulps_between(out, worst.expected, worst.actual);
+  worst.at = output_of(worst.at);
+
+  std::vector<Index>& wrong = result.wrong_outputs;
+  for (Index& part : wrong) part /= 2;
+  wrong.erase(std::ranges::unique(wrong).begin(), wrong.end());
+  result.wrong = std::ssize(wrong);
+  result.proved = std::min(result.proved, result.wrong);
+  result.loosely_bounded = std::min(result.loosely_bounded, result.differing);
+  result.clusters = find_clusters(shape, wrong.empty() ? differing : wrong, 1);
+  if (result.verdict != Verdict::wrong) {
+    if (result.cause && !carries_over(result.cause->kind))
+      result.cause->text = "it is summed in another order that libraries use";
+  } else if (!result.cause || !carries_over(result.cause->kind)) {
+    const bool is_everywhere = 2 * result.wrong > result.checked;
+    result.cause =
+        is_everywhere ? find_conjugation(given, unit, operands, schedule, execution) : std::nullopt;
+  }
+  return result;
+}
+
+/// Every `step`-th row and column of each batch.
+struct SampleGrid {
+  SampleGrid(const Shape& whole, const Sample& sample) : shape(whole) {
+    // An odd step meets every place within a kernel's tiles.
+    const auto count_at = [&](Index side, Index each) { return divide_up(side, each); };
+    while (step + 2 < std::max(whole.rows, whole.columns) &&
+           whole.batches * count_at(whole.rows, step + 2) * count_at(whole.columns, step + 2) >= sample.size)
+      step += 2;
+    shape = {whole.batches, count_at(whole.rows, step), count_at(whole.columns, step)};
+    const auto offset = [&](Index side, Index count, std::uint64_t which) {
+      return static_cast<Index>(mix(sample.seed, which) %
+                                static_cast<std::uint64_t>(side - (count - 1) * step));
+    };
+    origin = {0, offset(whole.rows, shape.rows, 0), offset(whole.columns, shape.columns, 1)};
+  }
+
+  /// A side of 1 repeats.
+  ComplexView rows_of(const ComplexView& x) const { return thinned(x, origin.row, shape.rows); }
+  ComplexView columns_of(const ComplexView& x) const {
+    return thinned(x.transposed(), origin.column, shape.columns).transposed();
+  }
+  Position place_of(const Position& at) const {
+    return {at.batch, origin.row + at.row * step, origin.column + at.column * step};
+  }
+
+  Position origin;
+  Shape shape;
+  Index step = 1;
+
+ private:
+  ComplexView thinned(const ComplexView& x, Index first, Index count) const {
+    if (x.shape().rows == 1) return x;
+    ComplexView part = x.slice({0, first, 0}, {x.shape().batches, count, x.shape().columns});
+    part.real.strides.row *= step;
+    part.imag.strides.row *= step;
+    return part;
+  }
+};
+
+}  // namespace
+}  // namespace detail
+
+CheckResult check(const ComplexView& actual, const Unit& unit, const ComplexOperands& operands,
+                  const Schedule& schedule, const Sample& sample, const Execution& execution) {
+  if (sample.size < 0)
+    detail::fail("the sample's size is ", sample.size, "; it must be positive, or 0 for all");
+  const detail::FloatEnvironment environment;
+  Schedule storing = schedule;
+  storing.out = schedule.out.value_or(actual.real.format);
+  const Shape shape = detail::check_complex(unit, operands, storing);
+  // A stochastic rounding depends on the output's place.
+  if (sample.size == 0 || sample.size >= shape.size() || is_stochastic(unit, storing) ||
+      actual.real.shape != shape || actual.imag.shape != shape)
+    return detail::check_every_output(actual, unit, operands, storing, execution);
+
+  const detail::SampleGrid grid(shape, sample);
+  ComplexOperands thinned{grid.rows_of(operands.a), grid.columns_of(operands.b)};
+  if (operands.c) thinned.c = grid.rows_of(grid.columns_of(*operands.c));
+  CheckResult result =
+      detail::check_every_output(grid.rows_of(grid.columns_of(actual)), unit, thinned, storing, execution);
+  result.shape = shape;
+  if (result.worst) result.worst->at = grid.place_of(result.worst->at);
+  for (Index& number : result.wrong_outputs) {
+    const Position at = grid.place_of(grid.shape.position(number));
+    number = (at.batch * shape.rows + at.row) * shape.columns + at.column;
+  }
+  const double coverage = static_cast<double>(result.checked) / static_cast<double>(shape.size());
+  result.clusters = detail::find_clusters(shape, result.wrong_outputs, coverage);
+  return result;
+}
+
+}  // namespace tcnum
