@@ -30,6 +30,8 @@ constexpr std::pair<std::string_view, std::string_view> needs[] = {
     {"word_products", "a multiword scheme that leaves the pairs open"},
     {"mantissa_bits", "the scheme cublas-fp64"},
     {"split_k_at", "a longer K, and no other way of splitting it"},
+    {"complex_terms", "complex operands"},
+    {"complex_epilogue", "complex operands"},
     {"addend", "a C that is read"},
     {"beta", "a C"},
     {"epilogue", "the C, factors or bias that it orders, in the epilogue"},

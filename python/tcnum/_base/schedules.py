@@ -20,9 +20,12 @@ Reduction: TypeAlias = Literal[
     "paired-halves",
     "reversed-tree",
     "in-fours",
+    "buffered",
 ]
 Addend: TypeAlias = Literal["auto", "chain", "epilogue"]
 Epilogue: TypeAlias = Literal["fused-alpha", "fused-beta", "late-c", "late-bias"]
+ComplexTerms: TypeAlias = Literal["by-a", "by-b", "pairs", "separate"]
+ComplexEpilogue: TypeAlias = Literal["xmma", "each-split", "cutlass", "split-k", "small", "gemv"]
 MultiwordScheme: TypeAlias = Literal[
     "inside",
     "separate",
@@ -54,8 +57,8 @@ class ScheduleFields(TypedDict, total=False):
     promote_every: int
     residue_first: int
     addend: Addend
-    alpha: float
-    beta: float
+    alpha: complex
+    beta: complex
     epilogue: Epilogue | None
     out_format: FormatLike | None
     out_rounding: Rounding
@@ -74,6 +77,10 @@ class ScheduleFields(TypedDict, total=False):
     word_products: int
     mantissa_bits: int
     split_k_at: Sequence[int] | str | None
+    alpha_imag: float
+    beta_imag: float
+    complex_terms: ComplexTerms
+    complex_epilogue: ComplexEpilogue
 
 
 _DEFAULTS = {**_core.Schedule({}).fields(), "seed": None}
