@@ -7,6 +7,7 @@
 #include <string>
 #include <string_view>
 
+#include "tcnum/complex.hpp"
 #include "tcnum/execution.hpp"
 #include "tcnum/operands.hpp"
 #include "tcnum/schedule.hpp"
@@ -34,6 +35,7 @@ Unit apparent_unit(const Unit& unit, const Schedule& schedule);
 /// The count that the dynamic mode of `cublas-fp64` finds for A and B; above 79 it multiplies in FP64. Unset
 /// if it finds none, as for an infinity, a NaN, or an output with zeros on both sides in every run of 64 k.
 std::optional<int> needed_mantissa_bits(const Operands& operands);
+std::optional<int> needed_mantissa_bits(const ComplexOperands& operands);
 
 /// Where the words' products are added. Additions outside the unit are IEEE, in f32; or in f64 if the
 /// accumulator or the schedule's output is wider than that.

@@ -187,6 +187,7 @@ struct Prediction : PredictionOf<Schedule> {
 
   /// With all that the operands decide, which are those of the whole call.
   Prediction for_operands(const Operands& operands) const;
+  Prediction for_operands(const ComplexOperands& operands) const;
 
   /// The functions of these names, regions and all. The operands may be the first rows and columns of the
   /// call's.

@@ -140,6 +140,7 @@ Resolved<Prediction> as_blas_call(Resolved<Prediction> resolved, const Request& 
 /// Prediction::for_operands(), with a note if cuBLAS gives up its emulation or an order is assumed. Whatever
 /// takes a unit and a schedule, such as check(), needs this first.
 Resolved<Prediction> settle(Resolved<Prediction> resolved, const Operands& operands);
+Resolved<Prediction> settle(Resolved<Prediction> resolved, const ComplexOperands& operands);
 /// For such a function: drops the regions that settle() gave, with a note.
 Resolved<Prediction> in_one_order(Resolved<Prediction> resolved);
 

@@ -65,6 +65,7 @@ enum class ComplexEpilogue : std::uint8_t {
   split_k,
   small,
   gemv,
+  stream_k,  ///< As `cutlass`, but zeros stand in for a C that is not read.
 };
 
 /// How a precise product is made on an imprecise unit: each operand is cut into *words* in the unit's format,

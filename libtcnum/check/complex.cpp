@@ -6,6 +6,7 @@
 #include "check/given_result.hpp"
 #include "check/verdict/clusters.hpp"
 #include "check/verdict/judge.hpp"
+#include "model/schemes.hpp"
 #include "plan/bind.hpp"
 #include "support/float_environment.hpp"
 #include "support/text.hpp"
@@ -236,9 +237,10 @@ CheckResult check(const ComplexView& actual, const Unit& unit, const ComplexOper
   Schedule storing = schedule;
   storing.out = schedule.out.value_or(actual.real.format);
   const Shape shape = detail::check_complex(unit, operands, storing);
-  // A stochastic rounding depends on the output's place.
+  // A stochastic rounding depends on the output's place, and some schemes on the other outputs.
   if (sample.size == 0 || sample.size >= shape.size() || is_stochastic(unit, storing) ||
-      actual.real.shape != shape || actual.imag.shape != shape)
+      (storing.multiword && detail::reads_whole_operands(*storing.multiword)) || actual.real.shape != shape ||
+      actual.imag.shape != shape)
     return detail::check_every_output(actual, unit, operands, storing, execution);
 
   const detail::SampleGrid grid(shape, sample);

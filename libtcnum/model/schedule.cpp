@@ -40,7 +40,8 @@ EnumNames enum_names(ComplexTerms /*unused*/) {
 }
 
 EnumNames enum_names(ComplexEpilogue /*unused*/) {
-  static constexpr std::string_view names[] = {"xmma", "each-split", "cutlass", "split-k", "small", "gemv"};
+  static constexpr std::string_view names[] = {"xmma",  "each-split", "cutlass", "split-k",
+                                               "small", "gemv",       "stream-k"};
   return {"complex epilogue", names};
 }
 

@@ -216,8 +216,8 @@ Problem bind(const Unit& unit, const Operands& operands, const Schedule& schedul
 Problem bind_for_values(const Unit& unit, const Operands& operands, const Schedule& schedule) {
   Problem problem = bind(unit, operands, schedule);
   if (schedule.multiword != MultiwordScheme::cublas_fp64) return problem;
-  const Schedule chosen = choose_mantissa({&operands.a, 1}, {&operands.b, 1}, schedule).schedule;
-  return chosen == schedule ? problem : bind(chosen.multiword ? unit : neutral_unit(), operands, chosen);
+  const Schedule chosen = choose_mantissa(operands, schedule).schedule;
+  return chosen == schedule ? problem : bind(chosen.multiword ? unit : fp64_unit(), operands, chosen);
 }
 
 bool overwrites_an_operand(const MatrixView& d, const Operands& operands) {

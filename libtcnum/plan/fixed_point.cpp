@@ -1,6 +1,7 @@
 #include "plan/fixed_point.hpp"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <vector>
 
@@ -107,10 +108,8 @@ std::optional<int> count_bits(std::span<const MatrixView> a_parts, std::span<con
   return given > 0 ? given : 54 + span;
 }
 
-}  // namespace
-
-MantissaChoice choose_mantissa(std::span<const MatrixView> a_parts, std::span<const MatrixView> b_parts,
-                               Schedule schedule) {
+MantissaChoice choose_for_parts(std::span<const MatrixView> a_parts, std::span<const MatrixView> b_parts,
+                                Schedule schedule) {
   const FloatEnvironment environment;
   const int given = schedule.mantissa_bits;
   const std::optional<int> bits = count_bits(a_parts, b_parts, given);
@@ -118,6 +117,26 @@ MantissaChoice choose_mantissa(std::span<const MatrixView> a_parts, std::span<co
   schedule.mantissa_bits = is_emulated ? *bits : 0;
   if (!is_emulated) schedule.multiword.reset();
   return {bits, schedule};
+}
+
+}  // namespace
+
+MantissaChoice choose_mantissa(const Operands& operands, const Schedule& schedule) {
+  return choose_for_parts({&operands.a, 1}, {&operands.b, 1}, schedule);
+}
+
+MantissaChoice choose_mantissa(const ComplexOperands& operands, const Schedule& schedule) {
+  return choose_for_parts(std::array{operands.a.real, operands.a.imag},
+                          std::array{operands.b.real, operands.b.imag}, schedule);
+}
+
+const Unit& fp64_unit() {
+  static const Unit unit = [] {
+    Unit chain = fma_chain(f64, f64);
+    chain.k = 4;
+    return chain;
+  }();
+  return unit;
 }
 
 }  // namespace tcnum::detail

@@ -1,9 +1,7 @@
 // What the operands' values decide of cuBLAS's emulation of FP64. docs/guides/multiword.md states the rules.
 #pragma once
 
-#include <span>
-
-#include "tcnum/schedule.hpp"
+#include "tcnum/complex.hpp"
 
 namespace tcnum::detail {
 namespace fixed_point {
@@ -21,8 +19,11 @@ struct MantissaChoice {
   Schedule schedule;        ///< With those bits, or without the scheme if the call runs in FP64.
 };
 
-/// A real operand has one part, and a complex one two. Their shapes must have been checked.
-MantissaChoice choose_mantissa(std::span<const MatrixView> a_parts, std::span<const MatrixView> b_parts,
-                               Schedule schedule);
+/// The operands' shapes must have been checked.
+MantissaChoice choose_mantissa(const Operands& operands, const Schedule& schedule);
+MantissaChoice choose_mantissa(const ComplexOperands& operands, const Schedule& schedule);
+
+/// Multiplies where cuBLAS gives up its emulation, as mma.m8n8k4 does.
+const Unit& fp64_unit();
 
 }  // namespace tcnum::detail

@@ -2,6 +2,7 @@
 #include "profile/emulation.hpp"
 
 #include "plan/bind.hpp"
+#include "plan/complex.hpp"
 #include "plan/fixed_point.hpp"
 #include "profile/contents.hpp"
 #include "profile/stream_k.hpp"
@@ -27,7 +28,8 @@ bool names_an_order(const Schedule& schedule) {
   return schedule.split_k_size > 0 || schedule.split_k_count > 0 || schedule.split_k_at ||
          schedule.promote_every > 0 || schedule.residue_first > 0 || schedule.lanes > 0 ||
          schedule.partial_format || schedule.reduction != Reduction::in_order ||
-         schedule.addend == Addend::chain || schedule.epilogue;
+         schedule.addend == Addend::chain || schedule.epilogue ||
+         schedule.complex_terms != ComplexTerms::by_a;
 }
 
 void assume_order(Prediction& made, std::string why) {
@@ -58,12 +60,18 @@ void stream_fp64(Prediction& made, const EmulatedCall& call, Index multiprocesso
   const StreamKernel kernel{.side = call.tile_side(), .occupancy = call.is_complex ? 2 : 1};
   Schedule& schedule = made.schedule;
   schedule.residue_first = kernel.depth;
-  schedule.epilogue = EpilogueOrder::fused_beta;
+  if (call.is_complex) {
+    schedule.complex_epilogue = ComplexEpilogue::cutlass;
+  } else {
+    schedule.epilogue = EpilogueOrder::fused_beta;
+  }
   if (call.runs_as_batch()) return;
   const auto [batches, m, n] = call.result;
   for (SharedTile& tile : shared_tiles(kernel, multiprocessors, m, n, call.k)) {
-    made.regions.push_back({tile.origin, {1, kernel.side, kernel.side}, schedule});
-    made.regions.back().schedule.split_k_at = Extents(std::move(tile.starts));
+    Schedule own = schedule;
+    own.split_k_at = Extents(std::move(tile.starts));
+    if (call.is_complex && tile.is_reduced_apart) own.complex_epilogue = ComplexEpilogue::stream_k;
+    made.regions.push_back({tile.origin, {1, kernel.side, kernel.side}, own});
   }
   // If every tile is shared, the first stands for all that are like it.
   if (std::ssize(made.regions) < divide_up(m, kernel.side) * divide_up(n, kernel.side)) return;
@@ -73,7 +81,7 @@ void stream_fp64(Prediction& made, const EmulatedCall& call, Index multiprocesso
 
 void use_fp64_unit(Prediction& made) {
   const Instruction* const emulating = std::exchange(made.row, nullptr);
-  made.unit = neutral_unit();
+  made.unit = fp64_unit();
   if (emulating == nullptr) return;
   for (const Instruction& row : find_architecture(emulating->architecture).instructions) {
     if (row.model.a != f64 || row.k != 4 || made.row != nullptr) continue;
@@ -129,8 +137,14 @@ Prediction Prediction::for_operands(const Operands& operands) const {
   if (operands.a_scale || operands.b_scale) made.emulation->multiprocessors = 0;
   if (basis != Basis::given && (operands.a_scale || operands.b_scale || operands.bias))
     detail::assume_order(made, "cuBLAS's emulation was measured without scales or a bias");
-  return detail::emulate_call(made, call,
-                              detail::choose_mantissa({&operands.a, 1}, {&operands.b, 1}, schedule));
+  return detail::emulate_call(made, call, detail::choose_mantissa(operands, schedule));
+}
+
+Prediction Prediction::for_operands(const ComplexOperands& operands) const {
+  if (!emulation) return *this;
+  const detail::EmulatedCall call{detail::check_complex(unit, operands, schedule), operands.b.shape().rows,
+                                  true};
+  return detail::emulate_call(*this, call, detail::choose_mantissa(operands, schedule));
 }
 
 }  // namespace tcnum

@@ -79,10 +79,6 @@ Report multiply_by_regions(const Prediction& made, const auto& d, const Shape& s
   return report;
 }
 
-void refuse_c_as_d(const std::optional<MatrixView>& c, const MatrixView& d) {
-  if (c && c->data == d.data) fail("a prediction with regions reads C more than once, so D cannot be C");
-}
-
 }  // namespace
 }  // namespace detail
 
@@ -146,7 +142,20 @@ ComplexMatrix Prediction::matmul(const ComplexOperands& operands, const Executio
 
 Report Prediction::matmul_into(const MutableComplexView& d, const ComplexOperands& operands,
                                const Execution& execution) const {
-  if (!regions.empty()) detail::refuse_c_as_d(operands.real_parts().c, d.real);
+  if (emulation && !execution.cuda.device_memory)
+    return for_operands(operands).matmul_into(d, operands, execution);
+  if (!regions.empty()) {
+    // D may overlap the operands, which are read again for each region.
+    ComplexMatrix result(d.real.format, detail::check_complex(unit, operands, schedule));
+    for (const MutableMatrixView& part : {d.real, d.imag})
+      detail::check_destination(part, result.shape(), result.format());
+    if (d.is_conjugated) detail::fail("D cannot be conjugated");
+    const Report report =
+        detail::multiply_by_regions(*this, result.mutable_view(), d.shape(), operands, execution);
+    detail::copy_codes(result.view().real, d.real);
+    detail::copy_codes(result.view().imag, d.imag);
+    return report;
+  }
   return detail::multiply_by_regions(*this, d, d.shape(), operands, execution);
 }
 

@@ -91,11 +91,13 @@ std::vector<SharedTile> shared_tiles(const StreamKernel& kernel, Index multiproc
   const Index blocks = streaming->blocks * together / streaming->tiles;
   const Index share = together * iterations / blocks;
   const Index longer = together * iterations % blocks;
+  const bool is_reduced_apart = divide_up(streaming->blocks, multiprocessors) < kernel.occupancy &&
+                                streaming->blocks > 2 * streaming->tiles;
 
   std::vector<SharedTile> shared;
   for (Index tile = 0; tile < streaming->tiles; ++tile) {
     const Position place = raster.place_of(tile);
-    SharedTile own{{0, place.row * kernel.side, place.column * kernel.side}, {}};
+    SharedTile own{{0, place.row * kernel.side, place.column * kernel.side}, {}, is_reduced_apart};
     for (Index block = 1; block < blocks; ++block) {
       const Index start = block * share + std::min(block, longer) - tile % together * iterations;
       if (start > 0 && start < iterations) own.starts.push_back(start * kernel.depth);

@@ -17,7 +17,8 @@ struct StreamKernel {
 /// A tile of the result that several blocks share. Their sums are added in order.
 struct SharedTile {
   Position origin;
-  std::vector<Index> starts;  ///< The first k of each block but the first.
+  std::vector<Index> starts;      ///< The first k of each block but the first.
+  bool is_reduced_apart = false;  ///< Other blocks add the sums, and run the epilogue.
 };
 
 /// Any other tile is one chain.

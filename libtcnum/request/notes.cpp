@@ -93,6 +93,14 @@ void read_values(std::vector<Note>& notes, const Execution& execution, const cha
                 ", ", to_double(target, target.max_code()))});
 }
 
+void note_wrapped(std::vector<Note>& notes, Index count) {
+  if (count == 0) return;
+  const char* const what =
+      " sums are too large for the moduli of ozaki2, so they wrap and are wrong, as in GEMMul8's fast mode; "
+      "scale the operands up, or use ozaki2-accurate";
+  notes.push_back({{}, {}, concat(count, what)});
+}
+
 /// find_warnings(), whose last answer is kept, since it takes longer than a small product and loops repeat
 /// it.
 const std::vector<Note>& last_warnings(const Unit& unit, const Operands& operands, const Schedule& schedule,
@@ -162,15 +170,7 @@ std::vector<Note> find_notes(const Resolved<Prediction>& resolved, const Operand
   if (resolved.purpose == Purpose::read) return notes;
   read_values(notes, resolved.execution, "A", operands.a, resolved.a, resolved.schedule.convert_overflow);
   read_values(notes, resolved.execution, "B", operands.b, resolved.b, resolved.schedule.convert_overflow);
-  if (const Index count =
-          detail::count_wrapped(resolved.unit, operands, resolved.schedule, resolved.execution);
-      count > 0) {
-    notes.push_back({{},
-                     {},
-                     concat(count,
-                            " sums are too large for the moduli of ozaki2, so they wrap and are wrong, as in "
-                            "GEMMul8's fast mode; scale the operands up, or use ozaki2-accurate")});
-  }
+  note_wrapped(notes, detail::count_wrapped(resolved.unit, operands, resolved.schedule, resolved.execution));
   const bool has_scales = (operands.a_scale || operands.b_scale) && !resolved.unit.model.scaling;
   if (operands.c && detail::c_starts_chain(resolved.schedule, has_scales)) {
     const bool saturates = resolved.schedule.convert_overflow == Overflow::saturate;
@@ -182,6 +182,8 @@ std::vector<Note> find_notes(const Resolved<Prediction>& resolved, const Operand
 
 std::vector<Note> find_notes(const Resolved<Prediction>& resolved, const ComplexOperands& operands,
                              const std::optional<Format>& result) {
+  if (resolved.emulation && !resolved.execution.cuda.device_memory)
+    return find_notes(settle(resolved, operands), operands, result);
   const Schedule& schedule = resolved.schedule;
   Resolved<Prediction> of_parts = resolved;
   of_parts.schedule = detail::real_schedule(schedule);
@@ -203,6 +205,7 @@ std::vector<Note> find_notes(const Resolved<Prediction>& resolved, const Complex
   read("A's imaginary part", operands.a.imag, resolved.a);
   read("B's real part", operands.b.real, resolved.b);
   read("B's imaginary part", operands.b.imag, resolved.b);
+  note_wrapped(notes, detail::count_wrapped(resolved.unit, operands, schedule, resolved.execution));
   return notes;
 }
 

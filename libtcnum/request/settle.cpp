@@ -15,7 +15,9 @@ std::string why_in_fp64(const Schedule& given, int needed) {
              : "an operand is not finite, or zeros keep it from counting the mantissa bits";
 }
 
-Resolved<Prediction> with_choices(Resolved<Prediction> made, const Prediction& chosen) {
+Resolved<Prediction> with_choices(Resolved<Prediction> made, const auto& operands) {
+  if (!made.emulation || made.execution.cuda.device_memory) return made;
+  const Prediction chosen = made.for_operands(operands);
   if (chosen.basis == Basis::assumed && made.basis != Basis::assumed)
     made.notes.push_back({{}, {}, "the order is assumed, because " + chosen.note});
   if (!chosen.schedule.multiword) {
@@ -34,9 +36,11 @@ Resolved<Prediction> with_choices(Resolved<Prediction> made, const Prediction& c
 }  // namespace
 
 Resolved<Prediction> settle(Resolved<Prediction> resolved, const Operands& operands) {
-  if (!resolved.emulation || resolved.execution.cuda.device_memory) return resolved;
-  const Prediction chosen = resolved.for_operands(operands);
-  return with_choices(std::move(resolved), chosen);
+  return with_choices(std::move(resolved), operands);
+}
+
+Resolved<Prediction> settle(Resolved<Prediction> resolved, const ComplexOperands& operands) {
+  return with_choices(std::move(resolved), operands);
 }
 
 Resolved<Prediction> in_one_order(Resolved<Prediction> resolved) {

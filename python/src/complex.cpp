@@ -1,6 +1,7 @@
 // Complex products, whose operands come as their real parts and their imaginary parts.
 #include "binding.hpp"
 #include "tcnum/complex_check.hpp"
+#include "tcnum/multiword.hpp"
 
 namespace tcnum::python {
 namespace {
@@ -19,6 +20,13 @@ ComplexOperands joined(const OperandParts& parts) {
 
 void bind_complex(nb::module_& module) {
   module.def("complex_call_of", [](const OperandParts& parts) { return call_of(joined(parts)); });
+  module.def(
+      "complex_settle",
+      [](const Resolved<Prediction>& made, const OperandParts& parts) { return settle(made, joined(parts)); },
+      Unlocked());
+  module.def(
+      "complex_mantissa_bits", [](const OperandParts& parts) { return needed_mantissa_bits(joined(parts)); },
+      Unlocked());
   module.def("complex_notes",
              [](const Resolved<Prediction>& made, const OperandParts& parts, const MaybeFormat& result) {
                return find_notes(made, joined(parts), result);

@@ -7,6 +7,7 @@
 #include "format/carrier.hpp"
 #include "format/random.hpp"
 #include "plan/bind.hpp"
+#include "plan/fixed_point.hpp"
 #include "plan/reduction.hpp"
 #include "support/float_environment.hpp"
 #include "support/progress.hpp"
@@ -29,6 +30,7 @@ struct TermOrder {
 TermOrder term_order(ComplexEpilogue epilogue) {
   switch (epilogue) {
     case ComplexEpilogue::cutlass:
+    case ComplexEpilogue::stream_k:
       return {{{beta_im, beta_re, alpha_re, alpha_im}, {beta_re, beta_im, alpha_re, alpha_im}},
               {{alpha_im, alpha_re}, {alpha_re, alpha_im}}};
     case ComplexEpilogue::split_k:
@@ -62,6 +64,11 @@ class ComplexProduct {
         beta_(static_cast<Real>(schedule.beta), static_cast<Real>(schedule.beta_imag)) {}
 
   Report run(const MutableComplexView& d) {
+    if (schedule_.multiword == MultiwordScheme::cublas_fp64) {
+      Sums results = in_fixed_point();
+      store(results, d);
+      return report_;
+    }
     const bool is_separate = schedule_.multiword || schedule_.complex_terms == ComplexTerms::separate;
     Sums sums = is_separate ? of_four_products() : of_unfolded_product();
     finish(sums);
@@ -144,6 +151,40 @@ class ComplexProduct {
     return std::move(stack.back());
   }
 
+  /// cuBLAS's emulation multiplies the parts as they are stored, and leaves every sign to its epilogue.
+  Sums in_fixed_point() {
+    Schedule plain = real_schedule(schedule_);
+    plain.alpha = 1;
+    Steps steps(2);
+    const auto times_b = [&](Index step, const MatrixView& x) {
+      steps.begin(step);
+      return read({multiply({x, operands_.b.real}, plain), multiply({x, operands_.b.imag}, plain)});
+    };
+    Sums sums = times_b(0, operands_.a.real);
+    const Sums others = times_b(1, operands_.a.imag);
+    const Real a_sign = operands_.a.is_conjugated ? -1 : 1;
+    const Real b_sign = operands_.b.is_conjugated ? -1 : 1;
+    // The real factor comes first in both parts.
+    const auto add = [](Complex factor, Complex x, Complex sum) {
+      return Complex(std::fma(factor.imag(), -x.imag(), std::fma(factor.real(), x.real(), sum.real())),
+                     std::fma(factor.imag(), x.real(), std::fma(factor.real(), x.imag(), sum.imag())));
+    };
+    const auto scaled = [](Complex factor, Real x, Complex sum) {
+      return Complex(std::fma(factor.real(), x, sum.real()), std::fma(factor.imag(), x, sum.imag()));
+    };
+    const Complex i_alpha(-alpha_.imag(), alpha_.real());
+    std::optional<ComplexView> c = beta_ == Complex(0) ? std::nullopt : operands_.c;
+    if (c) c = {broadcast(c->real, shape_), broadcast(c->imag, shape_), c->is_conjugated};
+    const Complex* other = others.data();
+    for_each(sums, [&](Complex& x, const Position& at) {
+      Complex sum = scaled(alpha_, x.real(), -alpha_ * (a_sign * b_sign * other->imag()));
+      sum = scaled(i_alpha, b_sign * x.imag(), scaled(i_alpha, a_sign * other->real(), sum));
+      x = c ? add(beta_, Complex(c->value(at)), sum) : sum;
+      ++other;
+    });
+    return sums;
+  }
+
   template <std::size_t Count>
   Complex chains(const std::array<FactorPart, Count> (&orders)[2], Complex s, Complex c) const {
     const Real factors[] = {alpha_.real(), alpha_.imag(), beta_.real(), beta_.imag()};
@@ -157,9 +198,11 @@ class ComplexProduct {
             chain(orders[1], {s.imag(), s.real(), c.imag(), c.real()})};
   }
 
-  void finish(Sums& sums) const {
+  void finish(Sums& sums) {
     if (!operands_.c || beta_ == Complex(0)) {
-      for (Complex& x : sums) x = chains(order_.without_c, x, {});
+      beta_ = 0;
+      const bool adds_zeros = schedule_.complex_epilogue == ComplexEpilogue::stream_k;
+      for (Complex& x : sums) x = adds_zeros ? chains(order_.with_c, x, {}) : chains(order_.without_c, x, {});
       return;
     }
     const ComplexView c(broadcast(operands_.c->real, shape_), broadcast(operands_.c->imag, shape_));
@@ -228,6 +271,10 @@ Report matmul_into(const MutableComplexView& d, const Unit& unit, const ComplexO
   const Shape shape = detail::check_complex(unit, operands, storing);
   detail::check_destination(d.real, shape, *storing.out);
   detail::check_destination(d.imag, shape, *storing.out);
+  if (storing.multiword == MultiwordScheme::cublas_fp64) {
+    storing = detail::choose_mantissa(operands, storing).schedule;
+    if (!storing.multiword) return matmul_into(d, detail::fp64_unit(), operands, storing, execution);
+  }
   const detail::FloatEnvironment environment;
   const bool is_single =
       holds(f32, apparent_unit(unit, storing).model.accumulation.format) && holds(f32, *storing.out);

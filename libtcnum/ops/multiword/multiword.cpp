@@ -2,6 +2,7 @@
 
 #include "model/schemes.hpp"
 #include "plan/bind.hpp"
+#include "plan/complex.hpp"
 #include "plan/fixed_point.hpp"
 #include "plan/multiword.hpp"
 #include "support/text.hpp"
@@ -34,7 +35,12 @@ Unit apparent_unit(const Unit& unit, const Schedule& schedule) {
 
 std::optional<int> needed_mantissa_bits(const Operands& operands) {
   detail::check_shapes(detail::neutral_unit(), operands);
-  return detail::choose_mantissa({&operands.a, 1}, {&operands.b, 1}, {}).bits;
+  return detail::choose_mantissa(operands, {}).bits;
+}
+
+std::optional<int> needed_mantissa_bits(const ComplexOperands& operands) {
+  detail::check_complex(detail::neutral_unit(), operands, {});
+  return detail::choose_mantissa(operands, {}).bits;
 }
 
 EnumNames enum_names(Accumulate /*unused*/) {

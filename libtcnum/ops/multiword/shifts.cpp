@@ -5,6 +5,7 @@
 #include <numeric>
 
 #include "plan/bind.hpp"
+#include "plan/complex.hpp"
 #include "support/float_environment.hpp"
 #include "support/vectorised.hpp"
 #include "tcnum/catalog.hpp"
@@ -158,6 +159,16 @@ Index count_wrapped(const Unit& unit, const Operands& operands, const Schedule& 
         });
       }
     }
+  }
+  return wrapped;
+}
+
+Index count_wrapped(const Unit& unit, const ComplexOperands& operands, const Schedule& schedule,
+                    const Execution& execution) {
+  Index wrapped = 0;
+  for (const MatrixView& a : {operands.a.real, operands.a.imag}) {
+    for (const MatrixView& b : {operands.b.real, operands.b.imag})
+      wrapped += count_wrapped(unit, Operands{a, b}, real_schedule(schedule), execution);
   }
   return wrapped;
 }

@@ -5,6 +5,7 @@
 #include <tuple>
 
 #include "ops/multiword/lines.hpp"
+#include "tcnum/complex.hpp"
 
 namespace tcnum::detail {
 
@@ -27,6 +28,8 @@ void make_whole(std::span<double> line, int shift);
 
 /// How many sums under `ozaki2` are too large for the moduli, which give another number in their place.
 Index count_wrapped(const Unit& unit, const Operands& operands, const Schedule& schedule,
+                    const Execution& execution);
+Index count_wrapped(const Unit& unit, const ComplexOperands& operands, const Schedule& schedule,
                     const Execution& execution);
 
 }  // namespace tcnum::detail

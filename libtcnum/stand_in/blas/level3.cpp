@@ -5,6 +5,7 @@
 #include <cmath>
 
 #include "c/gemm.hpp"
+#include "ops/multiword/shifts.hpp"
 #include "stand_in/blas/block.hpp"
 #include "support/float_environment.hpp"
 
@@ -76,17 +77,14 @@ class Emulator {
     });
   }
 
-  void multiply(const MutableMatrixView& c, double alpha, const MatrixView& a, const MatrixView& b,
-                double beta) const {
-    const tcnum_context& context = *options_.context;
-    const tcnum_context::Product product =
-        as_blas_call(context.resolve(a.shape.columns), context.request, alpha, beta);
-    // A result is written fastest along its rows.
-    if (options_.may_transpose && c.strides.row < c.strides.column) {
-      gemm(context, product, b.transposed(), a.transposed(), c.transposed());
-    } else {
-      gemm(context, product, a, b, c);
-    }
+  /// Settles what the operands' values decide, and counts it.
+  tcnum_context::Product settled(tcnum_context::Product product, const auto& operands) {
+    product = settle(std::move(product), operands);
+    tally_.wrapped += count_wrapped(product.unit, operands, product.schedule, product.execution);
+    if (options_.follows_cublas)
+      tally_.fixed_point.push_back(
+          {product.mantissa_bits, !product.schedule.multiword, product.basis == Basis::assumed});
+    return product;
   }
 
   /// Counts the numbers of an operand, and those that the unit cannot take. Returns the operand.
@@ -105,21 +103,33 @@ class Emulator {
   }
 
   /// C = alpha A B + beta C. With a beta of 0, C is not read.
-  void update(const Block<T>& c, T alpha, const Block<T>& a, const Block<T>& b, T beta) const {
+  void update(const Block<T>& c, T alpha, const Block<T>& a, const Block<T>& b, T beta) {
+    // Where the bits allow either way, a result is written fastest along its rows.
+    const bool is_by_columns = options_.follows_cublas
+                                   ? call_.layout == 'C'
+                                   : options_.may_transpose && !is_complex<T> &&
+                                         c.component().strides.row < c.component().strides.column;
+    is_by_columns ? multiply(c.transposed(), alpha, b.transposed(), a.transposed(), beta)
+                  : multiply(c, alpha, a, b, beta);
+  }
+
+  void multiply(const Block<T>& c, T alpha, const Block<T>& a, const Block<T>& b, T beta) {
+    const tcnum_context& context = *options_.context;
+    tcnum_context::Product product =
+        as_blas_call(context.resolve(a.columns), context.request, std::real(alpha), std::real(beta));
     if constexpr (is_complex<T>) {
-      const tcnum_context& context = *options_.context;
-      tcnum_context::Product product =
-          as_blas_call(context.resolve(a.columns), context.request, alpha.real(), beta.real());
       Schedule& steps = product.schedule;
       steps.alpha_imag = alpha.imag();
       steps.beta_imag = beta.imag();
       steps.seed = context.next_seed(steps.seed);
       // cuBLAS stores by columns, so there its A is the B of a product by rows.
-      if (call_.layout == 'C' && !context.request.schedule.has("complex_terms"))
+      if (call_.layout == 'C' && !options_.follows_cublas && !context.request.schedule.has("complex_terms"))
         steps.complex_terms = ComplexTerms::by_b;
-      product.matmul_into(c.parts(), {a.parts(), b.parts(), c.parts()}, product.execution);
+      const ComplexOperands operands{a.parts(), b.parts(), c.parts()};
+      settled(product, operands).matmul_into(c.parts(), operands, product.execution);
     } else {
-      multiply(c.component(), alpha, a.component(), b.component(), beta);
+      const Operands operands{a.component(), b.component(), c.component()};
+      gemm(context, settled(std::move(product), operands), operands.a, operands.b, c.component());
     }
   }
 

@@ -9,7 +9,16 @@ import numpy as np
 
 from tcnum import _core
 from tcnum._base.arguments import warn
-from tcnum._base.arrays import Array, Operands, empty_result, first_foreign, is_complex, like, to_numpy, values_of
+from tcnum._base.arrays import (
+    Array,
+    Operands,
+    empty_result,
+    first_foreign,
+    is_complex,
+    like,
+    to_numpy,
+    values_of,
+)
 from tcnum._base.batches import OPERAND_NAMES, Batch
 from tcnum._base.formats import Format, FormatLike, as_format, element_format
 from tcnum._base.places import HOST, word_views
@@ -57,9 +66,14 @@ class ComplexProduct(Product):
     def parts(self, formats: Sequence[Format | None]) -> tuple[Operands, Operands]:
         return self.views(formats), tuple(zip(self.imaginary_parts, formats, strict=True))
 
+    def settle(self, plan: Plan) -> Plan:
+        if plan.resolved.is_settled:
+            return plan
+        return plan._replace(resolved=_core.complex_settle(plan.resolved, self.parts(plan.formats)))
+
     def multiply(self, plan: Plan, with_notes: bool) -> tuple[Array, str, list[_core.Note]]:
         """The result, the name of the back end that computed it, and the notes."""
-        operands = self.parts(plan.formats)
+        plan, operands = self.settle(plan), self.parts(plan.formats)
         codes = empty_result(plan.out, (*self.stack, 2))
         d = (codes[..., 0], plan.out), (codes[..., 1], plan.out)
         ran_on = _core.complex_matmul_into(d, plan.resolved, operands)
@@ -71,7 +85,8 @@ class ComplexProduct(Product):
 
     def check(self, actual: Array, sample: int, options: Any) -> dict[str, Any]:
         """The library's report. It gives the caller the notes."""
-        plan = self.resolve(hashable(options), "sample" if sample else "compute")
+        plan = self.settle(self.resolve(hashable(options), "sample" if sample else "compute"))
+        plan = plan._replace(resolved=plan.resolved.in_one_order())
         if plan.resolved.regions:
             raise Error("this call's order depends on the output's tile; tcnum.predict gives each region's")
         if not is_complex(actual):

@@ -119,6 +119,12 @@ class Product(Batch):
             return tuple(zip(self.arrays, formats, strict=True))
         return tuple(map(self.place.view, self.arrays, formats))
 
+    def settle(self, plan: Plan) -> Plan:
+        """With what the operands' values decide."""
+        if plan.resolved.is_settled or self.place is not HOST:
+            return plan
+        return plan._replace(resolved=plan.resolved.settle(self.views(plan.formats)))
+
 
 class HostProduct(Product):
     """A product that is analysed. Making one gives the caller its notes.
@@ -135,14 +141,12 @@ class HostProduct(Product):
         actual: Array | None = None,
     ) -> None:
         super().__init__(given)
-        plan = self.resolve(hashable(options), purpose)
+        plan = self.settle(self.resolve(hashable(options), purpose))
         self.resolved, self.execution, self.operands = (
-            plan.resolved,
+            plan.resolved.in_one_order(),
             plan.resolved.execution,
             self.views(plan.formats),
         )
-        if not self.resolved.is_settled:
-            self.resolved = self.resolved.settle(self.operands).in_one_order()
         if self.resolved.regions:
             raise Error(
                 "this call's order depends on the output's tile; tcnum.predict gives each region's schedule"

@@ -25,7 +25,7 @@ Reduction: TypeAlias = Literal[
 Addend: TypeAlias = Literal["auto", "chain", "epilogue"]
 Epilogue: TypeAlias = Literal["fused-alpha", "fused-beta", "late-c", "late-bias"]
 ComplexTerms: TypeAlias = Literal["by-a", "by-b", "pairs", "separate"]
-ComplexEpilogue: TypeAlias = Literal["xmma", "each-split", "cutlass", "split-k", "small", "gemv"]
+ComplexEpilogue: TypeAlias = Literal["xmma", "each-split", "cutlass", "split-k", "small", "gemv", "stream-k"]
 MultiwordScheme: TypeAlias = Literal[
     "inside",
     "separate",

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from tcnum import _core
-from tcnum._base.arrays import Array
+from tcnum._base.arrays import Array, is_complex
 from tcnum._base.batches import gather
+from tcnum._base.complexes import ComplexProduct
 from tcnum._base.plans import Product
 
 
@@ -18,7 +19,9 @@ def needed_mantissa_bits(a: Array, b: Array) -> int | None:
         >>> tcnum.needed_mantissa_bits(np.array([[1.0, 2.0**-9]]), np.array([[2.0**-9], [1.0]]))
         63
     """
-    product = Product(gather(a, b, None, {}))
-    return _core.needed_mantissa_bits(
-        product.views(product.resolve({"baseline": "fma", "in_format": "f64"}).formats)
-    )
+    given, as_f64 = gather(a, b, None, {}), {"baseline": "fma", "in_format": "f64"}
+    if is_complex(a) or is_complex(b):
+        parts = ComplexProduct(given)
+        return _core.complex_mantissa_bits(parts.parts(parts.resolve(as_f64).formats))
+    product = Product(given)
+    return _core.needed_mantissa_bits(product.views(product.resolve(as_f64).formats))

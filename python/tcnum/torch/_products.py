@@ -13,7 +13,6 @@ from tcnum import _core
 from tcnum._base.arguments import SeedStream, warn
 from tcnum._base.coverage import Tally
 from tcnum._base.formats import as_format
-from tcnum._base.places import HOST
 from tcnum._base.plans import Outline, Plan, Product, plan_for
 from tcnum._base.schedules import SCHEDULE_KEYWORDS, Schedule, adopt_schedule
 from tcnum._ops.matmul import multiply
@@ -100,10 +99,9 @@ class Products:
             call.schedule = adopt_schedule(self.profile.habits_for(described, plan.resolved.unit))
             if (chosen := self.choose(call)) is not call.schedule:
                 plan, seed = self._resolve(outline, chosen), chosen.seed
+        plan = product.settle(plan)
         made = plan.resolved
-        if not made.is_settled and product.place is HOST:
-            made = made.settle(product.views(plan.formats))
-            plan = plan._replace(resolved=made)
+        if made.mantissa_bits != 0:
             self.tally.mantissa_bits(made.mantissa_bits, made.schedule.fields()["multiword"] is not None)
         count_order(self.tally, call, "product", made)
         counted += made.notes

@@ -146,6 +146,19 @@ TEST(Run, PassesOnTheGpuAndWhatOverridesItsHabits) {
   EXPECT_TRUE(factors("--gpu MI300X --in tf32") == factors("--gpu MI300X --in tf32 --convert rz"));
 }
 
+TEST(Run, GivesTheMantissaBitsThatCublasWouldChoose) {
+  const Shell shell;
+  const std::string start = "tcnum run --gpu H100 --multiword cublas-fp64 --lapack " TCNUM_REFERENCE_LAPACK;
+  const nlohmann::json dynamic = counts_of(shell.run(start + " --json -- " TCNUM_FACTORISE " dgetrf"));
+  EXPECT_GT(dynamic["fixed_point_products"], 0);
+  EXPECT_EQ(dynamic["assumed_products"], 0);
+  EXPECT_GE(dynamic["fewest_mantissa_bits"], 54);
+  EXPECT_GT(dynamic["most_mantissa_bits"], dynamic["fewest_mantissa_bits"]);
+  EXPECT_TRUE(mentions(shell.run(start + " --mantissa-bits 23 -- " TCNUM_FACTORISE " dgetrf").err,
+                       {"took 23 mantissa bits"}));
+  EXPECT_TRUE(mentions(shell.run(start + " -- " TCNUM_FACTORISE " sgetrf").err, {"had another precision"}));
+}
+
 TEST(Run, AddsUpItsProcessesAndTakesAModelFile) {
   const Shell shell;
   const std::string start =
