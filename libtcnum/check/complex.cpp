@@ -26,32 +26,19 @@ Matrix make_pairs(const Format& format, const Shape& shape, const auto& codes_at
   return pairs;
 }
 
-Matrix pairs_times(std::complex<double> factor, const ComplexView& x, const Shape& shape) {
-  const ComplexView whole(broadcast(x.real, shape), broadcast(x.imag, shape), x.is_conjugated);
-  return make_pairs(f64, shape, [&](const Position& at) {
-    const std::complex<double> product = factor * whole.value(at);
-    return std::pair(from_double(f64, product.real()), from_double(f64, product.imag()));
-  });
-}
-
-/// A real product whose terms are those of alpha A B + beta C, each once, so that its bound holds for them.
+/// A real product whose terms are those of alpha A B + beta C, so that its bound holds for them.
 class RealEquivalent {
  public:
   RealEquivalent(const Unit& unit, const ComplexOperands& operands, const Schedule& schedule,
-                 const Shape& shape)
-      : unit_(unit),
-        product_(unit, operands, schedule,
-                 schedule.complex_terms == ComplexTerms::pairs ? ComplexTerms::pairs : ComplexTerms::by_a) {
-    Schedule& steps = product_.schedule;
+                 ComplexTerms terms)
+      : unit_(unit), product_(unit, operands, schedule, terms) {
     if (schedule.alpha_imag == 0) {
-      steps.alpha = schedule.alpha;
+      product_.schedule.alpha = schedule.alpha;
     } else {
-      add_imaginary_alpha(schedule);
+      add_complex_alpha(schedule);
     }
-    if (operands.c && schedule.beta != 0) c_ = pairs_times(1, *operands.c, shape);
-    if (operands.c && schedule.beta_imag != 0)
-      bias_ = pairs_times({0, schedule.beta_imag}, *operands.c, shape);
-    if (c_) steps.beta = schedule.beta;
+    if (operands.c && (schedule.beta != 0 || schedule.beta_imag != 0))
+      add_c(*operands.c, result_shape(unit, operands), schedule);
   }
 
   CheckResult judge(const Matrix& actual, const Execution& execution) const {
@@ -61,30 +48,70 @@ class RealEquivalent {
 
  private:
   /// alpha A B is A B times alpha's real part, and A (i B) times its imaginary one. Those are two blocks of k
-  /// with a scale each.
-  void add_imaginary_alpha(const Schedule& schedule) {
+  /// with a scale each. Operands in f64 take the scales themselves, which the longer sum's bound covers.
+  void add_complex_alpha(const Schedule& schedule) {
     const Matrix a = std::move(product_.a), b = std::move(product_.b);
     const Index k = b.shape().rows;
+    const double parts[] = {schedule.alpha, schedule.alpha_imag};
+    const bool takes_scales = b.format() == f64;
     product_.a = Matrix(a.format(), {a.shape().batches, a.shape().rows, 2 * k});
     product_.b = Matrix(b.format(), {b.shape().batches, 2 * k, b.shape().columns});
-    copy_codes(a, product_.a.mutable_view().slice({}, a.shape()));
-    copy_codes(a, product_.a.mutable_view().slice({0, 0, k}, a.shape()));
-    copy_codes(b, product_.b.mutable_view().slice({}, b.shape()));
-    for_each_position(b.shape(), [&](const Position& at) {
-      const Code other = b.code({at.batch, at.row, at.column ^ 1});
-      product_.b.set_code({at.batch, k + at.row, at.column},
-                          at.column % 2 == 0 ? negated(b.format(), other) : other);
-    });
-    const double parts[] = {schedule.alpha, schedule.alpha_imag};
+    for (const Index block : {0, 1}) {
+      copy_codes(a, product_.a.mutable_view().slice({0, 0, block * k}, a.shape()));
+      for_each_position(b.shape(), [&](const Position& at) {
+        Code code = b.code({at.batch, at.row, at.column ^ block});
+        if (block == 1 && at.column % 2 == 0) code = negated(b.format(), code);
+        if (takes_scales) code = from_double(f64, parts[block] * to_double(f64, code));
+        product_.b.set_code({at.batch, block * k + at.row, at.column}, code);
+      });
+    }
+    product_.schedule.split_k_count *= 2;
+    if (takes_scales) return;
     scales_ = Matrix(view(parts, 2, 1));
     product_.schedule.b_scale_layout = ScaleLayout(0, k);
-    product_.schedule.split_k_count *= 2;
+  }
+
+  /// A complex epilogue rounds each term of beta C more often than a real one does. So C is beta C and twice
+  /// the size of those terms, and the bias takes that away again.
+  void add_c(const ComplexView& given, const Shape& shape, const Schedule& schedule) {
+    const ComplexView c(broadcast(given.real, shape), broadcast(given.imag, shape), given.is_conjugated);
+    const auto in_f64 = [&](const auto& value_of) {
+      return make_pairs(f64, shape, [&](const Position& at) {
+        const std::complex<double> value = value_of(c.value(at));
+        return std::pair(from_double(f64, value.real()), from_double(f64, value.imag()));
+      });
+    };
+    if (schedule.alpha_imag == 0 && schedule.beta_imag == 0) {
+      c_ = in_f64(std::identity());
+      product_.schedule.beta = schedule.beta;
+      return;
+    }
+    const std::complex beta(schedule.beta, schedule.beta_imag);
+    const auto margin = [&](std::complex<double> x) {
+      const double size = 2 * std::abs(beta) * std::abs(x);
+      return std::isfinite(size) ? std::complex(size, size) : 0;
+    };
+    c_ = in_f64([&](std::complex<double> x) { return beta * x + margin(x); });
+    bias_ = in_f64([&](std::complex<double> x) { return -margin(x); });
   }
 
   const Unit& unit_;
   ComplexAsReal product_;
   std::optional<Matrix> c_, bias_, scales_;
 };
+
+/// A right kernel may also make four whole products, whose sums can be far larger than the result.
+CheckResult judge_parts(const Matrix& actual, const Unit& unit, const ComplexOperands& operands,
+                        const Schedule& schedule, const Execution& execution) {
+  const auto judge = [&](ComplexTerms terms) {
+    return RealEquivalent(unit, operands, schedule, terms).judge(actual, execution);
+  };
+  CheckResult result =
+      judge(schedule.complex_terms == ComplexTerms::pairs ? ComplexTerms::pairs : ComplexTerms::by_a);
+  if (result.verdict != Verdict::wrong || result.proved > 0) return result;
+  CheckResult other = judge(ComplexTerms::separate);
+  return other.verdict == Verdict::wrong ? result : other;
+}
 
 Position output_of(Position part) { return {part.batch, part.row, part.column / 2}; }
 
@@ -132,14 +159,13 @@ bool carries_over(Cause::Kind kind) {
 /// A result that is right but for a conjugation.
 std::optional<Cause> find_conjugation(const Matrix& actual, const Unit& unit, const ComplexOperands& operands,
                                       const Schedule& schedule, const Execution& execution) {
-  const Shape shape = ComplexView::of_pairs(actual).shape();
   const auto& [a, b, c] = operands;
   const std::pair<const char*, ComplexOperands> slips[] = {
       {"A is", {a.conjugated(), b, c}},
       {"B is", {a, b.conjugated(), c}},
       {"A and B are", {a.conjugated(), b.conjugated(), c}}};
   for (const auto& [subject, others] : slips) {
-    if (RealEquivalent(unit, others, schedule, shape).judge(actual, execution).verdict != Verdict::wrong)
+    if (judge_parts(actual, unit, others, schedule, execution).verdict != Verdict::wrong)
       return Cause{Cause::Kind::transposed_operand, concat(subject, " conjugated, or should be and is not")};
   }
   return std::nullopt;
@@ -157,7 +183,7 @@ std::optional<Cause> find_conjugation(const Matrix& actual, const Unit& unit, co
   });
   if (given == expected.pairs()) return {.format = out, .shape = shape, .checked = shape.size()};
 
-  CheckResult result = RealEquivalent(unit, operands, schedule, shape).judge(given, execution);
+  CheckResult result = judge_parts(given, unit, operands, schedule, execution);
   result.verdict = std::max(result.verdict, Verdict::rounding);
   result.shape = shape;
   result.checked = shape.size();
@@ -175,13 +201,12 @@ std::optional<Cause> find_conjugation(const Matrix& actual, const Unit& unit, co
   result.proved = std::min(result.proved, result.wrong);
   result.loosely_bounded = std::min(result.loosely_bounded, result.differing);
   result.clusters = find_clusters(shape, wrong.empty() ? differing : wrong, 1);
-  if (result.verdict != Verdict::wrong) {
-    if (result.cause && !carries_over(result.cause->kind))
-      result.cause->text = "it is summed in another order that libraries use";
-  } else if (!result.cause || !carries_over(result.cause->kind)) {
-    const bool is_everywhere = 2 * result.wrong > result.checked;
-    result.cause =
-        is_everywhere ? find_conjugation(given, unit, operands, schedule, execution) : std::nullopt;
+  if (result.cause && !carries_over(result.cause->kind)) {
+    result.cause = {Cause::Kind::order, "it is summed in another order that libraries use"};
+    if (result.verdict == Verdict::wrong) result.cause.reset();
+  }
+  if (2 * result.wrong > result.checked) {
+    if (auto cause = find_conjugation(given, unit, operands, schedule, execution)) result.cause = cause;
   }
   return result;
 }

@@ -136,9 +136,11 @@ ComplexAsReal::ComplexAsReal(const Unit& unit, const ComplexOperands& operands, 
     : schedule(real_schedule(given)), is_by_a(terms != ComplexTerms::by_b) {
   Unit apparent = apparent_unit(unit, given);
   if (terms == ComplexTerms::pairs) apparent.k /= 2;
-  const Index step = terms == ComplexTerms::pairs ? 1 : apparent.k;
   const Shape of_a = operands.a.shape(), of_b = operands.b.shape();
-  const OrderOfK order = order_of_k(apparent, given, of_b.rows);
+  if (terms == ComplexTerms::separate) apparent.k = round_up(std::max<Index>(of_b.rows, 1), apparent.k);
+  const Index step = terms == ComplexTerms::pairs ? 1 : apparent.k;
+  const OrderOfK order =
+      order_of_k(apparent, terms == ComplexTerms::separate ? Schedule{} : given, of_b.rows);
   const Nesting most(order);
   const Index chain = 2 * std::max<Index>(most.places, apparent.k), lane = most.chains * chain;
   split_size = most.lanes * lane;

@@ -23,7 +23,8 @@ ComplexMatrix convert_operand(const ComplexView& operand, Side side, const Unit&
 /// Each instruction of the complex product is two in turn. Splits, lanes and chains are padded to equal
 /// lengths, so that a plain schedule cuts them where the complex one does.
 struct ComplexAsReal {
-  /// `terms` is not `separate`. The schedule's factors and C are left out.
+  /// The schedule's factors and C are left out. `separate` gives one chain, through all of the first terms
+  /// and then all of the second.
   ComplexAsReal(const Unit& unit, const ComplexOperands& operands, const Schedule& given, ComplexTerms terms);
 
   /// The parts of the real product's result, whose rows take turns under `by_b`, and otherwise its columns.

@@ -228,23 +228,23 @@ TEST(Blas, TrsmSolvesExactlyWhereNothingIsRounded) {
   }
 }
 
-TEST(Blas, AComplexProductIsFourRealOnes) {
+TEST(Blas, AComplexProductHasTheBitsOfMatmul) {
   Random random("Cgemm");
   const int n = 20;
   const Matrix a = random_matrix(random, f32, {1, n, 2 * n});
   const Matrix b = random_matrix(random, f32, {1, n, 2 * n});
-  const auto part = [&](const Matrix& x, Index which) {
-    return MatrixView{x.view().address({0, 0, which}), f32, {1, n, n}, {0, Index{2} * n, 2}};
-  };
-  const auto product = [&](Index i, Index j) { return on_the_unit({part(a, i), part(b, j).transposed()}); };
-  const Matrix terms[] = {product(0, 0), product(1, 1), product(1, 0), product(0, 1)};
-  Matrix expected(f32, a.shape());
-  for_each_position(terms[0].shape(), [&](const Position& at) {
-    expected.set_code({0, at.row, 2 * at.column}, from_double(f32, terms[0].value(at) + terms[1].value(at)));
-    expected.set_code({0, at.row, 2 * at.column + 1},
-                      from_double(f32, terms[2].value(at) - terms[3].value(at)));
-  });
-  const std::complex<float> one = 1, zero = 0;
+  const Matrix c = random_matrix(random, f32, {1, n, 2 * n});
+  const std::complex<float> alpha(0.3F, -1.1F), beta(2, 0.7F);
+  const Schedule schedule{.convert = Rounding::rna,
+                          .promote_every = 16,
+                          .alpha = alpha.real(),
+                          .beta = beta.real(),
+                          .alpha_imag = alpha.imag(),
+                          .beta_imag = beta.imag()};
+  const ComplexView adjoint = ComplexView::of_pairs(b).transposed().conjugated();
+  const ComplexMatrix expected =
+      matmul(find_instruction("A100", tf32), {ComplexView::of_pairs(a), adjoint, ComplexView::of_pairs(c)},
+             schedule);
   Matrix turned_b = b;
   for_each_position(b.shape(), [&](const Position& at) {
     turned_b.set_code(at, b.code({0, at.column / 2, 2 * at.row + at.column % 2}));
@@ -252,9 +252,12 @@ TEST(Blas, AComplexProductIsFourRealOnes) {
   for (auto* gemm : {cblas_cgemm, cblas_cgemm3m}) {
     for (const auto& [way, other] :
          {std::pair{conjugated, data_of(b)}, {only_conjugated, data_of(turned_b)}}) {
-      Matrix d(f32, a.shape());
-      gemm(by_rows, as_is, way, n, n, n, &one, data_of(a), n, other, n, &zero, data_of(d), n);
-      EXPECT_TRUE(same_bits(expected, d));
+      Matrix by_row = c, by_column = c;
+      gemm(by_rows, as_is, way, n, n, n, &alpha, data_of(a), n, other, n, &beta, data_of(by_row), n);
+      EXPECT_TRUE(same_bits(expected.pairs(), by_row));
+      // This is the call that a program by rows makes of cuBLAS.
+      gemm(by_columns, way, as_is, n, n, n, &alpha, other, n, data_of(a), n, &beta, data_of(by_column), n);
+      EXPECT_TRUE(same_bits(expected.pairs(), by_column));
     }
   }
 }
