@@ -189,10 +189,10 @@ int MultiwordPlan::digit_bits(Index length) const {
   return std::clamp((exact_sum_bits(unit.model) - length_bits) / 2, 1, integers.bits);
 }
 
-Index MultiwordPlan::pairs_per_sum(Index length) const {
+Index MultiwordPlan::pairs_per_sum(Index k, Index runs) const {
   if (scheme != MultiwordScheme::cublas_fp64) return scheme == MultiwordScheme::inside ? words : 1;
-  const Index padded = round_up(std::max<Index>(length, 1), fixed_point::tile);
-  return std::max<Index>(fixed_point::longest_sum / padded, 1);
+  const Index padded = round_up(std::max<Index>(k, 1), fixed_point::tile);
+  return std::max<Index>(fixed_point::longest_sum * runs / padded, 1);
 }
 
 std::shared_ptr<const MultiwordPlan> plan_multiword(const Unit& unit, const Schedule& schedule) {

@@ -54,9 +54,9 @@ struct MultiwordPlan {
   double residue_range() const;
   /// The bits of a digit in a run of this length.
   int digit_bits(Index length) const;
-  /// At most this many pairs of digits, all of one weight, are summed before a rounding. The first run of k,
-  /// which has this length, decides for all.
-  Index pairs_per_sum(Index length) const;
+  /// At most this many pairs of digits, all of one weight, are summed before a rounding, in a product of this
+  /// length that is cut into so many runs.
+  Index pairs_per_sum(Index k, Index runs) const;
 };
 
 /// Null if the schedule names no scheme. Throws if the scheme cannot run on the unit.

@@ -37,12 +37,12 @@ void assume_order(Prediction& made, std::string why) {
   made.basis = Basis::assumed;
 }
 
-/// Enough to give the card 32 tiles of work, and to keep each split below 16384.
+/// Enough to give the card 32 tiles of work, and to keep each split below 16382.
 Index count_splits(const EmulatedCall& call) {
   const auto [batches, m, n] = call.result;
   if (call.runs_as_batch() || std::max({m, n, call.k}) < 1024) return 1;
   const Index tiles = divide_up(m, call.tile_side()) * divide_up(n, call.tile_side());
-  return std::max(std::min(divide_up(32, tiles), divide_up(call.k, fixed_point::tile)), call.k / 8192);
+  return std::max(std::min(divide_up(32, tiles), divide_up(call.k, fixed_point::tile)), call.k / 8191);
 }
 
 void split_fixed_point(Schedule& schedule, const EmulatedCall& call) {
@@ -62,6 +62,7 @@ void stream_fp64(Prediction& made, const EmulatedCall& call, Index multiprocesso
   schedule.residue_first = kernel.depth;
   if (call.is_complex) {
     schedule.complex_epilogue = ComplexEpilogue::cutlass;
+    if (fixed_point::swaps_operands(call.result)) schedule.complex_terms = ComplexTerms::by_b;
   } else {
     schedule.epilogue = EpilogueOrder::fused_beta;
   }
@@ -102,8 +103,11 @@ Prediction emulate_call(Prediction made, const EmulatedCall& call, const Mantiss
 
   made.schedule.addend = Addend::epilogue;
   is_emulated ? split_fixed_point(made.schedule, call) : stream_fp64(made, call, multiprocessors);
-  if (std::max(call.result.rows, call.result.columns) > 8192 || call.k > 140'000)
-    assume_order(made, "cuBLAS's emulation was measured for M and N up to 8192, and K up to 140000");
+  const Index side = std::max(call.result.rows, call.result.columns);
+  if (side > 8192 || call.k > 300'000 || side * call.k > Index{8192} * 40'000)
+    assume_order(made,
+                 "cuBLAS's emulation was measured for M and N up to 8192, K up to 300000, and operands no "
+                 "larger than 8192 x 40000");
   if (call.result.batches > 1 && !call.runs_as_batch() && (is_dynamic || !is_emulated))
     assume_order(
         made, "cuBLAS finds the bits for each product of a batch with so long a K, and here all share them");

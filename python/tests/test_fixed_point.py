@@ -1,18 +1,22 @@
 """The scheme cublas-fp64 against an H100, and in each front end."""
 
 import json
+import os
+import subprocess
+import sys
 import warnings
 from pathlib import Path
 
 import numpy as np
 import pytest
 from helpers import assert_same_bits, differ
+from tools.fixed_point.calls import Call, digest
 
 import tcnum
-from tools.fixed_point.calls import Call, digest
 
 DATA = Path(__file__).parents[2] / "data/fixed-point"
 CAPTURE = np.load(DATA / "fixed-point-1.npz")
+COMMAND = Path(os.environ.get("TCNUM_BUILD", DATA.parents[1] / "build")) / "bin/tcnum"
 CUBLAS = {"gpu": "H100", "multiword": "cublas-fp64"}
 
 
@@ -70,7 +74,7 @@ def test_the_splits_are_the_profiles_unless_they_are_given():
     with pytest.warns(tcnum.OptionWarning, match="assumed, because cuBLAS's emulation was measured only on"):
         tcnum.matmul(a, b, gpu="A100", multiword="cublas-fp64")
     with pytest.warns(tcnum.OptionWarning, match="assumed, because .* K up to"):
-        tcnum.matmul(np.ones(200_000), np.ones(200_000), **CUBLAS)
+        tcnum.matmul(np.ones(400_000), np.ones(400_000), **CUBLAS)
 
 
 @pytest.mark.filterwarnings("ignore:cuBLAS multiplies in FP64")
@@ -109,6 +113,52 @@ def test_emulate_serves_only_products_in_f64_and_counts_their_bits():
     assert torch.equal(results[2], plain)
     assert coverage.mantissa_bits == {60: 1, None: 1}
     assert "mantissa bits: 60 (1), FP64 (1)" in str(coverage)
+
+
+def test_a_complex_result_is_checked():
+    z = np.load(DATA / "zgemm.npz")
+    # cuBLAS stores by columns, so its call is the transposed one.
+    a, b, c, d = z["b"].T, z["a"].conj(), z["c"].T, z["d"].T
+    options = {**CUBLAS, "alpha": complex(z["alpha"]), "beta": complex(z["beta"])}
+    assert tcnum.check(tcnum.matmul(a, b, c, **options), a, b, c, **options).verdict == "exact"
+    assert tcnum.check(d, a, b, c, **options, mantissa_bits=55).verdict == "rounding"
+    assert tcnum.check(d.conj(), a, b, c, **options).verdict == "wrong"
+
+
+def test_the_command_gives_the_bits():
+    path = DATA / "fixed-point-1.npz"
+    words = [
+        COMMAND,
+        "matmul",
+        f"{path}:split.a",
+        f"{path}:split.b",
+        "--gpu",
+        "H100",
+        "--multiword",
+        "cublas-fp64",
+    ]
+    run = subprocess.run([*words, "--json"], capture_output=True, text=True, check=True)
+    assert "chose 60 mantissa bits" in run.stderr
+    assert json.loads(run.stdout)["mantissa_bits"] == 60
+    assert_same_bits(np.array(json.loads(run.stdout)["values"]), CAPTURE["split.dynamic"])
+
+
+CALLS_THE_BLAS = """
+import ctypes, sys
+import numpy as np
+z = {name: np.asfortranarray(x) for name, x in np.load(sys.argv[1]).items()}
+m, k = np.array([12], np.int32), np.array([100], np.int32)
+arguments = [m, m, k, z["alpha"], z["a"], k, z["b"], k, z["beta"], z["c"], m]
+ctypes.CDLL(None).zgemm_(b"C", b"N", *(ctypes.c_void_p(x.ctypes.data) for x in arguments))
+sys.exit(z["c"].tobytes() != z["d"].tobytes())
+"""
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs linux: tcnum run preloads a library")
+def test_the_blas_gives_the_cards_zgemm():
+    options = ["--gpu", "H100", "--multiword", "cublas-fp64", "--mantissa-bits", "55", "--min-size", "0"]
+    program = [sys.executable, "-c", CALLS_THE_BLAS, DATA / "zgemm.npz"]
+    subprocess.run([COMMAND, "run", *options, "--", *program], check=True)
 
 
 def test_what_it_cannot_do_is_refused():

@@ -151,7 +151,7 @@ TEST_F(MatmulCommand, DoesNotOverwriteTheArchiveOfAnOperand) {
 }
 
 TEST_F(MatmulCommand, ReadsTextAsAMultiwordSchemeTakesIt) {
-  const Outcome outcome = run("tcnum matmul '[0.1 0.2]' '[1; 1]' --gpu H100 --multiword ozaki2");
+  const Outcome outcome = run("tcnum matmul '[0.1 0.2]' '[1; 1]' --gpu H100 --multiword ozaki2-accurate");
   EXPECT_EQ(outcome.out, "0.30000000000000004\n");
   EXPECT_TRUE(mentions(outcome.err, {"no result from a GPU tests it"}));
 }

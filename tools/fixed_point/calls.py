@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import hashlib
+import math
 import warnings
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,7 +14,12 @@ from numpy.typing import NDArray
 import tcnum
 
 # The least and the largest of M and N, the same of K, and the most products in a batch.
-KINDS = {"large": (8, 4096, 8, 40_000, 1), "small": (1, 300, 1, 3000, 3), "long": (1, 6, 3000, 36_000, 2)}
+KINDS = {
+    "large": (8, 4096, 8, 40_000, 1),
+    "small": (1, 300, 1, 3000, 3),
+    "long": (1, 6, 3000, 36_000, 2),
+    "streamed": (100, 4096, 200, 2500, 1),  # These all run in FP64.
+}
 
 # How often each family of values is drawn. Those from "zeros" on often end in FP64.
 FAMILIES = {
@@ -49,8 +55,8 @@ def draw_lines(random: np.random.Generator, family: str, shape: tuple[int, int, 
         return np.ldexp(x, exponents(5))
     if family == "edges":  # Around the powers of two, and the fraction at which the first digit carries.
         edges = np.array([1, 1 - 2.0**-53, 127 / 128, 127 / 128 - 2.0**-53, 0.5, 255 / 256, 0.75 + 2.0**-15])
-        return np.copysign(
-            np.ldexp(edges[random.integers(0, 4, shape) + random.integers(4)], exponents(1)), x
+        np.copysign(
+            np.ldexp(edges[random.integers(0, 4, shape) + random.integers(4)], exponents(1)), x, out=x
         )
     if family == "positive":
         return 0.5 + random.random(shape) / 2
@@ -95,7 +101,7 @@ class Call:
         is_complex = number % 2 == 1
 
         def side(low: int, high: int) -> int:
-            return round(low * (high / low) ** random.random())
+            return round(low * math.pow(high / low, random.random()))
 
         def factor(plain: list[float]) -> complex:
             if random.random() < 0.5:
@@ -105,19 +111,20 @@ class Call:
 
         weights = np.array(list(FAMILIES.values())) / sum(FAMILIES.values())
         first, second = random.choice(list(FAMILIES), 2, p=weights).tolist()
-        return Call(
+        call = Call(
             m=side(least, most),
             n=side(least, most),
             k=side(least_k, most_k),
             batches=side(1, batches),
             is_complex=is_complex,
-            mantissa_bits=0 if number // 2 % 2 else int(random.choice([55, random.integers(1, 96)])),
+            mantissa_bits=0 if number // 2 % 2 else int(random.choice([55, int(random.integers(1, 96))])),
             layout=str(random.choice(["NN", "NT", "TN", "TT"])),
             alpha=factor([1, -1]),
             beta=factor([0, 0, 1]),
             families=(first, first if random.random() < 0.5 else second),
             seed=int(random.integers(2**63)),
         )
+        return replace(call, mantissa_bits=0, families=("wide", "wide")) if kind == "streamed" else call
 
     @property
     def products(self) -> int:

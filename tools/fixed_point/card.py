@@ -27,7 +27,7 @@ def scalar(x: complex) -> Any:
 class Cublas:
     def __init__(self) -> None:
         self.reported = torch.zeros(1, dtype=torch.int32, device="cuda")
-        torch.cuda.current_blas_handle()  # type: ignore[no-untyped-call]
+        torch.cuda.current_blas_handle()
         maps = Path("/proc/self/maps").read_text().split()
         self.library = ctypes.CDLL(next(word for word in maps if "libcublas.so" in word))
         self.handle = ctypes.c_void_p()

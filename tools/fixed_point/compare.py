@@ -39,10 +39,11 @@ def main() -> None:
     parser.add_argument("output", type=Path, help="a file that gets a line of JSON for each call")
     parser.add_argument("--seed", type=int, required=True)
     parser.add_argument("--processes", type=int, default=6)
-    for kind, count in zip(KINDS, (300, 200, 40), strict=True):
+    for kind, count in zip(KINDS, (300, 200, 40, 60), strict=True):
         parser.add_argument(f"--{kind}", type=int, default=count, help=f"the number of {kind} calls")
     arguments = parser.parse_args()
-    keys = [(kind, arguments.seed, n) for kind in reversed(KINDS) for n in range(getattr(arguments, kind))]
+    keys = [(kind, arguments.seed, n) for kind in KINDS for n in range(getattr(arguments, kind))]
+    keys.sort(key=lambda key: -Call.draw(*key).products)  # So that no process ends long after the others.
     outcomes: collections.Counter[tuple[str, str]] = collections.Counter()
     with (
         multiprocessing.get_context("spawn").Pool(arguments.processes) as pool,

@@ -178,7 +178,10 @@ class ComplexProduct {
     const Complex* other = others.data();
     for_each(sums, [&](Complex& x, const Position& at) {
       Complex sum = scaled(alpha_, x.real(), -alpha_ * (a_sign * b_sign * other->imag()));
-      sum = scaled(i_alpha, b_sign * x.imag(), scaled(i_alpha, a_sign * other->real(), sum));
+      Real first = a_sign * other->real();
+      Real second = b_sign * x.imag();
+      if (fixed_point::swaps_operands(shape_)) std::swap(first, second);
+      sum = scaled(i_alpha, second, scaled(i_alpha, first, sum));
       x = c ? add(beta_, Complex(c->value(at)), sum) : sum;
       ++other;
     });

@@ -77,7 +77,7 @@ void MultiwordEngine::add_digits(double* sums) {
   const int first_bits = plan_.scheme == MultiwordScheme::cublas_fp64 ? 7 : bits;
 
   double* const total = zeros(1);
-  for (std::span pairs(plan_.pairs); !pairs.empty();) {
+  for (std::span<const WordPair> pairs(pairs_); !pairs.empty();) {
     const int weight = pairs.front().weight();
     const std::span group =
         pairs.first(std::min(pairs_per_sum_, std::ranges::count(pairs, weight, &WordPair::weight)));

@@ -3,9 +3,22 @@
 #include <algorithm>
 #include <cmath>
 
+#include "plan/fixed_point.hpp"
 #include "tcnum/matmul.hpp"
 
 namespace tcnum::detail {
+
+MultiwordEngine::MultiwordEngine(const Problem& problem, const simd::Kernels* kernels, const Shape& largest,
+                                 Meter& meter, const Execution* gpu)
+    : Engine(problem.real_unit(), kernels, largest, meter),
+      plan_(*problem.multiword),
+      pairs_(plan_.pairs),
+      pairs_per_sum_(plan_.pairs_per_sum(problem.k, std::ssize(problem.order))),
+      gpu_(gpu) {
+  if (plan_.scheme == MultiwordScheme::cublas_fp64 && fixed_point::swaps_operands(problem.shape)) {
+    for (WordPair& pair : pairs_) std::swap(pair.a, pair.b);
+  }
+}
 
 void MultiwordEngine::run(const Inputs& inputs, const Tile& tile, const Segment& segment,
                           double* accumulators, const simd::Packed& /*packed*/) {

@@ -23,11 +23,7 @@ class MultiwordEngine final : public Engine {
  public:
   /// With `gpu`, the products of words run there.
   MultiwordEngine(const Problem& problem, const simd::Kernels* kernels, const Shape& largest, Meter& meter,
-                  const Execution* gpu = nullptr)
-      : Engine(problem.real_unit(), kernels, largest, meter),
-        plan_(*problem.multiword),
-        pairs_per_sum_(plan_.pairs_per_sum(problem.order.front().length)),
-        gpu_(gpu) {}
+                  const Execution* gpu = nullptr);
 
   void run(const Inputs& inputs, const Tile& tile, const Segment& segment, double* accumulators,
            const simd::Packed& packed) override;
@@ -62,6 +58,7 @@ class MultiwordEngine final : public Engine {
   void add_residues(double* sums);
 
   const MultiwordPlan& plan_;
+  std::vector<WordPair> pairs_;  ///< Of digits, in the order that this problem gives them.
   Index pairs_per_sum_;
   const Execution* gpu_;
   const Inputs* inputs_ = nullptr;

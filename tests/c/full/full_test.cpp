@@ -52,7 +52,7 @@ TEST(FullInterface, TakesBaselinesAndMultiwordSchemes) {
   EXPECT_EQ(sum.by(tcnum_exact_product, nullptr), 38);
   EXPECT_EQ(sum.by(tcnum_exact_product, context_from("--alpha -2 --gpu H100 --in f16").get()), -76);
 
-  const OwnContext ozaki = context_from("--gpu H100 --multiword ozaki2 --threads 1");
+  const OwnContext ozaki = context_from("--gpu H100 --multiword ozaki2-accurate --threads 1");
   EXPECT_NE(std::strstr(tcnum_last_warning(), "no result from a GPU"), nullptr);
   EXPECT_EQ(sum.by(tcnum_matmul, ozaki.get()), 38);
   const char* format = nullptr;

@@ -182,8 +182,11 @@ TEST(Schemes, Ozaki2HasRoomForParallelLines) {
     for (Index k = 1; k < 40; ++k) {
       const double x = -1;
       const MatrixView a{&x, f64, {1, 1, k}, {0, 0, 0}};
-      EXPECT_EQ(matmul(unit, {a, a.transposed()}, {.multiword = ozaki2, .words = moduli}).value({}), k)
-          << moduli;
+      // The last sum is approximate, but one that wrapped would be far off.
+      for (const MultiwordScheme scheme : {ozaki2, ozaki2_accurate}) {
+        const Matrix d = matmul(unit, {a, a.transposed()}, {.multiword = scheme, .words = moduli});
+        EXPECT_EQ(std::rint(d.value({})), k) << scheme << moduli;
+      }
     }
   }
 }
@@ -208,7 +211,7 @@ TEST(Schemes, OzakiGivesTheSameBitsOnEveryUnit) {
       tried.push_back(model);
       EXPECT_TRUE(same_bits(exact, matmul(row, {a, b}, {.multiword = ozaki2, .words = 6}))) << row;
       EXPECT_TRUE(
-          same_bits(exact, matmul(row, {a, b}, {.multiword = ozaki1, .words = 14, .word_products = 196})))
+          same_bits(exact, matmul(row, {a, b}, {.multiword = ozaki1, .words = 15, .word_products = 225})))
           << row;
     }
   }

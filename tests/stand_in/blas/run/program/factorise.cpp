@@ -5,6 +5,7 @@
 
 extern "C" {
 void sgetrf_(const int* m, const int* n, float* a, const int* lda, int* pivots, int* info);
+void dgetrf_(const int* m, const int* n, double* a, const int* lda, int* pivots, int* info);
 void spotrf_(const char* uplo, const int* n, float* a, const int* lda, int* info, std::size_t uplo_length);
 void sgeqrf_(const int* m, const int* n, float* a, const int* lda, float* tau, float* work, const int* size,
              int* info);
@@ -24,6 +25,8 @@ int main(int argc, char** argv) {
   int info = -1;
   const std::string_view routine = argc > 1 ? argv[1] : "";
   if (routine == "sgetrf") sgetrf_(&n, &n, a.data(), &n, pivots.data(), &info);
+  if (std::vector<double> wide(a.begin(), a.end()); routine == "dgetrf")
+    dgetrf_(&n, &n, wide.data(), &n, pivots.data(), &info);
   if (routine == "spotrf") spotrf_("L", &n, a.data(), &n, &info, 1);
   if (routine == "sgeqrf") sgeqrf_(&n, &n, a.data(), &n, tau.data(), work.data(), &size, &info);
   return info == 0 && std::fwrite(a.data(), sizeof(float), a.size(), stdout) == a.size() ? 0 : 1;
