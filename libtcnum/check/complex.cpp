@@ -153,7 +153,7 @@ std::vector<Index> compare_pairs(CheckResult& result, const Matrix& actual, cons
 bool carries_over(Cause::Kind kind) {
   using enum Cause::Kind;
   return kind == conversion || kind == truncating_store || kind == narrow_store || kind == digits ||
-         kind == unwritten || kind == factor || kind == narrow_sums;
+         kind == unwritten || kind == factor;
 }
 
 /// A result that is right but for a conjugation.

@@ -196,7 +196,7 @@ A, B = normal(2, 3), normal(3, 2)
         ((A[0, 0], B), {}, "at least one"),
         ((normal(2, 2, 3), normal(3, 3, 2)), {}, r"do not broadcast.*\(2, 2, 3\)"),
         ((A.astype(np.float32), B.astype(np.float32)), {}, "in_format"),
-        ((A.astype(np.complex64), B), {}, "complex64"),
+        ((A.astype(np.clongdouble), B), {}, "no number format"),
         ((A.astype(str), B), {}, "no number format"),
         ((A.view("V2"), B.view("V2")), {}, "in_format"),
         ((A, B), {"in_format": "f17"}, "unknown format"),

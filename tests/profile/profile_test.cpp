@@ -98,6 +98,17 @@ TEST(ProfileFile, HasRunsShapesAndTrees) {
   }
 }
 
+TEST(ProfileFile, HasRoutinesForAnyFactorsAndBatches) {
+  const Profile profile = profile_from_json(replaced(example_text(), "--whole-tile 64 --reduction serial", ""));
+  LibraryCall call{.m = 64, .n = 64, .k = 512, .in = f64, .layout = Layout::nn, .batches = 66, .is_complex = true};
+  EXPECT_EQ(profile.predict(call).basis, Basis::inferred);
+  call.alpha_imag = 1;
+  EXPECT_EQ(profile.predict(call).schedule.split_k_count, 3);
+  EXPECT_EQ(profile.predict(call).note, "the order was confirmed only without C or alpha");
+  call.batches = 67;
+  EXPECT_EQ(profile.predict(call).schedule.split_k_count, 0);
+}
+
 TEST(ProfileFile, LeavesWhatItLacksToTheShippedProfile) {
   const Provenance own = Profile("H100").provenance();
   const std::string text = R"({"tcnum_version": 1, "gpu": "sm_90", "multiprocessors": 132, "card": ")" +

@@ -40,6 +40,10 @@ const std::map<std::string, std::vector<const char*>> values_to_try = {
     {"multiword", {"none", "separate", "triton-tf32x3"}},
     {"words", {"0", "3"}},
     {"word_products", {"0", "1"}},
+    {"alpha_imag", {"0", "1"}},
+    {"beta_imag", {"0", "1"}},
+    {"complex_terms", {"by-a", "by-b"}},
+    {"complex_epilogue", {"xmma", "cutlass"}},
     {"row_offset", {"0", "3"}},
     {"column_offset", {"0", "3"}}};
 

@@ -4,15 +4,20 @@ from __future__ import annotations
 
 import ctypes
 import functools
-from typing import Any, NamedTuple
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import torch
 
-from tools.profiling.calls import Call
+if TYPE_CHECKING:
+    from tools.profiling.calls import Call
 
 # The numbers of library_types.h and cublasLt.h.
-_TYPES = {"bf16": 14, "f16": 2, "tf32": 0, "f32": 0, "e4m3": 28}
-_COMPUTE_32F, _COMPUTE_TF32, _EPILOGUE_BIAS, _WORKSPACE = 68, 77, 4, 1
+_TYPES = {"bf16": 14, "f16": 2, "tf32": 0, "f32": 0, "e4m3": 28, "f64": 1, "complex64": 4, "complex128": 5}
+_COMPUTE_TYPES = {"tf32": 77, "f64": 70, "complex128": 70}
+_COMPUTE_32F, _EPILOGUE_BIAS = 68, 4
+_WORKSPACE, _IMPLEMENTATIONS, _GAUSSIAN = 1, 12, 1 << 32
+_BATCH_COUNT, _BATCH_STRIDE = 5, 6
 _TRANS_A, _TRANS_B, _EPILOGUE, _BIAS, _A_SCALE, _B_SCALE, _FAST = 3, 4, 7, 8, 17, 18, 25
 _CONFIGURATION = (0, 1, 2, 3, 5, 6)
 
@@ -43,17 +48,33 @@ class Heuristic:
         self.set_layout.argtypes = [ctypes.c_void_p, ctypes.c_size_t, ctypes.c_int, *[ctypes.c_int64] * 3]
 
     def ask(self, call: Call) -> Kernel | None:
+        return self.ask_for(call[:3], call.in_format, call.layout, bias=call.bias, fast=call.fast)
+
+    def ask_for(
+        self,
+        sizes: Sequence[int],
+        in_format: str,
+        layout: str,
+        *,
+        batches: int = 1,
+        bias: bool = False,
+        fast: bool = False,
+    ) -> Kernel | None:
         """None if the library cannot make the call. It stores by columns, so its A is the caller's B."""
-        m, n, k = call[:3]
+        m, n, k = sizes
         # PyTorch takes a lone row or column to be stored by rows, except in FP8.
-        is_fp8 = call.in_format == "e4m3"
-        turns_a = call.layout[0] == "T" and m > 1 and k > 1
-        turns_b = call.layout[1] == "T" and (is_fp8 or (n > 1 and k > 1))
-        operation, preference = self.describe(call.in_format, turns_a, turns_b, call.bias, call.fast)
+        is_fp8 = in_format == "e4m3"
+        turns_a = layout[0] == "T" and m > 1 and k > 1
+        turns_b = layout[1] == "T" and (is_fp8 or (n > 1 and k > 1))
+        operation, preference = self.describe(in_format, turns_a, turns_b, bias, fast)
         shapes = (k, n) if turns_b else (n, k), (m, k) if turns_a else (k, m), (n, m)
-        formats = call.in_format, call.in_format, "bf16" if is_fp8 else call.in_format
-        for layout, (rows, columns), format in zip(self.layouts, shapes, formats, strict=True):
-            self.set_layout(layout, 64, _TYPES[format], rows, columns, rows)
+        formats = in_format, in_format, "bf16" if is_fp8 else in_format
+        for matrix, (rows, columns), format in zip(self.layouts, shapes, formats, strict=True):
+            self.set_layout(matrix, 64, _TYPES[format], rows, columns, rows)
+            if batches > 1:
+                self._set("cublasLtMatrixLayoutSetAttribute", matrix, _BATCH_COUNT, ctypes.c_int(batches))
+                stride = ctypes.c_int64(rows * columns)
+                self._set("cublasLtMatrixLayoutSetAttribute", matrix, _BATCH_STRIDE, stride)
         count = ctypes.c_int()
         status = self.library.cublasLtMatmulAlgoGetHeuristic(
             self.handle,
@@ -73,8 +94,9 @@ class Heuristic:
         return self.kernels[key]
 
     def _describe(self, format: str, turns_a: bool, turns_b: bool, bias: bool, fast: bool) -> tuple[Any, Any]:
+        factors = _TYPES[format if format in ("f64", "complex64", "complex128") else "f32"]
         operation = self._created(
-            "cublasLtMatmulDescCreate", _COMPUTE_TF32 if format == "tf32" else _COMPUTE_32F, 0
+            "cublasLtMatmulDescCreate", _COMPUTE_TYPES.get(format, _COMPUTE_32F), factors
         )
         aligned = ctypes.c_void_p(1 << 40)
         settings: dict[int, Any] = {_TRANS_A: ctypes.c_int(turns_b), _TRANS_B: ctypes.c_int(turns_a)}
@@ -88,6 +110,9 @@ class Heuristic:
         preference = self._created("cublasLtMatmulPreferenceCreate")
         workspace = ctypes.c_uint64((1 if bias or format == "e4m3" else 32) << 20)
         self._set("cublasLtMatmulPreferenceSetAttribute", preference, _WORKSPACE, workspace)
+        # cuBLAS's GEMM makes no complex product of three real ones.
+        allowed = ctypes.c_uint64(~_GAUSSIAN)
+        self._set("cublasLtMatmulPreferenceSetAttribute", preference, _IMPLEMENTATIONS, allowed)
         return operation, preference
 
     def _call(self, function: str, *arguments: Any) -> None:

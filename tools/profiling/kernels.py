@@ -20,6 +20,11 @@ def _output(call: Call) -> str:
     return {"e4m3": "bf16", "tf32": "f32"}.get(call.in_format, call.in_format)
 
 
+def tile_of(kernel: Kernel, otherwise: int) -> int:
+    """Along k, where cuBLASLt's number of the stages tells it."""
+    return 16 << (kernel.stages - 1) // 6 if 1 <= kernel.stages <= 24 else otherwise
+
+
 def _split(call: Call, kernel: Kernel, tile: int, whole_tile: int = 0) -> Fields:
     if kernel.splits < 2:
         return {}
@@ -46,7 +51,7 @@ def _short_instructions(call: Call) -> Iterator[Fields]:
 
 def _cutlass(call: Call, kernel: Kernel) -> Iterator[Fields]:
     size = 4 if call.in_format in ("tf32", "f32") else 2
-    tile = 16 << (kernel.stages - 1) // 6 if 1 <= kernel.stages <= 24 else 32
+    tile = tile_of(kernel, 32)
     units: list[Fields] = [_CORES] if kernel.algorithm == 20 else [{}, *_short_instructions(call)]
     # A split is whole loads of 16 bytes. It is whole lines of 128 if K is, and an operand runs along k.
     usual = (16 // size, 0 if call.layout == "TN" else 128 // size)
@@ -95,9 +100,13 @@ _ALGORITHMS: dict[int, Callable[[Call, Kernel], Iterator[Fields]]] = {
 }
 
 
+def candidate_fields(call: Call, kernel: Kernel) -> list[Fields]:
+    return list(_ALGORITHMS.get(kernel.algorithm, _interleaved)(call, kernel))
+
+
 def candidates(call: Call, kernel: Kernel) -> list[_core.ProductOrder]:
     """The likeliest first. A place means the same for a whole kind."""
-    orders = list(_ALGORITHMS.get(kernel.algorithm, _interleaved)(call, kernel))
+    orders = candidate_fields(call, kernel)
     if call.bias and _output(call) != "f32":
         # Some kernels leave the bias to another.
         orders = [each for order in orders for each in (order, order | {"epilogue": "late-bias"})]

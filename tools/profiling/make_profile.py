@@ -73,9 +73,11 @@ class Tables:
             for row in rows.tolist():
                 call, kernel = sampled_call(in_format, row)
                 kind = call._replace(m=0, n=0, k=0)
-                samples[kind].append((*call[:3], self.number(_plainest(self.text_of(kind, kernel), call.k))))
+                samples[kind].append(
+                    (*call[:3], 1, self.number(_plainest(self.text_of(kind, kernel), call.k)))
+                )
         tables = {kind: np.array(rows) for kind, rows in sorted(samples.items())}
-        jobs = [(table[:, :3], table[:, 3], LEAST_GAIN) for table in tables.values()]
+        jobs = [(table[:, :4], table[:, 4], LEAST_GAIN) for table in tables.values()]
         for kind, tree in zip(tables, pool.starmap(tree_words, jobs, 1), strict=True):
             limits = zip(
                 "mnk",

@@ -51,8 +51,9 @@ def split_factors(keywords: Mapping[str, Any]) -> dict[str, Any]:
     """The keywords, with a complex alpha or beta as its two parts."""
     split = dict(keywords)
     for name in ("alpha", "beta"):
-        if name in split and (isinstance(split[name], complex) or "complex" in str(getattr(split[name], "dtype", ""))):
-            split[name], split[f"{name}_imag"] = float(split[name].real), float(split[name].imag)
+        factor: Any = split.get(name)
+        if isinstance(factor, complex) or "complex" in str(getattr(factor, "dtype", "")):
+            split[name], split[f"{name}_imag"] = float(factor.real), float(factor.imag)
     return split
 
 

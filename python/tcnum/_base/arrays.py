@@ -36,7 +36,7 @@ def _is_jax_array(x: object) -> bool:
 
 def is_complex(x: Array | None) -> bool:
     if type(x) is np.ndarray:
-        return x.dtype.kind == "c"
+        return bool(x.dtype.kind == "c")
     if x is None:
         return False
     return bool(x.is_complex() if is_tensor(x) else np.iscomplexobj(x))

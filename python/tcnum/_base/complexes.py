@@ -9,10 +9,18 @@ import numpy as np
 
 from tcnum import _core
 from tcnum._base.arguments import warn
-from tcnum._base.arrays import Array, Operands, empty_result, first_foreign, is_complex, like, to_numpy, values_of
+from tcnum._base.arrays import (
+    Array,
+    Operands,
+    empty_result,
+    first_foreign,
+    is_complex,
+    like,
+    to_numpy,
+    values_of,
+)
 from tcnum._base.batches import OPERAND_NAMES, Batch
 from tcnum._base.formats import Format, FormatLike, as_format, element_format
-from tcnum._base.places import HOST, word_views
 from tcnum._base.plans import Plan, Product, hashable, resolve_afresh
 from tcnum._core import Error
 
@@ -46,12 +54,16 @@ class ComplexProduct(Product):
         self.imaginary_parts = Batch(imag).arrays
 
     def resolve(self, options: Any, purpose: str = "compute") -> Plan:
-        options = {name: name.endswith("_format") and part_format(x) or x for name, x in options.items()}
+        options = dict(options)
+        for name in ("in_format", "acc_format", "out_format"):
+            if part := part_format(options.get(name)):
+                options[name] = part
         for name in ("alpha", "beta"):
             if options.get(name) is not None:
                 options.setdefault(f"{name}_imag", 0)  # It replaces all of a schedule's own.
-        parts = (tuple(word_views(HOST, arrays)) for arrays in (self.arrays, self.imaginary_parts))
-        call = _core.complex_call_of((next(parts), next(parts)))
+        call = _core.complex_call_of(
+            self.parts([x if x is None else as_format(x.dtype) for x in self.arrays])
+        )
         return resolve_afresh(self.outline(with_sizes=True)._replace(call=call), purpose, **options)
 
     def parts(self, formats: Sequence[Format | None]) -> tuple[Operands, Operands]:

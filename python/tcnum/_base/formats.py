@@ -154,9 +154,10 @@ def typed(keywords: Mapping[str, Any]) -> dict[str, Any]:
             return ",".join(str(each) for each in format_pair(value) if each is not None)
         if name.endswith(("_format", "unit_scale")) and not isinstance(value, str):
             return as_format(value)
-        return float(value) if name in ("alpha", "beta", "alpha_imag", "beta_imag", "scalar", "eps") else value
+        return float(value) if name.removesuffix("_imag") in ("alpha", "beta", "scalar", "eps") else value
 
-    return {name: None if value is None else value_of(name, value) for name, value in split_factors(keywords).items()}
+    keywords = split_factors(keywords)
+    return {name: None if value is None else value_of(name, value) for name, value in keywords.items()}
 
 
 def format_pair(in_format: FormatLike | None) -> tuple[Format | None, Format | None]:

@@ -1,0 +1,1 @@
+"""The GEMM routines of the BLAS, as analysts call them: SGEMM, DGEMM, CGEMM and ZGEMM."""
