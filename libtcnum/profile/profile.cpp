@@ -60,11 +60,13 @@ Prediction follow(const ProfileContents& profile, const ProductOrder& order, con
   return made;
 }
 
+bool is_whole_loads(const LibraryCall& call, Index elements) {
+  return elements * call.in.bytes() * (call.is_complex ? 2 : 1) % 16 == 0;
+}
+
 /// Kernels load at most 16 bytes at a time, so operands that allow that should all get the same ones.
 LibraryCall fully_aligned(LibraryCall call) {
-  const auto is_aligned = [&](Index elements) {
-    return elements * call.in.bytes() * (call.is_complex ? 2 : 1) % 16 == 0;
-  };
+  const auto is_aligned = [&](Index elements) { return is_whole_loads(call, elements); };
   const auto [a_dense, b_dense] = dense_strides(call);
   if (is_aligned(call.a_stride) && is_aligned(a_dense)) call.a_stride = 0;
   if (is_aligned(call.b_stride) && is_aligned(b_dense)) call.b_stride = 0;
@@ -75,6 +77,23 @@ LibraryCall fully_aligned(LibraryCall call) {
 void demote(Prediction& prediction, const auto&... why) {
   if (prediction.basis != Basis::assumed) prediction.note = concat(why...);
   prediction.basis = Basis::assumed;
+}
+
+/// A routine chooses its kernel as if a gap of whole 16 bytes were not there.
+LibraryCall without_whole_gaps(LibraryCall call) {
+  const auto [a_dense, b_dense] = dense_strides(call);
+  if (is_whole_loads(call, call.a_stride - a_dense)) call.a_stride = 0;
+  if (is_whole_loads(call, call.b_stride - b_dense)) call.b_stride = 0;
+  return call;
+}
+
+/// The trees of `inferred` were sampled on the layers of networks, and far more densely there than a
+/// routine's.
+bool is_like_a_layer(const LibraryCall& call) {
+  const std::array sides{call.m, call.n, call.k};
+  const auto is_round = [](Index side) { return side >= 256 && side % 64 == 0; };
+  return std::ranges::count_if(sides, is_round) >= 2 || std::ranges::max(sides) > 16384 ||
+         std::min(call.m, call.n) <= 16;
 }
 
 /// An order that names no epilogue was confirmed only without one.
@@ -91,9 +110,10 @@ Prediction follow_routine(const ProfileContents& profile, const ProductOrder& or
 /// By the call itself, or else by the nearest that the profile has.
 std::optional<Prediction> look_up(const ProfileContents& profile, const LibraryCall& call) {
   const auto [own, basis] = profile.find(call);
-  if (basis == Basis::recorded && own->note.empty()) return follow(profile, *own, call, basis);
+  if (own != nullptr && own->note.empty() && (basis == Basis::recorded || is_like_a_layer(call)))
+    return follow(profile, *own, call, basis);
   const LibraryCall aligned = fully_aligned(call);
-  const ProductOrder* routine = profile.find_routine(aligned);
+  const ProductOrder* routine = profile.find_routine(without_whole_gaps(aligned));
   if (routine != nullptr && (own == nullptr || routine->note.empty()))
     return follow_routine(profile, *routine, call);
   if (own != nullptr) return follow(profile, *own, call, basis);

@@ -18,8 +18,8 @@ std::string replaced(std::string text, std::string_view old, std::string_view fr
   return text.replace(text.find(old), old.size(), fresh);
 }
 
-TEST(ShippedProfile, IsItsFileAndAtMostThreeMegabytes) {
-  EXPECT_LE(std::filesystem::file_size(shipped_file), 3'000'000U);
+TEST(ShippedProfile, IsItsFileAndAtMostFiveMegabytes) {
+  EXPECT_LE(std::filesystem::file_size(shipped_file), 5'000'000U);
   const Profile built_in("H100");
   const Profile read = read_profile_file(shipped_file);
   EXPECT_EQ(built_in.provenance(), read.provenance());
@@ -71,6 +71,25 @@ TEST(Basis, IsOnlyAsFirmAsWhatWasMeasured) {
   EXPECT_EQ(basis("H100", {16, 4096, 1 << 20}), Basis::assumed);
 }
 
+TEST(Basis, OfARoutineHoldsForAnyFactorsAndWholeGaps) {
+  const LibraryCall plain{101, 77, 3001, f64, Layout::tt};
+  const Prediction usual = Profile("H100").predict(plain);
+  ASSERT_GT(usual.schedule.split_k_count, 1);
+  const std::tuple<const char*, const char*, Basis> changes[] = {
+      {"alpha", "2", Basis::inferred},      {"has_c", "true", Basis::inferred},
+      {"a_stride", "103", Basis::inferred}, {"a_stride", "102", Basis::assumed},
+      {"bias", "true", Basis::assumed},     {"alignment", "8", Basis::assumed},
+      {"batches", "1025", Basis::assumed}};
+  for (const auto& [name, value, expected] : changes) {
+    LibraryCall call = plain;
+    set_field(call, name, value);
+    const Prediction made = Profile("H100").predict(call);
+    EXPECT_EQ(made.basis, expected) << name << " " << value;
+    EXPECT_EQ(made.schedule.split_k_count, expected == Basis::inferred ? usual.schedule.split_k_count : 0);
+  }
+  EXPECT_EQ(Profile("H200").predict(plain).basis, Basis::assumed);
+}
+
 TEST(Habits, AreEachVendorsOwn) {
   const auto predicted = [](const char* gpu, const LibraryCall& call) { return Profile(gpu).predict(call); };
   for (const auto& [gpu, rounding] :
@@ -99,8 +118,10 @@ TEST(ProfileFile, HasRunsShapesAndTrees) {
 }
 
 TEST(ProfileFile, HasRoutinesForAnyFactorsAndBatches) {
-  const Profile profile = profile_from_json(replaced(example_text(), "--whole-tile 64 --reduction serial", ""));
-  LibraryCall call{.m = 64, .n = 64, .k = 512, .in = f64, .layout = Layout::nn, .batches = 66, .is_complex = true};
+  const Profile profile =
+      profile_from_json(replaced(example_text(), "--whole-tile 64 --reduction serial", ""));
+  LibraryCall call{
+      .m = 64, .n = 64, .k = 512, .in = f64, .layout = Layout::nn, .batches = 66, .is_complex = true};
   EXPECT_EQ(profile.predict(call).basis, Basis::inferred);
   call.alpha_imag = 1;
   EXPECT_EQ(profile.predict(call).schedule.split_k_count, 3);

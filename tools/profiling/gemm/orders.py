@@ -98,15 +98,18 @@ def is_exact(order: tcnum.Prediction, call: Gemm, corner: Any) -> bool:
     )
 
 
-def _lacks_buffers(call: Gemm, kernel: Kernel) -> bool:
-    """Where they would not fit the workspace, a kernel takes fewer. That is too rare to be given an order."""
+def _is_exception(call: Gemm, kernel: Kernel) -> bool:
+    """These are too rare to be given orders, and would only hide those of their kernels."""
+    if call.k == 1 and call.batches > 1:
+        return True  # The card then runs another kernel than the heuristic names.
+    # Where its buffers would not fit the workspace, a kernel takes fewer.
     is_buffered = kernel.algorithm in _XMMA and kernel.custom == _BUFFERED
     return is_buffered and -(-kernel.splits // 2) * call.m * call.n * call.itemsize() > _WORKSPACE
 
 
 def choose_order(probes: Sequence[tuple[Gemm, Kernel, Any]]) -> Choice:
     """The sum is found from the probes without factors, and then the epilogue from the others."""
-    usual = [probe for probe in probes if not _lacks_buffers(*probe[:2])]
+    usual = [probe for probe in probes if not _is_exception(*probe[:2])]
     if not usual:
         return Choice()
     cheapest_first = sorted(usual, key=lambda probe: probe[0].k)
