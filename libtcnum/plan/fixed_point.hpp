@@ -12,8 +12,8 @@ inline constexpr Index tile = 128;
 inline constexpr Index longest_sum = 33025;
 inline constexpr int most_dynamic_bits = 79;
 
-/// cuBLAS computes a result of one column as the transposed product, in which A and B change places.
-constexpr bool swaps_operands(const Shape& result) { return result.columns == 1; }
+/// cuBLAS computes a column of several outputs as the transposed product, in which A and B change places.
+constexpr bool swaps_operands(const Shape& result) { return result.columns == 1 && result.rows > 1; }
 
 }  // namespace fixed_point
 

@@ -37,12 +37,12 @@ void assume_order(Prediction& made, std::string why) {
   made.basis = Basis::assumed;
 }
 
-/// Enough to give the card 32 tiles of work, and to keep each split below 16382.
+/// Enough to give the card 32 tiles of work, and to keep the splits of a long K from 8191 to twice that.
 Index count_splits(const EmulatedCall& call) {
   const auto [batches, m, n] = call.result;
   if (call.runs_as_batch() || std::max({m, n, call.k}) < 1024) return 1;
   const Index tiles = divide_up(m, call.tile_side()) * divide_up(n, call.tile_side());
-  return std::max(std::min(divide_up(32, tiles), divide_up(call.k, fixed_point::tile)), call.k / 8191);
+  return std::max(std::min(divide_up(32, tiles), divide_up(call.k, fixed_point::tile)), (call.k - 1) / 8191);
 }
 
 void split_fixed_point(Schedule& schedule, const EmulatedCall& call) {

@@ -39,7 +39,7 @@ def test_hostile_calls_give_the_cards_digests():
     replayed = 0
     for row in rows:
         call = Call.draw(*row["call"])
-        if call.products > 3e7 or call.m * call.n > 3e5 or row["outcome"] == "assumed":
+        if call.products > (1.5e8 if row["call"][0] == "streamed" else 3e6) or call.m * call.n > 2e5:
             continue
         operands = call.operands()
         d, is_assumed = call.emulate(operands)
@@ -113,6 +113,14 @@ def test_emulate_serves_only_products_in_f64_and_counts_their_bits():
     assert torch.equal(results[2], plain)
     assert coverage.mantissa_bits == {60: 1, None: 1}
     assert "mantissa bits: 60 (1), FP64 (1)" in str(coverage)
+
+
+def test_a_single_output_is_not_transposed_as_a_column_is():
+    z = np.load(DATA / "zgemm.npz")
+    for a, b, d in zip(z["dots_a"], z["dots_b"], z["dots_d"], strict=True):
+        assert digest(
+            tcnum.matmul(b.T, a.T, **CUBLAS, mantissa_bits=55, alpha=complex(z["alpha"]))
+        ) == digest(d)
 
 
 def test_a_complex_result_is_checked():

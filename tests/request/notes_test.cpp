@@ -40,6 +40,8 @@ const std::map<std::string, std::vector<const char*>> values_to_try = {
     {"multiword", {"none", "separate", "triton-tf32x3"}},
     {"words", {"0", "3"}},
     {"word_products", {"0", "1"}},
+    {"mantissa_bits", {"0", "20"}},
+    {"split_k_at", {"none", "32", "16,1024"}},
     {"alpha_imag", {"0", "1"}},
     {"beta_imag", {"0", "1"}},
     {"complex_terms", {"by-a", "by-b"}},

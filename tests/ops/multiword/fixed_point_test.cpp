@@ -50,6 +50,15 @@ TEST(FixedPoint, APredictionSettlesItself) {
   EXPECT_TRUE(find_notes(made, Operands{a, b}).empty());
 }
 
+TEST(FixedPoint, SplitsALongKWhereAnH100Does) {
+  const double x = 1;
+  for (const auto& [k, splits] : {std::pair(16382, 0), {16383, 2}, {24573, 2}, {24574, 3}}) {
+    const MatrixView a{&x, f64, {1, 641, k}, {0, 0, 0}};
+    const MatrixView b{&x, f64, {1, k, 641}, {0, 0, 0}};
+    EXPECT_EQ(emulating_h100().for_operands(Operands{a, b}).schedule.split_k_count, splits) << k;
+  }
+}
+
 TEST(FixedPoint, StreamKMayOverwriteC) {
   Random random("FixedPointInPlace");
   const Matrix a = random_matrix(random, f64, {1, 5600, 500}, -40, 40);
