@@ -62,6 +62,7 @@ from tcnum._core import version as __version__
 from tcnum._ops.attention import AttentionPrediction, attention, predict_attention
 from tcnum._ops.convert import convert, decode, encode
 from tcnum._ops.convolution import conv1d, conv2d, conv3d
+from tcnum._ops.mantissa import needed_mantissa_bits
 from tcnum._ops.matmul import cuda_devices, matmul, simd_targets
 from tcnum._ops.operations import Operation, apply, operations
 from tcnum._ops.profiles import Prediction, Region, predict
@@ -131,6 +132,7 @@ __all__ = [
     "matmul",
     "measure_errors",
     "multiword_matmul",
+    "needed_mantissa_bits",
     "operations",
     "predict",
     "predict_attention",
