@@ -27,6 +27,9 @@ enum class Reduction : std::uint8_t {
   /// As cuBLAS joins the blocks of a dot product: every 128th in order, then by halves down to 32 sums, then
   /// every fourth of those in order, and last the four in order.
   in_fours,
+  /// Of P splits, all but the last are dealt in turn to ceil(P / 2) buffers, which the last then takes in
+  /// order. P is `split_k_count`, even if K leaves some splits empty.
+  buffered,
 };
 
 /// Where C enters.
@@ -46,6 +49,25 @@ enum class EpilogueOrder : std::uint8_t {
   late_bias,    ///< store(fma(alpha, s, beta * c)) + bias.
 };
 
+/// How the four real products of a complex one meet.
+enum class ComplexTerms : std::uint8_t {
+  by_a,      ///< Each instruction runs with A's real parts, and then with its imaginary ones.
+  by_b,      ///< The same with B's.
+  pairs,     ///< The parts lie side by side along k, so one instruction takes half as many products.
+  separate,  ///< Each is a whole product, as it always is under a multiword scheme.
+};
+
+/// The order of the fused multiply-adds of a complex alpha s + beta c, by the kernels of cuBLAS that have it.
+enum class ComplexEpilogue : std::uint8_t {
+  xmma,
+  each_split,  ///< As `xmma`, but alpha multiplies each split's sum.
+  cutlass,
+  split_k,
+  small,
+  gemv,
+  stream_k,  ///< As `cutlass`, but zeros stand in for a C that is not read.
+};
+
 /// How a precise product is made on an imprecise unit: each operand is cut into *words* in the unit's format,
 /// and the unit multiplies pairs of words. docs/guides/multiword.md gives each scheme's steps.
 enum class MultiwordScheme : std::uint8_t {
@@ -59,14 +81,19 @@ enum class MultiwordScheme : std::uint8_t {
   ootomo_yokota,
   bf16x9,
   // These give results in f64.
-  ozaki1,  ///< Digits, on one fixed-point grid for each row of A and column of B.
-  ozaki2,  ///< Residues, joined by the Chinese remainder theorem.
+  ozaki1,           ///< Digits, on one fixed-point grid for each row of A and column of B.
+  ozaki2,           ///< Residues, joined by the Chinese remainder theorem. The scales come from norms.
+  ozaki2_accurate,  ///< The same, with scales that come from a product of the magnitudes.
+  /// cuBLAS's emulation of FP64, in digits of 8 bits. resolve() adds the splits that it has on a card.
+  cublas_fp64,
 };
 
 EnumNames enum_names(MultiwordScheme);
 EnumNames enum_names(Reduction);
 EnumNames enum_names(Addend);
 EnumNames enum_names(EpilogueOrder);
+EnumNames enum_names(ComplexTerms);
+EnumNames enum_names(ComplexEpilogue);
 
 /// What each of a kernel's scales covers. A length of 0 means the whole side.
 struct ScaleLayout {
@@ -143,6 +170,17 @@ struct Schedule {
   /// How many pairs (i, j) of words are multiplied, in the order of i + j, then of i. 0 means those with
   /// i + j < words.
   int word_products = 0;
+  /// Those that `cublas-fp64` keeps. 0 is its dynamic mode, which takes needed_mantissa_bits().
+  int mantissa_bits = 0;
+
+  /// Without `split_k_size` and `split_k_count`, a new split starts at each of these k, which ascend.
+  std::optional<Extents> split_k_at = {};
+
+  /// These are for complex operands.
+  double alpha_imag = 0;
+  double beta_imag = 0;
+  ComplexTerms complex_terms = ComplexTerms::by_a;
+  ComplexEpilogue complex_epilogue = ComplexEpilogue::xmma;
 
   friend bool operator==(const Schedule&, const Schedule&) = default;
 };

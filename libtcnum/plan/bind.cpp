@@ -1,5 +1,6 @@
 #include "plan/bind.hpp"
 
+#include "plan/fixed_point.hpp"
 #include "plan/scales.hpp"
 #include "support/float_environment.hpp"
 #include "support/progress.hpp"
@@ -8,21 +9,11 @@
 namespace tcnum::detail {
 namespace {
 
-enum Stream : std::uint8_t { a_stream, b_stream, out_stream = 3 };
-
 void check_repeats_to(const char* name, const MatrixView& view, const Shape& shape) {
   const auto fits = [](Index given, Index wanted) { return given == 1 || given == wanted; };
   if (fits(view.shape.rows, shape.rows) && fits(view.shape.columns, shape.columns)) return;
   fail(name, " is ", view.shape, "; it must be ", Shape{1, shape.rows, shape.columns},
        " like the result, or one row or one column of that");
-}
-
-MatrixView broadcast(const MatrixView& given, const Shape& shape) {
-  MatrixView view = for_all_batches(given);
-  if (view.shape.rows == 1) view.strides.row = 0;
-  if (view.shape.columns == 1) view.strides.column = 0;
-  view.shape = shape;
-  return view;
 }
 
 /// The shortest stretch of k that has scales of its own, or 0 if they do not vary along k.
@@ -67,6 +58,14 @@ void check_extent(const char* name, const MatrixView& view, Index rows, Index co
 
 MatrixView for_all_batches(MatrixView view) {
   if (view.shape.batches == 1) view.strides.batch = 0;
+  return view;
+}
+
+MatrixView broadcast(const MatrixView& given, const Shape& shape) {
+  MatrixView view = for_all_batches(given);
+  if (view.shape.rows == 1) view.strides.row = 0;
+  if (view.shape.columns == 1) view.strides.column = 0;
+  view.shape = shape;
   return view;
 }
 
@@ -160,8 +159,8 @@ Inputs bind_inputs(const Unit& unit, const Operands& operands, const Schedule& s
 bool c_starts_chain(const Schedule& schedule, bool has_scales) {
   if (schedule.addend != Addend::automatic) return schedule.addend == Addend::chain;
   return schedule.split_k_size == 0 && schedule.split_k_count == 0 && schedule.promote_every == 0 &&
-         schedule.lanes <= 1 && schedule.alpha == 1 && schedule.beta == 1 && !has_scales &&
-         !schedule.epilogue;
+         !schedule.split_k_at && schedule.lanes <= 1 && schedule.alpha == 1 && schedule.beta == 1 &&
+         !has_scales && !schedule.epilogue;
 }
 
 Source bind_chain_c(const Unit& unit, const MatrixView& c, const Shape& shape) {
@@ -174,6 +173,8 @@ Problem apply_schedule(const Inputs& inputs, const Shape& shape, const Operands&
   if (schedule.multiword && !multiword)
     fail("the order of a multiword product cannot be searched for; leave out ", OptionName{"multiword"},
          ", or check the result against each scheme");
+  if (schedule.alpha_imag != 0 || schedule.beta_imag != 0)
+    fail("a complex alpha or beta needs a product of complex operands");
   Problem problem{inputs, shape, operands.b.shape.rows};
   problem.multiword = std::move(multiword);
   if (!problem.model().scaling) {
@@ -188,8 +189,10 @@ Problem apply_schedule(const Inputs& inputs, const Shape& shape, const Operands&
   }
   problem.order = order_of_k(inputs.unit, schedule, problem.k);
   if (problem.scales_each_chain()) check_chains_share_scales(problem);
-  problem.partials = {schedule.reduction, schedule.partial_format, schedule.lane_reduction};
-  problem.epilogue = {schedule.alpha, schedule.beta, schedule.epilogue.value_or(EpilogueOrder::fused_alpha)};
+  problem.partials = {schedule.reduction, schedule.partial_format, schedule.lane_reduction,
+                      schedule.split_k_count};
+  const EpilogueOrder usual = problem.multiword ? problem.multiword->epilogue : EpilogueOrder::fused_alpha;
+  problem.epilogue = {schedule.alpha, schedule.beta, schedule.epilogue.value_or(usual)};
   if (operands.c && schedule.beta != 0) bind_c(problem, *operands.c, schedule);
   if (operands.bias) problem.epilogue.bias = broadcast(*operands.bias, shape);
   problem.out = schedule.out.value_or(problem.model().accumulation.format);
@@ -208,6 +211,13 @@ Problem bind(const Unit& unit, const Operands& operands, const Schedule& schedul
   const auto multiword = plan_multiword(unit, schedule);
   return apply_schedule(bind_inputs(multiword ? multiword->apparent : unit, operands, schedule), shape,
                         operands, schedule, multiword);
+}
+
+Problem bind_for_values(const Unit& unit, const Operands& operands, const Schedule& schedule) {
+  Problem problem = bind(unit, operands, schedule);
+  if (schedule.multiword != MultiwordScheme::cublas_fp64) return problem;
+  const Schedule chosen = choose_mantissa(operands, schedule).schedule;
+  return chosen == schedule ? problem : bind(chosen.multiword ? unit : fp64_unit(), operands, chosen);
 }
 
 bool overwrites_an_operand(const MatrixView& d, const Operands& operands) {

@@ -1,7 +1,9 @@
 // What a user is told of a call's evidence, options and operands.
 #include <cstring>
 
+#include "ops/multiword/shifts.hpp"
 #include "plan/bind.hpp"
+#include "plan/complex.hpp"
 #include "plan/views.hpp"
 #include "support/text.hpp"
 #include "support/vectorised.hpp"
@@ -91,6 +93,14 @@ void read_values(std::vector<Note>& notes, const Execution& execution, const cha
                 ", ", to_double(target, target.max_code()))});
 }
 
+void note_wrapped(std::vector<Note>& notes, Index count) {
+  if (count == 0) return;
+  const char* const what =
+      " sums are too large for the moduli of ozaki2, so they wrap and are wrong, as in GEMMul8's fast mode; "
+      "scale the operands up, or use ozaki2-accurate";
+  notes.push_back({{}, {}, concat(count, what)});
+}
+
 /// find_warnings(), whose last answer is kept, since it takes longer than a small product and loops repeat
 /// it.
 const std::vector<Note>& last_warnings(const Unit& unit, const Operands& operands, const Schedule& schedule,
@@ -153,17 +163,49 @@ std::vector<Note> notes_on(const Instruction* row) {
 
 std::vector<Note> find_notes(const Resolved<Prediction>& resolved, const Operands& operands,
                              const std::optional<Format>& result) {
+  if (resolved.emulation && !resolved.execution.cuda.device_memory)
+    return find_notes(settle(resolved, operands), operands, result);
   std::vector<Note> notes = resolved.notes;
   note_idle_options(notes, resolved, resolved.schedule, operands, result);
   if (resolved.purpose == Purpose::read) return notes;
   read_values(notes, resolved.execution, "A", operands.a, resolved.a, resolved.schedule.convert_overflow);
   read_values(notes, resolved.execution, "B", operands.b, resolved.b, resolved.schedule.convert_overflow);
+  note_wrapped(notes, detail::count_wrapped(resolved.unit, operands, resolved.schedule, resolved.execution));
   const bool has_scales = (operands.a_scale || operands.b_scale) && !resolved.unit.model.scaling;
   if (operands.c && detail::c_starts_chain(resolved.schedule, has_scales)) {
     const bool saturates = resolved.schedule.convert_overflow == Overflow::saturate;
     read_values(notes, resolved.execution, "C", *operands.c, resolved.accumulator,
                 saturates ? Overflow::saturate : Overflow::ieee);
   }
+  return notes;
+}
+
+std::vector<Note> find_notes(const Resolved<Prediction>& resolved, const ComplexOperands& operands,
+                             const std::optional<Format>& result) {
+  if (resolved.emulation && !resolved.execution.cuda.device_memory)
+    return find_notes(settle(resolved, operands), operands, result);
+  const Schedule& schedule = resolved.schedule;
+  Resolved<Prediction> of_parts = resolved;
+  of_parts.schedule = detail::real_schedule(schedule);
+  of_parts.base = detail::real_schedule(resolved.base);
+  of_parts.schedule.epilogue = of_parts.base.epilogue;
+  if (schedule.beta_imag != 0) of_parts.schedule.beta = schedule.beta_imag;  // C is read, if there is one.
+  std::vector<Note> notes;
+  note_idle_options(notes, of_parts, of_parts.schedule, operands.real_parts(), result);
+  notes.insert(notes.begin(), resolved.notes.begin(), resolved.notes.end());
+  if (schedule.epilogue != resolved.base.epilogue)
+    notes.push_back({"epilogue", "--epilogue", "has no effect here: it needs real operands"});
+  if (schedule.multiword && schedule.complex_terms != resolved.base.complex_terms &&
+      schedule.complex_terms != ComplexTerms::separate)
+    notes.push_back({"complex_terms", "--complex-terms", "has no effect under a multiword scheme"});
+  const auto read = [&](const char* name, const MatrixView& part, const Format& target) {
+    read_values(notes, resolved.execution, name, part, target, schedule.convert_overflow);
+  };
+  read("A's real part", operands.a.real, resolved.a);
+  read("A's imaginary part", operands.a.imag, resolved.a);
+  read("B's real part", operands.b.real, resolved.b);
+  read("B's imaginary part", operands.b.imag, resolved.b);
+  note_wrapped(notes, detail::count_wrapped(resolved.unit, operands, schedule, resolved.execution));
   return notes;
 }
 

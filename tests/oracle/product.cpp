@@ -38,6 +38,11 @@ std::vector<Chain> deal_k(const Unit& unit, const Schedule& schedule, Index k) {
     for (Index n = 0; n < count; ++n)
       starts.push_back(tile * (n * (tiles / count) + std::max<Index>(n - (count - tiles % count), 0)));
   }
+  if (schedule.split_k_at && schedule.split_k_size + schedule.split_k_count == 0) {
+    for (const Index start : schedule.split_k_at->values) {
+      if (start < k) starts.push_back(start);
+    }
+  }
   starts.push_back(k);
   std::vector<Chain> splits(1);
   for (Index n = 0; n + 1 < std::ssize(starts); ++n) {
@@ -114,7 +119,7 @@ class Output {
       if (operands.b_scale)
         scales_span_ = std::min(scales_span_, scale_side(k_, operands.b_scale->shape.rows));
     }
-    const bool plain = schedule.split_k_size == 0 && schedule.split_k_count == 0 &&
+    const bool plain = !schedule.split_k_at && schedule.split_k_size == 0 && schedule.split_k_count == 0 &&
                        schedule.promote_every == 0 && schedule.lanes < 2 && schedule.alpha == 1 &&
                        schedule.beta == 1 && !scaled_ && !schedule.epilogue;
     if (operands.c && schedule.beta != 0) {
@@ -156,7 +161,7 @@ class Output {
         chains == 1 && !has_epilogue() && !schedule_.partial_format && out() == accumulator();
     return untouched && value_of(out(), last).is_nan()
                ? last
-               : stored(epilogue(reduce(partials, schedule_.reduction)));
+               : stored(epilogue(reduce(partials, schedule_.reduction, schedule_.split_k_count)));
   }
 
  private:
@@ -267,7 +272,7 @@ class Output {
     return schedule_.partial_format ? rounded(*schedule_.partial_format, x) : x;
   }
 
-  Real reduce(std::vector<Real> sums, Reduction reduction) const {
+  Real reduce(std::vector<Real> sums, Reduction reduction, std::size_t planned = 0) const {
     const auto add = [&](const Real& x, const Real& y) { return in_register(x + y, !scales_vary()); };
     // Leaves `width` sums, each of which has taken in order those that lie a multiple of `width` after it.
     const auto fold = [&](std::size_t width) {
@@ -286,6 +291,13 @@ class Output {
     }
     if (reduction == Reduction::in_fours) {
       for (const std::size_t width : {128, 64, 32, 4}) fold(width);
+    }
+    if (reduction == Reduction::buffered && sums.size() > 2) {
+      const std::size_t splits = std::max(planned, sums.size());
+      const std::vector<Real> last(sums.begin() + std::min(splits - 1, sums.size()), sums.end());
+      sums.resize(sums.size() - last.size());
+      fold((splits + 1) / 2);
+      sums.insert(sums.begin(), last.begin(), last.end());
     }
     if (reduction == Reduction::tree || reduction == Reduction::reversed_tree) {
       for (std::size_t gap = 1; gap < sums.size(); gap *= 2) {

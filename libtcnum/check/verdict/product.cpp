@@ -25,6 +25,7 @@ KernelDesign without_splits(KernelDesign design) {
   steps.split_k_interleaved = steps.split_k_balanced = false;
   steps.reduction = steps.lane_reduction = Reduction::in_order;
   steps.partial_format.reset();
+  steps.split_k_at.reset();
   steps.epilogue.reset();
   steps.out = f64;
   steps.out_rounding = Rounding::rne;

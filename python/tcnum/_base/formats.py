@@ -10,6 +10,7 @@ import ml_dtypes
 import numpy as np
 
 from tcnum import _core
+from tcnum._base.arguments import split_factors
 from tcnum._core import Error
 
 FormatLike: TypeAlias = Any
@@ -159,8 +160,9 @@ def typed(keywords: Mapping[str, Any]) -> dict[str, Any]:
             return ",".join(str(each) for each in format_pair(value) if each is not None)
         if name.endswith(("_format", "unit_scale")) and not isinstance(value, str):
             return as_format(value)
-        return float(value) if name in ("alpha", "beta", "scalar", "eps") else value
+        return float(value) if name.removesuffix("_imag") in ("alpha", "beta", "scalar", "eps") else value
 
+    keywords = split_factors(keywords)
     return {name: None if value is None else value_of(name, value) for name, value in keywords.items()}
 
 

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from tcnum import _core
-from tcnum._base.arguments import SeedStream, warn
+from tcnum._base.arguments import SeedStream, split_factors, warn
 from tcnum._base.arrays import Array, Operands, View
 from tcnum._base.batches import Batch
 from tcnum._base.formats import Format, as_format, element_format, own_format
@@ -54,11 +54,13 @@ def plan_for(request: _core.Request, outline: Outline, codes: bool = False) -> P
     return Plan(made, formats, as_format(made.out), made.is_unseeded)
 
 
-# Resolving takes many times as long as multiplying a small tile.
-@functools.lru_cache(maxsize=512, typed=True)
-def _make_plan(outline: Outline, purpose: str, /, **options: Any) -> Plan:
+def resolve_afresh(outline: Outline, purpose: str, /, **options: Any) -> Plan:
     check_keywords(options, Options.__annotations__)
     return plan_for(make_request(options, purpose), outline, bool(options.get("codes")))
+
+
+# Resolving takes many times as long as multiplying a small tile.
+_make_plan = functools.lru_cache(maxsize=512, typed=True)(resolve_afresh)
 
 
 def make_plan(outline: Outline, purpose: str, options: Any) -> Plan:
@@ -66,21 +68,22 @@ def make_plan(outline: Outline, purpose: str, options: Any) -> Plan:
     return plan._replace(resolved=plan.resolved.with_seed(_core.fresh_seed())) if plan.is_unseeded else plan
 
 
-_VOLATILE = frozenset({"alpha", "beta", "in_format", "model", "seed"})
+_VOLATILE = frozenset({"alpha", "beta", "in_format", "model", "seed", "split_k_at"})
 
 
 def hashable(options: Any) -> Any:
     """The keywords as keys of a cache: equal only if they mean the same, now and later."""
     if _VOLATILE.isdisjoint(options):
         return options
-    options = dict(options)
+    options = split_factors(options)
     for name in ("alpha", "beta"):
         if options.get(name) is not None:
             options[name] = repr(float(options[name]))  # As numbers, 0.0 and -0.0 are equal.
     if isinstance(options.get("seed"), SeedStream):
         options["seed"] = next(options["seed"])
-    if isinstance(options.get("in_format"), list):
-        options["in_format"] = tuple(options["in_format"])
+    for name in ("in_format", "split_k_at"):
+        if isinstance(options.get(name), list):
+            options[name] = tuple(options[name])
     if not isinstance(options.get("model"), Unit | None):
         options["model"] = Unit.load(options["model"])  # The file may have changed.
     return options
@@ -109,12 +112,18 @@ class Product(Batch):
             return make_plan(outline, purpose, options)
         # The file may have changed, so nothing is remembered.
         call = _core.call_of(tuple(word_views(self.place, self.arrays)))
-        return _make_plan.__wrapped__(outline._replace(call=call), purpose, **options)
+        return resolve_afresh(outline._replace(call=call), purpose, **options)
 
     def views(self, formats: Sequence[Format | None]) -> Operands:
         if self.place is HOST:
             return tuple(zip(self.arrays, formats, strict=True))
         return tuple(map(self.place.view, self.arrays, formats))
+
+    def settle(self, plan: Plan) -> Plan:
+        """With what the operands' values decide."""
+        if plan.resolved.is_settled or self.place is not HOST:
+            return plan
+        return plan._replace(resolved=plan.resolved.settle(self.views(plan.formats)))
 
 
 class HostProduct(Product):
@@ -132,9 +141,9 @@ class HostProduct(Product):
         actual: Array | None = None,
     ) -> None:
         super().__init__(given)
-        plan = self.resolve(hashable(options), purpose)
+        plan = self.settle(self.resolve(hashable(options), purpose))
         self.resolved, self.execution, self.operands = (
-            plan.resolved,
+            plan.resolved.in_one_order(),
             plan.resolved.execution,
             self.views(plan.formats),
         )

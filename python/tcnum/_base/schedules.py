@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Literal, TypeAlias, TypedDict, TypeVar
 
@@ -19,9 +20,12 @@ Reduction: TypeAlias = Literal[
     "paired-halves",
     "reversed-tree",
     "in-fours",
+    "buffered",
 ]
 Addend: TypeAlias = Literal["auto", "chain", "epilogue"]
 Epilogue: TypeAlias = Literal["fused-alpha", "fused-beta", "late-c", "late-bias"]
+ComplexTerms: TypeAlias = Literal["by-a", "by-b", "pairs", "separate"]
+ComplexEpilogue: TypeAlias = Literal["xmma", "each-split", "cutlass", "split-k", "small", "gemv", "stream-k"]
 MultiwordScheme: TypeAlias = Literal[
     "inside",
     "separate",
@@ -32,6 +36,8 @@ MultiwordScheme: TypeAlias = Literal[
     "bf16x9",
     "ozaki1",
     "ozaki2",
+    "ozaki2-accurate",
+    "cublas-fp64",
 ]
 
 _Class = TypeVar("_Class", bound=type)
@@ -51,8 +57,8 @@ class ScheduleFields(TypedDict, total=False):
     promote_every: int
     residue_first: int
     addend: Addend
-    alpha: float
-    beta: float
+    alpha: complex
+    beta: complex
     epilogue: Epilogue | None
     out_format: FormatLike | None
     out_rounding: Rounding
@@ -69,6 +75,12 @@ class ScheduleFields(TypedDict, total=False):
     multiword: MultiwordScheme | None
     words: int
     word_products: int
+    mantissa_bits: int
+    split_k_at: Sequence[int] | str | None
+    alpha_imag: float
+    beta_imag: float
+    complex_terms: ComplexTerms
+    complex_epilogue: ComplexEpilogue
 
 
 _DEFAULTS = {**_core.Schedule({}).fields(), "seed": None}

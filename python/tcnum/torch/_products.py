@@ -99,7 +99,10 @@ class Products:
             call.schedule = adopt_schedule(self.profile.habits_for(described, plan.resolved.unit))
             if (chosen := self.choose(call)) is not call.schedule:
                 plan, seed = self._resolve(outline, chosen), chosen.seed
+        plan = product.settle(plan)
         made = plan.resolved
+        if made.mantissa_bits != 0:
+            self.tally.mantissa_bits(made.mantissa_bits, made.schedule.fields()["multiword"] is not None)
         count_order(self.tally, call, "product", made)
         counted += made.notes
         if not made.is_stochastic:
