@@ -51,6 +51,14 @@ void read_calls(const char* key, std::span<const std::string_view> lines, auto& 
   });
 }
 
+/// With an alpha of 0 there is no product, and with a K of 1 no sum, whose zero could lose its sign. PyTorch
+/// gives one row of a real C to cuBLASLt, as a bias.
+bool is_usual_gemm(const LibraryCall& call) {
+  const bool adds_a_row = call.has_c && call.beta == 1 && (call.c_is_row || call.m == 1);
+  return (call.alpha != 0 || call.alpha_imag != 0) && call.k > 1 &&
+         (!adds_a_row || call.is_complex || call.batches > 1);
+}
+
 void check_trees(const char* key, std::span<const KindTable> tables) {
   for (const KindTable& table : tables) {
     if (!table.tree.is_empty() && !table.tree.is_complete())
@@ -164,6 +172,7 @@ std::pair<const ProductOrder*, Basis> ProfileContents::find(const LibraryCall& c
 }
 
 const ProductOrder* ProfileContents::find_routine(const LibraryCall& call) const {
+  if (!is_usual_gemm(call)) return nullptr;
   const auto table = std::ranges::find(routines, routine_of(call), &KindTable::kind);
   const Index number = table != routines.end() ? table->tree.find(call) : -1;
   return number < 0 ? nullptr : &orders[number];

@@ -16,7 +16,7 @@ from tools.profiling.gemm.orders import described
 FOLDER = Path(__file__).parents[2] / "data/profiles"
 
 
-@pytest.mark.parametrize(("name", "least"), [("h100-sxm-gemm.npz", 485), ("h100-sxm-gemm-skinny.npz", 445)])
+@pytest.mark.parametrize(("name", "least"), [("h100-sxm-gemm.npz", 485), ("h100-sxm-gemm-skinny.npz", 440)])
 def test_most_calls_are_inferred_exactly(name, least):
     outcomes = judge(load_probes(FOLDER / name))
     assert outcomes.total() == 500

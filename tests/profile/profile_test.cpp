@@ -79,7 +79,7 @@ TEST(Basis, OfARoutineHoldsForAnyFactorsAndWholeGaps) {
       {"alpha", "2", Basis::inferred},      {"has_c", "true", Basis::inferred},
       {"a_stride", "103", Basis::inferred}, {"a_stride", "102", Basis::assumed},
       {"bias", "true", Basis::assumed},     {"alignment", "8", Basis::assumed},
-      {"batches", "1025", Basis::assumed}};
+      {"alpha", "0", Basis::assumed},       {"batches", "1025", Basis::assumed}};
   for (const auto& [name, value, expected] : changes) {
     LibraryCall call = plain;
     set_field(call, name, value);
