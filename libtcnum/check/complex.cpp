@@ -196,7 +196,7 @@ std::optional<Cause> find_conjugation(const Matrix& actual, const Unit& unit, co
 
   std::vector<Index>& wrong = result.wrong_outputs;
   for (Index& part : wrong) part /= 2;
-  wrong.erase(std::ranges::unique(wrong).begin(), wrong.end());
+  wrong.erase(std::unique(wrong.begin(), wrong.end()), wrong.end());
   result.wrong = std::ssize(wrong);
   result.proved = std::min(result.proved, result.wrong);
   result.loosely_bounded = std::min(result.loosely_bounded, result.differing);

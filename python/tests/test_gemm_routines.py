@@ -7,11 +7,12 @@ import pytest
 
 pytest.importorskip("torch")
 
-from tcnum._base.requests import choose_profile
-from tcnum._ops.profiles import adopt_prediction
 from tools.profiling.gemm.calls import load_probes
 from tools.profiling.gemm.evaluate import judge
 from tools.profiling.gemm.orders import described
+
+from tcnum._base.requests import choose_profile
+from tcnum._ops.profiles import adopt_prediction
 
 FOLDER = Path(__file__).parents[2] / "data/profiles"
 
