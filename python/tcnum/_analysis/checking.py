@@ -12,8 +12,9 @@ from numpy.typing import NDArray
 from tcnum import _core
 from tcnum._base import html
 from tcnum._base.arguments import gpu_or_chip, warn, whole
-from tcnum._base.arrays import Array, to_numpy
+from tcnum._base.arrays import Array, is_complex, to_numpy
 from tcnum._base.batches import Batch, gather, index_of
+from tcnum._base.complexes import ComplexProduct
 from tcnum._base.formats import FormatLike, as_format, element_format, format_pair
 from tcnum._base.plans import HostProduct
 from tcnum._base.reports import JsonReport
@@ -154,6 +155,11 @@ def check(
         **options: As for `matmul`.
     """
     sample = whole("sample", sample)
+    if any(map(is_complex, (a, b, c))):
+        if activation is not None:
+            raise Error("a complex result takes no activation")
+        parts = ComplexProduct(gather(a, b, c, options))
+        return adopt_check(parts.check(actual, sample, options), parts.stack, parts.shape)
     product = HostProduct(gather(a, b, c, options), options, "sample" if sample else "compute", actual)
     report = _core.check(product.actual, *product.arguments, sample, product.execution, _in_place(activation))
     return adopt_check(report, product.stack, product.shape)
