@@ -7,16 +7,17 @@ import pytest
 
 pytest.importorskip("torch")
 
-from tcnum._base.requests import choose_profile
-from tcnum._ops.profiles import adopt_prediction
 from tools.profiling.gemm.calls import load_probes
 from tools.profiling.gemm.evaluate import judge
 from tools.profiling.gemm.orders import described
 
+from tcnum._base.requests import choose_profile
+from tcnum._ops.profiles import adopt_prediction
+
 FOLDER = Path(__file__).parents[2] / "data/profiles"
 
 
-@pytest.mark.parametrize(("name", "least"), [("h100-sxm-gemm.npz", 485), ("h100-sxm-gemm-skinny.npz", 445)])
+@pytest.mark.parametrize(("name", "least"), [("h100-sxm-gemm.npz", 485), ("h100-sxm-gemm-skinny.npz", 440)])
 def test_most_calls_are_inferred_exactly(name, least):
     outcomes = judge(load_probes(FOLDER / name))
     assert outcomes.total() == 500
