@@ -4,7 +4,7 @@ include(CMakePackageConfigHelpers)
 set(package_dir ${CMAKE_INSTALL_LIBDIR}/cmake/tcnum)
 
 # Each part has its own export file, so that a program needs only the dependencies of the parts it asks for.
-foreach(part tcnum shared analysis io hardware full blas blas64 fortran)
+foreach(part tcnum shared ptx analysis io hardware full blas blas64 fortran)
   if(TARGET tcnum_${part})
     install(TARGETS tcnum_${part} EXPORT tcnum-${part})
     install(EXPORT tcnum-${part} NAMESPACE tcnum:: FILE ${part}-targets.cmake DESTINATION ${package_dir})

@@ -1,5 +1,5 @@
-# tcnum::tcnum (static) and tcnum::shared are always found. The COMPONENTS are analysis, io and hardware; each brings
-# those before it.
+# tcnum::tcnum (static) and tcnum::shared are always found, and so is tcnum::ptx if it was built. The COMPONENTS are
+# analysis, io and hardware; each brings those before it.
 include(CMakeFindDependencyMacro)
 
 include(${CMAKE_CURRENT_LIST_DIR}/shared-targets.cmake)
@@ -13,6 +13,7 @@ if(CXX IN_LIST _tcnum_languages)
   find_dependency(Threads)
   find_dependency(hwy 1.0.3 CONFIG)
   include(${CMAKE_CURRENT_LIST_DIR}/tcnum-targets.cmake)
+  include(${CMAKE_CURRENT_LIST_DIR}/ptx-targets.cmake OPTIONAL)
 else()
   # A project in C or Fortran alone has no C++ compiler to meet this, and its header needs none.
   foreach(_tcnum_part shared full blas blas64)

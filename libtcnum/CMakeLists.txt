@@ -38,6 +38,9 @@ if(PROJECT_IS_TOP_LEVEL)
 endif()
 
 if(TCNUM_BUILD_COMPONENTS)
+  add_folders(ptx ptx)
+  target_link_libraries(tcnum_ptx PUBLIC tcnum::tcnum)
+
   set(json $<BUILD_INTERFACE:nlohmann_json::nlohmann_json>)
 
   add_folders(analysis check infer lab EXCEPT check/verify)

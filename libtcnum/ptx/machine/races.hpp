@@ -1,0 +1,55 @@
+// Finds accesses to shared memory that nothing orders.
+#pragma once
+
+#include "ptx/machine/clock.hpp"
+#include "ptx/machine/program.hpp"
+
+namespace tcnum::ptx::detail {
+
+/// Each byte has a *history*: its last writes, and the accesses since. Neighbours mostly have the same one, so
+/// histories are shared, and each remembers what it last became.
+class RaceDetector {
+ public:
+  void reset(std::size_t bytes, const Program& program);
+
+  /// These throw a Fault at a race.
+  void read(std::uint32_t address, std::uint32_t size, const Accessor& by) { note(address, size, by, Kind::read); }
+  /// A write that changes nothing races with nothing, as when several warps store one value.
+  void write(std::uint32_t address, std::uint32_t size, const Accessor& by, bool changes) {
+    note(address, size, by, changes ? Kind::write : Kind::rewrite);
+  }
+
+ private:
+  enum class Kind : std::uint8_t { read, write, rewrite };
+  using History = std::uint32_t;  ///< The number of its latest node. 0 is the empty one.
+
+  struct Access {
+    Epoch epoch;
+    std::uint32_t origin = 0;
+    Kind kind = Kind::read;
+    bool is_atomic = false;
+
+    friend bool operator==(const Access&, const Access&) = default;
+  };
+
+  struct Node {
+    Access access;
+    History before = 0;
+    Access last_change = {{0, 0}};
+    History became = 0;
+  };
+
+  void note(std::uint32_t address, std::uint32_t size, const Accessor& by, Kind kind);
+  History after(History history, const Access& access, const Clock& knows, std::uint32_t address);
+  void check(History history, const Access& access, const Clock& knows, std::uint32_t address) const;
+  History without_ordered_reads(History history, const Access& access, const Clock& knows);
+  History add(const Access& access, History before);
+  void collect_garbage();
+
+  const Program* program_ = nullptr;
+  std::vector<History> histories_;
+  std::vector<Node> nodes_;
+  std::size_t most_nodes_ = 0;
+};
+
+}  // namespace tcnum::ptx::detail

@@ -1,0 +1,43 @@
+// The shared memory of one block.
+#pragma once
+
+#include "ptx/machine/races.hpp"
+
+namespace tcnum::ptx::detail {
+
+/// A shared address has its block's rank in the cluster above this many bits.
+inline constexpr int rank_shift = 24;
+/// As on a card, the first addresses are not the kernel's.
+inline constexpr std::uint32_t shared_start = 1024;
+
+/// Addresses here lack the rank. Every access is checked against the bounds, and for races.
+class SharedMemory {
+ public:
+  /// For a new block, whose addresses end at `end`. All bits are set, so that unwritten floats are NaNs.
+  void reset(std::uint32_t end, const Program& program, bool detects_races);
+
+  /// The bytes stay valid until the block ends.
+  std::span<const std::byte> read(std::uint32_t address, std::uint32_t size, const Accessor& by) {
+    const std::span<std::byte> found = unwatched(address, size);
+    if (detects_races_) races_.read(address, size, by);
+    return found;
+  }
+
+  /// Returns whether a byte changed.
+  bool write(std::uint32_t address, std::span<const std::byte> bytes, const Accessor& by);
+
+  /// Checked against the bounds alone.
+  std::span<std::byte> unwatched(std::uint32_t address, std::uint32_t size) {
+    if (address < shared_start || address > bytes_.size() || size > bytes_.size() - address) refuse(address, size);
+    return {bytes_.data() + address, size};
+  }
+
+ private:
+  [[noreturn]] void refuse(std::uint32_t address, std::uint32_t size) const;
+
+  std::vector<std::byte> bytes_;
+  bool detects_races_ = false;
+  RaceDetector races_;
+};
+
+}  // namespace tcnum::ptx::detail
