@@ -15,7 +15,7 @@ file(GLOB sources CONFIGURE_DEPENDS src/*.cpp)
 nanobind_add_module(tcnum_python NB_DOMAIN tcnum NB_SUPPRESS_WARNINGS ${sources})
 tcnum_configure_target(tcnum_python)
 target_compile_definitions(tcnum_python PRIVATE TCNUM_PYTHON_VERSION="${PROJECT_VERSION}")
-target_link_libraries(tcnum_python PRIVATE tcnum::io tcnum::analysis)
+target_link_libraries(tcnum_python PRIVATE tcnum::io tcnum::analysis tcnum::ptx)
 # One translation unit, as nanobind's headers take longer to compile than the binding does.
 set_target_properties(tcnum_python PROPERTIES
   OUTPUT_NAME _core LIBRARY_OUTPUT_DIRECTORY tcnum UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)

@@ -45,4 +45,5 @@ NB_MODULE(_core, module) {
   tcnum::python::bind_checking(module);
   tcnum::python::bind_fitting(module);
   tcnum::python::bind_laboratory(module);
+  tcnum::python::bind_ptx(module);
 }
