@@ -2,11 +2,18 @@
 
 from __future__ import annotations
 
+import dataclasses
+import warnings
 from collections.abc import Generator
+from contextlib import ExitStack
+from typing import Any
 
 import pytest
 
 import tcnum
+from tcnum._base.coverage import AssumptionWarning, Coverage
+
+_TOTAL = pytest.StashKey[Coverage]()
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
@@ -15,6 +22,24 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     group.addoption(
         "--tcnum-strict", action="store_true", help="with it, fail on an operation that may differ"
     )
+    group.addoption(
+        "--tcnum-config",
+        metavar="INDEX|all",
+        type=lambda word: word if word == "all" else int(word),
+        help="with it, the configuration that autotuned kernels take",
+    )
+    group.addoption(
+        "--tcnum-bounds", choices=["view", "storage"], help="with it, where in a tensor a kernel may store"
+    )
+
+
+def pytest_configure(config: pytest.Config) -> None:
+    if config.getoption("tcnum_gpu") is not None:
+        config.stash[_TOTAL] = Coverage()
+        return
+    for name in ("strict", "config", "bounds"):
+        if config.getoption(f"tcnum_{name}") is not None and config.getoption(f"tcnum_{name}") is not False:
+            raise pytest.UsageError(f"--tcnum-{name} needs --tcnum-gpu")
 
 
 @pytest.hookimpl(wrapper=True)
@@ -28,11 +53,50 @@ def pytest_runtest_protocol(item: pytest.Item) -> Generator[None, object, object
     return (yield from _emulated(item.config))
 
 
+def pytest_sessionfinish(session: pytest.Session) -> None:
+    """A worker of pytest-xdist sends its coverage to the process that prints it."""
+    if _TOTAL in session.config.stash and hasattr(session.config, "workeroutput"):
+        session.config.workeroutput["tcnum"] = _as_dicts(session.config.stash[_TOTAL])
+
+
+@pytest.hookimpl(optionalhook=True)
+def pytest_testnodedown(node: Any) -> None:
+    if "tcnum" in getattr(node, "workeroutput", {}):
+        _add(node.config.stash[_TOTAL], node.workeroutput["tcnum"])
+
+
+def pytest_terminal_summary(terminalreporter: Any, config: pytest.Config) -> None:
+    if _TOTAL in config.stash:
+        terminalreporter.section(f"Triton kernels as {config.getoption('tcnum_gpu')}")
+        terminalreporter.line(str(config.stash[_TOTAL]))
+
+
+def _as_dicts(coverage: Coverage) -> dict[str, dict[str, Any]]:
+    return {field.name: dict(getattr(coverage, field.name)) for field in dataclasses.fields(coverage)}
+
+
+def _add(total: Coverage, more: dict[str, dict[str, Any]]) -> None:
+    for name, entries in more.items():
+        getattr(total, name).update(entries)
+
+
 def _emulated(config: pytest.Config) -> Generator[None, object, object]:
-    gpu, strict = config.getoption("tcnum_gpu"), config.getoption("tcnum_strict")
-    if gpu is None:
-        if strict:
-            raise pytest.UsageError("--tcnum-strict needs --tcnum-gpu")
+    if _TOTAL not in config.stash:
         return (yield)
-    with tcnum.triton.emulate(gpu, strict=strict):
+    gpu, strict, choice, bounds = (
+        config.getoption(f"tcnum_{name}") for name in ("gpu", "strict", "config", "bounds")
+    )
+    block = ExitStack()
+    try:
+        coverage = block.enter_context(
+            tcnum.triton.emulate(gpu, strict=strict, config=choice, bounds=bounds or "view")
+        )
+    except tcnum.Error as error:
+        raise pytest.UsageError(f"--tcnum-gpu: {error}") from None
+    try:
         return (yield)
+    finally:
+        _add(config.stash[_TOTAL], _as_dicts(coverage))
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore", AssumptionWarning)  # The summary says it once.
+            block.close()

@@ -15,7 +15,7 @@ from torch import Tensor
 
 from tools.triton_kernels import tutorial_kernels as kernels
 
-_TYPES = {
+TYPES = {
     "f16": torch.float16,
     "bf16": torch.bfloat16,
     "f32": torch.float32,
@@ -36,10 +36,10 @@ class Launches:
 
     def _draw(self, format: str, *shape: int) -> Tensor:
         values = self.random.standard_normal(shape) * (30 if format == "s8" else 1)
-        return torch.from_numpy(values.clip(-127, 127)).to(_TYPES[format]).to(self.device)
+        return torch.from_numpy(values.clip(-127, 127)).to(TYPES[format]).to(self.device)
 
     def _zeros(self, format: str, *shape: int) -> Tensor:
-        return torch.zeros(shape, dtype=_TYPES[format], device=self.device)
+        return torch.zeros(shape, dtype=TYPES[format], device=self.device)
 
     def _bytes(self, least: int, end: int, *shape: int) -> Tensor:
         return torch.from_numpy(self.random.randint(least, end, shape).astype(np.uint8)).to(self.device)

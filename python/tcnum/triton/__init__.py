@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from typing import Literal
 
 import triton
 
@@ -12,8 +13,8 @@ from tcnum._core import Error
 
 __all__ = ["SUPPORTED_VERSIONS", "AssumptionWarning", "Coverage", "UnmodelledOperationWarning", "emulate"]
 
-SUPPORTED_VERSIONS = ("3.6",)
-"""Of Triton. Another compiler may order a kernel's steps otherwise, so it is refused."""
+SUPPORTED_VERSIONS = ("3.6", "3.7", "3.8", "3.9")
+"""Of Triton. Another may pass a kernel its arguments otherwise, so it is refused."""
 
 
 class UnmodelledOperationWarning(AssumptionWarning):
@@ -21,16 +22,27 @@ class UnmodelledOperationWarning(AssumptionWarning):
 
 
 @contextmanager
-def emulate(gpu: str = "H100", *, strict: bool = False) -> Iterator[Coverage]:
-    """Run every ``@triton.jit`` kernel on CPU tensors as a GPU would, for the length of a ``with`` block.
+def emulate(
+    gpu: str = "H100",
+    *,
+    strict: bool = False,
+    config: int | Mapping[str, object] | Literal["all"] | None = None,
+    bounds: Literal["view", "storage"] = "view",
+) -> Iterator[Coverage]:
+    """Run every Triton or Gluon kernel on CPU tensors as a GPU would, for the length of a ``with`` block.
 
     It needs no GPU, and works whether or not TRITON_INTERPRET is set. It applies to the whole process, in
-    which one thread at a time may launch kernels.
+    which one thread at a time may launch kernels. A kernel that goes wrong raises `tcnum.ptx.KernelError`.
 
     Args:
-        gpu: Of NVIDIA's Ampere, Ada or Hopper, or of AMD's CDNA2 or CDNA3.
-        strict: Raise an Error before a kernel runs that rests on an assumption, or has an operation which
-            may differ. Otherwise such a block ends with one `AssumptionWarning`.
+        gpu: One of NVIDIA's, from sm_75 to sm_120, or of AMD's CDNA2 or CDNA3.
+        strict: Raise an Error from a launch that rests on an assumption, or has an operation which may
+            differ. Otherwise such a block ends with one `AssumptionWarning`.
+        config: Which configuration an autotuned kernel takes: its index, or values such as
+            ``{"BLOCK": 64, "num_warps": 8}``. By default it takes the first that fits the GPU. ``"all"``
+            also runs each of the others on the same memory, and reports whether they give the same bits.
+        bounds: Where a kernel may store: within the ``"view"`` that it was passed, from its lowest element
+            to its highest, or anywhere in that view's ``"storage"``. It may always load from the storage.
 
     Yields:
         The `Coverage` of the block. It counts each operation of a kernel once for each launch.
@@ -41,15 +53,17 @@ def emulate(gpu: str = "H100", *, strict: bool = False) -> Iterator[Coverage]:
         >>> print(coverage)
     """
     if ".".join(triton.__version__.split(".")[:2]) not in SUPPORTED_VERSIONS:
-        supported = ", ".join(SUPPORTED_VERSIONS)
-        raise Error(
-            f"this is Triton {triton.__version__}, but tcnum models only what Triton {supported} compiles"
-        )
+        first, *_, last = SUPPORTED_VERSIONS
+        raise Error(f"this is Triton {triton.__version__}, but tcnum supports Triton {first} to {last}")
+    if bounds not in ("view", "storage"):
+        raise Error(f'bounds is {bounds!r}; it must be "view" or "storage"')
     # These use parts of Triton that other versions lack.
-    from tcnum.triton._compile import find_target
-    from tcnum.triton._launch import launching_on
+    from tcnum.triton._autotune import choosing
+    from tcnum.triton._compile import compiling, find_target
+    from tcnum.triton._driver import Driver
 
     tally = Tally(strict)
-    with launching_on(find_target(gpu), tally):
+    driver = Driver(find_target(gpu), tally, stores_in_storage=bounds == "storage")
+    with choosing(config, driver), driver.activated(), compiling():
         yield tally.coverage
     tally.warn(UnmodelledOperationWarning)

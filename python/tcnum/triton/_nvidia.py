@@ -1,0 +1,139 @@
+"""A kernel that Triton compiled for NVIDIA, run from its PTX."""
+
+from __future__ import annotations
+
+import functools
+import inspect
+import math
+import re
+import subprocess
+import sys
+import tempfile
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import triton
+from triton.backends.nvidia.driver import make_tensordesc_arg
+
+from tcnum import _core, ptx
+from tcnum._base.coverage import Tally
+from tcnum._base.memory import Allocation, span_of
+from tcnum._core import Error
+
+if TYPE_CHECKING:
+    from tcnum.triton._launch import Argument
+
+_FLOATS = {"fp16": np.float16, "fp32": np.float32, "f32": np.float32, "fp64": np.float64}
+_UNUSED = (None,) * (len(inspect.signature(make_tensordesc_arg).parameters) - 2)
+
+# The instructions whose results are the GPU's own, and the others that round.
+_MODELLED = re.compile(
+    r"(wg|w)?mma(_async)?\.(?!load|store|fence|commit|wait)|tcgen05\.mma|.*\.(approx|full)\b"
+)
+_ROUNDING = re.compile(r"(add|sub|mul|fma|div|rcp|sqrt|cvt|atom|red)\..*\b(b?f\d\d|tf32|e\dm\d)")
+
+
+@functools.lru_cache(256)
+def count_registers(cubin: bytes, name: str) -> tuple[int, int]:
+    """A thread's registers, and its words of local memory."""
+    with tempfile.NamedTemporaryFile(suffix=".cubin") as file:
+        file.write(cubin)
+        file.flush()
+        usage = subprocess.check_output(
+            [triton.knobs.nvidia.cuobjdump.path, "-res-usage", file.name], text=True
+        )
+    found = re.search(rf"Function {re.escape(name)}:\s+REG:(\d+) STACK:(\d+) .*LOCAL:(\d+)", usage)
+    if found is None:
+        raise Error(f"cuobjdump does not say how many registers {name} has: {usage}")
+    registers, stack, local = map(int, found.groups())
+    return registers, (stack + local) // 4
+
+
+def fill_tensor_map(
+    address: int,
+    swizzle: int,
+    itemsize: int,
+    element: int,
+    box: Sequence[int],
+    shape: Sequence[int],
+    strides: Sequence[int],
+    padding: int,
+) -> bytes:
+    """Takes what Triton gives its own driver, whose lists start at the outermost dimension."""
+    outer = [itemsize * each for each in strides[-2::-1]]
+    return _core.encode_tensor_map(
+        element, address, shape[::-1], outer, box[::-1], [], 0, swizzle, padding == 1
+    )
+
+
+def _scratch(size: int, alignment: int) -> Any:
+    room = np.zeros(size + alignment, np.uint8)
+    return room[-room.ctypes.data % alignment :][:size]
+
+
+def _packed(value: Any, size: int) -> bytes:
+    if isinstance(value, bytes):
+        return value
+    number = value.data_ptr() if hasattr(value, "data_ptr") else int(value or 0)
+    return int(number % 256**size).to_bytes(size, sys.byteorder)
+
+
+class Program:
+    def __init__(self, text: str, metadata: Any, gpu: str) -> None:
+        self._metadata = metadata
+        self._module = ptx.Module(text, gpu, fuses=metadata.enable_fp_fusion)
+        self._parameters = self._module.signature(metadata.name).parameters
+        self._assumptions = []
+        if options := metadata.ptx_options or (triton.knobs.nvidia.disable_ptxas_opt and "--opt-level 0"):
+            self._assumptions.append(f"ptxas chooses under {options} as it does without")
+
+    def _values(self, arguments: list[Argument]) -> Iterator[Any]:
+        """For each of the parameters, bytes, an integer or a tensor."""
+        descriptors = iter(self._metadata.tensordesc_meta or ())
+        for _, kind, value in arguments:
+            if kind.startswith("tensordesc"):
+                yield from make_tensordesc_arg(value, next(descriptors, None), *_UNUSED)
+            elif kind in _FLOATS or kind == "bf16":
+                with np.errstate(over="ignore"):
+                    number = _FLOATS.get(kind, np.float32)(value)
+                # Triton's launcher cuts a bf16 toward zero.
+                yield int(number.view(np.uint32)) >> 16 if kind == "bf16" else number.tobytes()
+            else:
+                yield value
+
+    def launch(
+        self, grid: tuple[int, int, int], arguments: list[Argument], memory: list[Allocation], tally: Tally
+    ) -> None:
+        about = self._metadata
+        tally.assume(*self._assumptions)
+        blocks = math.prod(grid) * about.num_ctas
+        scratches = [
+            _scratch(blocks * about.global_scratch_size, about.global_scratch_align),
+            _scratch(blocks * about.profile_scratch_size, about.profile_scratch_align),
+        ]
+        values = [*self._values(arguments), *(each.ctypes.data for each in scratches)]
+        report = self._module._launch(
+            about.name,
+            (grid[0] * about.num_ctas, *grid[1:]),
+            32 * about.num_warps,
+            [_packed(x, parameter.bytes) for x, parameter in zip(values, self._parameters, strict=True)],
+            memory + [span_of(each, "Triton's scratch memory") for each in scratches if each.size],
+            shared_bytes=about.shared,
+            cluster=about.num_ctas if about.num_ctas > 1 else None,
+        )
+        sys.stdout.write(report.output)
+        _count(report, tally)
+
+
+def _count(report: ptx.LaunchReport, tally: Tally) -> None:
+    for opcode, places in report.instructions.items():
+        if _MODELLED.match(opcode):
+            tally.coverage.emulated[re.sub(r"\.(sync|aligned|row|col)\b", "", opcode)] += places
+        elif _ROUNDING.match(opcode):
+            tally.coverage.native[opcode.partition(".")[0]] += places
+    for remark in report.remarks:
+        if remark.kind == "assumed":
+            tally.assume(f"{remark.instruction}: {remark.text}" if remark.instruction else remark.text)
+        else:
+            tally.missed(remark.instruction or "a kernel", f"{remark.text}, at {remark.location}")
