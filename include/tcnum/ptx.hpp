@@ -20,6 +20,8 @@
 namespace TCNUM_EXPORT tcnum {
 namespace ptx {
 
+using tcnum::to_string;
+
 /// What a kernel can tell of a GPU, and what a launch must keep within.
 struct Card {
   std::string architecture;  ///< Its name in the catalog.
@@ -53,7 +55,7 @@ struct Dim3 {
   friend bool operator==(const Dim3&, const Dim3&) = default;
 };
 
-/// Memory that a kernel may touch. Its addresses are the host's.
+/// Memory that a kernel may touch. Its addresses are the host's. Allocations may overlap.
 struct Allocation {
   const void* data = nullptr;
   std::size_t bytes = 0;

@@ -3,6 +3,7 @@
 
 #include <tuple>
 
+#include "ptx/decode/registers.hpp"
 #include "ptx/machine/machine.hpp"
 #include "support/vectorised.hpp"
 
@@ -79,12 +80,15 @@ class Decoder {
   std::vector<Operand> results(Type type, std::size_t count = 0);
   /// Of a|b, whose b may be missing.
   std::pair<Operand, std::optional<Operand>> result_pair(Type first, Type second);
-  /// A variable as the base brings its own space where the instruction's is generic.
   Address address(Space space) { return address(next(), space); }
   Address address(const Term& term, Space space);
   /// An operand that must be a number.
   std::int64_t immediate();
   std::uint32_t label(const Term& term) const;
+  /// As it was declared. The term must be a register.
+  Type register_type(const Term& term) const { return code_.registers[term.value].type; }
+  /// Whether any other operation names this register.
+  bool is_used(const Term& term) const { return term.kind == Term::Kind::reg && mentions_[term.value] > 1; }
 
   /// A new register, to write. as_source() then reads it.
   Operand temporary(Type type);
@@ -103,8 +107,8 @@ class Decoder {
   /// A step that sets the first operand to `f` of the others, lane by lane. `f` also meets the values of lanes
   /// that are not active, so it must take any.
   template <Width width = Width::plain, class F>
-  void emit_lanewise(std::vector<Operand> operands, F f) {
-    emit(std::move(operands), Lanewise<width, F, decltype(&F::operator())>{std::move(f)});
+  Step& emit_lanewise(std::vector<Operand> operands, F f) {
+    return emit(std::move(operands), Lanewise<width, F, decltype(&F::operator())>{std::move(f)});
   }
 
   /// The same on the instruction's remaining operands, whose types are those of `f`.
@@ -124,7 +128,7 @@ class Decoder {
 
     void operator()(Warp& warp, const Step& step) const {
       const auto loop = [&]<std::size_t... index>(std::index_sequence<index...>) {
-        const std::tuple<Lanes<Sources>...> sources{warp.read<Sources>(step[index + 1])...};
+        [[maybe_unused]] const std::tuple<Lanes<Sources>...> sources{warp.read<Sources>(step[index + 1])...};
         Lanes<Result> results;
         for (int lane = 0; lane < warp_size; ++lane) results[lane] = f(std::get<index>(sources)[lane]...);
         warp.write(step[0], results);
@@ -140,15 +144,19 @@ class Decoder {
   [[noreturn]] void refuse_because(const std::string& why) const;
   void decode(const Operation& operation);
   std::vector<Operand> operands_for(std::span<const Type> types);
+  std::span<const Term> next_items(std::size_t count);
   Operand register_of(const Term& term);
   Operand number(const Term& term, Type type);
   Operand variable_address(const Term& term, Type type);
   Operand special(const std::string& name, Type type);
+  Operand new_register(int slots);
+  void set_guard(const Operation& operation);
 
   const Syntax& syntax_;
   const Code& code_;
   Program program_;
-  std::vector<std::uint8_t> register_slots_;
+  std::vector<RegisterUse> registers_;
+  std::vector<std::uint32_t> mentions_;
   std::vector<std::uint32_t> label_steps_;
   std::map<std::pair<std::uint8_t, std::uint64_t>, std::uint32_t> constants_;
   std::map<std::string, Operand> specials_;

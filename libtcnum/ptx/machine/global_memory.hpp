@@ -3,6 +3,7 @@
 
 #include <atomic>
 #include <cstdlib>
+#include <deque>
 #include <memory>
 
 #include "tcnum/ptx.hpp"
@@ -17,11 +18,16 @@ class AddressSpace {
  public:
   static constexpr std::uint64_t granule = 16;
 
-  struct Region {
+  struct Span {
     std::uint64_t first = 0;
     std::uint64_t end = 0;
-    bool is_writable = false;
     std::string name = {};
+
+    bool has(std::uint64_t address, std::uint64_t size) const { return address >= first && address <= end && size <= end - address; }
+  };
+
+  struct Region : Span {
+    std::vector<Span> writable = {};  ///< Sorted, and joined likewise.
     /// While clusters run at once, who has touched each granule. Zeros cost nothing until they are written.
     std::unique_ptr<std::uint32_t[], decltype(&std::free)> claims{nullptr, std::free};
   };
@@ -67,7 +73,7 @@ class GlobalMemory {
   }
 
   const AddressSpace::Region& region(std::uint64_t address, std::uint64_t size) {
-    if (last_ == nullptr || address < last_->first || address > last_->end || size > last_->end - address)
+    if (last_ == nullptr || !last_->has(address, size))
       last_ = &space_.find(address, size);
     return *last_;
   }
@@ -77,7 +83,7 @@ class GlobalMemory {
   const AddressSpace& space_;
   const AddressSpace::Region* last_ = nullptr;
   std::uint32_t claimant_ = 0;
-  std::vector<Overwritten> overwritten_;
+  std::deque<Overwritten> overwritten_;
 };
 
 }  // namespace tcnum::ptx::detail

@@ -17,13 +17,6 @@ void for_each_lane(Mask lanes, const auto& action) {
   for (; lanes != 0; lanes &= lanes - 1) action(std::countr_zero(lanes));
 }
 
-/// The generic addresses of the other spaces lie above all of the host's.
-inline constexpr int window_shift = 56;
-constexpr std::uint64_t window_of(Space space) {
-  const int number = space == Space::parameter ? 1 : space == Space::local ? 2 : space >= Space::shared ? 3 : 0;
-  return static_cast<std::uint64_t>(number) << window_shift;
-}
-
 /// The state that one family of instructions keeps for a warp, a block or a cluster. It is made on first use.
 class Parts {
  public:
@@ -73,6 +66,7 @@ struct Worker : Parts {
   std::map<std::uint32_t, Remark> remarks;
   /// Counts whatever could end another warp's wait.
   std::uint64_t changes = 0;
+  std::uint64_t wakings = 0;
   bool has_polled_global_memory = false;
 };
 
@@ -106,6 +100,8 @@ class Warp : public Parts {
   /// Only the active lanes are written. A narrow integer is extended to its word.
   template <class T>
   void write(const Operand& operand, const Lanes<T>& values);
+  /// The lanes in which a predicate is true.
+  Mask mask_of(const Operand& predicate) const;
   /// The value of the lowest active lane.
   template <class T>
   T first(const Operand& operand) const { return read<T>(operand)[std::countr_zero(active)]; }
@@ -114,24 +110,34 @@ class Warp : public Parts {
   }
   Slot* slots_to_write(const Operand& operand) { return registers_.data() + operand.slot; }
 
+  /// One lane's value, lowest byte first.
+  const std::byte* bytes(const Operand& operand, int lane) const {
+    return reinterpret_cast<const std::byte*>(slots(operand)) + std::size_t{4} * operand.slots * lane;
+  }
+  std::byte* bytes_to_write(const Operand& operand, int lane) {
+    return reinterpret_cast<std::byte*>(slots_to_write(operand)) + std::size_t{4} * operand.slots * lane;
+  }
+
   // Control. An action that waits is called again on later turns, with the same operands.
 
   void jump(Mask lanes, std::uint32_t step);
   void exit(Mask lanes);
   /// These lanes stay at the step. `reason` is a literal that follows "waits", for the report of a deadlock.
   void wait(Mask lanes, const char* reason);
-  /// Whether all of `members` that still run have come to this step. If not, the active lanes wait.
+  /// Whether all of `members` that still run have come to this step. If not, all at it wait.
   bool gather(Mask members);
   /// The step looked for something that another warp may bring, so a loop around it should give way.
   void poll() { has_polled_ = true; }
   /// The step has done something that may end another's wait.
   void changed() { ++worker.changes; }
+  /// Another warp has ended this one's wait at a barrier. Unlike a change, that may happen in an endless loop.
+  void wake() { ++worker.wakings; }
   /// Reports the current instruction, for a reason that only its data shows.
   void remark(Remark::Kind kind, const char* text);
   /// The lane that the next fault names.
   int culprit = 0;
 
-  // Memory. Each access must be aligned to its size, if that is a power of two up to 16.
+  // Memory. Each access must be aligned to its size, if that is a power of two.
 
   void load(Space space, std::uint64_t address, int lane, std::span<std::byte> to, bool is_atomic = false);
   /// Returns whether a byte changed.
@@ -160,12 +166,11 @@ class Warp : public Parts {
   std::uint64_t digest() const;
 
  private:
-  Path* next_path();
   void run_path(Path path, std::uint32_t meeting);
   void put_back(const Path& path);
   Mask guarded(const Step& step, Mask lanes) const;
   void blend(const Operand& operand, const void* values, std::size_t lane_bytes);
-  std::span<std::byte> private_bytes(Space space, std::uint64_t address, int lane, std::size_t size);
+  std::span<std::byte> local_bytes(std::uint64_t address, int lane, std::size_t size);
 
   const Slot* constants_;
   std::vector<Slot> registers_;
@@ -192,6 +197,8 @@ class Block : public Parts {
   Dim3 place;      ///< In the grid.
   SharedMemory shared;
   std::deque<Warp> warps;
+
+  Clock departed;  ///< What the warps that have ended had done.
 
   int live_warps() const;
 };

@@ -42,7 +42,7 @@ class RaceDetector {
   void note(std::uint32_t address, std::uint32_t size, const Accessor& by, Kind kind);
   History after(History history, const Access& access, const Clock& knows, std::uint32_t address);
   void check(History history, const Access& access, const Clock& knows, std::uint32_t address) const;
-  History without_ordered_reads(History history, const Access& access, const Clock& knows);
+  History without_needless(History history, const Access& access, const Clock& knows);
   History add(const Access& access, History before);
   void collect_garbage();
 

@@ -5,11 +5,6 @@
 
 namespace tcnum::ptx::detail {
 
-/// A shared address has its block's rank in the cluster above this many bits.
-inline constexpr int rank_shift = 24;
-/// As on a card, the first addresses are not the kernel's.
-inline constexpr std::uint32_t shared_start = 1024;
-
 /// Addresses here lack the rank. Every access is checked against the bounds, and for races.
 class SharedMemory {
  public:

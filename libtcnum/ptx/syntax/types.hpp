@@ -27,7 +27,7 @@ int bytes_of(Type type);
 constexpr bool is_signed(Type type) { return type >= Type::s8 && type <= Type::s64; }
 constexpr bool is_float(Type type) { return type >= Type::f16; }
 
-/// The parameters of a kernel and the constants have generic addresses. Those of a call are local.
+/// The addresses of constants and parameters are generic ones. A call's parameters lie in local memory.
 enum class Space : std::uint8_t { generic, global, constant, parameter, local, shared, shared_cluster };
 
 }  // namespace tcnum::ptx::detail

@@ -1,0 +1,110 @@
+#include "ptx/machine/races.hpp"
+
+#include "ptx/machine/fault.hpp"
+
+namespace tcnum::ptx::detail {
+namespace {
+
+constexpr std::size_t spare_nodes = 1 << 14;
+
+}  // namespace
+
+void RaceDetector::reset(std::size_t bytes, const Program& program) {
+  program_ = &program;
+  histories_.assign(bytes, 0);
+  nodes_.assign(1, {});
+  most_nodes_ = spare_nodes + bytes / 4;
+}
+
+void RaceDetector::note(std::uint32_t address, std::uint32_t size, const Accessor& by, Kind kind) {
+  if (nodes_.size() > most_nodes_) collect_garbage();
+  const Access access{by.epoch, by.origin, kind, by.is_atomic};
+  History* const own = histories_.data() + address;
+  for (std::uint32_t first = 0, end = 0; first < size; first = end) {
+    const History old = own[first];
+    // Runs of 16 bytes are the commonest, and this test of them vectorises.
+    History differences = 0;
+    for (std::uint32_t n = 0; first + 16 <= size && n < 16; ++n) differences |= own[first + n] ^ old;
+    end = first + (first + 16 <= size && differences == 0 ? 16 : 1);
+    while (end < size && own[end] == old) ++end;
+    const History changed = nodes_[old].last_change == access ? nodes_[old].became : after(old, access, by.knows, address + first);
+    if (changed != old) std::fill(own + first, own + end, changed);
+  }
+}
+
+RaceDetector::History RaceDetector::after(History history, const Access& access, const Clock& knows, std::uint32_t address) {
+  if (access.kind != Kind::rewrite) check(history, access, knows, address);
+  History changed = history;
+  if (access.kind == Kind::write && !access.is_atomic) {
+    changed = add(access, 0);
+  } else if (!(nodes_[history].access == access) || history == 0) {
+    changed = add(access, without_needless(history, access, knows));
+  }
+  nodes_[history].last_change = access;
+  return nodes_[history].became = changed;
+}
+
+void RaceDetector::check(History history, const Access& access, const Clock& knows, std::uint32_t address) const {
+  const auto refuse = [&](const Access& other) {
+    const Origin& origin = program_->origins[other.origin];
+    fault(FaultKind::race, access.kind == Kind::read ? "reads" : "writes", " the byte ", address - shared_start,
+          " of shared memory, but no barrier or wait orders it after the ", other.kind == Kind::read ? "read" : "write",
+          " by ", origin.spelling, " at ", origin.location);
+  };
+  // Of the plain writes that stored the present value, a read needs to follow only one.
+  const Access* unordered_write = nullptr;
+  bool follows_a_write = false;
+  for (; history != 0; history = nodes_[history].before) {
+    const Access& other = nodes_[history].access;
+    const bool is_read = access.kind == Kind::read;
+    if ((is_read && other.kind == Kind::read) || (access.is_atomic && other.is_atomic)) continue;
+    const bool is_ordered = other.epoch == access.epoch || knows.knows(other.epoch);
+    if (other.kind == Kind::read || (other.is_atomic && other.kind == Kind::write) || !is_read) {
+      if (!is_ordered) refuse(other);
+    } else if (is_ordered) {
+      follows_a_write = true;
+    } else {
+      unordered_write = &other;
+    }
+  }
+  if (unordered_write != nullptr && !follows_a_write) refuse(*unordered_write);
+}
+
+/// Whatever would race with an access of the same sort that this one follows also races with this one. The first
+/// write stays, since a read may follow it alone.
+RaceDetector::History RaceDetector::without_needless(History history, const Access& access, const Clock& knows) {
+  if (history == 0) return 0;
+  const Node node = nodes_[history];
+  const History rest = without_needless(node.before, access, knows);
+  const Access& other = node.access;
+  const bool is_own = other.epoch.agent == access.epoch.agent;
+  const bool is_alike = other.kind == access.kind && other.is_atomic == access.is_atomic;
+  const bool is_needless = access.kind == Kind::rewrite ? is_own && node.before != 0 : is_own || knows.knows(other.epoch);
+  if (is_alike && is_needless) return rest;
+  return rest == node.before ? history : add(other, rest);
+}
+
+RaceDetector::History RaceDetector::add(const Access& access, History before) {
+  nodes_.push_back({access, before});
+  return static_cast<History>(nodes_.size() - 1);
+}
+
+void RaceDetector::collect_garbage() {
+  std::vector<History> moved(nodes_.size());
+  for (const History history : histories_) moved[history] = 1;
+  // A node comes after the one before it.
+  for (std::size_t n = nodes_.size() - 1; n > 0; --n) moved[nodes_[n].before] |= moved[n];
+  moved[0] = 0;
+  History count = 1;
+  nodes_[0] = {};
+  for (std::size_t n = 1; n < nodes_.size(); ++n) {
+    if (moved[n] == 0) continue;
+    nodes_[count] = {nodes_[n].access, moved[nodes_[n].before]};
+    moved[n] = count++;
+  }
+  nodes_.resize(count);
+  for (History& history : histories_) history = moved[history];
+  most_nodes_ = spare_nodes + histories_.size() / 4 + 2 * nodes_.size();
+}
+
+}  // namespace tcnum::ptx::detail
