@@ -103,8 +103,8 @@ class Decoder {
   /// A step that sets the first operand to `f` of the others, lane by lane. `f` also meets the values of lanes
   /// that are not active, so it must take any.
   template <Width width = Width::plain, class F>
-  void emit_lanewise(std::vector<Operand> operands, F f) {
-    emit(std::move(operands), Lanewise<width, F, decltype(&F::operator())>{std::move(f)});
+  Step& emit_lanewise(std::vector<Operand> operands, F f) {
+    return emit(std::move(operands), Lanewise<width, F, decltype(&F::operator())>{std::move(f)});
   }
 
   /// The same on the instruction's remaining operands, whose types are those of `f`.

@@ -1,0 +1,62 @@
+#include "ptx/instructions/scalar/float_modifiers.hpp"
+
+#include <utility>
+
+#include "support/float_environment.hpp"
+
+namespace tcnum::ptx::detail {
+
+std::optional<Rounding> take_rounding(Decoder& decoder) {
+  if (decoder.take("rn")) return Rounding::rne;
+  if (decoder.take("rz")) return Rounding::rz;
+  if (decoder.take("rm")) return Rounding::rd;
+  if (decoder.take("rp")) return Rounding::ru;
+  return {};
+}
+
+void round_as(Step& step, Rounding rounding) {
+  if (rounding == Rounding::rne) return;
+  const int mode = rounding == Rounding::rz   ? FE_TOWARDZERO
+                   : rounding == Rounding::rd ? FE_DOWNWARD
+                                              : FE_UPWARD;
+  step.action = [mode, action = std::move(step.action)](Warp& warp, const Step& own) {
+    const tcnum::detail::FloatEnvironment environment(mode);
+    action(warp, own);
+  };
+}
+
+Operand flushed_source(Decoder& decoder, Type type, Operand source) {
+  with_packing(type, [&]<class P>(P) {
+    source =
+        computed(decoder, type, {source}, [](typename P::Word x) { return P::each(P::Element::flushed, x); });
+  });
+  return source;
+}
+
+Operand widened_source(Decoder& decoder, Type type, Operand source, int shift) {
+  if (is_bf16(type))
+    return computed(decoder, Type::f32, {source}, [shift](U32 x) { return BF16::value(x >> shift); });
+  return computed(decoder, Type::f32, {source}, [shift](U32 x) { return F16::value(x >> shift); });
+}
+
+void Clamps::emit(Decoder& decoder, Type type, std::vector<Operand> operands,
+                  const std::function<void(const std::vector<Operand>&)>& arithmetic) const {
+  if (!flushes && !saturates && !rectifies) return arithmetic(operands);
+  const Operand result = std::exchange(operands[0], decoder.temporary(type));
+  for (std::size_t i = 1; flushes && i < operands.size(); ++i)
+    operands[i] = flushed_source(decoder, type, operands[i]);
+  arithmetic(operands);
+  with_packing(type, [&]<class P>(P) {
+    using Float = typename P::Element;
+    decoder.emit_lanewise({result, Decoder::as_source(operands[0])}, [*this](typename P::Word word) {
+      return P::each(
+          [this](typename Float::Bits x) {
+            x = pick(flushes, Float::flushed(x), x);
+            return pick(saturates, Float::saturated(x), pick(rectifies, Float::rectified(x), x));
+          },
+          word);
+    });
+  });
+}
+
+}  // namespace tcnum::ptx::detail

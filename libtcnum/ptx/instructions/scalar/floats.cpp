@@ -1,0 +1,213 @@
+// Floating-point sums, products, signs and extremes.
+#include "ptx/instructions/scalar/float_modifiers.hpp"
+#include "ptx/instructions/scalar/rows.hpp"
+
+namespace tcnum::ptx::detail {
+namespace {
+
+/// a b + c rounded to odd, which a rounding to 16 bits cannot tell from the exact sum.
+inline float fma_to_odd(double a, double b, double c) {
+  const double product = a * b;
+  const double sum = product + c;
+  const double share = sum - product;
+  const double lost = (product - (sum - share)) + (c - share);
+  const auto nearest = static_cast<float>(sum);
+  const double error = (sum - nearest) + lost;
+  // The error is a NaN or an infinity where the sum is not finite.
+  const bool is_inexact = (error != 0) & (F32::magnitude(as_word(nearest)) < F32::infinity);
+  const bool is_beyond = (error < 0) != (as_word(nearest) >= F32::sign);
+  return as_float(pick(is_inexact, (as_word(nearest) - is_beyond) | 1, as_word(nearest)));
+}
+
+/// A sum or a product of 16-bit numbers may be rounded to f32 first, which has more than twice their bits.
+template <class Float, class Operator, class Bits>
+Bits operated(Bits a, Bits b) {
+  return result_of<Float>(Operator()(Float::value(a), Float::value(b)), b, a);
+}
+
+template <class Float, class Bits = typename Float::Bits>
+Bits fused_multiply_add(Bits a, Bits b, Bits c) {
+  if constexpr (Float::width >= 32) {
+    return result_of<Float>(std::fma(Float::value(a), Float::value(b), Float::value(c)), b, c, a);
+  } else {
+    return Float::code(fma_to_odd(Float::value(a), Float::value(b), Float::value(c)));
+  }
+}
+
+/// The type and the modifiers of add, sub, mul and fma, and their operands.
+struct FloatArithmetic {
+  FloatArithmetic(Decoder& decoder, int sources)
+      : type(decoder.take_type(
+            {Type::f16, Type::f16x2, Type::bf16, Type::bf16x2, Type::f32, Type::f32x2, Type::f64})),
+        rounding(take_rounding(decoder).value_or(Rounding::rne)) {
+    if (is_half(type) && rounding != Rounding::rne)
+      decoder.refuse("16-bit arithmetic rounds only to nearest");
+    if (is_bf16(type)) decoder.require(sources == 3 ? 80 : 90);
+    if (type == Type::f32x2) require_unmeasured(decoder, 100);
+    clamps.flushes = type != Type::f64 && !is_bf16(type) && decoder.take("ftz");
+    clamps.saturates = (type == Type::f32 || is_f16(type)) && decoder.take("sat");
+    clamps.rectifies = is_half(type) && sources == 3 && decoder.take("relu");
+
+    // In add.f32.f16 and its like, all sources but the last have 16 bits.
+    const std::optional<Type> narrow =
+        type == Type::f32 ? find_type(decoder.take_one({"f16", "bf16"})) : std::nullopt;
+    if (narrow) require_unmeasured(decoder, 100);
+    operands.push_back(decoder.result(type));
+    for (int i = 1; i < sources; ++i)
+      operands.push_back(narrow ? widened_source(decoder, *narrow, decoder.source(*narrow))
+                                : decoder.source(type));
+    operands.push_back(decoder.source(type));
+  }
+
+  Type type;
+  Rounding rounding;
+  Clamps clamps;
+  std::vector<Operand> operands;
+};
+
+template <class Operator>
+void decode_float_operator(Decoder& decoder) {
+  const FloatArithmetic form(decoder, 2);
+  form.clamps.emit(decoder, form.type, form.operands, [&](const std::vector<Operand>& operands) {
+    with_packing(form.type, [&]<class P>(P) {
+      using Word = typename P::Word;
+      round_as(decoder.emit_lanewise<Width::wide>(
+                   operands,
+                   [](Word a, Word b) {
+                     return P::each(
+                         [](auto x, auto y) { return operated<typename P::Element, Operator>(x, y); }, a, b);
+                   }),
+               form.rounding);
+    });
+  });
+}
+
+void decode_fma(Decoder& decoder) {
+  const FloatArithmetic form(decoder, 3);
+  form.clamps.emit(decoder, form.type, form.operands, [&](const std::vector<Operand>& operands) {
+    with_packing(form.type, [&]<class P>(P) {
+      using Word = typename P::Word;
+      round_as(decoder.emit_lanewise<Width::wide>(
+                   operands,
+                   [](Word a, Word b, Word c) {
+                     return P::each([](auto x, auto y,
+                                       auto z) { return fused_multiply_add<typename P::Element>(x, y, z); },
+                                    a, b, c);
+                   }),
+               form.rounding);
+    });
+  });
+}
+
+Type take_float(Decoder& decoder) {
+  const Type type =
+      decoder.take_type({Type::f16, Type::f16x2, Type::bf16, Type::bf16x2, Type::f32, Type::f64});
+  if (is_bf16(type)) decoder.require(80);
+  return type;
+}
+
+bool take_flush(Decoder& decoder, Type type) {
+  return (type == Type::f32 || is_f16(type)) && decoder.take("ftz");
+}
+
+/// The card does these as sums, so a NaN comes out as from a sum.
+void decode_float_sign(Decoder& decoder, bool negates) {
+  const Type type = take_float(decoder);
+  std::vector operands = take_operands(decoder, type, 1);
+  if (take_flush(decoder, type)) operands[1] = flushed_source(decoder, type, operands[1]);
+  with_packing(type, [&]<class P>(P) {
+    using Float = typename P::Element;
+    decoder.emit_lanewise(operands, [negates](typename P::Word word) {
+      return P::each(
+          [negates](typename Float::Bits x) {
+            const auto changed = pick(negates, x ^ Float::sign, Float::magnitude(x));
+            if constexpr (Float::width == 64) {
+              return F64::code(F64::value(changed), x);
+            } else {
+              return Float::canonical(changed);
+            }
+          },
+          word);
+    });
+  });
+}
+
+void decode_copysign(Decoder& decoder) {
+  const Type type = decoder.take_type({Type::f32, Type::f64});
+  with_word(type, [&]<class T>(T) {
+    decoder.emit_lanewise(take_operands(decoder, type, 2),
+                          [](T a, T b) -> T { return a ^ ((a ^ b) & ~T{0} >> 1); });
+  });
+}
+
+/// min or max.
+struct FloatExtreme {
+  bool is_max;
+  bool prefers_nan;
+  bool drops_signs;
+  bool joins_signs;
+
+  template <class Float, class Bits>
+  Bits of(Bits a, Bits b) const {
+    const Bits sign = pick<Bits>(joins_signs, (a ^ b) & Float::sign, 0);
+    a = pick(drops_signs, Float::magnitude(a), a);
+    b = pick(drops_signs, Float::magnitude(b), b);
+    const bool takes_b =
+        Float::is_nan(a) | (!Float::is_nan(b) & ((Float::rank(a) < Float::rank(b)) == is_max));
+    const Bits chosen = pick(takes_b, b, a);
+    const bool gives_nan = Float::is_nan(chosen) | (prefers_nan & (Float::is_nan(a) | Float::is_nan(b)));
+    if constexpr (Float::width == 64) {
+      return pick(gives_nan, chosen | F64::quiet, chosen);
+    } else {
+      return pick(gives_nan, Float::nan, chosen | sign);
+    }
+  }
+};
+
+void decode_float_extreme(Decoder& decoder, bool is_max) {
+  const Type type = take_float(decoder);
+  const bool has_options = type != Type::f64;
+  const FloatExtreme extreme{is_max, has_options && decoder.take("NaN"), has_options && decoder.take("abs"),
+                             has_options && decoder.take("xorsign")};
+  if (is_half(type) || extreme.prefers_nan) decoder.require(80);
+  if (extreme.joins_signs) decoder.require(86);
+  std::vector operands = take_operands(decoder, type, 2);
+  if (type == Type::f32 && !extreme.joins_signs && decoder.has_operand()) {
+    require_unmeasured(decoder, 100);
+    operands.push_back(decoder.source(type));
+  } else if (extreme.drops_signs != extreme.joins_signs) {
+    decoder.refuse(".xorsign and .abs go together");
+  }
+  if (take_flush(decoder, type)) {
+    for (Operand& source : std::span(operands).subspan(1)) source = flushed_source(decoder, type, source);
+  }
+  with_packing(type, [&]<class P>(P) {
+    using Word = typename P::Word;
+    const auto of_two = [extreme](Word a, Word b) {
+      return P::each([&](auto x, auto y) { return extreme.of<typename P::Element>(x, y); }, a, b);
+    };
+    const Operand first = operands.size() == 3
+                              ? operands[1]
+                              : computed<Width::wide>(decoder, type, {operands[1], operands[2]}, of_two);
+    decoder.emit_lanewise<Width::wide>({operands[0], first, operands.back()}, of_two);
+  });
+}
+
+}  // namespace
+
+Rows float_rows() {
+  return {
+      {"add", decode_float_operator<std::plus<>>, is_on_floats},
+      {"sub", decode_float_operator<std::minus<>>, is_on_floats},
+      {"mul", decode_float_operator<std::multiplies<>>, is_on_floats},
+      {"fma", decode_fma},
+      {"mad", decode_fma, is_on_floats},
+      {"abs", [](Decoder& d) { decode_float_sign(d, false); }, is_on_floats},
+      {"neg", [](Decoder& d) { decode_float_sign(d, true); }, is_on_floats},
+      {"copysign", decode_copysign},
+      {"min", [](Decoder& d) { decode_float_extreme(d, false); }, is_on_floats},
+      {"max", [](Decoder& d) { decode_float_extreme(d, true); }, is_on_floats},
+  };
+}
+
+}  // namespace tcnum::ptx::detail
