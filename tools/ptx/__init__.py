@@ -1,0 +1,1 @@
+"""Holds the executor of PTX to a real card, and to ptxas."""

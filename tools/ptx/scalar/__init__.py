@@ -1,0 +1,1 @@
+"""Holds the scalar instructions to a card: each form alone, and random kernels that mix them."""
