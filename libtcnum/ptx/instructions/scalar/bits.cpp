@@ -40,7 +40,7 @@ void decode_lop3(Decoder& decoder) {
   const std::string_view join = decoder.take_one({"and", "or"});
   const Type type = decoder.take_type({Type::b32});
   const auto [result, predicate] = decoder.result_pair(type, Type::pred);
-  if (join.empty() == predicate.has_value()) decoder.refuse("a second result goes with .and or .or");
+  if (join.empty() == predicate.has_value()) decoder.refuse("has a second result only with .and or .or");
   std::vector operands{predicate ? decoder.temporary(type) : result, decoder.source(type),
                        decoder.source(type), decoder.source(type)};
   decoder.emit_lanewise(operands, [table = static_cast<U32>(decoder.immediate())](U32 a, U32 b, U32 c) {
@@ -84,7 +84,7 @@ void decode_shr(Decoder& decoder) {
 /// What .clamp or .wrap makes of a count of bits.
 auto take_count_rule(Decoder& decoder) {
   const std::string_view rule = decoder.take_one({"clamp", "wrap"});
-  if (rule.empty()) decoder.refuse("it needs .clamp or .wrap");
+  if (rule.empty()) decoder.refuse("needs .clamp or .wrap");
   return [kept = rule == "wrap" ? 31 : ~U32{0}](U32 count) {
     return static_cast<int>(std::min<U32>(count & kept, 32));
   };

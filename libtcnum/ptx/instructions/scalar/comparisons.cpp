@@ -18,7 +18,7 @@ U32 take_relations(Decoder& decoder, Type type) {
         (!is_float(type) && !is_signed(type) && decoder.take(unsigned_names[set])))
       return set;
   }
-  decoder.refuse("it names no comparison that its type has");
+  decoder.refuse("names no comparison that its type has");
 }
 
 Type take_compared(Decoder& decoder) {
@@ -184,7 +184,7 @@ void emit_class_test(Decoder& decoder, Type type) {
     });
     return;
   }
-  decoder.refuse("it names no class of numbers");
+  decoder.refuse("names no class of numbers");
 }
 
 void decode_testp(Decoder& decoder) {

@@ -38,6 +38,20 @@ inline float whole(float x, Rounding rounding) {
       pick(size < as_word(0x1p23F), as_word(nearest + static_cast<float>(step)) | sign, as_word(x)));
 }
 
+/// Fills a word above a number of the type with its sign, or with zeros.
+struct Extension {
+  explicit Extension(Type type)
+      : ones(exact::low_bits(8 * bytes_of(type))), sign(is_signed(type) ? ones - ones / 2 : 0) {}
+
+  template <class Word>
+  Word operator()(Word x) const {
+    return static_cast<Word>(((x & ones) ^ sign) - sign);
+  }
+
+  U64 ones;
+  U64 sign;
+};
+
 /// One cvt, whose steps go from `source` to `result`.
 struct RegisterConversion {
   Decoder& decoder;
@@ -46,12 +60,14 @@ struct RegisterConversion {
   Operand result;
   Operand source;
 
-  /// A step of `f`, which takes and gives bits.
+  /// A step of `f`, which takes and gives bits. The result's register may be wider than its type.
   template <class F>
   void emit_on_words(F f) const {
     with_word(to, [&]<class To>(To) {
       with_word(from, [&]<class From>(From) {
-        decoder.emit_lanewise({result, source}, [f](From x) { return static_cast<To>(f(x)); });
+        decoder.emit_lanewise({result, source}, [f, extended = Extension(to)](From x) {
+          return extended(static_cast<To>(f(x)));
+        });
       });
     });
   }
@@ -62,9 +78,7 @@ struct RegisterConversion {
         return exact::pack_integer(out, exact::unpack(in, x), {});
       });
     }
-    const U64 ones = exact::low_bits(8 * bytes_of(from));
-    const U64 sign = format_of_register(from).sign_mask();
-    emit_on_words([=](U64 x) { return ((x & ones) ^ sign) - sign; });
+    emit_on_words([extended = Extension(from)](U64 x) { return extended(x); });
   }
 
   void integer_to_float(Rounding rounding) const {
@@ -147,11 +161,10 @@ void decode_cvt(Decoder& decoder) {
   const Type from = take_converted(decoder);
   if (to == Type::bf16 || from == Type::bf16) decoder.require(to == Type::f32 || from == Type::f32 ? 80 : 90);
   const bool may_round = is_float(to) && (!is_float(from) || bytes_of(to) < bytes_of(from));
-  if (may_round && !rounding) decoder.refuse("it needs one of .rn, .rz, .rm and .rp");
-  if (is_float(from) && !is_float(to) && !to_whole)
-    decoder.refuse("it needs one of .rni, .rzi, .rmi and .rpi");
+  if (may_round && !rounding) decoder.refuse("needs one of .rn, .rz, .rm and .rp");
+  if (is_float(from) && !is_float(to) && !to_whole) decoder.refuse("needs one of .rni, .rzi, .rmi and .rpi");
   if ((rounding && !is_float(to)) || (to_whole && !is_float(from)))
-    decoder.refuse("its rounding does not suit its types");
+    decoder.refuse("has a rounding that does not suit its types");
 
   const bool flushes = (to == Type::f32 || from == Type::f32) && decoder.take("ftz");
   const bool saturates = decoder.take("sat");
@@ -172,7 +185,7 @@ void decode_cvt(Decoder& decoder) {
 /// Saturates two numbers into narrow fields, below what is kept of a third.
 void decode_cvt_pack(Decoder& decoder) {
   const std::string_view name = decoder.take_one({"u16", "s16", "u8", "s8", "u4", "s4", "u2", "s2"});
-  if (name.empty() || !decoder.take("sat")) decoder.refuse("it needs .sat and a type of 2 to 16 bits");
+  if (name.empty() || !decoder.take("sat")) decoder.refuse("needs .sat and a type of 2 to 16 bits");
   const Format field = parse_format(name);
   std::vector operands = take_operands(decoder, decoder.take_type({Type::s32}), 2);
   operands.push_back(field.bits() == 16 ? decoder.constant(Type::b32, 0)

@@ -40,8 +40,7 @@ struct FloatArithmetic {
       : type(decoder.take_type(
             {Type::f16, Type::f16x2, Type::bf16, Type::bf16x2, Type::f32, Type::f32x2, Type::f64})),
         rounding(take_rounding(decoder).value_or(Rounding::rne)) {
-    if (is_half(type) && rounding != Rounding::rne)
-      decoder.refuse("16-bit arithmetic rounds only to nearest");
+    if (is_half(type) && rounding != Rounding::rne) decoder.refuse("rounds only to nearest");
     if (is_bf16(type)) decoder.require(sources == 3 ? 80 : 90);
     if (type == Type::f32x2) require_unmeasured(decoder, 100);
     clamps.flushes = type != Type::f64 && !is_bf16(type) && decoder.take("ftz");
@@ -176,7 +175,7 @@ void decode_float_extreme(Decoder& decoder, bool is_max) {
     require_unmeasured(decoder, 100);
     operands.push_back(decoder.source(type));
   } else if (extreme.drops_signs != extreme.joins_signs) {
-    decoder.refuse(".xorsign and .abs go together");
+    decoder.refuse("needs both .xorsign and .abs, or neither");
   }
   if (take_flush(decoder, type)) {
     for (Operand& source : std::span(operands).subspan(1)) source = flushed_source(decoder, type, source);

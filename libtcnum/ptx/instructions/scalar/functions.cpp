@@ -17,7 +17,7 @@ inline float flushed_product(float a, float b) { return flushed(a * b); }
 template <int sources, class F>
 void decode_rounded(Decoder& decoder, F f) {
   const std::optional<Rounding> rounding = take_rounding(decoder);
-  if (!rounding) decoder.refuse("it needs a rounding, or .approx");
+  if (!rounding) decoder.refuse("needs a rounding, or .approx");
   const Type type = decoder.take_type({Type::f32, Type::f64});
   const Clamps clamps{.flushes = decoder.take("ftz") && type == Type::f32};
   clamps.emit(
@@ -82,7 +82,7 @@ bool decode_half_approximation(Decoder& decoder, U32 (*of_f16)(U32), U32 (*of_bf
   if (!type) return false;
   if (is_bf16(*type)) {
     decoder.require(90);
-    if (bf16_flushes && !decoder.take("ftz")) decoder.refuse("it needs .ftz");
+    if (bf16_flushes && !decoder.take("ftz")) decoder.refuse("needs .ftz");
   }
   decoder.emit_lanewise(take_operands(decoder, *type, 1),
                         [f = is_f16(*type) ? of_f16 : of_bf16, is_pair = bytes_of(*type) == 4](U32 x) {
@@ -93,7 +93,7 @@ bool decode_half_approximation(Decoder& decoder, U32 (*of_f16)(U32), U32 (*of_bf
 
 void decode_approximate_rcp(Decoder& decoder) {
   if (!decoder.take("f64")) return decode_approximation<sfu::rcp, reciprocal_of_any>(decoder);
-  if (!decoder.take("ftz")) decoder.refuse("it needs .ftz");
+  if (!decoder.take("ftz")) decoder.refuse("needs .ftz");
   decoder.compute([](double x) { return coarse_rcp(x); });
 }
 
@@ -121,7 +121,7 @@ void decode_ex2(Decoder& decoder) {
 }
 
 void decode_tanh(Decoder& decoder) {
-  if (decoder.operation().has("ftz")) decoder.refuse("it has no .ftz");
+  if (decoder.operation().has("ftz")) decoder.refuse("has no .ftz");
   if (!decode_half_approximation(decoder, tanh_of_f16, tanh_of_bf16, false))
     decode_approximation<sfu::tanh>(decoder);
 }
@@ -129,7 +129,7 @@ void decode_tanh(Decoder& decoder) {
 /// Rows match the first modifiers, and these may stand anywhere.
 template <void (*decode)(Decoder&)>
 void approximate_only(Decoder& decoder) {
-  if (!decoder.take("approx")) decoder.refuse("it needs .approx");
+  if (!decoder.take("approx")) decoder.refuse("needs .approx");
   decode(decoder);
 }
 

@@ -105,9 +105,9 @@ void decode_integer_add(Decoder& decoder) {
 struct IntegerProduct {
   explicit IntegerProduct(Decoder& decoder)
       : part(decoder.take_one({"lo", "hi", "wide"})), factor(take_integer(decoder)), result(factor) {
-    if (part.empty()) decoder.refuse("it needs .lo, .hi or .wide");
+    if (part.empty()) decoder.refuse("needs .lo, .hi or .wide");
     if (part != "wide") return;
-    if (bytes_of(factor) == 8) decoder.refuse("a wide product has at most 64 bits");
+    if (bytes_of(factor) == 8) decoder.refuse("would have a product of more than 64 bits");
     result = static_cast<Type>(static_cast<int>(factor) + 1);
   }
 
@@ -148,7 +148,7 @@ void decode_integer_mad(Decoder& decoder, bool reads_carry) {
                                        [](U32 a, U32 b, U32 c) { return a * b + c; });
     return;
   }
-  if (product.part != "hi" && decoder.operation().has("sat")) decoder.refuse("only .hi saturates");
+  if (product.part != "hi" && decoder.operation().has("sat")) decoder.refuse("saturates only with .hi");
   const Operand result = decoder.result(product.result);
   const Operand term = decoder.temporary(product.result);
   product.emit(decoder, term);
@@ -159,7 +159,7 @@ void decode_integer_mad(Decoder& decoder, bool reads_carry) {
 
 void decode_product_of_24(Decoder& decoder, bool adds) {
   const std::string_view part = decoder.take_one({"lo", "hi"});
-  if (part.empty()) decoder.refuse("it needs .lo or .hi");
+  if (part.empty()) decoder.refuse("needs .lo or .hi");
   const Type type = decoder.take_type({Type::u32, Type::s32});
   const Operand result = decoder.result(type);
   const Operand product =
@@ -221,7 +221,7 @@ void decode_integer_extreme(Decoder& decoder, bool is_max) {
 template <int terms>
 void decode_integer_dot(Decoder& decoder) {
   const std::string_view half = terms == 2 ? decoder.take_one({"lo", "hi"}) : "lo";
-  if (half.empty()) decoder.refuse("it needs .lo or .hi");
+  if (half.empty()) decoder.refuse("needs .lo or .hi");
   const bool a_has_sign = is_signed(decoder.take_type({Type::u32, Type::s32}));
   const bool b_has_sign = is_signed(decoder.take_type({Type::u32, Type::s32}));
   decoder.compute<Width::wide>([=, skipped = half == "hi" ? 16 : 0](U32 a, U32 b, U32 sum) {

@@ -40,7 +40,7 @@ std::pair<const Encoded&, const Encoded&> take_encodings(Decoder& decoder) {
     if (found.size() < 2 && find_encoded(modifier) != nullptr && decoder.take(modifier))
       found.push_back(find_encoded(modifier));
   }
-  if (found.size() < 2) decoder.refuse("it does not name two formats that are supported");
+  if (found.size() < 2) decoder.refuse("does not name two formats that are supported");
   const int capability = std::max({found[0]->capability, found[1]->capability, 80});
   capability > 90 ? require_unmeasured(decoder, capability) : decoder.require(capability);
   return {*found[0], *found[1]};
@@ -156,10 +156,10 @@ void decode_narrow_cvt(Decoder& decoder) {
   const bool is_stochastic = to.spacing() == 16 && to.count == 2 && from.format == f32 && decoder.take("rs");
   const bool ties_away = to.format == tf32 && decoder.take("rna");
   const std::optional<Rounding> rounding = is_stochastic || ties_away ? Rounding::rz : take_rounding(decoder);
-  if (!rounding) decoder.refuse("it needs a rounding");
+  if (!rounding) decoder.refuse("needs a rounding");
   if (from.format != f32 &&
       (from.count != 2 || to.count != 2 || (from.spacing() == 16) == (to.spacing() == 16)))
-    decoder.refuse("there is no such conversion");
+    decoder.refuse("is not supported");
   if (ties_away) return emit_tf32_away(decoder, decoder.take("satfinite"));
 
   const Narrowing narrow{to.format, from.format, *rounding, decoder.take("satfinite"), decoder.take("relu")};
