@@ -3,11 +3,15 @@
 #include <algorithm>
 
 #include "model/traits.hpp"
+#include "ops/gemm/packed_operands.hpp"
 #include "support/text.hpp"
 #include "tcnum/matmul.hpp"
 
 namespace tcnum {
 namespace {
+
+using detail::places_of;
+using detail::unpacked_along_k;
 
 void check_register_bytes(const char* name, const Fragment& fragment, std::size_t bytes) {
   if (bytes != static_cast<std::size_t>(fragment.bytes()))
@@ -34,29 +38,6 @@ Matrix tile_of(const char* name, const Fragment& fragment, std::span<const std::
       tile.set_code({0, fragment.cells[n].row, fragment.cells[n].column}, held.code({0, 0, n}));
   }
   return tile;
-}
-
-/// An operand whose rows run along k, with each code low in an element of its own.
-Matrix unpacked_along_k(const MatrixView& held, int each) {
-  Matrix codes(held.format, {1, held.shape.rows, held.shape.columns * each});
-  for_each_position(codes.shape(), [&](const Position& at) {
-    const Index shift = each > 1 ? at.column % each * (8 / each) : held.format == e2m1 ? 2 : 0;
-    codes.set_code(at, held.code({0, at.row, at.column / each}) >> shift);
-  });
-  return codes;
-}
-
-/// Each stored element's place in its group. A tf32 counts as two 16-bit halves, and the `each` elements of a
-/// byte as one.
-Matrix places_of(const Matrix& metadata, const Matrix& a, int each) {
-  const int halves = a.format() == tf32 ? 2 : 1;
-  Matrix places(u8, a.shape());
-  for_each_position(a.shape(), [&](const Position& at) {
-    const Index bit = at.column / each * 2 * halves;
-    places.set_code(at,
-                    (metadata.code({0, at.row, bit / 8}) >> bit % 8 & 3) / halves * each + at.column % each);
-  });
-  return places;
 }
 
 Matrix multiply_tiles(const Instruction& row, const Fragments& layout, const Registers& registers,

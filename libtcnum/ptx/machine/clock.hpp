@@ -33,6 +33,13 @@ class Clock {
       times_[agent] = std::max(times_[agent], other.times_[agent]);
   }
 
+  /// Leaves what both know.
+  void keep_what_is_in(const Clock& other) {
+    times_.resize(std::min(times_.size(), other.times_.size()));
+    for (std::size_t agent = 0; agent < times_.size(); ++agent)
+      times_[agent] = std::min(times_[agent], other.times_[agent]);
+  }
+
  private:
   std::vector<std::uint32_t> times_;
 };
