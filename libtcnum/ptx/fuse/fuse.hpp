@@ -5,7 +5,15 @@
 
 namespace tcnum::ptx::detail {
 
-/// Rewrites the operations so that each has one meaning, the one that ptxas gives it.
-void choose_as_ptxas(Code& code, const Card& card, bool fuses);
+/// What ptxas is taken to make of one add or sub, by the lines of the PTX.
+struct Fusion {
+  int sum = 0;
+  int product = 0;  ///< 0 if the sum takes in none.
+  bool is_sure = true;
+};
+
+/// Rewrites the operations so that each has one meaning, the one that ptxas gives it. `version` is that of the
+/// PTX, which tells how old ptxas can be. Returns the choices, for tools/ptx/fusion to compare with ptxas's.
+std::vector<Fusion> choose_as_ptxas(Code& code, const Card& card, bool fuses, int version = 0);
 
 }  // namespace tcnum::ptx::detail

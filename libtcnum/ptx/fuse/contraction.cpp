@@ -1,0 +1,263 @@
+#include "ptx/fuse/contraction.hpp"
+
+#include <algorithm>
+
+#include "ptx/fuse/constants.hpp"
+
+namespace tcnum::ptx::detail::fusion {
+namespace {
+
+/// A value with its changes of sign set apart.
+struct Signed {
+  Index value = none;
+  bool is_negated = false;
+  bool is_flushed = false;
+};
+
+struct Candidate {
+  std::size_t sums = 0;      ///< That read it, and could take it in.
+  bool is_needed = false;    ///< Something else reads it, so no sum takes it in.
+  bool is_hindered = false;  ///< Something else may read it.
+  bool is_in_doubt = false;
+  std::vector<Index> rivals = {};  ///< Products at the other side of its sums.
+};
+
+class Contractor {
+ public:
+  Contractor(const Graph& graph, const Uses& uses, const Doubts& doubts, const Stretches& stretches, const Rules& rules)
+      : graph_(graph), uses_(uses), doubts_(doubts), stretches_(stretches), rules_(rules), signed_(graph.size()) {
+    for (Index i = 0; i < graph.size(); ++i) {
+      const Value& value = graph[i];
+      signed_[i] = {i};
+      if (value.kind == Value::Kind::sign && value.inputs[0] < i) {
+        const Signed& inner = signed_[value.inputs[0]];
+        if (graph[inner.value].form.type != value.form.type) continue;
+        signed_[i] = {inner.value, inner.is_negated != (value.bits != 0), inner.is_flushed || value.form.flushes};
+      }
+    }
+  }
+
+  std::vector<Contraction> run() {
+    std::vector<Contraction> found;
+    for (Index i = 0; i < graph_.size(); ++i) {
+      if (!uses_.is_live(i)) continue;
+      if (is_product(graph_, graph_[i])) candidates_.emplace(i, weigh(i));
+      if (is_sum(graph_[i])) found.push_back({i});
+    }
+    find_hidden_products();
+    spread_doubt(found);
+    for (Contraction& each : found) each.is_sure = is_sure(each.sum);
+    for (Contraction& each : found) choose(each);
+    return found;
+  }
+
+ private:
+  static constexpr Index anywhere = none - 1;
+
+  bool is_sum(const Value& value) const {
+    return (graph_.is(value, "add") || graph_.is(value, "sub")) && value.form.is_real() && value.inputs.size() == 2;
+  }
+
+  bool was_f32x2(const Value& value) const {
+    return value.form.type == Type::f32x2 || graph_.operation_of(value).written.ends_with("f32x2");
+  }
+
+  /// Whether their modifiers let them fuse.
+  Answer agree(const Value& product, const Value& sum) const {
+    const Form& a = product.form;
+    const Form& b = sum.form;
+    if (a.type != b.type || a.flushes != b.flushes || a.saturates) return Answer::no;
+    if (rules_.fuses && a.rounding.empty() && b.rounding.empty()) return Answer::yes;
+    const auto allows = [&](const Value& each) { return was_f32x2(each) || (rules_.fuses && each.form.rounding.empty()); };
+    const auto rounding = [](const Form& each) { return each.rounding.empty() ? "rn" : each.rounding; };
+    return rules_.may_be_old && allows(product) && allows(sum) && rounding(a) == rounding(b) ? Answer::maybe : Answer::no;
+  }
+
+  /// Whether an instruction can name it with no register: a number, a kernel's parameter or a word of .const.
+  Answer is_free(Index i) const {
+    while (graph_[i].kind == Value::Kind::sign || graph_.is(graph_[i], "abs")) i = graph_[i].inputs[0];
+    if (graph_.constant(i)) return Answer::yes;
+    if (doubts_.may_be_constant(i)) return Answer::maybe;
+    bool is_whole = true;
+    for (; uses_.stored(i) != none || graph_[i].kind == Value::Kind::half || graph_[i].kind == Value::Kind::pair; is_whole = false) {
+      i = uses_.stored(i) != none ? uses_.stored(i) : graph_[i].inputs[0];
+    }
+    const Value& load = graph_[i].kind == Value::Kind::part ? graph_[graph_[i].inputs[0]] : graph_[i];
+    if (!graph_.is(load, "ld") || load.inputs.empty()) return Answer::no;
+    if (!graph_.operation_of(load).has("param") && !graph_.operation_of(load).has("const")) return Answer::no;
+    if (!doubts_.may_be_constant(load.inputs[0])) return Answer::no;
+    const bool is_plain = is_whole && graph_.constant(load.inputs[0]) && load.form.type && bytes_of(*load.form.type) >= 4;
+    return is_plain ? Answer::yes : Answer::maybe;
+  }
+
+  /// Such a product fuses across branches, since that keeps no more registers alive.
+  Answer has_free_factor(const Value& product) const {
+    const std::vector<Index>& x = product.inputs;
+    const std::optional<Division> division = division_of(graph_.operation_of(product));
+    if (!division) return std::max(is_free(x[0]), is_free(x[1]));
+    if (graph_.constant(x.back())) return Answer::yes;
+    const Answer dividend = division->shrinks_large || division->grows_tiny ? Answer::no : is_free(x[0]);
+    return std::max(dividend, doubts_.may_be_constant(x.back()) ? Answer::maybe : Answer::no);
+  }
+
+  /// Whether the reader could take the product in.
+  Answer can_take(Index reader, Index product, Answer is_mobile) const {
+    const Value& sum = graph_[reader];
+    if (!is_sum(sum)) return Answer::no;
+    const Signed& left = signed_[sum.inputs[0]];
+    const Signed& right = signed_[sum.inputs[1]];
+    if (left.value == right.value) return Answer::no;
+    if ((left.value == product ? left : right).is_flushed && !sum.form.flushes) return Answer::no;
+    return std::min(agree(graph_[product], sum), std::max(is_mobile, stretches_.are_together(product, reader)));
+  }
+
+  Candidate weigh(Index product) const {
+    const Value& value = graph_[product];
+    const Answer is_mobile = has_free_factor(value);
+    const Index loop = doubts_.unrolled_loop(value.block);
+    // ptxas may fold it, or find that it multiplies by one.
+    const auto may_fold = [&](Index factor) { return doubts_.may_be_constant(factor) && !graph_.constant(factor); };
+    Candidate candidate{.is_in_doubt = doubts_.may_be_constant(product) || std::ranges::any_of(value.inputs, may_fold)};
+    for (std::vector<Index> waiting{product}; !waiting.empty() && !candidate.is_needed;) {
+      const Index read = waiting.back();
+      waiting.pop_back();
+      for (const Index reader : uses_.readers(read)) {
+        if (reader != product && signed_[reader].value == product) {
+          waiting.push_back(reader);
+          continue;
+        }
+        const Answer takes = can_take(reader, product, is_mobile);
+        // Only the last round of an unrolled loop has the readers that follow the loop.
+        const bool may_go = doubts_.may_be_dead(reader) || doubts_.may_be_copy(reader) || uses_.is_local_store(reader) ||
+                            doubts_.may_decide(graph_[reader].guard) || (loop != none && !is_inside(reader, loop));
+        if (takes != Answer::no) ++candidate.sums;
+        candidate.is_needed |= takes == Answer::no && !may_go;
+        candidate.is_hindered |= takes != Answer::yes;
+      }
+    }
+    candidate.is_in_doubt = !candidate.is_needed && (candidate.is_in_doubt || candidate.is_hindered);
+    return candidate;
+  }
+
+  bool is_inside(Index value, Index loop) const { return doubts_.unrolled_loop(graph_[value].block) == loop; }
+
+  /// Notes, for each value that may turn out to be a product, the neighbourhood of that product.
+  void find_hidden_products() {
+    hidden_.assign(graph_.size(), none);
+    std::vector<std::pair<Index, Index>> waiting;
+    for (const auto& [product, candidate] : candidates_) {
+      const Value& value = graph_[product];
+      if (candidate.is_needed || agree(value, value) == Answer::no) continue;
+      waiting.emplace_back(product, has_free_factor(value) != Answer::no ? anywhere : stretches_.neighbourhood(product));
+    }
+    while (!waiting.empty()) {
+      const auto [read, place] = waiting.back();
+      waiting.pop_back();
+      for (const Index reader : uses_.readers(read)) {
+        const Value::Kind kind = graph_[reader].kind;
+        const bool is_hidden = hidden_[read] != none;
+        if (!doubts_.may_be_copy(reader) && kind != Value::Kind::sign && !(is_hidden && (kind == Value::Kind::pair || kind == Value::Kind::half))) continue;
+        if (kind == Value::Kind::sign && signed_[reader].value != reader && !is_hidden) {
+          waiting.emplace_back(reader, place);
+        } else if (Index& known = hidden_[reader]; known != place && known != anywhere) {
+          known = known == none ? place : anywhere;
+          waiting.emplace_back(reader, known);
+        }
+      }
+    }
+  }
+
+  bool may_hide_product(Index sum, std::size_t side) const {
+    const Index place = hidden_[graph_[sum].inputs[side]];
+    if (place == none || agree(graph_[sum], graph_[sum]) == Answer::no) return graph_[sum].form.saturates && place != none;
+    return place == anywhere || place == stretches_.neighbourhood(sum);
+  }
+
+  /// Null unless the operand is a product that the sum may yet take in.
+  Candidate* candidate_at(Index sum, std::size_t side) {
+    const Index product = signed_[graph_[sum].inputs[side]].value;
+    const auto found = candidates_.find(product);
+    if (found == candidates_.end() || found->second.is_needed) return nullptr;
+    return can_take(sum, product, has_free_factor(graph_[product])) == Answer::no ? nullptr : &found->second;
+  }
+
+  /// A product that loses to another is needed after all, so doubt passes between rivals.
+  void spread_doubt(const std::vector<Contraction>& sums) {
+    for (const Contraction& each : sums) {
+      const std::array both{candidate_at(each.sum, 0), candidate_at(each.sum, 1)};
+      for (std::size_t side = 0; side < 2; ++side) {
+        if (both[side] == nullptr) continue;
+        if (both[1 - side] != nullptr) both[side]->rivals.push_back(signed_[graph_[each.sum].inputs[1 - side]].value);
+        both[side]->is_in_doubt |= may_hide_product(each.sum, 1 - side);
+      }
+    }
+    for (const Contraction& each : sums) {
+      for (std::size_t side = 0; side < 2 && doubts_.may_be_dead(each.sum); ++side) {
+        Candidate* const candidate = candidate_at(each.sum, side);
+        if (candidate != nullptr && candidate->sums > 1 && !candidate->rivals.empty()) candidate->is_in_doubt = true;
+      }
+    }
+    std::vector<Index> waiting;
+    for (const auto& [product, candidate] : candidates_) {
+      if (candidate.is_in_doubt) waiting.push_back(product);
+    }
+    while (!waiting.empty()) {
+      const Candidate& doubtful = candidates_.at(waiting.back());
+      waiting.pop_back();
+      for (const Index rival : doubtful.rivals) {
+        if (!std::exchange(candidates_.at(rival).is_in_doubt, true)) waiting.push_back(rival);
+      }
+    }
+  }
+
+  bool is_sure(Index sum) {
+    for (std::size_t side = 0; side < 2; ++side) {
+      const Candidate* const candidate = candidate_at(sum, side);
+      if (may_hide_product(sum, side) || (candidate != nullptr && candidate->is_in_doubt)) return false;
+    }
+    return true;
+  }
+
+  /// Of two products, the one with fewer readers is taken in, or else the first.
+  void choose(Contraction& contraction) {
+    std::array both{candidate_at(contraction.sum, 0), candidate_at(contraction.sum, 1)};
+    for (Candidate*& each : both) {
+      if (each != nullptr && each->is_hindered) each = nullptr;
+    }
+    if (both[0] == nullptr && both[1] == nullptr) return;
+    const std::size_t side = both[0] == nullptr || (both[1] != nullptr && both[1]->sums < both[0]->sums) ? 1 : 0;
+    const Signed& operand = signed_[graph_[contraction.sum].inputs[side]];
+    contraction = {contraction.sum, operand.value, side, operand.is_negated, contraction.is_sure};
+    --both[side]->sums;
+    if (both[1 - side] != nullptr) both[1 - side]->is_needed = true;
+  }
+
+  const Graph& graph_;
+  const Uses& uses_;
+  const Doubts& doubts_;
+  const Stretches& stretches_;
+  const Rules& rules_;
+  std::vector<Signed> signed_;
+  std::map<Index, Candidate> candidates_;
+  std::vector<Index> hidden_;
+};
+
+}  // namespace
+
+bool is_product(const Graph& graph, const Value& value) {
+  if (value.kind != Value::Kind::operation || !value.form.is_real()) return false;
+  const Operation& operation = graph.operation_of(value);
+  if (value.inputs.size() + 1 != operation.operands.size()) return false;
+  const std::optional<Division> division = division_of(operation);
+  if (!division) return operation.opcode == "mul" && value.inputs.size() == 2;
+  // With nothing to scale, one over x is the reciprocal alone.
+  const bool is_of_one = std::abs(as_f32(graph.constant(value.inputs[0]).value_or(0))) == 1;
+  return division->shrinks_large || division->grows_tiny || !is_of_one;
+}
+
+std::vector<Contraction> contract(const Graph& graph, const Uses& uses, const Doubts& doubts,
+                                  const Stretches& stretches, const Rules& rules) {
+  return Contractor(graph, uses, doubts, stretches, rules).run();
+}
+
+}  // namespace tcnum::ptx::detail::fusion

@@ -1,0 +1,41 @@
+// A kernel's basic blocks, and which of them dominate which.
+#pragma once
+
+#include "ptx/link/code.hpp"
+
+namespace tcnum::ptx::detail::fusion {
+
+using Index = std::uint32_t;
+inline constexpr Index none = ~Index{0};
+
+struct Edge {
+  Index from = 0;
+  Index to = 0;  ///< `none` if the thread ends.
+  /// What the guard of the last operation must be. Unset if there is no such guard.
+  std::optional<bool> guard = {};
+};
+
+struct BasicBlock {
+  Index begin = 0;  ///< Among the operations.
+  Index end = 0;
+  std::vector<Index> edges_in = {};
+  std::vector<Index> edges_out = {};
+  Index dominator = none;    ///< The nearest.
+  Index last_dominated = 0;  ///< It dominates the blocks from itself to this one.
+};
+
+/// Only the blocks that a path reaches, in preorder of the tree of dominators. Each thus follows all that jump
+/// to it, except along a loop. The first is empty.
+struct Flow {
+  explicit Flow(const Code& code);
+
+  bool dominates(Index a, Index b) const { return a <= b && b <= blocks[a].last_dominated; }
+  bool closes_loop(const Edge& edge) const { return edge.to != none && dominates(edge.to, edge.from); }
+  /// For each block, those at which its dominance ends.
+  std::vector<std::vector<Index>> frontiers() const;
+
+  std::vector<BasicBlock> blocks;
+  std::vector<Edge> edges;
+};
+
+}  // namespace tcnum::ptx::detail::fusion
