@@ -6,7 +6,7 @@ import collections
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 import ml_dtypes
 import numpy as np
@@ -23,8 +23,19 @@ _ELEMENTS: dict[str, Any] = {
     "f8E4M3FNUZ": ml_dtypes.float8_e4m3fnuz,
     "f8E5M2FNUZ": ml_dtypes.float8_e5m2fnuz,
 }
-_TYPE = re.compile(r"(?:!tt.tensordesc<)?(?:tensor<|!ttg.memdesc<)?((?:\d+x)*)(!tt.ptr<)?(\w*)")
+_TYPE = re.compile(r"(?:tensor<|!ttg.memdesc<)?((?:\d+x)*)(!tt.ptr<)?(\w*)")
 _OPERATION = re.compile(r'\s*(?:%[^=]*= )?"?([a-z]+\.[\w.]+)')
+_LOCATION = re.compile(r' loc\((?:[^()"]|"[^"]*"|\([^()]*\))*\)')
+
+
+class Source(NamedTuple):
+    """A line of the user's program."""
+
+    file: str = ""
+    line: int = 0
+
+    def __str__(self) -> str:
+        return f"{self.file}:{self.line}" if self.file else "an unknown line"
 
 
 @dataclass(eq=False)
@@ -42,7 +53,6 @@ class Value:
     dtype: np.dtype[Any]
     handle: Any
     source: Operation | None = None
-    uses: int = 0
 
 
 @dataclass(eq=False)
@@ -53,14 +63,19 @@ class Block:
 
 @dataclass(eq=False)
 class Operation:
-    """`text` is its first line, which has its attributes."""
+    """
+    Attributes:
+        text: Its first line, which has its attributes.
+        number: Of that line in the IR.
+    """
 
     name: str
     text: str
     operands: list[Value]
     results: list[Value]
     regions: list[list[Block]]
-    block: Block | None
+    number: int
+    location: Source
 
     def attribute(self, name: str, default: str = "") -> str:
         return attribute_of(self.text, name, default)
@@ -78,27 +93,41 @@ def attribute_of(text: str, name: str, default: str = "") -> str:
     return default if found is None else next(each for each in found.groups() if each is not None)
 
 
-def _lines_inside_out(text: str) -> Iterator[tuple[str, str]]:
-    """Each operation's name and first line, after those of its regions, as the compiler walks them."""
-    unclosed: list[tuple[str, str]] = []
-    for whole in text.splitlines():
-        line = whole.split(" loc(")[0] if not whole.endswith("{") else whole
+def without_locations(text: str) -> str:
+    """Each line keeps its number."""
+    return _LOCATION.sub("", re.sub(r"(?m)^#loc.*", "", text))
+
+
+def _source(location: str, aliases: dict[str, str]) -> Source:
+    """Of a chain of calls, the innermost that is not in Triton's own library."""
+    if found := re.search(r'"([^"]*)":(\d+):', location):
+        return Source() if "/triton/language/" in found[1] else Source(found[1], int(found[2]))
+    chain = (_source(aliases[each], aliases) for each in re.findall(r"#loc\d*", location))
+    return next((each for each in chain if each.file), Source())
+
+
+def _lines_inside_out(text: str) -> Iterator[tuple[str, str, int, Source]]:
+    """Each operation's name, first line, number and source, after those of its regions."""
+    aliases = dict(re.findall(r"(?m)^(#loc\d*) = (.*)", text))
+    unclosed: list[tuple[str, str, int]] = []
+    for number, whole in enumerate(text.splitlines(), 1):
+        line, location = _LOCATION.sub("", whole), whole.rpartition(" loc(")[2]
         found = _OPERATION.match(line)
         if line.lstrip().startswith("}"):
             if not line.endswith("{") and unclosed:
-                yield unclosed.pop()
+                yield *unclosed.pop(), _source(location, aliases)
         elif found and line.endswith("{"):
-            unclosed.append((found[1], line))
+            unclosed.append((found[1], line, number))
         elif found:
-            yield found[1], line
+            yield found[1], line, number, _source(location, aliases)
 
 
-def read_module(module: Any) -> list[Operation]:
+def read_module(module: Any, text: str) -> list[Operation]:
     """Its functions. The bindings give the structure and the types, and the text gives the attributes."""
     values: dict[int, Value] = {}
     blocks: dict[int, Block] = {}
     regions = collections.defaultdict(list)
-    lines, functions = collections.deque(_lines_inside_out(module.str())), []
+    lines, functions = collections.deque(_lines_inside_out(text)), []
 
     def value_of(handle: Any) -> Value:
         if handle.id() not in values:
@@ -118,7 +147,7 @@ def read_module(module: Any) -> list[Operation]:
             regions[own.get_parent().id()].append(blocks[own.id()])
         # A yield of nothing is not printed.
         is_implied = name == "scf.yield" and handle.get_num_operands() == 0 and lines[0][0] != name
-        printed, text = (name, "") if is_implied else lines.popleft()
+        printed, text, number, location = (name, "", 0, Source()) if is_implied else lines.popleft()
         if printed != name:
             raise Error(f"the kernel's IR cannot be read: {name} is printed as {text.strip()!r}")
         operation = Operation(
@@ -127,10 +156,9 @@ def read_module(module: Any) -> list[Operation]:
             [value_of(handle.get_operand(n)) for n in range(handle.get_num_operands())],
             [value_of(handle.get_result(n)) for n in range(handle.get_num_results())],
             [regions[handle.get_region(n).id()] for n in range(handle.get_num_regions())],
-            blocks[own.id()],
+            number,
+            location,
         )
-        for value in operation.operands:
-            value.uses += 1
         for value in operation.results:
             value.source = operation
         blocks[own.id()].operations.append(operation)

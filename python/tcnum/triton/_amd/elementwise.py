@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Callable
 from typing import Any, NamedTuple, TypeAlias
 
@@ -13,7 +12,7 @@ from tcnum import _core
 from tcnum._base.formats import as_format
 from tcnum._ops.convert import convert
 from tcnum._ops.matmul import matmul
-from tcnum.triton._ir import Operation, Value
+from tcnum.triton._amd.ir import Operation, Value
 
 Function: TypeAlias = Callable[..., Any]
 
@@ -32,20 +31,15 @@ class Step(NamedTuple):
 
 
 _F32, _PLAIN, _ALONE = as_format("f32"), _core.OperationOptions({}), _core.Execution({"threads": 1})
-_LOG2_E = np.float32(np.log2(np.e))
-
-
-def _apply(name: str, *operands: Any) -> Any:
-    """One of the library's operations, on f32 arrays of one shape."""
-    x, *others = ((np.asarray(each, np.float32).reshape(1, -1), _F32) for each in operands)
-    y = np.empty(x[0].shape, np.float32)
-    _core.apply_operation_into((y, _F32), name, x, others, _PLAIN, _ALONE)
-    return y.reshape(np.shape(operands[0]))
 
 
 def fused_multiply_add(a: Any, b: Any, c: Any) -> Any:
+    a, b, c = np.broadcast_arrays(a, b, c)
     if c.dtype == np.float32:
-        return _apply("fma", a, b, c)
+        first, *others = ((np.ascontiguousarray(each).reshape(1, -1), _F32) for each in (a, b, c))
+        result = np.empty((1, c.size), np.float32)
+        _core.apply_operation_into((result, _F32), "fma", first, others, _PLAIN, _ALONE)
+        return result.reshape(c.shape)
     if c.dtype == np.float64:
         a, b, c = (np.asarray(each)[..., None, None] for each in (a, b, c))
         return matmul(a, b, c, baseline="fma", in_format="f64", acc_format="f64")[..., 0, 0]
@@ -55,18 +49,6 @@ def fused_multiply_add(a: Any, b: Any, c: Any) -> Any:
     lost = np.where(abs(product) > abs(addend), addend - (total - product), product - (total - addend))
     is_moved = (abs(lost) > 0) & (total.view(np.int64) & 1 == 0)
     return convert(np.where(is_moved, np.nextafter(total, lost * np.inf), total), c.dtype)
-
-
-def factors_of_quotient(x: Any, divisor: Any) -> tuple[Any, Any]:
-    """The two whose product is div.full's result."""
-    scale = np.select([abs(divisor) > 2.0**126, abs(divisor) < 2.0**-126], [0.25, 2.0**24], 1).astype(
-        np.float32
-    )
-    return x * scale, _apply("sfu.rcp", divisor * scale)
-
-
-def _flushed(x: Any) -> Any:
-    return np.where(abs(x) < np.finfo(np.float32).tiny, x * np.float32(0), x)
 
 
 def _unsigned(x: Any) -> Any:
@@ -93,6 +75,11 @@ def _or_nan(function: Function) -> Function:
 def _high_product(x: Any, y: Any) -> Any:
     product = _unsigned(x).astype(np.uint64 if x.itemsize < 8 else object) * _unsigned(y)
     return np.asarray(product >> 8 * x.itemsize).astype(f"u{x.itemsize}").view(x.dtype)
+
+
+def _on_numbers(function: Function) -> Function:
+    """NumPy's booleans are not numbers of one bit: their sum saturates, and they have no difference."""
+    return lambda *x: (function(*(each.astype(np.int8) for each in x)) & 1).astype(bool)
 
 
 _IEEE: dict[str, Function] = {
@@ -126,42 +113,15 @@ _IEEE: dict[str, Function] = {
     "arith.select": np.where,
     "math.absf": np.abs,
     "math.fma": fused_multiply_add,
+    "arith.divf": np.divide,
+    "arith.remf": np.fmod,
     "tt.precise_divf": np.divide,
+    "tt.precise_sqrt": np.sqrt,
+    "math.floor": np.floor,
+    "math.ceil": np.ceil,
+    "tt.cat": lambda x, y: np.concatenate([x, y]),
     "tt.join": lambda x, y: np.stack([x, y], -1),
     "tt.split": lambda x: (x[..., 0], x[..., 1]),
-}
-
-# What NVIDIA's back end makes of each in f32, and the nearest function for other formats and GPUs.
-# Triton links CUDA's functions in the forms that flush subnormals.
-_FUNCTIONS: dict[str, tuple[Function, Function]] = {
-    "arith.divf": (lambda x, y: _apply("div.full", x, y), np.divide),
-    "arith.remf": (lambda x, y: np.where(np.isinf(y), x, _apply("fma", -np.trunc(x / y), y, x)), np.fmod),
-    "math.exp": (lambda x: _apply("exp2", x * _LOG2_E), np.exp),
-    "math.exp2": (lambda x: _apply("sfu.ex2", x), np.exp2),
-    "math.log": (lambda x: _apply("log", x), np.log),
-    "math.log2": (lambda x: _apply("log2", x), np.log2),
-    "math.sqrt": (lambda x: _apply("sfu.sqrt", x), np.sqrt),
-    "tt.precise_sqrt": (np.sqrt, np.sqrt),
-    "math.rsqrt": (lambda x: _apply("sfu.rsqrt", x), lambda x: 1 / np.sqrt(x)),
-    "math.sin": (lambda x: _apply("sin", _flushed(x)), np.sin),
-    "math.cos": (lambda x: _apply("cos", x), np.cos),
-    "math.erf": (lambda x: _apply("triton.erf", _flushed(x)), lambda x: _apply("erf", x).astype(x.dtype)),
-    "math.floor": (lambda x: np.floor(_flushed(x)), np.floor),
-    "math.ceil": (lambda x: np.ceil(_flushed(x)), np.ceil),
-}
-_CORRECTLY_ROUNDED = ("arith.divf", "arith.remf", "tt.precise_sqrt", "math.floor", "math.ceil")
-
-# The functions of libdevice and the lines of PTX that a kernel may name itself.
-_EXTERNAL = {
-    "tanh": "tanh",
-    "exp": "exp",
-    "exp2": "sfu.ex2",
-    "log": "log",
-    "log2": "log2",
-    "rsqrt": "sfu.rsqrt",
-    "sin": "sin",
-    "cos": "cos",
-    "erf": "triton.erf",
 }
 
 _COMPARISONS = {
@@ -192,7 +152,10 @@ def _compare(op: Operation) -> Function:
         return lambda x, y: (np.isnan(x) | np.isnan(y)) == (predicate == "uno")
     compare = _COMPARISONS[predicate[-2:]]
     if op.name == "arith.cmpi":
-        return (lambda x, y: compare(_unsigned(x), _unsigned(y))) if predicate[0] == "u" else compare
+        if predicate[0] == "u":
+            return lambda x, y: compare(_unsigned(x), _unsigned(y))
+        # With a sign, a true bit is -1.
+        return (lambda x, y: compare(y, x)) if op.operands[0].dtype == bool else compare
     if predicate == "one":
         return lambda x, y: (x < y) | (x > y)
     return compare if predicate[0] == "o" else lambda x, y: compare(x, y) | np.isnan(x) | np.isnan(y)
@@ -204,7 +167,7 @@ def _cast(op: Operation) -> Function:
         return lambda x: _unsigned(x).astype(dtype)
     if op.name in ("arith.fptosi", "arith.fptoui"):
         own = np.dtype(f"u{dtype.itemsize}") if op.name == "arith.fptoui" else dtype
-        wide = own if own.itemsize > 2 else f"{own.kind}2"
+        wide = f"{own.kind}{max(own.itemsize, 2 if source == np.float16 else 4)}"
         return lambda x: np.asarray(
             convert(np.nan_to_num(x.astype(float)), np.dtype(wide), rounding="rz", overflow="saturate")
         ).astype(dtype)
@@ -247,6 +210,7 @@ def _apply_block_scales(op: Operation) -> Function:
 
 
 def _clamp(op: Operation) -> Function:
+    """Unless it propagates, a NaN gives the lower bound: both v_max and v_med3 do so."""
     larger, smaller = (
         (_larger, _smaller) if op.attribute("propagateNan") == "none" else map(_or_nan, (_larger, _smaller))
     )
@@ -283,6 +247,11 @@ def _gather(op: Operation) -> Function:
     return lambda x, indices: np.take_along_axis(x, indices, axis)
 
 
+def _histogram(op: Operation) -> Function:
+    (bins,), dtype = op.results[0].shape, op.results[0].dtype
+    return lambda x, mask=True: np.bincount(x[mask & (x >= 0) & (x < bins)], minlength=bins).astype(dtype)
+
+
 VIEWS: dict[str, Callable[[Operation], Function]] = {
     **dict.fromkeys(("tt.splat", "tt.broadcast"), _broadcast),
     **dict.fromkeys(("tt.expand_dims", "tt.reshape", "tt.unsplat", "ttg.memdesc_reshape"), _reshape),
@@ -301,41 +270,16 @@ _BUILDERS = {
     "tt.make_range": _range,
     "tt.clampf": _clamp,
     "tt.gather": _gather,
+    "tt.histogram": _histogram,
     "ttg.fp4_to_fp": _unpack_fp4,
     "amdg.upcast_mxfp": _apply_block_scales,
 }
 
 
-def _external(op: Operation) -> Step | None:
-    if op.name == "tt.extern_elementwise":
-        found = re.fullmatch(r"__nv_(\w+)f", op.attribute("symbol"))
-        if found is None or found[1] not in _EXTERNAL:
-            return None
-        function = _EXTERNAL[found[1]]
-        return Step(lambda x: _flushed(_apply(function, x)), True)
-    found = re.search(r'inline_asm "\s*([\w.]+)\s+\$0,\s*\$1;\s*"', op.text)
-    instruction = "" if found is None else found[1]
-    if instruction == "cvt.rna.tf32.f32":
-        return Step(
-            lambda x: np.where(np.isfinite(x), (x.view(np.int32) + 0x1000 & -0x2000).view(np.float32), x),
-            True,
-        )
-    name = next((name for name, summary, _ in _core.operations() if summary == instruction), None)
-    return None if name is None else Step(lambda x: _apply(name, x), True)
-
-
-def elementwise_step(op: Operation, is_nvidia: bool) -> Step | None:
-    """None if it is no such operation, or one that is not known."""
+def elementwise_step(op: Operation) -> Step | None:
+    """None if it is no such operation."""
+    if op.name in ("arith.addi", "arith.subi", "arith.shli", "arith.shrui") and op.results[0].dtype == bool:
+        return Step(_on_numbers(_IEEE[op.name]))
     if op.name in _IEEE:
         return Step(_IEEE[op.name])
-    if op.name in _BUILDERS:
-        return Step(_BUILDERS[op.name](op))
-    if op.name not in _FUNCTIONS:
-        return _external(op) if op.name in ("tt.extern_elementwise", "tt.elementwise_inline_asm") else None
-    own, nearest = _FUNCTIONS[op.name]
-    if is_nvidia and op.results[0].dtype == np.float32:
-        return Step(own, True)
-    where = f"in {as_format(op.results[0].dtype)}" if is_nvidia else "on AMD's GPUs"
-    return Step(
-        nearest, doubt="" if op.name in _CORRECTLY_ROUNDED else f"this function is not modelled {where}"
-    )
+    return Step(_BUILDERS[op.name](op)) if op.name in _BUILDERS else None

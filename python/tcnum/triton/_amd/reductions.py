@@ -7,10 +7,9 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from tcnum.triton._compile import Compiled
-from tcnum.triton._contraction import product_behind
-from tcnum.triton._elementwise import Step, fused_multiply_add
-from tcnum.triton._ir import Operation, Value
+from tcnum.triton._amd.compiled import Compiled
+from tcnum.triton._amd.elementwise import Step
+from tcnum.triton._amd.ir import Operation
 
 Arrays: TypeAlias = Sequence[Any]
 Combine: TypeAlias = Callable[..., Arrays]
@@ -26,11 +25,9 @@ def _depends_on_order(op: Operation) -> bool:
     )
 
 
-def _step(kernel: Compiled, op: Operation, run: Callable[..., Arrays]) -> Step:
-    is_ordered = _depends_on_order(op)
-    is_unmodelled = is_ordered and not kernel.target.is_nvidia
-    doubt = "the order in which an AMD GPU's lanes join is not modelled" if is_unmodelled else ""
-    return Step(run if len(op.results) > 1 else lambda *x: run(*x)[0], is_ordered, doubt)
+def _step(op: Operation, run: Callable[..., Arrays]) -> Step:
+    doubt = "the order in which an AMD GPU's lanes join is not modelled" if _depends_on_order(op) else ""
+    return Step(run if len(op.results) > 1 else lambda *x: run(*x)[0], doubt=doubt)
 
 
 def _places(bits: Sequence[int]) -> Any:
@@ -46,38 +43,20 @@ def _by_halves(combine: Combine, xs: Arrays) -> Arrays:
     return [x[0] for x in xs]
 
 
-def reduction(kernel: Compiled, op: Operation, combine: Combine) -> tuple[Step, list[Value]]:
+def reduction(kernel: Compiled, op: Operation, combine: Combine) -> Step:
     """A thread takes its registers in turn. Then the lanes join by halves, and last the warps do."""
-    axis, count = int(op.attribute("axis")), len(op.operands)
+    axis = int(op.attribute("axis"))
     registers, lanes, warps = map(_places, kernel.bits_along(op.operands[0], axis))
     order = registers[:, None, None] + lanes[:, None] + warps
-    names = [each.name for each in op.regions[0][0].operations[:-1]]
-    product = product_behind(kernel, op.operands[0], op) if names == ["arith.addf"] else None
-    product = None if product is None or product.is_quotient else product
 
     def run(*operands: Any) -> Arrays:
-        factors = [] if product is None else map(product.arranged, operands[count:])
-        xs = [np.moveaxis(x, axis, 0)[order] for x in (*operands[:count], *factors)]
-        if product is None:
-            sums: Arrays = [x[0] for x in xs]
-            for n in range(1, len(registers)):
-                sums = combine(*sums, *(x[n] for x in xs))
-        else:
-            sums = [_sum_products(*xs)]
+        xs = [np.moveaxis(x, axis, 0)[order] for x in operands]
+        sums: Arrays = [x[0] for x in xs]
+        for n in range(1, len(registers)):
+            sums = combine(*sums, *(x[n] for x in xs))
         return _by_halves(combine, _by_halves(combine, sums))
 
-    return _step(kernel, op, run), op.operands + (product.factors if product else [])
-
-
-def _sum_products(products: Any, a: Any, b: Any) -> Any:
-    """The first additions, which are fused with the products that they take."""
-    if len(products) == 1:
-        half = len(products[0]) // 2
-        return fused_multiply_add(a[0, :half], b[0, :half], products[0, half:]) if half else products[0]
-    sums = products[1]
-    for n in (0, *range(2, len(products))):
-        sums = fused_multiply_add(a[n], b[n], sums)
-    return sums
+    return _step(op, run)
 
 
 def _running(combine: Combine, xs: Arrays) -> Arrays:
@@ -116,4 +95,4 @@ def scan(kernel: Compiled, op: Operation, combine: Combine) -> Step:
         wholes = (np.concatenate(pair, 1).reshape(-1, *rest) for pair in zip(others, ends, strict=True))
         return [np.moveaxis(x[::way], 0, axis) for x in wholes]
 
-    return _step(kernel, op, run)
+    return _step(op, run)
