@@ -10,6 +10,7 @@
 #   TCNUM_OPTIONAL_ENV  a virtual environment that holds PyTorch, transformers and mmasim, whose tests are otherwise skipped.
 #                       It takes some 5 GB, so it is made only if it is not there yet, and then kept.
 #   TCNUM_NEWEST_ENV    another, in which tcnum.torch is then tested with the newest PyTorch. It is kept up to date.
+#                       tcnum.triton is tested there too, with the newest Triton that it supports. The first has the oldest.
 set -euo pipefail
 shopt -s extglob
 
@@ -129,6 +130,13 @@ if [ -n "${TCNUM_NEWEST_ENV:-}" ]; then
   from-git/bin/python -c 'import torch; print("PyTorch", torch.__version__)'
   # What a card gave under one version says nothing of another.
   from-git/bin/pytest --quiet -p no:cacheprovider "$checkout"/python/tests/test_torch!(_card).py
+
+  step "pytest with the newest Triton"
+  # PyTorch asks for a Triton of its own, so this one lies in front of it.
+  newest=$(from-git/bin/python -c 'import tcnum.triton; print(tcnum.triton.SUPPORTED_VERSIONS[-1])')
+  [ -d "$TCNUM_NEWEST_ENV/triton-$newest" ] ||
+    tools/bin/pip install --quiet --no-compile --no-deps --target "$TCNUM_NEWEST_ENV/triton-$newest" "triton==$newest.*"
+  PYTHONPATH=$TCNUM_NEWEST_ENV/triton-$newest from-git/bin/pytest --quiet -p no:cacheprovider "$checkout"/python/tests/test_triton*.py
 fi
 
 if [ $# -gt 0 ]; then

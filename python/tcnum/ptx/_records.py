@@ -67,13 +67,13 @@ class Remark:
     """A reason why the bits may not be the card's.
 
     Attributes:
-        kind: ``"assumed"`` if nothing measured covers it, or ``"may_differ"`` if the card itself varies or
+        kind: ``"assumed"`` if nothing measured covers it, or ``"may-differ"`` if the card itself varies or
             its compiler's choice is not certain.
         instruction: Empty if it concerns the whole kernel.
         location: The first at which it arose.
     """
 
-    kind: Literal["assumed", "may_differ"]
+    kind: Literal["assumed", "may-differ"]
     instruction: str
     text: str
     location: Location

@@ -9,6 +9,7 @@ import re
 import subprocess
 import sys
 import tempfile
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -27,11 +28,11 @@ if TYPE_CHECKING:
 _FLOATS = {"fp16": np.float16, "fp32": np.float32, "f32": np.float32, "fp64": np.float64}
 _UNUSED = (None,) * (len(inspect.signature(make_tensordesc_arg).parameters) - 2)
 
-# The instructions whose results are the GPU's own, and the others that round.
-_MODELLED = re.compile(
-    r"(wg|w)?mma(_async)?\.(?!load|store|fence|commit|wait)|tcgen05\.mma|.*\.(approx|full)\b"
-)
-_ROUNDING = re.compile(r"(add|sub|mul|fma|div|rcp|sqrt|cvt|atom|red)\..*\b(b?f\d\d|tf32|e\dm\d)")
+# For the coverage: the instructions whose results are the GPU's own, and the others that round.
+_INSTRUCTION = re.compile(r"(?:^|[{;])\s*(?:@\S+\s+)?([a-z]\w*\.[\w.:]+)", re.MULTILINE)
+_MODELLED = re.compile(r"(mma|wgmma\.mma_async|tcgen05\.mma|.*\.approx|div\.full)\.")
+_ROUNDING = re.compile(r"(add|sub|mul|fma|div|rcp|sqrt|cvt)\b.*\.(b?f\d\d|tf32|e\dm\d)")
+_LAYOUT_WORDS = re.compile(r"\.(sync|aligned|row|col)\b")
 
 
 @functools.lru_cache(256)
@@ -84,6 +85,11 @@ class Program:
         self._metadata = metadata
         self._module = ptx.Module(text, gpu, fuses=metadata.enable_fp_fusion)
         self._parameters = self._module.signature(metadata.name).parameters
+        written = _INSTRUCTION.findall(text)
+        self._modelled = Counter(_LAYOUT_WORDS.sub("", each) for each in written if _MODELLED.match(each))
+        self._rounding = Counter(
+            each.partition(".")[0] for each in written if _ROUNDING.match(each) and not _MODELLED.match(each)
+        )
         self._assumptions = []
         if options := metadata.ptx_options or (triton.knobs.nvidia.disable_ptxas_opt and "--opt-level 0"):
             self._assumptions.append(f"ptxas chooses under {options} as it does without")
@@ -123,17 +129,10 @@ class Program:
             cluster=about.num_ctas if about.num_ctas > 1 else None,
         )
         sys.stdout.write(report.output)
-        _count(report, tally)
-
-
-def _count(report: ptx.LaunchReport, tally: Tally) -> None:
-    for opcode, places in report.instructions.items():
-        if _MODELLED.match(opcode):
-            tally.coverage.emulated[re.sub(r"\.(sync|aligned|row|col)\b", "", opcode)] += places
-        elif _ROUNDING.match(opcode):
-            tally.coverage.native[opcode.partition(".")[0]] += places
-    for remark in report.remarks:
-        if remark.kind == "assumed":
-            tally.assume(f"{remark.instruction}: {remark.text}" if remark.instruction else remark.text)
-        else:
-            tally.missed(remark.instruction or "a kernel", f"{remark.text}, at {remark.location}")
+        tally.coverage.emulated.update(self._modelled)
+        tally.coverage.native.update(self._rounding)
+        for remark in report.remarks:
+            if remark.kind == "assumed":
+                tally.assume(f"{remark.instruction}: {remark.text}" if remark.instruction else remark.text)
+            else:
+                tally.missed(remark.instruction or about.name, f"{remark.text}, at {remark.location}")
