@@ -123,7 +123,7 @@ class Decoder {
 
   template <Width width, class F, class Result, class... Sources>
   struct Lanewise<width, F, Result (F::*)(Sources...) const> {
-    static constexpr std::array types{type_of<Result>(), type_of<Sources>()...};
+    [[maybe_unused]] static constexpr std::array types{type_of<Result>(), type_of<Sources>()...};
     F f;
 
     void operator()(Warp& warp, const Step& step) const {
