@@ -14,6 +14,9 @@ struct SharedPlace {
   SharedPlace in_block(int rank) const;
 };
 
+/// Throws a Fault unless it is a multiple of `alignment`.
+void require_multiple(std::uint64_t address, std::uint32_t alignment, const char* what);
+
 /// Throws a Fault unless the address is one of shared memory, and a multiple of `alignment`.
 SharedPlace shared_place(const Warp& warp, Space space, std::uint64_t address, std::uint32_t alignment);
 
@@ -46,8 +49,10 @@ class Mbarrier {
 
   std::uint32_t phase() const { return phase_; }
   std::uint32_t pending() const { return pending_; }
-  /// Whether the last phase of this parity has ended. If so, the warp learns what came before its end.
-  bool test(Warp& warp, std::uint32_t parity) const;
+  /// Whether the last phase of this parity has ended.
+  bool has_ended(std::uint32_t parity) const { return phase_ % 2 != parity % 2; }
+  /// The warp learns what came before the end of the last phase.
+  void acquire(Warp& warp) const { warp.clock.learn(completed_); }
 
  private:
   void advance(Warp& warp);
