@@ -54,7 +54,8 @@ std::optional<double> real_value(Bits bits, const Form& form) {
     case Type::bf16: return as_f32(bits << 16);
     case Type::f16:
       if (exponent == 31) return {};
-      return std::ldexp(exponent == 0 ? 2 * fraction : 1024 + fraction, exponent - 25) * ((bits & 0x8000) != 0 ? -1 : 1);
+      return std::ldexp(exponent == 0 ? 2 * fraction : 1024 + fraction, exponent - 25) *
+             ((bits & 0x8000) != 0 ? -1 : 1);
     case Type::s32: return static_cast<std::int32_t>(bits);
     case Type::u32: return static_cast<std::uint32_t>(bits);
     default: return {};

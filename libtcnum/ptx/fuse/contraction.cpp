@@ -1,6 +1,7 @@
 #include "ptx/fuse/contraction.hpp"
 
 #include <algorithm>
+#include <utility>
 
 #include "ptx/fuse/constants.hpp"
 
@@ -24,15 +25,22 @@ struct Candidate {
 
 class Contractor {
  public:
-  Contractor(const Graph& graph, const Uses& uses, const Doubts& doubts, const Stretches& stretches, const Rules& rules)
-      : graph_(graph), uses_(uses), doubts_(doubts), stretches_(stretches), rules_(rules), signed_(graph.size()) {
+  Contractor(const Graph& graph, const Uses& uses, const Doubts& doubts, const Stretches& stretches,
+             const Rules& rules)
+      : graph_(graph),
+        uses_(uses),
+        doubts_(doubts),
+        stretches_(stretches),
+        rules_(rules),
+        signed_(graph.size()) {
     for (Index i = 0; i < graph.size(); ++i) {
       const Value& value = graph[i];
       signed_[i] = {i};
       if (value.kind == Value::Kind::sign && value.inputs[0] < i) {
         const Signed& inner = signed_[value.inputs[0]];
         if (graph[inner.value].form.type != value.form.type) continue;
-        signed_[i] = {inner.value, inner.is_negated != (value.bits != 0), inner.is_flushed || value.form.flushes};
+        signed_[i] = {inner.value, inner.is_negated != (value.bits != 0),
+                      inner.is_flushed || value.form.flushes};
       }
     }
   }
@@ -55,11 +63,12 @@ class Contractor {
   static constexpr Index anywhere = none - 1;
 
   bool is_sum(const Value& value) const {
-    return (graph_.is(value, "add") || graph_.is(value, "sub")) && value.form.is_real() && value.inputs.size() == 2;
+    return (graph_.is(value, "add") || graph_.is(value, "sub")) && value.form.is_real() &&
+           value.inputs.size() == 2;
   }
 
   bool was_f32x2(const Value& value) const {
-    return value.form.type == Type::f32x2 || graph_.operation_of(value).written.ends_with("f32x2");
+    return value.form.type == Type::f32x2 || graph_.operation_of(value).has(lane_mark);
   }
 
   /// Whether their modifiers let them fuse.
@@ -68,9 +77,12 @@ class Contractor {
     const Form& b = sum.form;
     if (a.type != b.type || a.flushes != b.flushes || a.saturates) return Answer::no;
     if (rules_.fuses && a.rounding.empty() && b.rounding.empty()) return Answer::yes;
-    const auto allows = [&](const Value& each) { return was_f32x2(each) || (rules_.fuses && each.form.rounding.empty()); };
+    const auto allows = [&](const Value& each) {
+      return was_f32x2(each) || (rules_.fuses && each.form.rounding.empty());
+    };
     const auto rounding = [](const Form& each) { return each.rounding.empty() ? "rn" : each.rounding; };
-    return rules_.may_be_old && allows(product) && allows(sum) && rounding(a) == rounding(b) ? Answer::maybe : Answer::no;
+    return rules_.may_be_old && allows(product) && allows(sum) && rounding(a) == rounding(b) ? Answer::maybe
+                                                                                             : Answer::no;
   }
 
   /// Whether an instruction can name it with no register: a number, a kernel's parameter or a word of .const.
@@ -79,14 +91,17 @@ class Contractor {
     if (graph_.constant(i)) return Answer::yes;
     if (doubts_.may_be_constant(i)) return Answer::maybe;
     bool is_whole = true;
-    for (; uses_.stored(i) != none || graph_[i].kind == Value::Kind::half || graph_[i].kind == Value::Kind::pair; is_whole = false) {
+    for (; uses_.stored(i) != none || graph_[i].kind == Value::Kind::half ||
+           graph_[i].kind == Value::Kind::pair;
+         is_whole = false) {
       i = uses_.stored(i) != none ? uses_.stored(i) : graph_[i].inputs[0];
     }
     const Value& load = graph_[i].kind == Value::Kind::part ? graph_[graph_[i].inputs[0]] : graph_[i];
     if (!graph_.is(load, "ld") || load.inputs.empty()) return Answer::no;
     if (!graph_.operation_of(load).has("param") && !graph_.operation_of(load).has("const")) return Answer::no;
     if (!doubts_.may_be_constant(load.inputs[0])) return Answer::no;
-    const bool is_plain = is_whole && graph_.constant(load.inputs[0]) && load.form.type && bytes_of(*load.form.type) >= 4;
+    const bool is_plain =
+        is_whole && graph_.constant(load.inputs[0]) && load.form.type && bytes_of(*load.form.type) >= 4;
     return is_plain ? Answer::yes : Answer::maybe;
   }
 
@@ -108,7 +123,8 @@ class Contractor {
     const Signed& right = signed_[sum.inputs[1]];
     if (left.value == right.value) return Answer::no;
     if ((left.value == product ? left : right).is_flushed && !sum.form.flushes) return Answer::no;
-    return std::min(agree(graph_[product], sum), std::max(is_mobile, stretches_.are_together(product, reader)));
+    return std::min(agree(graph_[product], sum),
+                    std::max(is_mobile, stretches_.are_together(product, reader)));
   }
 
   Candidate weigh(Index product) const {
@@ -116,8 +132,11 @@ class Contractor {
     const Answer is_mobile = has_free_factor(value);
     const Index loop = doubts_.unrolled_loop(value.block);
     // ptxas may fold it, or find that it multiplies by one.
-    const auto may_fold = [&](Index factor) { return doubts_.may_be_constant(factor) && !graph_.constant(factor); };
-    Candidate candidate{.is_in_doubt = doubts_.may_be_constant(product) || std::ranges::any_of(value.inputs, may_fold)};
+    const auto may_fold = [&](Index factor) {
+      return doubts_.may_be_constant(factor) && !graph_.constant(factor);
+    };
+    Candidate candidate{.is_in_doubt =
+                            doubts_.may_be_constant(product) || std::ranges::any_of(value.inputs, may_fold)};
     for (std::vector<Index> waiting{product}; !waiting.empty() && !candidate.is_needed;) {
       const Index read = waiting.back();
       waiting.pop_back();
@@ -128,8 +147,9 @@ class Contractor {
         }
         const Answer takes = can_take(reader, product, is_mobile);
         // Only the last round of an unrolled loop has the readers that follow the loop.
-        const bool may_go = doubts_.may_be_dead(reader) || doubts_.may_be_copy(reader) || uses_.is_local_store(reader) ||
-                            doubts_.may_decide(graph_[reader].guard) || (loop != none && !is_inside(reader, loop));
+        const bool may_go = doubts_.may_be_dead(reader) || doubts_.may_be_copy(reader) ||
+                            uses_.is_local_store(reader) || doubts_.may_decide(graph_[reader].guard) ||
+                            (loop != none && !is_inside(reader, loop));
         if (takes != Answer::no) ++candidate.sums;
         candidate.is_needed |= takes == Answer::no && !may_go;
         candidate.is_hindered |= takes != Answer::yes;
@@ -148,7 +168,8 @@ class Contractor {
     for (const auto& [product, candidate] : candidates_) {
       const Value& value = graph_[product];
       if (candidate.is_needed || agree(value, value) == Answer::no) continue;
-      waiting.emplace_back(product, has_free_factor(value) != Answer::no ? anywhere : stretches_.neighbourhood(product));
+      waiting.emplace_back(
+          product, has_free_factor(value) != Answer::no ? anywhere : stretches_.neighbourhood(product));
     }
     while (!waiting.empty()) {
       const auto [read, place] = waiting.back();
@@ -156,7 +177,9 @@ class Contractor {
       for (const Index reader : uses_.readers(read)) {
         const Value::Kind kind = graph_[reader].kind;
         const bool is_hidden = hidden_[read] != none;
-        if (!doubts_.may_be_copy(reader) && kind != Value::Kind::sign && !(is_hidden && (kind == Value::Kind::pair || kind == Value::Kind::half))) continue;
+        if (!doubts_.may_be_copy(reader) && kind != Value::Kind::sign &&
+            !(is_hidden && (kind == Value::Kind::pair || kind == Value::Kind::half)))
+          continue;
         if (kind == Value::Kind::sign && signed_[reader].value != reader && !is_hidden) {
           waiting.emplace_back(reader, place);
         } else if (Index& known = hidden_[reader]; known != place && known != anywhere) {
@@ -169,7 +192,8 @@ class Contractor {
 
   bool may_hide_product(Index sum, std::size_t side) const {
     const Index place = hidden_[graph_[sum].inputs[side]];
-    if (place == none || agree(graph_[sum], graph_[sum]) == Answer::no) return graph_[sum].form.saturates && place != none;
+    if (place == none || agree(graph_[sum], graph_[sum]) == Answer::no)
+      return graph_[sum].form.saturates && place != none;
     return place == anywhere || place == stretches_.neighbourhood(sum);
   }
 
@@ -187,14 +211,16 @@ class Contractor {
       const std::array both{candidate_at(each.sum, 0), candidate_at(each.sum, 1)};
       for (std::size_t side = 0; side < 2; ++side) {
         if (both[side] == nullptr) continue;
-        if (both[1 - side] != nullptr) both[side]->rivals.push_back(signed_[graph_[each.sum].inputs[1 - side]].value);
+        if (both[1 - side] != nullptr)
+          both[side]->rivals.push_back(signed_[graph_[each.sum].inputs[1 - side]].value);
         both[side]->is_in_doubt |= may_hide_product(each.sum, 1 - side);
       }
     }
     for (const Contraction& each : sums) {
       for (std::size_t side = 0; side < 2 && doubts_.may_be_dead(each.sum); ++side) {
         Candidate* const candidate = candidate_at(each.sum, side);
-        if (candidate != nullptr && candidate->sums > 1 && !candidate->rivals.empty()) candidate->is_in_doubt = true;
+        if (candidate != nullptr && candidate->sums > 1 && !candidate->rivals.empty())
+          candidate->is_in_doubt = true;
       }
     }
     std::vector<Index> waiting;
@@ -225,7 +251,8 @@ class Contractor {
       if (each != nullptr && each->is_hindered) each = nullptr;
     }
     if (both[0] == nullptr && both[1] == nullptr) return;
-    const std::size_t side = both[0] == nullptr || (both[1] != nullptr && both[1]->sums < both[0]->sums) ? 1 : 0;
+    const std::size_t side =
+        both[0] == nullptr || (both[1] != nullptr && both[1]->sums < both[0]->sums) ? 1 : 0;
     const Signed& operand = signed_[graph_[contraction.sum].inputs[side]];
     contraction = {contraction.sum, operand.value, side, operand.is_negated, contraction.is_sure};
     --both[side]->sums;

@@ -1,6 +1,7 @@
 #include "ptx/fuse/doubts.hpp"
 
 #include <algorithm>
+#include <utility>
 
 #include "ptx/fuse/ranges.hpp"
 
@@ -22,7 +23,8 @@ Doubts::Doubts(const Graph& graph, const Uses& uses)
       is_loop_exit_(work_.size()),
       may_fall_through_(work_.size()) {
   for (Index i = 0; i < graph.size(); ++i) {
-    if (uses.is_live(i) && graph[i].kind == Value::Kind::operation && !graph.is(graph[i], "bra")) ++work_[graph[i].block];
+    if (uses.is_live(i) && graph[i].kind == Value::Kind::operation && !graph.is(graph[i], "bra"))
+      ++work_[graph[i].block];
   }
   weigh_loops();
   weigh_conditions();
@@ -65,7 +67,9 @@ Marks Doubts::dependent_on_data(const std::vector<bool>& counted_loops, bool cou
     switch (value.kind) {
       case Value::Kind::unknown: marks[i] = true; break;
       case Value::Kind::merge: marks[i] = !counted_loops[value.block]; break;
-      case Value::Kind::operation: marks[i] = is_jumped_over(graph_.operation_of(value)) && uses_.stored(i) == none; break;
+      case Value::Kind::operation:
+        marks[i] = is_jumped_over(graph_.operation_of(value)) && uses_.stored(i) == none;
+        break;
       case Value::Kind::special: {
         const std::string& name = graph_.code.registers[value.bits].special;
         marks[i] = counts_threads || !(name.starts_with("%tid.") || name == "%laneid");
@@ -81,7 +85,8 @@ Marks Doubts::dependent_on_data(const std::vector<bool>& counted_loops, bool cou
 /// `none` unless the block can be left in two ways.
 Index Doubts::guard_at_end(Index block) const {
   const BasicBlock& here = graph_.flow.blocks[block];
-  if (std::ranges::count_if(here.edges_out, [&](Index edge) { return graph_.is_edge_open[edge]; }) < 2) return none;
+  if (std::ranges::count_if(here.edges_out, [&](Index edge) { return graph_.is_edge_open[edge]; }) < 2)
+    return none;
   const Value& last = graph_[graph_.value_of_operation[here.end - 1]];
   return graph_.is(last, "brx") && !last.inputs.empty() ? last.inputs[0] : last.guard;
 }
@@ -120,7 +125,8 @@ void Doubts::weigh_conditions() {
   for (Index i = 0; i < graph_.size(); ++i) {
     const Value& value = graph_[i];
     const bool is_logic = value.kind == Value::Kind::inverse || value.form.type == Type::pred;
-    const bool follows = is_logic && std::ranges::any_of(value.inputs, [&](Index each) { return may_be_decided_[each]; });
+    const bool follows =
+        is_logic && std::ranges::any_of(value.inputs, [&](Index each) { return may_be_decided_[each]; });
     if (value.kind == Value::Kind::constant) continue;
     if (follows || !varies_[i] || (counts[i] && !is_unbounded[i])) may_be_decided_[i] = true;
   }
@@ -159,17 +165,21 @@ void Doubts::weigh_values() {
       const Index from = flow.edges[edge].from;
       if (!graph_.is_edge_open[edge] || flow.closes_loop(flow.edges[edge])) continue;
       ++entries;
-      const bool is_doubtful = (may_decide(guard_at_end(from)) && !is_loop_exit_[from]) || is_surely_reached[from] != is_surely_reached[here.dominator];
+      const bool is_doubtful = (may_decide(guard_at_end(from)) && !is_loop_exit_[from]) ||
+                               is_surely_reached[from] != is_surely_reached[here.dominator];
       may_lose_edge[block] = may_lose_edge[block] || is_doubtful;
     }
-    if (!is_surely_reached[here.dominator] || (entries == 1 && may_lose_edge[block])) is_surely_reached[block] = false;
+    if (!is_surely_reached[here.dominator] || (entries == 1 && may_lose_edge[block]))
+      is_surely_reached[block] = false;
   }
 
   may_be_copy_.resize(graph_.size());
   for (Index i = 0; i < graph_.size(); ++i) {
     const Value& value = graph_[i];
-    may_be_copy_[i] = uses_.stored(i) != none || (value.kind == Value::Kind::choice && may_decide(value.inputs[2])) ||
-                      (value.kind == Value::Kind::merge && (loop_of_[value.block] == value.block || may_lose_edge[value.block]));
+    may_be_copy_[i] = uses_.stored(i) != none ||
+                      (value.kind == Value::Kind::choice && may_decide(value.inputs[2])) ||
+                      (value.kind == Value::Kind::merge &&
+                       (loop_of_[value.block] == value.block || may_lose_edge[value.block]));
   }
   Marks stops = may_be_copy_;
   for (Index i = 0; i < graph_.size(); ++i) {

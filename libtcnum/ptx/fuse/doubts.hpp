@@ -1,5 +1,5 @@
-// What ptxas may have done before it fuses, beyond what simplify() does: unrolled a loop, decided a condition,
-// inlined a call. We cannot tell if it has, so whatever depends on that is in doubt.
+// What ptxas may have done before it fuses, beyond what simplify() does: unrolled a loop, decided a
+// condition, inlined a call. We cannot tell if it has, so whatever depends on that is in doubt.
 #pragma once
 
 #include "ptx/fuse/uses.hpp"

@@ -1,6 +1,7 @@
 #include "ptx/fuse/flow.hpp"
 
 #include <algorithm>
+#include <utility>
 
 namespace tcnum::ptx::detail::fusion {
 namespace {

@@ -24,8 +24,8 @@ struct BasicBlock {
   Index last_dominated = 0;  ///< It dominates the blocks from itself to this one.
 };
 
-/// Only the blocks that a path reaches, in preorder of the tree of dominators. Each thus follows all that jump
-/// to it, except along a loop. The first is empty.
+/// Only the blocks that a path reaches, in preorder of the tree of dominators. Each thus follows all that
+/// jump to it, except along a loop. The first is empty.
 struct Flow {
   explicit Flow(const Code& code);
 

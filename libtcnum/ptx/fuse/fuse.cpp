@@ -25,19 +25,22 @@ void split_f32x2(Code& code) {
   Rewriter rewriter(code);
   for (Index place = 0; place < code.operations.size(); ++place) {
     Operation& whole = code.operations[place];
-    if (!is_one_of(whole.opcode, {"add", "sub", "mul"}) || !whole.has("f32x2") || whole.operands.size() != 3) continue;
+    if (!is_one_of(whole.opcode, {"add", "sub", "mul"}) || !whole.has("f32x2") || whole.operands.size() != 3)
+      continue;
     std::array<Term, 3> lanes;
     for (std::size_t k = 0; k < 3; ++k) {
-      lanes[k] = {.kind = Term::Kind::list, .items = {code.add_register(Type::b32), code.add_register(Type::b32)}};
+      lanes[k] = {.kind = Term::Kind::list,
+                  .items = {code.add_register(Type::b32), code.add_register(Type::b32)}};
       if (k > 0) rewriter.insert(place, "mov", {"b64"}, {lanes[k], whole.operands[k]});
     }
     std::vector<std::string> modifiers = whole.modifiers;
     std::ranges::replace(modifiers, std::string("f32x2"), std::string("f32"));
+    modifiers.emplace_back(lane_mark);
     for (std::size_t lane = 0; lane < 2; ++lane) {
       const std::vector operands{lanes[0].items[lane], lanes[1].items[lane], lanes[2].items[lane]};
-      rewriter.insert(place, whole.opcode, modifiers, operands).written = whole.spelling();
+      rewriter.insert(place, whole.opcode, modifiers, operands);
     }
-    whole = {{"mov", {"b64"}, {whole.operands[0], lanes[0]}, whole.guard, whole.where}, "-"};
+    whole = {{"mov", {"b64"}, {whole.operands[0], lanes[0]}, whole.guard, whole.where}, whole.opcode};
   }
   std::move(rewriter).apply();
 }
@@ -50,7 +53,8 @@ class Chooser {
 
   void fuse(const Contraction& contraction) {
     const Value& sum = graph_[contraction.sum];
-    if (!contraction.is_sure) rewriter_.doubt(sum.operation, "ptxas may or may not fuse a product with this sum");
+    if (!contraction.is_sure)
+      rewriter_.doubt(sum.operation, "ptxas may or may not fuse a product with this sum");
     if (contraction.product == none) return;
 
     const Operation& operation = graph_.operation_of(sum);
@@ -81,7 +85,8 @@ class Chooser {
     if (graph_.constant(operand)) {
       if (divides && is_product(graph_, value)) factors_of(i);
     } else if (doubts_.may_be_constant(operand)) {
-      rewriter_.doubt(value.operation, "ptxas may find that the operand is a constant, and then rounds otherwise");
+      rewriter_.doubt(value.operation,
+                      "ptxas may find that the operand is a constant, and then rounds otherwise");
     } else if (is_bare_reciprocal(value) && is_bare_reciprocal(graph_[operand])) {
       rewriter_.doubt(value.operation, "ptxas may cancel two reciprocals");
     }
@@ -92,7 +97,8 @@ class Chooser {
  private:
   /// It hands its last operand to the special unit as it is.
   bool is_bare_reciprocal(const Value& value) const {
-    return (graph_.is(value, "rcp") || graph_.is(value, "div")) && value.form.flushes && graph_.operation_of(value).has("approx");
+    return (graph_.is(value, "rcp") || graph_.is(value, "div")) && value.form.flushes &&
+           graph_.operation_of(value).has("approx");
   }
 
   /// Numbers are converted to f32 and f64, and taken as bits by the other types.
@@ -118,7 +124,9 @@ class Chooser {
     if (!is_new) return found->second;
     const Value& value = graph_[product];
     const Operation& operation = graph_.operation_of(value);
-    const auto kept = [&](const Term& term) { return term.kind == Term::Kind::reg ? copied(value, term) : term; };
+    const auto kept = [&](const Term& term) {
+      return term.kind == Term::Kind::reg ? copied(value, term) : term;
+    };
     const std::optional<Division> division = division_of(operation);
     if (!division) return found->second = {kept(operation.operands[1]), kept(operation.operands[2])};
 
@@ -129,8 +137,10 @@ class Chooser {
   }
 
   /// The scaled dividend, and the reciprocal.
-  std::pair<Term, Term> expand(const Value& at, const Division& division, const Term& dividend, const Term& divisor) {
-    const auto compute = [&](const char* opcode, std::vector<std::string> modifiers, std::vector<Term> sources) {
+  std::pair<Term, Term> expand(const Value& at, const Division& division, const Term& dividend,
+                               const Term& divisor) {
+    const auto compute = [&](const char* opcode, std::vector<std::string> modifiers,
+                             std::vector<Term> sources) {
       const Type type = std::string_view(opcode) == "setp" ? Type::pred : Type::f32;
       return rewriter_.compute(at.operation, type, opcode, std::move(modifiers), std::move(sources));
     };
@@ -138,7 +148,8 @@ class Chooser {
       return scale == number(1) ? copied(at, term) : compute("mul", modifiers_of(at.form), {term, scale});
     };
     if (const std::optional<std::uint64_t> bits = graph_.constant(at.inputs.back())) {
-      return {scaled(dividend, number(division.scale_for(as_f32(*bits)))), number(division.reciprocal_of(as_f32(*bits)))};
+      return {scaled(dividend, number(division.scale_for(as_f32(*bits)))),
+              number(division.reciprocal_of(as_f32(*bits)))};
     }
     Term scale = number(1);
     const auto scale_if = [&](const char* test, float limit, float factor) {
@@ -166,7 +177,9 @@ std::vector<Fusion> choose(Code& code, const Card& card, const Rules& rules) {
 
   Chooser chooser(code, graph, uses, doubts);
   std::vector<Fusion> fusions;
-  const auto line = [&](Index value) { return value == none ? 0 : graph.operation_of(graph[value]).where.ptx; };
+  const auto line = [&](Index value) {
+    return value == none ? 0 : graph.operation_of(graph[value]).where.ptx;
+  };
   for (const Contraction& each : contract(graph, uses, doubts, stretches, rules)) {
     chooser.fuse(each);
     fusions.push_back({line(each.sum), line(each.product), each.is_sure});
@@ -189,6 +202,7 @@ std::vector<Fusion> choose_as_ptxas(Code& code, const Card& card, bool fuses, in
   std::erase_if(code.operations, [](const Operation& each) { return each.opcode == "pragma"; });
   for (Operation& each : code.operations) {
     if (each.opcode == "label") each.modifiers.clear();
+    std::erase(each.modifiers, fusion::lane_mark);
   }
   return fusions;
 }

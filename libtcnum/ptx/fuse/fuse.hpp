@@ -12,8 +12,9 @@ struct Fusion {
   bool is_sure = true;
 };
 
-/// Rewrites the operations so that each has one meaning, the one that ptxas gives it. `version` is that of the
-/// PTX, which tells how old ptxas can be. Returns the choices, for tools/ptx/fusion to compare with ptxas's.
+/// Rewrites the operations so that each has one meaning, the one that ptxas gives it. `version` is that of
+/// the PTX, which tells how old ptxas can be. Returns the choices, for tools/ptx/fusion to compare with
+/// ptxas's.
 std::vector<Fusion> choose_as_ptxas(Code& code, const Card& card, bool fuses, int version = 0);
 
 }  // namespace tcnum::ptx::detail

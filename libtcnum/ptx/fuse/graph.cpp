@@ -69,7 +69,8 @@ class GraphBuilder {
       for (Index i = flow_.blocks[block].begin; i < flow_.blocks[block].end; ++i) {
         const Operation& operation = code_.operations[i];
         if (operation.guard) each_register(*operation.guard, note_read);
-        for (std::size_t k = operation.guard ? 0 : first_source(operation); k < operation.operands.size(); ++k) {
+        for (std::size_t k = operation.guard ? 0 : first_source(operation); k < operation.operands.size();
+             ++k) {
           each_register(operation.operands[k], note_read);
         }
         if (!has_results(operation)) continue;
@@ -138,7 +139,8 @@ class GraphBuilder {
   Index read(const Term& term, std::optional<Type> type) {
     if (term.kind != Term::Kind::reg) {
       const bool is_real = type == Type::f32 || type == Type::f64;
-      return add({Value::Kind::constant, {}, is_real ? bits_of(term, *type).value_or(term.value) : term.value});
+      return add(
+          {Value::Kind::constant, {}, is_real ? bits_of(term, *type).value_or(term.value) : term.value});
     }
     const Index value = read(static_cast<Index>(term.value));
     return term.is_negated ? add({Value::Kind::inverse, {value}}) : value;

@@ -12,13 +12,13 @@ bool has_any(const Operation& operation, std::initializer_list<std::string_view>
 
 /// It works on one thread's registers alone.
 bool is_arithmetic(const Operation& operation) {
-  return is_one_of(operation.opcode,
-                   {"mov",   "add",  "mul",  "fma",   "sub",  "cvt",  "selp",  "setp",     "and",  "or",
-                    "xor",   "not",  "shl",  "shr",   "mad",  "max",  "min",   "neg",      "abs",  "div",
-                    "rem",   "ex2",  "lg2",  "rcp",   "sqrt", "sin",  "cos",   "rsqrt",    "tanh", "prmt",
-                    "lop3",  "shf",  "bfe",  "bfi",   "cvta", "set",  "slct",  "copysign", "cnot", "testp",
-                    "popc",  "clz",  "brev", "bfind", "fns",  "bmsk", "szext", "sad",      "dp4a", "dp2a",
-                    "mul24", "mad24", "addc", "subc", "madc", "isspacep"});
+  return is_one_of(
+      operation.opcode,
+      {"mov",  "add",      "mul",   "fma",   "sub",  "cvt",  "selp", "setp",    "and", "or",   "xor",   "not",
+       "shl",  "shr",      "mad",   "max",   "min",  "neg",  "abs",  "div",     "rem", "ex2",  "lg2",   "rcp",
+       "sqrt", "sin",      "cos",   "rsqrt", "tanh", "prmt", "lop3", "shf",     "bfe", "bfi",  "cvta",  "set",
+       "slct", "copysign", "cnot",  "testp", "popc", "clz",  "brev", "bfind",   "fns", "bmsk", "szext", "sad",
+       "dp4a", "dp2a",     "mul24", "mad24", "addc", "subc", "madc", "isspacep"});
 }
 
 }  // namespace
@@ -92,7 +92,9 @@ float Division::scale_for(float divisor) const {
   return grows_tiny && std::abs(divisor) < tiny ? growth : 1;
 }
 
-float Division::reciprocal_of(float divisor) const { return flushed(1 / flushed(divisor * scale_for(divisor))); }
+float Division::reciprocal_of(float divisor) const {
+  return flushed(1 / flushed(divisor * scale_for(divisor)));
+}
 
 float flushed(float x) { return std::abs(x) < Division::tiny ? std::copysign(0.0F, x) : x; }
 

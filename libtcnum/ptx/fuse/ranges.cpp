@@ -28,9 +28,11 @@ Known range_of_special(std::string_view name) {
 Known range_of_operation(const Operation& operation, const Form& form, const Known& a, const Known& b) {
   const std::string& opcode = operation.opcode;
   if (form.type >= Type::u16x2 || form.source >= Type::u16x2) return {};
-  if (opcode == "and" && (a || b)) return Range{0, std::min(a.value_or(*(a ? a : b)).most, b.value_or(*(b ? b : a)).most)};
+  if (opcode == "and" && (a || b))
+    return Range{0, std::min(a.value_or(*(a ? a : b)).most, b.value_or(*(b ? b : a)).most)};
   if (opcode == "rem" && b && b->most > 0 && !is_signed(*form.type)) return Range{0, b->most - 1};
-  if (opcode == "shr" && !a && b && b->least > 0 && b->least < 32 && form.type == Type::u32) return within(0, 0xFFFF'FFFFU >> b->least);
+  if (opcode == "shr" && !a && b && b->least > 0 && b->least < 32 && form.type == Type::u32)
+    return within(0, 0xFFFF'FFFFU >> b->least);
   if (opcode == "cvt") return a;
   if (!a || !b) return {};
   const std::uint64_t all_ones = std::bit_ceil((a->most | b->most) + 1) - 1;
@@ -44,7 +46,8 @@ Known range_of_operation(const Operation& operation, const Form& form, const Kno
 }
 
 bool is_decided(const Operation& comparison, const Range& a, const Range& b) {
-  const std::array<bool, 3> can_be{a.least < b.most, a.least <= b.most && b.least <= a.most, a.most > b.least};
+  const std::array<bool, 3> can_be{a.least < b.most, a.least <= b.most && b.least <= a.most,
+                                   a.most > b.least};
   std::array<bool, 2> gives{};
   for (std::size_t order = 0; order < 3; ++order) {
     const std::optional<bool> result = compare(comparison, order == 0, order == 1);
@@ -74,7 +77,8 @@ Marks foregone_conditions(const Graph& graph) {
       ranges[i] = range_of_special(graph.code.registers[value.bits].special);
     } else if (value.kind == Value::Kind::choice && a && b) {
       ranges[i] = Range{std::min(a->least, b->least), std::max(a->most, b->most)};
-    } else if ((value.kind == Value::Kind::pair && b && b->most == 0) || (value.kind == Value::Kind::half && value.bits == 0)) {
+    } else if ((value.kind == Value::Kind::pair && b && b->most == 0) ||
+               (value.kind == Value::Kind::half && value.bits == 0)) {
       ranges[i] = a;
     } else if (value.kind == Value::Kind::inverse || value.kind == Value::Kind::part) {
       found[i] = found[x[0]];

@@ -10,11 +10,14 @@ class Rewriter {
   explicit Rewriter(Code& code) : code_(code) {}
 
   /// Adds an operation before the one at `place`, and returns the new register that it sets.
-  Term compute(Index place, Type type, std::string opcode, std::vector<std::string> modifiers, std::vector<Term> sources);
+  Term compute(Index place, Type type, std::string opcode, std::vector<std::string> modifiers,
+               std::vector<Term> sources);
   /// The same with any operands. The caller may complete it until the next call.
-  Operation& insert(Index place, std::string opcode, std::vector<std::string> modifiers, std::vector<Term> operands);
+  Operation& insert(Index place, std::string opcode, std::vector<std::string> modifiers,
+                    std::vector<Term> operands);
   /// The operation keeps its result, its guard and the name under which it is reported.
-  void replace(Index place, std::string opcode, std::vector<std::string> modifiers, std::vector<Term> sources);
+  void replace(Index place, std::string opcode, std::vector<std::string> modifiers,
+               std::vector<Term> sources);
   void doubt(Index place, std::string text);
 
   void apply() &&;

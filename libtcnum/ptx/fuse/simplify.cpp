@@ -20,9 +20,10 @@ class Simplifier {
     Index i = 0;
     for (Index block = 0; block < graph_.flow.blocks.size(); ++block) {
       const BasicBlock& here = graph_.flow.blocks[block];
-      graph_.is_block_reached[block] = block == 0 || std::ranges::any_of(here.edges_in, [&](Index edge) {
-        return graph_.is_edge_open[edge] && !graph_.flow.closes_loop(graph_.flow.edges[edge]);
-      });
+      graph_.is_block_reached[block] =
+          block == 0 || std::ranges::any_of(here.edges_in, [&](Index edge) {
+            return graph_.is_edge_open[edge] && !graph_.flow.closes_loop(graph_.flow.edges[edge]);
+          });
       for (; i < graph_.size() && graph_[i].block == block; ++i) simplify_value(i);
       close_edges(block);
     }
@@ -45,7 +46,8 @@ class Simplifier {
   }
 
  private:
-  static void become(Value& value, Kind kind, std::vector<Index> inputs, std::uint64_t bits = 0, int width = 0) {
+  static void become(Value& value, Kind kind, std::vector<Index> inputs, std::uint64_t bits = 0,
+                     int width = 0) {
     value.kind = kind;
     value.inputs = std::move(inputs);
     value.bits = bits;
@@ -73,7 +75,8 @@ class Simplifier {
     const BasicBlock& here = graph_.flow.blocks[block];
     for (const Index edge : here.edges_out) {
       const std::optional<bool> needed = graph_.flow.edges[edge].guard;
-      const bool is_ruled_out = needed && truth(graph_[graph_.value_of_operation[here.end - 1]].guard) == !*needed;
+      const bool is_ruled_out =
+          needed && truth(graph_[graph_.value_of_operation[here.end - 1]].guard) == !*needed;
       if (is_ruled_out || !graph_.is_block_reached[block]) graph_.is_edge_open[edge] = false;
     }
   }
@@ -188,7 +191,8 @@ class Simplifier {
     if (opcode == "neg") return become_sign(x[0], true);
     if (opcode == "cvt" && value.form.rounding.empty()) return become_sign(x[0], false);
     if (x.size() != 2) return;
-    if (is_one_of(opcode, {"min", "max"}) && x[0] == x[1] && !operation.has("abs")) return become_sign(x[0], false);
+    if (is_one_of(opcode, {"min", "max"}) && x[0] == x[1] && !operation.has("abs"))
+      return become_sign(x[0], false);
 
     const bool is_packed = type == Type::f16x2 || type == Type::bf16x2 || type == Type::f32x2;
     if (!fuses_ || is_packed || (opcode != "mul" && !division_of(operation))) return;
@@ -222,7 +226,8 @@ class Simplifier {
     if (!commutes && !is_one_of(opcode, {"sub", "shl", "shr"})) return;
     for (std::size_t side = commutes ? 0 : 1; side < 2; ++side) {
       if (is_constant(x[side], neutral, width)) return become_copy(value, x[1 - side]);
-      if ((is_and || opcode == "or") && is_constant(x[side], ~neutral, width)) return become_copy(value, x[side]);
+      if ((is_and || opcode == "or") && is_constant(x[side], ~neutral, width))
+        return become_copy(value, x[side]);
     }
 
     const Value& a = graph_[x[0]];
@@ -230,10 +235,13 @@ class Simplifier {
     if (width != 64 || a.kind != Kind::pair || a.width != 32) return;
     if (is_constant(x[1], 32, 32)) {
       if (opcode == "shl") return become(value, Kind::pair, {zero_, a.inputs[0]}, 0, 32);
-      if (opcode == "shr" && !is_signed(*value.form.type)) become(value, Kind::pair, {a.inputs[1], zero_}, 0, 32);
+      if (opcode == "shr" && !is_signed(*value.form.type))
+        become(value, Kind::pair, {a.inputs[1], zero_}, 0, 32);
     } else if (opcode == "or" && b.kind == Kind::pair && b.width == 32) {
-      if (a.inputs[1] == zero_ && b.inputs[0] == zero_) return become(value, Kind::pair, {a.inputs[0], b.inputs[1]}, 0, 32);
-      if (a.inputs[0] == zero_ && b.inputs[1] == zero_) become(value, Kind::pair, {b.inputs[0], a.inputs[1]}, 0, 32);
+      if (a.inputs[1] == zero_ && b.inputs[0] == zero_)
+        return become(value, Kind::pair, {a.inputs[0], b.inputs[1]}, 0, 32);
+      if (a.inputs[0] == zero_ && b.inputs[1] == zero_)
+        become(value, Kind::pair, {b.inputs[0], a.inputs[1]}, 0, 32);
     }
   }
 

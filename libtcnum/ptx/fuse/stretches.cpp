@@ -1,6 +1,7 @@
 #include "ptx/fuse/stretches.hpp"
 
 #include <algorithm>
+#include <utility>
 
 namespace tcnum::ptx::detail::fusion {
 namespace {
@@ -26,7 +27,8 @@ Answer interrupts(const Graph& graph, const Uses& uses, const Doubts& doubts, co
   Answer answer = becomes_branch(operation, card);
   if (answer == Answer::yes && (doubts.may_be_dead(i) || doubts.may_be_constant(i))) answer = Answer::maybe;
   if (always_runs(graph, value) || !is_jumped_over(operation) || !uses.is_live(i)) return answer;
-  return std::max(answer, doubts.may_decide(value.guard) || doubts.may_be_dead(i) ? Answer::maybe : Answer::yes);
+  return std::max(answer,
+                  doubts.may_decide(value.guard) || doubts.may_be_dead(i) ? Answer::maybe : Answer::yes);
 }
 
 }  // namespace
@@ -48,7 +50,8 @@ Stretches::Stretches(const Graph& graph, const Uses& uses, const Doubts& doubts,
   }
   std::vector<Index> continued(flow.blocks.size(), none);
   for (const Edge& edge : edges) {
-    if (ways_in[edge.to] == 1 && ways_out[edge.from] == 1 && edge.from < edge.to) continued[edge.to] = edge.from;
+    if (ways_in[edge.to] == 1 && ways_out[edge.from] == 1 && edge.from < edge.to)
+      continued[edge.to] = edge.from;
   }
 
   for (Index block = 0, i = 0; block < flow.blocks.size(); ++block) {
@@ -74,12 +77,15 @@ Stretches::Stretches(const Graph& graph, const Uses& uses, const Doubts& doubts,
   }
   for (const Edge& edge : edges) {
     const bool may_be_only_exit = ways_out[edge.from] == 1 || doubts.may_fall_through(edge.from);
-    const bool may_be_only_entry = ways_in[edge.to] == 1 || may_lose_entry[edge.to] || doubts.may_unroll_wholly(edge.to);
-    if (may_be_only_exit && may_be_only_entry && !flow.closes_loop(edge)) unite(joined_, last[edge.from], first[edge.to]);
+    const bool may_be_only_entry =
+        ways_in[edge.to] == 1 || may_lose_entry[edge.to] || doubts.may_unroll_wholly(edge.to);
+    if (may_be_only_exit && may_be_only_entry && !flow.closes_loop(edge))
+      unite(joined_, last[edge.from], first[edge.to]);
   }
   unrolled_ = joined_;
   for (const Edge& edge : edges) {
-    if (flow.closes_loop(edge) && doubts.unrolled_loop(edge.to) == edge.to) unite(unrolled_, last[edge.from], first[edge.to]);
+    if (flow.closes_loop(edge) && doubts.unrolled_loop(edge.to) == edge.to)
+      unite(unrolled_, last[edge.from], first[edge.to]);
   }
   for (Index stretch = 0; stretch < joined_.size(); ++stretch) {
     joined_[stretch] = leader(joined_, stretch);

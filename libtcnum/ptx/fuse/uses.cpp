@@ -73,7 +73,8 @@ std::optional<std::uint64_t> Uses::local_address(const Value& value, std::string
   if (!graph_.is(value, opcode) || !value.form.type || value.inputs.empty()) return {};
   const Operation& operation = graph_.operation_of(value);
   const std::optional<std::uint64_t> base = graph_.constant(value.inputs[0]);
-  if (!base || operation.operands.size() < 2 || !(operation.has("local") || operation.has("param"))) return {};
+  if (!base || operation.operands.size() < 2 || !(operation.has("local") || operation.has("param")))
+    return {};
   return *base + operation.operands[opcode == "st" ? 0 : 1].value;
 }
 
@@ -84,7 +85,9 @@ void Uses::follow_local_memory() {
     const Value& value = graph_[i];
     const bool is_part = value.kind == Value::Kind::part;
     const Value& access = is_part ? graph_[value.inputs[0]] : value;
-    const auto offset = [&](std::uint64_t element) { return element * static_cast<std::uint64_t>(bytes_of(*access.form.type)); };
+    const auto offset = [&](std::uint64_t element) {
+      return element * static_cast<std::uint64_t>(bytes_of(*access.form.type));
+    };
     if (!is_live_[i]) continue;
     if (const std::optional<std::uint64_t> to = local_address(value, "st")) {
       for (std::size_t k = 1; k < value.inputs.size(); ++k) memory[*to + offset(k - 1)] = value.inputs[k];

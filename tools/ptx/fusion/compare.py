@@ -1,0 +1,80 @@
+"""Our choices for one PTX file, held against ptxas's."""
+
+from __future__ import annotations
+
+import re
+import subprocess
+import tempfile
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import NamedTuple
+
+from tools.ptx.fusion import listing
+
+
+class Programs(NamedTuple):
+    """
+    Attributes:
+        choices: ptxas_choices, which is built with the tests.
+    """
+
+    choices: Path
+    ptxas: Path
+    nvdisasm: Path
+
+
+@dataclass
+class Tally:
+    """
+    Attributes:
+        compared: Sums that the line table shows. It has no line for one that ptxas merged with another.
+        fused: Those of them that ptxas fused.
+        unsure: Those for which tcnum reports that the bits may differ.
+        wrong: The places of those that differ with no report.
+    """
+
+    compared: int = 0
+    fused: int = 0
+    unsure: list[str] = field(default_factory=list)
+    wrong: list[str] = field(default_factory=list)
+
+    def __str__(self) -> str:
+        return (
+            f"{self.compared} sums compared, {self.fused} fused, {len(self.unsure)} reported as unsure, "
+            f"{len(self.wrong)} differ with no report"
+        )
+
+
+def compare(programs: Programs, source: Path, tally: Tally, fuses: bool = True, cubin: Path | None = None) -> None:
+    """A `cubin` that was assembled from the file with -lineinfo saves running ptxas."""
+    named = re.search(r"^\s*\.target\s+(sm_\d+)(\w*)", source.read_text(), re.MULTILINE)
+    if named is None:
+        raise ValueError(f"{source} names no target")
+    command = [str(programs.choices), named[1], str(int(fuses)), str(source)]
+    ours = subprocess.run(command, check=True, capture_output=True, text=True).stdout.splitlines()
+    if not ours:
+        return
+    with tempfile.TemporaryDirectory() as folder:
+        if cubin is None:
+            cubin = Path(folder, "kernels.cubin")
+            listing.assemble(programs.ptxas, source, named[1] + named[2], fuses, cubin)
+        outcomes = listing.outcomes(programs.nvdisasm, cubin)
+
+    # A line has several choices if its function is called twice, or if its lanes fuse apart.
+    choices: dict[tuple[str, int], list[tuple[int, bool]]] = {}
+    for kernel, line, product, is_sure in map(str.split, ours):
+        choices.setdefault((kernel, int(line)), []).append((int(product), is_sure == "1"))
+    for place, made in choices.items():
+        if not (theirs := outcomes.get(place)):
+            continue
+        tally.compared += 1
+        tally.fused += any(each.is_fused for each in theirs)
+        name = f"{source}:{place[1]}"
+        if not all(is_sure for _, is_sure in made):
+            tally.unsure.append(name)
+        elif not all(any(_agree(product, each) for product, _ in made) for each in theirs):
+            tally.wrong.append(name)
+
+
+def _agree(product: int, outcome: listing.Outcome) -> bool:
+    return outcome.is_fused == (product != 0) and (product == 0 or outcome.unfused_line != product)
