@@ -174,7 +174,8 @@ class Module {
   /// A kernel is named as in the PTX or, if that is unique, as in its C++ source. This and launch() throw
   /// before the kernel starts, with the name and the line, if it has an instruction that is not supported.
   const Signature& signature(std::string_view kernel) const;
-  LaunchReport launch(std::string_view kernel, const Launch& launch, const std::vector<Argument>& arguments) const;
+  LaunchReport launch(std::string_view kernel, const Launch& launch,
+                      const std::vector<Argument>& arguments) const;
 
   /// The memory of a variable in .global or .const.
   std::span<std::byte> variable(std::string_view name) const;

@@ -43,16 +43,20 @@ Card find_card(std::string_view gpu) {
   const std::string name = tcnum::detail::folded(gpu);
   const Chip* found = nullptr;
   for (const Chip& chip : chips) {
-    if (std::ranges::count(architecture.targets, tcnum::detail::concat("sm_", chip.capability)) == 0) continue;
-    const bool is_named = name.find(tcnum::detail::concat("sm", chip.capability)) != std::string::npos ||
-                          std::ranges::any_of(chip.products, [&](std::string_view word) { return has_word(name, word); });
+    if (std::ranges::count(architecture.targets, tcnum::detail::concat("sm_", chip.capability)) == 0)
+      continue;
+    const bool is_named =
+        name.find(tcnum::detail::concat("sm", chip.capability)) != std::string::npos ||
+        std::ranges::any_of(chip.products, [&](std::string_view word) { return has_word(name, word); });
     if (is_named || (found == nullptr && chip.products.empty())) found = &chip;
   }
   if (found == nullptr)
-    tcnum::detail::fail("PTX runs on NVIDIA's GPUs from sm_75 on, and ", tcnum::detail::quoted(gpu), " is ", architecture.name);
+    tcnum::detail::fail("PTX runs on NVIDIA's GPUs from sm_75 on, and ", tcnum::detail::quoted(gpu), " is ",
+                        architecture.name);
   const std::size_t reserved = found->capability >= 80 ? 1 : 0;
-  return {architecture.name, found->capability, multiprocessors_of(gpu), found->threads, found->blocks,
-          (found->shared_kib - reserved) << 10, found->shared_kib << 10};
+  return {architecture.name,      found->capability, multiprocessors_of(gpu),
+          found->threads,         found->blocks,     (found->shared_kib - reserved) << 10,
+          found->shared_kib << 10};
 }
 
 }  // namespace tcnum::ptx

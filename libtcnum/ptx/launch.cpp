@@ -8,7 +8,9 @@ std::string sizes_of(const Dim3& size) { return concat(size.x, " x ", size.y, " 
 std::optional<Dim3> declared(const Function& kernel, std::string_view directive) {
   const auto found = kernel.directives.find(directive);
   if (found == kernel.directives.end()) return std::nullopt;
-  const auto size = [&](std::size_t axis) { return static_cast<std::uint32_t>(axis < found->second.size() ? found->second[axis] : 1); };
+  const auto size = [&](std::size_t axis) {
+    return static_cast<std::uint32_t>(axis < found->second.size() ? found->second[axis] : 1);
+  };
   return Dim3{size(0), size(1), size(2)};
 }
 
@@ -28,7 +30,8 @@ class LaunchCheck {
 
   void check_block(const Dim3& block) const {
     check_sizes("block", block, {1024, 1024, 64});
-    const std::uint64_t most = std::min<std::uint64_t>(declared(kernel_, "maxntid").value_or(Dim3{1024}).size(), 1024);
+    const std::uint64_t most =
+        std::min<std::uint64_t>(declared(kernel_, "maxntid").value_or(Dim3{1024}).size(), 1024);
     if (block.size() > most) refuse("its block has ", block.size(), " threads, and the limit is ", most);
     if (const auto required = declared(kernel_, "reqntid"); required && *required != block)
       refuse("its block is ", sizes_of(block), ", but it was compiled for ", sizes_of(*required));
@@ -42,9 +45,13 @@ class LaunchCheck {
       return std::nullopt;
     }
     check_sizes("cluster", *cluster, {16, 16, 16});
-    if (required && *required != *cluster) refuse("its cluster is ", sizes_of(*cluster), ", but it was compiled for ", sizes_of(*required));
-    const std::uint64_t most = std::min<std::uint64_t>(declared(kernel_, "maxclusterrank").value_or(Dim3{16}).x, card.capability < 90 ? 1 : 16);
-    if (cluster->size() > most) refuse("its cluster has ", cluster->size(), " blocks, and the limit on sm_", card.capability, " is ", most);
+    if (required && *required != *cluster)
+      refuse("its cluster is ", sizes_of(*cluster), ", but it was compiled for ", sizes_of(*required));
+    const std::uint64_t most = std::min<std::uint64_t>(
+        declared(kernel_, "maxclusterrank").value_or(Dim3{16}).x, card.capability < 90 ? 1 : 16);
+    if (cluster->size() > most)
+      refuse("its cluster has ", cluster->size(), " blocks, and the limit on sm_", card.capability, " is ",
+             most);
     const Dim3& grid = launch.grid;
     if (grid.x % cluster->x != 0 || grid.y % cluster->y != 0 || grid.z % cluster->z != 0)
       refuse("its grid of ", sizes_of(grid), " is not made of whole clusters of ", sizes_of(*cluster));
@@ -53,11 +60,13 @@ class LaunchCheck {
 
   std::vector<std::byte> parameters_of(const Program& program, const std::vector<Argument>& arguments) const {
     const std::vector<Parameter>& parameters = program.signature.parameters;
-    if (arguments.size() != parameters.size()) refuse("it takes ", parameters.size(), " arguments, and not ", arguments.size());
+    if (arguments.size() != parameters.size())
+      refuse("it takes ", parameters.size(), " arguments, and not ", arguments.size());
     std::vector<std::byte> bytes(program.parameter_bytes);
     for (std::size_t n = 0; n < arguments.size(); ++n) {
       if (arguments[n].bytes.size() != parameters[n].bytes)
-        refuse("its argument ", n, " has ", arguments[n].bytes.size(), " bytes, but the parameter is a .", parameters[n].type, " of ", parameters[n].bytes);
+        refuse("its argument ", n, " has ", arguments[n].bytes.size(), " bytes, but the parameter is a .",
+               parameters[n].type, " of ", parameters[n].bytes);
       std::ranges::copy(arguments[n].bytes, bytes.data() + program.parameter_offsets[n]);
     }
     return bytes;
@@ -70,16 +79,26 @@ class LaunchCheck {
 
 }  // namespace
 
-Grid grid_of(const Program& program, const Function& kernel, const Card& card, const Launch& launch, const std::vector<Argument>& arguments) {
+Grid grid_of(const Program& program, const Function& kernel, const Card& card, const Launch& launch,
+             const std::vector<Argument>& arguments) {
   const LaunchCheck check(kernel, program.origins.front().location);
   check.check_sizes("grid", launch.grid, {0x7FFFFFFF, 65535, 65535});
   check.check_block(launch.block);
   const std::size_t own = program.signature.shared_bytes;
-  if (launch.shared_bytes > card.shared_bytes_per_block || own + launch.shared_bytes > card.shared_bytes_per_block)
-    check.refuse("it needs ", own + launch.shared_bytes, " bytes of shared memory, and the limit on sm_", card.capability, " is ", card.shared_bytes_per_block);
+  if (launch.shared_bytes > card.shared_bytes_per_block ||
+      own + launch.shared_bytes > card.shared_bytes_per_block)
+    check.refuse("it needs ", own + launch.shared_bytes, " bytes of shared memory, and the limit on sm_",
+                 card.capability, " is ", card.shared_bytes_per_block);
   const std::optional<Dim3> cluster = check.cluster_of(launch, card);
-  return {program, card, launch.grid, launch.block, cluster.value_or(Dim3{}), cluster.has_value(),
-          static_cast<std::uint32_t>(launch.shared_bytes), check.parameters_of(program, arguments), launch.detects_races};
+  return {program,
+          card,
+          launch.grid,
+          launch.block,
+          cluster.value_or(Dim3{}),
+          cluster.has_value(),
+          static_cast<std::uint32_t>(launch.shared_bytes),
+          check.parameters_of(program, arguments),
+          launch.detects_races};
 }
 
 }  // namespace tcnum::ptx::detail

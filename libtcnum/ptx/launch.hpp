@@ -6,6 +6,7 @@
 namespace tcnum::ptx::detail {
 
 /// Throws an Error that names the limit or the argument.
-Grid grid_of(const Program& program, const Function& kernel, const Card& card, const Launch& launch, const std::vector<Argument>& arguments);
+Grid grid_of(const Program& program, const Function& kernel, const Card& card, const Launch& launch,
+             const std::vector<Argument>& arguments);
 
 }  // namespace tcnum::ptx::detail

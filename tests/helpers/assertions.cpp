@@ -33,16 +33,20 @@ std::string code_and_value(const MatrixView& matrix, const Position& at) {
                                        << " elements differ" << shown << "\n";
 }
 
+::testing::AssertionResult mentions(std::string_view text, std::initializer_list<std::string_view> parts) {
+  for (const std::string_view part : parts) {
+    if (text.find(part) == std::string_view::npos)
+      return ::testing::AssertionFailure() << "no \"" << part << "\" in:\n" << text;
+  }
+  return ::testing::AssertionSuccess();
+}
+
 ::testing::AssertionResult fails_with(const std::function<void()>& action,
                                       std::initializer_list<std::string_view> parts) {
   try {
     action();
   } catch (const Error& error) {
-    for (const std::string_view part : parts) {
-      if (std::string_view(error.what()).find(part) != std::string_view::npos) continue;
-      return ::testing::AssertionFailure() << "\"" << part << "\" is missing from: " << error.what();
-    }
-    return ::testing::AssertionSuccess();
+    return mentions(error.what(), parts);
   }
   return ::testing::AssertionFailure() << "no Error was thrown";
 }

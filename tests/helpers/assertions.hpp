@@ -14,6 +14,9 @@ namespace tcnum::test {
 /// first few.
 ::testing::AssertionResult same_bits(const MatrixView& expected, const MatrixView& actual);
 
+/// Whether `text` holds each of `parts`.
+::testing::AssertionResult mentions(std::string_view text, std::initializer_list<std::string_view> parts);
+
 /// Whether `action` throws an Error whose message holds each of `parts`.
 ::testing::AssertionResult fails_with(const std::function<void()>& action,
                                       std::initializer_list<std::string_view> parts);

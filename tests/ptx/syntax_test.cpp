@@ -7,17 +7,27 @@ namespace {
 
 TEST(PtxSyntax, ReadsEveryKindOfNumberAndExpression) {
   const std::vector<std::pair<std::string, std::uint32_t>> cases{
-      {"mov.u32 %r2, 0x1FU", 31},        {"mov.u32 %r2, 017", 15},
-      {"mov.u32 %r2, 0b101", 5},          {"mov.s32 %r2, -2", 0xFFFFFFFE},   {"mov.u32 %r2, (1 + 2) * 4 - 1", 11},
-      {"mov.u32 %r2, 1 << 4 | ~0 & 3", 19}, {"mov.u32 %r2, WARP_SZ / 8", 4}, {"mov.f32 %r2, 0f3FC00000", 0x3FC00000},
-      {"mov.f32 %r2, -1.5e-1", 0xBE19999A}, {"mov.f32 %r2, 0d3FF8000000000000", 0x3FC00000}};
+      {"mov.u32 %r2, 0x1FU", 31},
+      {"mov.u32 %r2, 017", 15},
+      {"mov.u32 %r2, 0b101", 5},
+      {"mov.s32 %r2, -2", 0xFFFFFFFE},
+      {"mov.u32 %r2, (1 + 2) * 4 - 1", 11},
+      {"mov.u32 %r2, 1 << 4 | ~0 & 3", 19},
+      {"mov.u32 %r2, WARP_SZ / 8", 4},
+      {"mov.f32 %r2, 0f3FC00000", 0x3FC00000},
+      {"mov.f32 %r2, -1.5e-1", 0xBE19999A},
+      {"mov.f32 %r2, 0d3FF8000000000000", 0x3FC00000}};
   for (const auto& [line, bits] : cases)
     EXPECT_EQ(words_after(line + "; /* a\n comment */ st.u32 [%own], %r2;", {0}, {})[0], bits) << line;
 }
 
 TEST(PtxSyntax, GivesEachScopeItsOwnRegistersAndLabels) {
-  const std::string twice = "{ .reg .b32 %r2; mov.b32 %r2, 9; bra done; trap; done: add.u32 %r3, %r3, %r2; }\n";
-  EXPECT_EQ(words_after("mov.b32 %r2, 1; mov.b32 %r3, 0;" + twice + twice + "add.u32 %r3, %r3, %r2; st.u32 [%own], %r3;", {0}, {})[0], 19U);
+  const std::string twice =
+      "{ .reg .b32 %r2; mov.b32 %r2, 9; bra done; trap; done: add.u32 %r3, %r3, %r2; }\n";
+  EXPECT_EQ(words_after("mov.b32 %r2, 1; mov.b32 %r3, 0;" + twice + twice +
+                            "add.u32 %r3, %r3, %r2; st.u32 [%own], %r3;",
+                        {0}, {})[0],
+            19U);
 }
 
 TEST(PtxSyntax, RefusesByNameAndLineBeforeTheKernelStarts) {
@@ -32,12 +42,15 @@ TEST(PtxSyntax, RefusesByNameAndLineBeforeTheKernelStarts) {
            {"call %rd1;", {"pointer"}},
            {"mov.u32 %r2 %r3;", {"%r3"}}}) {
     Words untouched{7};
-    const auto run = [&, own = line] { ptx::Module(kernel_of("st.u32 [%own], 1;\n" + own)).launch("k", {}, {untouched}); };
+    const auto run = [&, own = line] {
+      ptx::Module(kernel_of("st.u32 [%own], 1;\n" + own)).launch("k", {}, {untouched});
+    };
     EXPECT_TRUE(fails_with(run, {"line 21 of the PTX", words[0], words.back()})) << line;
     EXPECT_EQ(untouched[0], 7U);
   }
   const std::string recursive = ".func f() { call f; ret; }";
-  EXPECT_TRUE(fails_with([&] { ptx::Module(kernel_of("call f;", "sm_90", recursive)).signature("k"); }, {"recursion"}));
+  EXPECT_TRUE(fails_with([&] { ptx::Module(kernel_of("call f;", "sm_90", recursive)).signature("k"); },
+                         {"recursion"}));
 }
 
 TEST(PtxSyntax, RefusesWhatPassesItsLimitsAtOnce) {
@@ -65,13 +78,23 @@ TEST(PtxModule, RunsOnlyOnAGpuThatTakesItsTarget) {
   EXPECT_EQ(ptx::Module(kernel_of("", "sm_52")).card().capability, 75);
   EXPECT_EQ(ptx::Module(kernel_of("", "sm_100f"), {"B300"}).card().capability, 103);
   for (const auto& [target, gpu] : {std::pair{"sm_90", "A100"}, {"sm_90a", "B200"}, {"sm_100f", "RTX 5090"}})
-    EXPECT_TRUE(fails_with([&, t = target, g = gpu] { ptx::Module(kernel_of("", t), {g}); }, {target, "does not run"}));
-  for (const auto& [gpu, capability] : {std::pair{"T4", 75}, {"A100", 80}, {"A30", 80}, {"RTX A3000", 86}, {"A10", 86}, {"sm_80", 80}, {"L4", 89}, {"B200", 100}, {"GB10", 121}})
+    EXPECT_TRUE(fails_with([&, t = target, g = gpu] { ptx::Module(kernel_of("", t), {g}); },
+                           {target, "does not run"}));
+  for (const auto& [gpu, capability] : {std::pair{"T4", 75},
+                                        {"A100", 80},
+                                        {"A30", 80},
+                                        {"RTX A3000", 86},
+                                        {"A10", 86},
+                                        {"sm_80", 80},
+                                        {"L4", 89},
+                                        {"B200", 100},
+                                        {"GB10", 121}})
     EXPECT_EQ(ptx::find_card(gpu).capability, capability) << gpu;
   EXPECT_EQ(ptx::find_card("H100").shared_bytes_per_block, 232448U);
   EXPECT_TRUE(fails_with([] { ptx::find_card("MI300X"); }, {"NVIDIA"}));
   Words words{0};
-  EXPECT_EQ(ptx::Module(kernel_of("", "sm_80"), {"A100"}).launch("k", {}, {words}).remarks.at(0).kind, ptx::Remark::Kind::assumed);
+  EXPECT_EQ(ptx::Module(kernel_of("", "sm_80"), {"A100"}).launch("k", {}, {words}).remarks.at(0).kind,
+            ptx::Remark::Kind::assumed);
 }
 
 TEST(PtxModule, RefusesALaunchBeyondTheCardsLimits) {
@@ -90,7 +113,8 @@ TEST(PtxModule, RefusesALaunchBeyondTheCardsLimits) {
 }
 
 TEST(PtxModule, KeepsItsVariablesFromLaunchToLaunch) {
-  const ptx::Module module(kernel_of(R"(
+  const ptx::Module module(kernel_of(
+      R"(
       ld.const.u64 %rd1, [second]; ld.u32 %r2, [%rd1];
       ld.global.u32 %r3, [total]; add.u32 %r3, %r3, %r2; st.global.u32 [total], %r3;)",
       "sm_90", ".global .u32 total = 1, table[1][2] = {{10, 20}}; .const .u64 second = generic(table) + 4;"));

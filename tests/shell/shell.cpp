@@ -34,12 +34,4 @@ std::string Shell::output(const std::string& line) const {
   return outcome.status == 2 ? mentions(outcome.err, parts) : ::testing::AssertionFailure() << outcome;
 }
 
-::testing::AssertionResult mentions(std::string_view text, std::initializer_list<std::string_view> parts) {
-  for (const std::string_view part : parts) {
-    if (text.find(part) == std::string_view::npos)
-      return ::testing::AssertionFailure() << "no \"" << part << "\" in:\n" << text;
-  }
-  return ::testing::AssertionSuccess();
-}
-
 }  // namespace tcnum::test

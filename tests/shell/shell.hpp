@@ -6,6 +6,7 @@
 #include <initializer_list>
 #include <string>
 
+#include "helpers/assertions.hpp"
 #include "helpers/scratch.hpp"
 
 namespace tcnum::test {
@@ -34,8 +35,5 @@ class Shell : public Scratch {
  private:
   Scratch streams_;
 };
-
-/// Whether `text` holds each of `parts`.
-::testing::AssertionResult mentions(std::string_view text, std::initializer_list<std::string_view> parts);
 
 }  // namespace tcnum::test

@@ -24,8 +24,14 @@ bool names_register(const Term& term, std::uint64_t number) {
 }  // namespace
 
 Decoder::Decoder(const Syntax& syntax, const Code& code, const Card& own_card, const Target& own_target)
-    : card(own_card), target(own_target), syntax_(syntax), code_(code), mentions_(code.registers.size()), label_steps_(code.labels, undefined_label) {
-  for (const Register& each : code.registers) registers_.push_back({static_cast<std::uint8_t>(std::max(bytes_of(each.type) / 4, 1))});
+    : card(own_card),
+      target(own_target),
+      syntax_(syntax),
+      code_(code),
+      mentions_(code.registers.size()),
+      label_steps_(code.labels, undefined_label) {
+  for (const Register& each : code.registers)
+    registers_.push_back({static_cast<std::uint8_t>(std::max(bytes_of(each.type) / 4, 1))});
   for (const Operation& each : code.operations) {
     for (const Term& term : each.operands) count_mentions(term, mentions_);
     if (each.guard) count_mentions(*each.guard, mentions_);
@@ -43,7 +49,8 @@ Program Decoder::run() && {
   for (Step& step : program_.steps) {
     for (std::uint32_t& each : step.targets) {
       each = label_steps_[each];
-      if (each >= program_.steps.size()) fail(program_.origins[step.origin].location, ": it jumps to a label that is declared twice");
+      if (each >= program_.steps.size())
+        fail(program_.origins[step.origin].location, ": it jumps to a label that is declared twice");
     }
   }
   allocate_registers(program_, registers_);
@@ -59,7 +66,8 @@ void Decoder::decode(const Operation& each) {
   tcnum::detail::checkpoint(1 << 10);
   operation_ = &each;
   next_operand_ = 0;
-  program_.origins.push_back({each.written.empty() ? each.opcode : each.written, each.spelling(), location_of(syntax_, each.where)});
+  program_.origins.push_back(
+      {each.written.empty() ? each.opcode : each.written, each.spelling(), location_of(syntax_, each.where)});
   if (each.remark) remark(each.remark->kind, each.remark->text);
   const Row* const row = find_row(each);
   if (row == nullptr) refuse("is not supported");
@@ -78,7 +86,9 @@ void Decoder::set_guard(const Operation& each) {
   plain.is_negated = false;
   Operand guard = source(plain, Type::pred);
   // One of its steps could change the guard of the next.
-  if (plain.kind == Term::Kind::reg && std::ranges::any_of(each.operands, [&](const Term& term) { return names_register(term, plain.value); })) {
+  if (plain.kind == Term::Kind::reg && std::ranges::any_of(each.operands, [&](const Term& term) {
+        return names_register(term, plain.value);
+      })) {
     const Operand copy = temporary(Type::pred);
     emit_lanewise({copy, guard}, [](bool p) { return p; });
     guard = as_source(copy);
@@ -118,7 +128,8 @@ std::string_view Decoder::take_one(std::initializer_list<std::string_view> choic
 }
 
 std::optional<std::string> Decoder::take_after(std::string_view prefix) {
-  const auto found = std::ranges::find_if(modifiers_, [&](std::string_view each) { return each.starts_with(prefix); });
+  const auto found =
+      std::ranges::find_if(modifiers_, [&](std::string_view each) { return each.starts_with(prefix); });
   if (found == modifiers_.end()) return std::nullopt;
   return std::string(take_one({*found}).substr(prefix.size()));
 }
@@ -128,7 +139,8 @@ void Decoder::ignore(std::initializer_list<std::string_view> modifiers) {
 }
 
 Type Decoder::take_type(std::initializer_list<Type> allowed) {
-  const auto found = std::ranges::find_if(modifiers_, [](std::string_view each) { return find_type(each).has_value(); });
+  const auto found =
+      std::ranges::find_if(modifiers_, [](std::string_view each) { return find_type(each).has_value(); });
   if (found == modifiers_.end()) refuse("lacks a type that is supported");
   const Type type = find_type(take_one({*found})).value();
   if (allowed.size() > 0 && std::ranges::count(allowed, type) == 0) refuse("is not supported in .", type);
@@ -136,10 +148,14 @@ Type Decoder::take_type(std::initializer_list<Type> allowed) {
 }
 
 Space Decoder::take_space() {
-  const std::string_view name = take_one({"global", "const", "local", "shared", "shared::cta", "shared::cluster", "param", "param::entry", "param::func"});
+  const std::string_view name = take_one({"global", "const", "local", "shared", "shared::cta",
+                                          "shared::cluster", "param", "param::entry", "param::func"});
   if (name.starts_with("shared")) return name == "shared::cluster" ? Space::shared_cluster : Space::shared;
   if (name.starts_with("param")) return Space::parameter;
-  return name.empty() ? Space::generic : name == "global" ? Space::global : name == "const" ? Space::constant : Space::local;
+  return name.empty()       ? Space::generic
+         : name == "global" ? Space::global
+         : name == "const"  ? Space::constant
+                            : Space::local;
 }
 
 bool Decoder::take_ordering() {

@@ -43,7 +43,9 @@ class Decoder {
   const Operation& operation() const { return *operation_; }
   /// Throws an Error with the instruction, its line and these parts, which say why.
   template <class... Parts>
-  [[noreturn]] void refuse(const Parts&... parts) const { refuse_because(concat(parts...)); }
+  [[noreturn]] void refuse(const Parts&... parts) const {
+    refuse_because(concat(parts...));
+  }
   /// Refuses the instruction on a card below this compute capability.
   void require(int capability) const;
   /// Reported if the instruction runs.
@@ -104,8 +106,8 @@ class Decoder {
   /// The action must reach the operands through the step, since they move when registers are allocated.
   Step& emit(std::vector<Operand> operands, Action action);
 
-  /// A step that sets the first operand to `f` of the others, lane by lane. `f` also meets the values of lanes
-  /// that are not active, so it must take any.
+  /// A step that sets the first operand to `f` of the others, lane by lane. `f` also meets the values of
+  /// lanes that are not active, so it must take any.
   template <Width width = Width::plain, class F>
   Step& emit_lanewise(std::vector<Operand> operands, F f) {
     return emit(std::move(operands), Lanewise<width, F, decltype(&F::operator())>{std::move(f)});

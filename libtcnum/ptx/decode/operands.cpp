@@ -13,7 +13,8 @@ Lanes<std::uint64_t> addresses_of(const Warp& warp, const Operand& operand, std:
   Lanes<std::uint64_t> addresses;
   if (operand.slots == 1) {
     const Lanes<std::uint32_t> bases = warp.read<std::uint32_t>(operand);
-    for (int lane = 0; lane < warp_size; ++lane) addresses[lane] = static_cast<std::uint32_t>(bases[lane] + offset);
+    for (int lane = 0; lane < warp_size; ++lane)
+      addresses[lane] = static_cast<std::uint32_t>(bases[lane] + offset);
   } else {
     addresses = warp.read<std::uint64_t>(operand);
     for (std::uint64_t& each : addresses) each += offset;
@@ -55,7 +56,8 @@ Operand Decoder::constant(Type type, std::uint64_t bits) {
   if (is_new) {
     pool.resize(pool.size() + slots);
     auto* const bytes = reinterpret_cast<std::byte*>(&pool[place->second]);
-    for (int lane = 0; lane < warp_size; ++lane) std::memcpy(bytes + std::size_t{4} * slots * lane, &bits, slots == 1 ? 4 : 8);
+    for (int lane = 0; lane < warp_size; ++lane)
+      std::memcpy(bytes + std::size_t{4} * slots * lane, &bits, slots == 1 ? 4 : 8);
   }
   return {place->second, slots, true};
 }
@@ -74,7 +76,9 @@ Operand Decoder::special(const std::string& name, Type type) {
     const Operand now = temporary(type);
     emit({now}, [](Warp& warp, const Step& step) {
       const std::uint64_t time = warp.part<Ticks>().next();
-      for_each_lane(warp.active, [&](int lane) { std::memcpy(warp.bytes_to_write(step[0], lane), &time, std::size_t{4} * step[0].slots); });
+      for_each_lane(warp.active, [&](int lane) {
+        std::memcpy(warp.bytes_to_write(step[0], lane), &time, std::size_t{4} * step[0].slots);
+      });
     });
     return as_source(now);
   }
@@ -93,12 +97,15 @@ Operand Decoder::register_of(const Term& term) {
 }
 
 Operand Decoder::variable_address(const Term& term, Type type) {
-  if (term.space != Space::shared && term.space != Space::local && bytes_of(type) != 8) refuse("needs 64 bits for an address");
+  if (term.space != Space::shared && term.space != Space::local && bytes_of(type) != 8)
+    refuse("needs 64 bits for an address");
   if (term.space != Space::shared || card.capability < 90) return constant(type, term.value);
   const Operand address = temporary(type);
   const Operand rank = special("%cluster_ctarank", Type::u32);
   if (address.slots == 1) {
-    emit_lanewise({address, rank}, [base = static_cast<std::uint32_t>(term.value)](std::uint32_t x) { return base + (x << rank_shift); });
+    emit_lanewise({address, rank}, [base = static_cast<std::uint32_t>(term.value)](std::uint32_t x) {
+      return base + (x << rank_shift);
+    });
   } else {
     emit_lanewise({address, rank}, [base = term.value](std::uint32_t x) { return base + (x << rank_shift); });
   }
@@ -127,20 +134,25 @@ Operand Decoder::result(const Term& term, Type type) {
   if (term.kind == Term::Kind::sink) return temporary(type);
   if (term.kind != Term::Kind::reg || term.is_negated || !code_.registers[term.value].special.empty())
     refuse("needs a register for its result");
-  const Operand own{static_cast<std::uint32_t>(term.value), slots_of(code_.registers[term.value].type), false, false, true};
+  const Operand own{static_cast<std::uint32_t>(term.value), slots_of(code_.registers[term.value].type), false,
+                    false, true};
   if (own.slots == slots_of(type)) return own;
-  if (own.slots != 2 || slots_of(type) != 1) refuse("has a register of .", code_.registers[term.value].type, " where it gives a .", type);
+  if (own.slots != 2 || slots_of(type) != 1)
+    refuse("has a register of .", code_.registers[term.value].type, " where it gives a .", type);
   const Operand narrow = temporary(type);
   afterwards_.emplace_back([this, own, narrow, mask = is_signed(type) ? ~std::uint64_t{0} : 0xFFFFFFFF] {
-    emit_lanewise({own, as_source(narrow)}, [mask](std::int32_t x) { return static_cast<std::uint64_t>(std::int64_t{x}) & mask; });
+    emit_lanewise({own, as_source(narrow)},
+                  [mask](std::int32_t x) { return static_cast<std::uint64_t>(std::int64_t{x}) & mask; });
   });
   return narrow;
 }
 
 std::span<const Term> Decoder::next_items(std::size_t count) {
   const Term& term = next();
-  const std::span<const Term> items = term.kind == Term::Kind::list ? std::span(term.items) : std::span(&term, 1);
-  if (items.empty() || (count != 0 && items.size() != count)) refuse("has a list of ", items.size(), " where it takes ", count);
+  const std::span<const Term> items =
+      term.kind == Term::Kind::list ? std::span(term.items) : std::span(&term, 1);
+  if (items.empty() || (count != 0 && items.size() != count))
+    refuse("has a list of ", items.size(), " where it takes ", count);
   return items;
 }
 
@@ -179,7 +191,8 @@ Address Decoder::address(const Term& term, Space space) {
   const bool is_generic = space == Space::generic && base.space != Space::parameter;
   const std::uint64_t window = base.kind == Term::Kind::variable && is_generic ? window_of(base.space) : 0;
   // Space::shared means the block's own, whatever the rank.
-  if (base.kind == Term::Kind::variable && space == Space::shared) return {constant(Type::u64, base.value), term.value};
+  if (base.kind == Term::Kind::variable && space == Space::shared)
+    return {constant(Type::u64, base.value), term.value};
   return {source(base, Type::u64), term.value + window};
 }
 

@@ -61,7 +61,8 @@ struct Lifetime {
   }
 };
 
-std::vector<Lifetime> lifetimes_within_blocks(std::span<const Step> steps, std::span<const BasicBlock> blocks, std::size_t count) {
+std::vector<Lifetime> lifetimes_within_blocks(std::span<const Step> steps, std::span<const BasicBlock> blocks,
+                                              std::size_t count) {
   std::vector<Lifetime> all(count);
   const auto add = [](std::vector<std::uint32_t>& list, std::uint32_t block) {
     if (list.empty() || list.back() != block) list.push_back(block);
@@ -71,7 +72,8 @@ std::vector<Lifetime> lifetimes_within_blocks(std::span<const Step> steps, std::
       for_each_register(steps[n], [&](const Operand& operand) {
         Lifetime& life = all[operand.slot];
         life.include(n);
-        if (operand.is_read && (life.set.empty() || life.set.back() != block)) add(life.read_before_set, block);
+        if (operand.is_read && (life.set.empty() || life.set.back() != block))
+          add(life.read_before_set, block);
       });
       // A step with a guard leaves the old value in some lanes.
       for_each_register(steps[n], [&](const Operand& operand) {
@@ -116,19 +118,23 @@ void allocate_registers(Program& program, std::span<const RegisterUse> registers
 
   // Only registers of one width share, since lanes on other paths lie otherwise in a wider one.
   std::map<int, std::vector<std::uint32_t>> free_slots;
-  std::priority_queue<std::pair<std::uint32_t, std::uint32_t>, std::vector<std::pair<std::uint32_t, std::uint32_t>>, std::greater<>> ends;
+  std::priority_queue<std::pair<std::uint32_t, std::uint32_t>,
+                      std::vector<std::pair<std::uint32_t, std::uint32_t>>, std::greater<>>
+      ends;
   std::vector<std::uint32_t> slot_of(lives.size());
   for (const std::uint32_t number : by_start) {
     if (lives[number].first == nowhere) break;
     for (; !ends.empty() && ends.top().first < lives[number].first; ends.pop())
       free_slots[registers[ends.top().second].slots].push_back(slot_of[ends.top().second]);
     std::vector<std::uint32_t>& unused = free_slots[registers[number].slots];
-    if (unused.empty()) unused.push_back(std::exchange(program.slots, program.slots + registers[number].slots));
+    if (unused.empty())
+      unused.push_back(std::exchange(program.slots, program.slots + registers[number].slots));
     slot_of[number] = unused.back();
     unused.pop_back();
     ends.emplace(lives[number].last, number);
   }
-  for (Step& step : program.steps) for_each_register(step, [&](Operand& operand) { operand.slot = slot_of[operand.slot]; });
+  for (Step& step : program.steps)
+    for_each_register(step, [&](Operand& operand) { operand.slot = slot_of[operand.slot]; });
   for (SpecialRegister& special : program.specials) special.operand.slot = slot_of[special.operand.slot];
 }
 

@@ -24,17 +24,22 @@ const std::map<std::string_view, SpecialScalar> special_scalars{
     {"%lanemask_le", [](const Warp&, int lane) -> std::uint64_t { return (2U << lane) - 1; }},
     {"%lanemask_gt", [](const Warp&, int lane) -> std::uint64_t { return ~((2U << lane) - 1); }},
     {"%lanemask_ge", [](const Warp&, int lane) -> std::uint64_t { return all_lanes << lane; }},
-    {"%nwarpid", [](const Warp& w, int) -> std::uint64_t { return w.grid.card.threads_per_multiprocessor / warp_size; }},
+    {"%nwarpid",
+     [](const Warp& w, int) -> std::uint64_t { return w.grid.card.threads_per_multiprocessor / warp_size; }},
     {"%nsmid", [](const Warp& w, int) -> std::uint64_t { return w.grid.card.multiprocessors; }},
     {"%cluster_ctarank", [](const Warp& w, int) -> std::uint64_t { return w.block.rank; }},
     {"%cluster_nctarank", [](const Warp& w, int) { return w.grid.cluster.size(); }},
-    {"%is_explicit_cluster", [](const Warp& w, int) -> std::uint64_t { return w.grid.has_explicit_cluster ? 1 : 0; }},
+    {"%is_explicit_cluster",
+     [](const Warp& w, int) -> std::uint64_t { return w.grid.has_explicit_cluster ? 1 : 0; }},
     {"%dynamic_smem_size", [](const Warp& w, int) -> std::uint64_t { return w.grid.dynamic_shared_bytes; }},
 };
 
 const std::map<std::string_view, SpecialScalar> varying_scalars{
     {"%warpid", [](const Warp& w, int) -> std::uint64_t { return w.index; }},
-    {"%smid", [](const Warp& w, int) { return (w.cluster.number * w.grid.cluster.size() + w.block.rank) % w.grid.card.multiprocessors; }},
+    {"%smid",
+     [](const Warp& w, int) {
+       return (w.cluster.number * w.grid.cluster.size() + w.block.rank) % w.grid.card.multiprocessors;
+     }},
     {"%gridid", [](const Warp&, int) -> std::uint64_t { return 1; }},
 };
 
@@ -42,7 +47,8 @@ const std::map<std::string_view, SpecialScalar> varying_scalars{
 
 Special find_special(std::string_view name) {
   if (const auto found = special_scalars.find(name); found != special_scalars.end()) return {found->second};
-  if (const auto found = varying_scalars.find(name); found != varying_scalars.end()) return {found->second, true};
+  if (const auto found = varying_scalars.find(name); found != varying_scalars.end())
+    return {found->second, true};
   if (name == "%clock" || name == "%clock64" || name == "%globaltimer" || name == "%globaltimer_lo")
     return {.varies = true, .is_clock = true};
   const std::size_t dot = std::min(name.find('.'), name.size());

@@ -6,7 +6,8 @@
 namespace tcnum::ptx::detail {
 
 struct Special {
-  std::function<std::uint64_t(const Warp&, int lane)> value = {};  ///< Empty for a clock, and if there is no such register.
+  std::function<std::uint64_t(const Warp&, int lane)> value =
+      {};                 ///< Empty for a clock, and if there is no such register.
   bool varies = false;    ///< On a card, from run to run.
   bool is_clock = false;  ///< It advances each time that it is read, so that a loop which waits for it ends.
 };

@@ -9,10 +9,12 @@ namespace {
 /// By opcode, the longest names first.
 std::unordered_map<std::string_view, Rows> make_table() {
   std::unordered_map<std::string_view, Rows> table;
-  for (const auto family : {async_rows, atomic_rows, barrier_rows, control_rows, matrix_rows, memory_rows, move_rows, scalar_rows, warp_rows}) {
+  for (const auto family : {async_rows, atomic_rows, barrier_rows, control_rows, matrix_rows, memory_rows,
+                            move_rows, scalar_rows, warp_rows}) {
     for (const Row& row : family()) table[row.name.substr(0, row.name.find('.'))].push_back(row);
   }
-  for (auto& [opcode, rows] : table) std::ranges::stable_sort(rows, std::greater(), [](const Row& row) { return row.name.size(); });
+  for (auto& [opcode, rows] : table)
+    std::ranges::stable_sort(rows, std::greater(), [](const Row& row) { return row.name.size(); });
   return table;
 }
 
@@ -24,7 +26,8 @@ const Row* find_row(const Operation& operation) {
   if (found == table.end()) return nullptr;
   const std::string spelling = operation.spelling() + ".";
   const auto row = std::ranges::find_if(found->second, [&](const Row& each) {
-    return spelling.starts_with(each.name) && spelling[each.name.size()] == '.' && (each.takes == nullptr || each.takes(operation));
+    return spelling.starts_with(each.name) && spelling[each.name.size()] == '.' &&
+           (each.takes == nullptr || each.takes(operation));
   });
   return row == found->second.end() ? nullptr : &*row;
 }

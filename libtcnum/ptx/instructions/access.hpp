@@ -5,7 +5,8 @@
 
 namespace tcnum::ptx::detail {
 
-/// Takes the hints to the caches, which change no result. Returns whether a policy follows the other operands.
+/// Takes the hints to the caches, which change no result. Returns whether a policy follows the other
+/// operands.
 bool take_cache_hints(Decoder& d);
 
 /// The number of elements that .v2, .v4 or .v8 names, or 1.

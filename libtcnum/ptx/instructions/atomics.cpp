@@ -24,12 +24,20 @@ Update integer_update(const Decoder& d, std::string_view name, Type type) {
 }
 
 /// One rounding of a sum in doubles is that of the exact sum, for each of these formats.
-tcnum::Code float_update(const Format& format, std::string_view name, tcnum::Code old, tcnum::Code operand, bool flushes) {
-  const auto kept = [&](tcnum::Code code) { return flushes ? tcnum::detail::as_word(tcnum::detail::flushed(tcnum::detail::as_float(static_cast<std::uint32_t>(code)))) : code; };
+tcnum::Code float_update(const Format& format, std::string_view name, tcnum::Code old, tcnum::Code operand,
+                         bool flushes) {
+  const auto kept = [&](tcnum::Code code) {
+    return flushes ? tcnum::detail::as_word(
+                         tcnum::detail::flushed(tcnum::detail::as_float(static_cast<std::uint32_t>(code))))
+                   : code;
+  };
   const double x = to_double(format, kept(old));
   const double y = to_double(format, kept(operand));
-  if (name == "add") return std::isnan(x + y) && format != f64 ? tcnum::detail::default_nan(format) : kept(from_double(format, x + y));
-  if (std::isnan(x) || std::isnan(y)) return !std::isnan(x) ? old : !std::isnan(y) ? operand : tcnum::detail::default_nan(format);
+  if (name == "add")
+    return std::isnan(x + y) && format != f64 ? tcnum::detail::default_nan(format)
+                                              : kept(from_double(format, x + y));
+  if (std::isnan(x) || std::isnan(y))
+    return !std::isnan(x) ? old : !std::isnan(y) ? operand : tcnum::detail::default_nan(format);
   const bool is_less = y < x || (y == x && std::signbit(y));
   return is_less == (name == "min") ? operand : old;
 }
@@ -55,7 +63,8 @@ struct Atomic {
       warp.load(space, addresses[lane], lane, std::span(old).first(count * bytes), true);
       const Space own = warp.resolve(space, addresses[lane]).first;
       for (std::size_t n = 0; n < count; ++n) {
-        const Uint128 value = update(value_at(&old[n * bytes]), value_at(warp.bytes(step[1 + n], lane)), value_at(warp.bytes(step[1 + count], lane)), own);
+        const Uint128 value = update(value_at(&old[n * bytes]), value_at(warp.bytes(step[1 + n], lane)),
+                                     value_at(warp.bytes(step[1 + count], lane)), own);
         std::memcpy(&changed[n * bytes], &value, bytes);
       }
       changes |= warp.store(space, addresses[lane], lane, std::span(changed).first(count * bytes), true);
@@ -75,7 +84,8 @@ void atomic(Decoder& d) {
   d.take_ordering();
   d.take("noftz");
   const bool has_policy = take_cache_hints(d);
-  const std::string_view name = d.take_one({"and", "or", "xor", "add", "exch", "cas", "inc", "dec", "min", "max"});
+  const std::string_view name =
+      d.take_one({"and", "or", "xor", "add", "exch", "cas", "inc", "dec", "min", "max"});
   const std::size_t count = take_vector(d);
   const Type type = d.take_type();
   const auto bytes = static_cast<std::size_t>(bytes_of(type));
@@ -83,7 +93,8 @@ void atomic(Decoder& d) {
   if (is_float(type) && name == "add") {
     d.remark(Remark::Kind::may_differ, "a card makes atomic additions in any order, and each of them rounds");
   } else if (has_result && d.is_used(d.peek())) {
-    d.remark(Remark::Kind::may_differ, "a card makes atomic operations in any order, and the kernel uses what one returns");
+    d.remark(Remark::Kind::may_differ,
+             "a card makes atomic operations in any order, and the kernel uses what one returns");
   }
   const std::vector<Operand> results = has_result ? d.results(type, count) : std::vector<Operand>();
   const Address address = d.address(space);
@@ -100,16 +111,20 @@ void atomic(Decoder& d) {
 Update update_of(const Decoder& d, std::string_view name, Type type) {
   if (!is_float(type) || name == "exch") return integer_update(d, name, type);
   const bool is_half = type >= Type::f16 && type <= Type::bf16x2;
-  if ((!is_half && type != Type::f32 && type != Type::f64) || (name != "add" && (!is_half || (name != "min" && name != "max"))))
+  if ((!is_half && type != Type::f32 && type != Type::f64) ||
+      (name != "add" && (!is_half || (name != "min" && name != "max"))))
     d.refuse("is not supported");
   const Format format = type <= Type::f16x2 ? f16 : is_half ? bf16 : type == Type::f32 ? f32 : f64;
-  return [format, name = std::string(name), bits = 8 * bytes_of(type)](Uint128 old, Uint128 b, Uint128, Space space) {
+  return [format, name = std::string(name), bits = 8 * bytes_of(type)](Uint128 old, Uint128 b, Uint128,
+                                                                       Space space) {
     // Only the adder of global memory flushes, and only in f32.
     const bool flushes = format == f32 && space == Space::global;
     const tcnum::Code mask = tcnum::detail::low_bits(format.bits());
     Uint128 changed = 0;
     for (int shift = 0; shift < bits; shift += format.bits())
-      changed |= Uint128{float_update(format, name, static_cast<tcnum::Code>(old >> shift) & mask, static_cast<tcnum::Code>(b >> shift) & mask, flushes)} << shift;
+      changed |= Uint128{float_update(format, name, static_cast<tcnum::Code>(old >> shift) & mask,
+                                      static_cast<tcnum::Code>(b >> shift) & mask, flushes)}
+                 << shift;
     return changed;
   };
 }

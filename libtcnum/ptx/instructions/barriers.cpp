@@ -73,7 +73,8 @@ using NamedBarriers = std::array<NamedBarrier, 16>;
 NamedBarrier& barrier_of(Warp& warp, const Operand& number) {
   const auto own = warp.first<std::uint32_t>(number);
   auto& all = warp.block.part<NamedBarriers>();
-  if (own >= all.size()) fault(FaultKind::misuse, "names the barrier ", own, ", but a block has ", all.size());
+  if (own >= all.size())
+    fault(FaultKind::misuse, "names the barrier ", own, ", but a block has ", all.size());
   return all[own];
 }
 
@@ -82,7 +83,8 @@ Votes attend(Warp& warp, const Step& step) {
   NamedBarrier& barrier = barrier_of(warp, step[0]);
   auto& seat = warp.part<BarrierSeat>();
   const Mask fresh = seat.arrive(warp);
-  seat.own = {seat.own.yes + std::popcount(fresh & warp.mask_of(step[2])), seat.own.all + std::popcount(fresh)};
+  seat.own = {seat.own.yes + std::popcount(fresh & warp.mask_of(step[2])),
+              seat.own.all + std::popcount(fresh)};
   if (!seat.is_counted && (warp.live & ~seat.waiting) == 0) {
     seat.is_counted = true;
     barrier.arrive(warp, warp.first<std::uint32_t>(step[1]));
@@ -99,23 +101,27 @@ void block_barrier(Decoder& d) {
   const std::string_view kind = d.take_one({"sync", "arrive", "red"});
   if (kind.empty()) d.refuse("is not supported");
   const std::string reduction(kind == "red" ? d.take_one({"popc", "and", "or"}) : "");
-  const std::optional<Operand> result = kind == "red" ? std::optional(d.result(d.take_type({reduction == "popc" ? Type::u32 : Type::pred}))) : std::nullopt;
+  const std::optional<Operand> result =
+      kind == "red" ? std::optional(d.result(d.take_type({reduction == "popc" ? Type::u32 : Type::pred})))
+                    : std::nullopt;
   const Operand number = d.source(Type::u32);
   const bool has_count = d.operation().operands.size() > (result ? 3 : 1);
   const Operand threads = has_count ? d.source(Type::u32) : d.constant(Type::u32, 0);
   if (kind == "arrive") {
     d.emit({number, threads}, [](Warp& warp, const Step& step) {
-      NamedBarrier& barrier = barrier_of(warp, step[0]);
-      barrier.arrive(warp, warp.first<std::uint32_t>(step[1]));
-      barrier.complete_if_due(warp.block);
-    }).is_aligned = true;
+       NamedBarrier& barrier = barrier_of(warp, step[0]);
+       barrier.arrive(warp, warp.first<std::uint32_t>(step[1]));
+       barrier.complete_if_due(warp.block);
+     }).is_aligned = true;
   } else if (!result) {
     d.emit({number, threads, d.constant(Type::pred, 0)}, attend);
   } else {
     d.emit({number, threads, d.source(Type::pred), *result}, [reduction](Warp& warp, const Step& step) {
       const Votes votes = attend(warp, step);
       Lanes<int> values;
-      values.fill(reduction == "popc" ? votes.yes : reduction == "and" ? int{votes.yes == votes.all} : int{votes.yes > 0});
+      values.fill(reduction == "popc"  ? votes.yes
+                  : reduction == "and" ? int{votes.yes == votes.all}
+                                       : int{votes.yes > 0});
       warp.write(step[3], values);
     });
   }
@@ -138,6 +144,8 @@ void warp_barrier(Decoder& d) {
 
 }  // namespace
 
-Rows barrier_rows() { return {{"bar", block_barrier}, {"barrier", block_barrier}, {"bar.warp.sync", warp_barrier}}; }
+Rows barrier_rows() {
+  return {{"bar", block_barrier}, {"barrier", block_barrier}, {"bar.warp.sync", warp_barrier}};
+}
 
 }  // namespace tcnum::ptx::detail

@@ -19,7 +19,8 @@ void branch_by_index(Decoder& d) {
     const Lanes<std::uint32_t> indices = warp.read<std::uint32_t>(step[0]);
     for_each_lane(warp.active, [&](int lane) {
       warp.culprit = lane;
-      if (indices[lane] >= step.targets.size()) fault(FaultKind::misuse, "has the index ", indices[lane], ", but ", step.targets.size(), " targets");
+      if (indices[lane] >= step.targets.size())
+        fault(FaultKind::misuse, "has the index ", indices[lane], ", but ", step.targets.size(), " targets");
       warp.jump(Mask{1} << lane, step.targets[indices[lane]]);
     });
   });
@@ -60,7 +61,8 @@ T parameter(Warp& warp, int lane, std::uint64_t address) {
 void call_vprintf(Decoder& d) {
   d.emit({}, [at = take_parameters(d, 3)](Warp& warp, const Step&) {
     for_each_lane(warp.active, [&](int lane) {
-      const int count = print_formatted(warp, lane, parameter<std::uint64_t>(warp, lane, at[1]), parameter<std::uint64_t>(warp, lane, at[2]));
+      const int count = print_formatted(warp, lane, parameter<std::uint64_t>(warp, lane, at[1]),
+                                        parameter<std::uint64_t>(warp, lane, at[2]));
       warp.store(Space::generic, at[0], lane, std::as_bytes(std::span(&count, 1)));
     });
   });
@@ -69,16 +71,25 @@ void call_vprintf(Decoder& d) {
 void call_assertfail(Decoder& d) {
   d.emit({}, [at = take_parameters(d, 5)](Warp& warp, const Step&) {
     const int lane = warp.culprit;
-    const auto text = [&](std::size_t n) { return read_text(warp, lane, parameter<std::uint64_t>(warp, lane, at[n])); };
-    fault(FaultKind::assertion, "reports that the assertion ", quoted(text(0)), " at ", text(1), ":", parameter<std::uint32_t>(warp, lane, at[2]), " fails");
+    const auto text = [&](std::size_t n) {
+      return read_text(warp, lane, parameter<std::uint64_t>(warp, lane, at[n]));
+    };
+    fault(FaultKind::assertion, "reports that the assertion ", quoted(text(0)), " at ", text(1), ":",
+          parameter<std::uint32_t>(warp, lane, at[2]), " fails");
   });
 }
 
 }  // namespace
 
 Rows control_rows() {
-  return {{"bra", branch}, {"brx.idx", branch_by_index}, {"exit", end_thread}, {"trap", trap}, {"brkpt", trap},
-          {"nanosleep", nanosleep}, {"call.vprintf", call_vprintf}, {"call.__assertfail", call_assertfail}};
+  return {{"bra", branch},
+          {"brx.idx", branch_by_index},
+          {"exit", end_thread},
+          {"trap", trap},
+          {"brkpt", trap},
+          {"nanosleep", nanosleep},
+          {"call.vprintf", call_vprintf},
+          {"call.__assertfail", call_assertfail}};
 }
 
 }  // namespace tcnum::ptx::detail

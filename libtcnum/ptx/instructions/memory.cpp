@@ -7,7 +7,8 @@
 namespace tcnum::ptx::detail {
 namespace {
 
-/// What a load or a store does in each lane. Its first operand is the address, and the others are its elements.
+/// What a load or a store does in each lane. Its first operand is the address, and the others are its
+/// elements.
 struct Transfer {
   Space space;
   std::uint64_t offset = 0;
@@ -22,7 +23,8 @@ void load_elements(const Transfer& how, Warp& warp, const Step& step) {
   const std::size_t count = step.operands.size() - 1;
   for_each_lane(warp.active, [&](int lane) {
     std::array<Element, sizeof(TransferBytes) / sizeof(Element)> elements;
-    warp.load(how.space, addresses[lane], lane, std::as_writable_bytes(std::span(elements).first(count)), how.is_ordered);
+    warp.load(how.space, addresses[lane], lane, std::as_writable_bytes(std::span(elements).first(count)),
+              how.is_ordered);
     if (how.is_ordered) synchronise_through(warp, how.space, addresses[lane]);
     for (std::size_t n = 0; n < count; ++n) {
       const auto word = static_cast<WordOf<Element>>(elements[n]);
@@ -38,8 +40,10 @@ void store_elements(const Transfer& how, Warp& warp, const Step& step) {
   const std::size_t count = step.operands.size() - 1;
   for_each_lane(warp.active, [&](int lane) {
     TransferBytes bytes;
-    for (std::size_t n = 0; n < count; ++n) std::memcpy(&bytes[n * sizeof(Element)], warp.bytes(step[n + 1], lane), sizeof(Element));
-    warp.store(how.space, addresses[lane], lane, std::span(bytes).first(count * sizeof(Element)), how.is_ordered);
+    for (std::size_t n = 0; n < count; ++n)
+      std::memcpy(&bytes[n * sizeof(Element)], warp.bytes(step[n + 1], lane), sizeof(Element));
+    warp.store(how.space, addresses[lane], lane, std::span(bytes).first(count * sizeof(Element)),
+               how.is_ordered);
     if (how.is_ordered) synchronise_through(warp, how.space, addresses[lane]);
   });
 }
@@ -77,7 +81,8 @@ void transfer(Decoder& d) {
 
 /// Warps run in turn on one memory, so these have nothing to do.
 void without_effect(Decoder& d) {
-  while (d.take_after("")) {}
+  while (d.take_after("")) {
+  }
   while (d.has_operand()) d.next();
 }
 
@@ -86,7 +91,8 @@ void create_policy(Decoder& d) {
   without_effect(d);
 }
 
-/// What the ordered accesses have let be known: for each place in shared memory, and for all of global memory.
+/// What the ordered accesses have let be known: for each place in shared memory, and for all of global
+/// memory.
 struct Published {
   std::unordered_map<std::uint64_t, Clock> at;
 };
@@ -96,7 +102,8 @@ struct Published {
 bool take_cache_hints(Decoder& d) {
   d.ignore({"nc", "ca", "cg", "cs", "lu", "cv", "wb", "wt"});
   const bool has_policy = d.take("L2::cache_hint");
-  while (d.take_after("L1::") || d.take_after("L2::")) {}
+  while (d.take_after("L1::") || d.take_after("L2::")) {
+  }
   return has_policy;
 }
 
@@ -115,10 +122,18 @@ void synchronise_through(Warp& warp, Space space, std::uint64_t address) {
 
 Rows memory_rows() {
   return {
-      {"ld", transfer<true>},        {"ldu", transfer<true>},         {"st", transfer<false>},
-      {"createpolicy", create_policy}, {"prefetch", without_effect},   {"prefetchu", without_effect},
-      {"applypriority", without_effect}, {"discard", without_effect}, {"fence", without_effect},
-      {"membar", without_effect},    {"griddepcontrol", without_effect}, {"setmaxnreg", without_effect},
+      {"ld", transfer<true>},
+      {"ldu", transfer<true>},
+      {"st", transfer<false>},
+      {"createpolicy", create_policy},
+      {"prefetch", without_effect},
+      {"prefetchu", without_effect},
+      {"applypriority", without_effect},
+      {"discard", without_effect},
+      {"fence", without_effect},
+      {"membar", without_effect},
+      {"griddepcontrol", without_effect},
+      {"setmaxnreg", without_effect},
       {"pmevent", without_effect},
   };
 }

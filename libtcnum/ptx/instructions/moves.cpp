@@ -6,12 +6,15 @@
 namespace tcnum::ptx::detail {
 namespace {
 
-Type bits_type(int bytes) { return static_cast<Type>(static_cast<int>(Type::b8) + std::countr_zero(static_cast<unsigned>(bytes))); }
+Type bits_type(int bytes) {
+  return static_cast<Type>(static_cast<int>(Type::b8) + std::countr_zero(static_cast<unsigned>(bytes)));
+}
 
 /// The type of each element of a list that makes up one value.
 Type part_type(const Decoder& d, Type whole, const Term& list) {
   const std::size_t count = list.items.size();
-  if ((count != 2 && count != 4) || bytes_of(whole) < static_cast<int>(count)) d.refuse("cannot be made of ", count, " parts");
+  if ((count != 2 && count != 4) || bytes_of(whole) < static_cast<int>(count))
+    d.refuse("cannot be made of ", count, " parts");
   return bits_type(bytes_of(whole) / static_cast<int>(count));
 }
 
@@ -20,14 +23,14 @@ void pack_parts(Decoder& d, Type type, Type part) {
   std::vector<Operand> operands{d.result(type)};
   for (const Operand& each : d.sources(part)) operands.push_back(each);
   const int bits = 8 * bytes_of(part);
-  const auto join = [bits, mask = static_cast<Whole>(~Whole{0} >> (8 * sizeof(Whole) - bits))](Whole high, Part low) -> Whole {
-    return high << bits | (low & mask);
-  };
+  const auto join = [bits, mask = static_cast<Whole>(~Whole{0} >> (8 * sizeof(Whole) - bits))](
+                        Whole high, Part low) -> Whole { return high << bits | (low & mask); };
   if (operands.size() == 3) {
- d.emit_lanewise(operands, [join](Part a, Part b) { return join(b, a); });
-} else {
-  d.emit_lanewise(operands, [join](Part a, Part b, Part c, Part e) { return join(join(join(e, c), b), a); });
-}
+    d.emit_lanewise(operands, [join](Part a, Part b) { return join(b, a); });
+  } else {
+    d.emit_lanewise(operands,
+                    [join](Part a, Part b, Part c, Part e) { return join(join(join(e, c), b), a); });
+  }
 }
 
 template <class Whole, class Part>
@@ -35,29 +38,36 @@ void unpack_parts(Decoder& d, Type type, Type part) {
   const std::vector<Operand> parts = d.results(part);
   Operand whole = d.source(type);
   // A register may be wider than its part, and so be the source too.
-  if (std::ranges::any_of(parts, [&](const Operand& each) { return each.slot == whole.slot && !whole.is_constant; })) {
+  if (std::ranges::any_of(
+          parts, [&](const Operand& each) { return each.slot == whole.slot && !whole.is_constant; })) {
     const Operand copy = d.temporary(type);
     d.emit_lanewise({copy, whole}, [](Whole x) { return x; });
     whole = Decoder::as_source(copy);
   }
   const int bits = 8 * bytes_of(part);
   for (int n = 0; n < std::ssize(parts); ++n)
-    d.emit_lanewise({parts[n], whole}, [shift = n * bits, mask = ~Whole{0} >> (8 * sizeof(Whole) - bits)](Whole x) { return static_cast<Part>(x >> shift & mask); });
+    d.emit_lanewise({parts[n], whole}, [shift = n * bits, mask = ~Whole{0} >> (8 * sizeof(Whole) - bits)](
+                                           Whole x) { return static_cast<Part>(x >> shift & mask); });
 }
 
 template <class Whole>
 void move_of(Decoder& d, Type type) {
   const std::vector<Term>& terms = d.operation().operands;
-  const auto is_list = [&](std::size_t n) { return n < terms.size() && terms[n].kind == Term::Kind::list && terms[n].items.size() > 1; };
+  const auto is_list = [&](std::size_t n) {
+    return n < terms.size() && terms[n].kind == Term::Kind::list && terms[n].items.size() > 1;
+  };
   if (!is_list(0) && !is_list(1)) {
- d.emit_lanewise({d.result(type), d.source(type)}, [](Whole x) { return x; });
- return;
-}
+    d.emit_lanewise({d.result(type), d.source(type)}, [](Whole x) { return x; });
+    return;
+  }
   const Type part = part_type(d, type, terms[is_list(0) ? 0 : 1]);
   if constexpr (sizeof(Whole) == 16) {
-    if (part == Type::b64) return is_list(0) ? unpack_parts<Whole, std::uint64_t>(d, type, part) : pack_parts<Whole, std::uint64_t>(d, type, part);
+    if (part == Type::b64)
+      return is_list(0) ? unpack_parts<Whole, std::uint64_t>(d, type, part)
+                        : pack_parts<Whole, std::uint64_t>(d, type, part);
   }
-  is_list(0) ? unpack_parts<Whole, std::uint32_t>(d, type, part) : pack_parts<Whole, std::uint32_t>(d, type, part);
+  is_list(0) ? unpack_parts<Whole, std::uint32_t>(d, type, part)
+             : pack_parts<Whole, std::uint32_t>(d, type, part);
 }
 
 void move_value(Decoder& d) {
@@ -72,7 +82,9 @@ void convert_address(Decoder& d) {
   const Space space = d.take_space();
   d.take_type({Type::u64});
   if (space < Space::local) return d.compute([](std::uint64_t address) { return address; });
-  d.compute([window = is_to_space ? 0 : window_of(space)](std::uint64_t address) { return window | (address & 0xFFFFFFFF); });
+  d.compute([window = is_to_space ? 0 : window_of(space)](std::uint64_t address) {
+    return window | (address & 0xFFFFFFFF);
+  });
 }
 
 void is_in_space(Decoder& d) {
@@ -83,7 +95,8 @@ void is_in_space(Decoder& d) {
     Lanes<bool> found;
     for (int lane = 0; lane < warp_size; ++lane) {
       const auto [own, address] = warp.resolve(Space::generic, addresses[lane]);
-      const bool is_own_block = own == Space::shared_cluster && address >> rank_shift == static_cast<std::uint64_t>(warp.block.rank);
+      const bool is_own_block = own == Space::shared_cluster &&
+                                address >> rank_shift == static_cast<std::uint64_t>(warp.block.rank);
       found[lane] = space == Space::shared ? is_own_block : own == space;
     }
     warp.write(step[0], found);

@@ -43,16 +43,19 @@ class Printer {
   /// A width or a precision, as text.
   std::string take_size() {
     const bool is_argument = take_any_of("*") == "*";
-    const std::string digits = is_argument ? std::to_string(argument<int>()) : std::string(take_any_of("0123456789"));
+    const std::string digits =
+        is_argument ? std::to_string(argument<int>()) : std::string(take_any_of("0123456789"));
     const auto size = tcnum::detail::parse_integer<std::int64_t>(digits);
     if (!digits.empty() && (!size || std::abs(*size) > most_field_width))
-      fault(FaultKind::misuse, "prints a field of ", digits, " characters, and the limit is ", most_field_width);
+      fault(FaultKind::misuse, "prints a field of ", digits, " characters, and the limit is ",
+            most_field_width);
     return digits;
   }
 
   template <class T>
   void append(const std::string& field, T value) {
-    std::string text(static_cast<std::size_t>(std::max(std::snprintf(nullptr, 0, field.c_str(), value), 0)), ' ');
+    std::string text(static_cast<std::size_t>(std::max(std::snprintf(nullptr, 0, field.c_str(), value), 0)),
+                     ' ');
     std::snprintf(text.data(), text.size() + 1, field.c_str(), value);
     warp_.cluster.output += text;
   }
@@ -67,9 +70,14 @@ class Printer {
     const std::string_view length = take_any_of("hlzjt");
     const std::string letter(rest_.substr(0, 1));
     rest_.remove_prefix(letter.size());
-    const auto is_one_of = [&](std::string_view letters) { return !letter.empty() && letters.find(letter) != std::string_view::npos; };
-    if (is_one_of("diouxX") && !length.empty() && length[0] != 'h') return append(field + "ll" + letter, argument<long long>());
-    if (is_one_of("diouxX")) return append(concat(field, length.substr(0, 2) == "hh" ? "hh" : length.substr(0, 1), letter), argument<int>());
+    const auto is_one_of = [&](std::string_view letters) {
+      return !letter.empty() && letters.find(letter) != std::string_view::npos;
+    };
+    if (is_one_of("diouxX") && !length.empty() && length[0] != 'h')
+      return append(field + "ll" + letter, argument<long long>());
+    if (is_one_of("diouxX"))
+      return append(concat(field, length.substr(0, 2) == "hh" ? "hh" : length.substr(0, 1), letter),
+                    argument<int>());
     if (is_one_of("eEfFgGaA")) return append(field + letter, argument<double>());
     if (letter == "c") return append(field + letter, argument<int>());
     if (letter == "p") return append(field + letter, argument<const void*>());
@@ -77,7 +85,8 @@ class Printer {
       const auto address = argument<std::uint64_t>();
       return append(field + letter, (address == 0 ? "(null)" : read_text(warp_, lane_, address)).c_str());
     }
-    if (letter != "%") fault(FaultKind::misuse, "has the format ", quoted(field + letter), ", which CUDA's printf lacks");
+    if (letter != "%")
+      fault(FaultKind::misuse, "has the format ", quoted(field + letter), ", which CUDA's printf lacks");
     warp_.cluster.output += letter;
   }
 
@@ -101,7 +110,8 @@ std::string read_text(Warp& warp, int lane, std::uint64_t address) {
 }
 
 int print_formatted(Warp& warp, int lane, std::uint64_t format, std::uint64_t arguments) {
-  if (warp.cluster.output.size() > most_output_bytes) fault(FaultKind::misuse, "prints more than ", most_output_bytes, " bytes from one block");
+  if (warp.cluster.output.size() > most_output_bytes)
+    fault(FaultKind::misuse, "prints more than ", most_output_bytes, " bytes from one block");
   return Printer(warp, lane, arguments).print(read_text(warp, lane, format));
 }
 

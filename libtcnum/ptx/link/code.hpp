@@ -9,7 +9,10 @@ namespace tcnum::ptx::detail {
 /// The generic addresses of the other spaces lie above all of the host's.
 inline constexpr int window_shift = 56;
 constexpr std::uint64_t window_of(Space space) {
-  const int number = space == Space::parameter ? 1 : space == Space::local ? 2 : space >= Space::shared ? 3 : 0;
+  const int number = space == Space::parameter ? 1
+                     : space == Space::local   ? 2
+                     : space >= Space::shared  ? 3
+                                               : 0;
   return static_cast<std::uint64_t>(number) << window_shift;
 }
 
@@ -30,10 +33,10 @@ struct Operation : Statement {
   std::optional<Remark> remark = {};  ///< Reported if the operation runs. Its kind and text suffice.
 };
 
-/// Some opcodes are the linker's own. "label" has a label as its operand, and does nothing; it is "label.return"
-/// at the end of an inlined call. "pragma.nounroll" stands for that directive. "call" remains only
-/// for vprintf and __assertfail, whose name is its modifier, and whose operands are the addresses of the result
-/// and of each parameter. "ret" of a function becomes "bra", and that of the kernel "exit".
+/// Some opcodes are the linker's own. "label" has a label as its operand, and does nothing; it is
+/// "label.return" at the end of an inlined call. "pragma.nounroll" stands for that directive. "call" remains
+/// only for vprintf and __assertfail, whose name is its modifier, and whose operands are the addresses of the
+/// result and of each parameter. "ret" of a function becomes "bra", and that of the kernel "exit".
 struct Code {
   std::vector<Operation> operations;
   std::vector<Register> registers;

@@ -77,7 +77,8 @@ class Linker {
   }
 
   void add(Statement statement) {
-    if (code_.operations.size() == most_operations) refuse("the kernel has more than ", most_operations, " instructions");
+    if (code_.operations.size() == most_operations)
+      refuse("the kernel has more than ", most_operations, " instructions");
     tcnum::detail::checkpoint(1 << 8);
     code_.operations.push_back({std::move(statement)});
   }
@@ -88,7 +89,8 @@ class Linker {
   Term declare(const Declaration& variable) {
     if (!variable.space) {
       const std::uint64_t first = code_.registers.size();
-      if (first + variable.count >= most_operations) fail_at(variable.line, "the kernel has more than ", most_operations, " registers");
+      if (first + variable.count >= most_operations)
+        fail_at(variable.line, "the kernel has more than ", most_operations, " registers");
       code_.registers.resize(first + std::max<std::uint64_t>(variable.count, 1), {variable.type});
       return {Term::Kind::reg, first};
     }
@@ -96,11 +98,14 @@ class Linker {
     if (variable.space == Space::local || variable.space == Space::parameter) {
       const std::uint64_t address = place_after(local_end_, variable.alignment, variable.bytes());
       code_.local_bytes = std::max(code_.local_bytes, local_end_);
-      if (local_end_ > most_local_bytes) fail_at(variable.line, "a thread has more than ", most_local_bytes, " bytes of local memory");
-      return variable_term(*variable.space, variable.space == Space::local ? address : window_of(Space::local) + address);
+      if (local_end_ > most_local_bytes)
+        fail_at(variable.line, "a thread has more than ", most_local_bytes, " bytes of local memory");
+      return variable_term(*variable.space,
+                           variable.space == Space::local ? address : window_of(Space::local) + address);
     }
     if (variable.is_extern) refuse(variable.name, " is defined in another module; compile without -rdc");
-    return variable_term(*variable.space, std::bit_cast<std::uintptr_t>(variables_.memory_of(variable).data()));
+    return variable_term(*variable.space,
+                         std::bit_cast<std::uintptr_t>(variables_.memory_of(variable).data()));
   }
 
   /// Each has one place, however often its function is inlined.
@@ -111,7 +116,8 @@ class Linker {
     }
     const auto [place, is_new] = shared_.try_emplace(&variable);
     if (is_new) place->second = place_after(shared_end_, variable.alignment, variable.bytes());
-    if (shared_end_ >> rank_shift != 0) fail_at(variable.line, "no GPU has ", shared_end_, " bytes of shared memory");
+    if (shared_end_ >> rank_shift != 0)
+      fail_at(variable.line, "no GPU has ", shared_end_, " bytes of shared memory");
     return variable_term(Space::shared, place->second);
   }
 
@@ -135,11 +141,16 @@ class Linker {
     if (term.kind != Term::Kind::name) return term;
     std::optional<Term> found = names.find(term.name);
     const Declaration* const variable = found ? nullptr : variables_.find(term.name);
-    if (variable != nullptr && variable->space && variable->space != Space::local && variable->space != Space::parameter)
+    if (variable != nullptr && variable->space && variable->space != Space::local &&
+        variable->space != Space::parameter)
       found = declare(*variable);
     if (!found && term.name.starts_with('%')) found = special(term.name);
-    if (!found) refuse(quoted(term.name), find_function(term.name) != nullptr ? " is a function, whose address is not supported" : " is not declared");
-    if (term.value != 0 && found->kind != Term::Kind::variable) refuse("only a variable takes an offset, and ", term.name, " is none");
+    if (!found)
+      refuse(quoted(term.name), find_function(term.name) != nullptr
+                                    ? " is a function, whose address is not supported"
+                                    : " is not declared");
+    if (term.value != 0 && found->kind != Term::Kind::variable)
+      refuse("only a variable takes an offset, and ", term.name, " is none");
     found->value += term.value;
     found->is_negated = term.is_negated;
     return *std::move(found);
@@ -185,7 +196,8 @@ class Linker {
       return add_label(names.single[label.name]);
     }
     Term list{Term::Kind::list};
-    for (const std::string& target : label.targets) list.items.push_back(resolve({Term::Kind::name, 0, target}, names));
+    for (const std::string& target : label.targets)
+      list.items.push_back(resolve({Term::Kind::name, 0, target}, names));
     names.single[label.name] = list;
   }
 
@@ -195,7 +207,9 @@ class Linker {
     if (statement.opcode == "call") return add_call(statement, names);
     if (statement.opcode == "label") refuse("there is no instruction label");
     for (Term& term : statement.operands) term = resolve(std::move(term), names);
-    if (statement.opcode == "ret") statement = {end ? "bra" : "exit", {}, end ? std::vector{*end} : std::vector<Term>(), statement.guard, where_};
+    if (statement.opcode == "ret")
+      statement = {
+          end ? "bra" : "exit", {}, end ? std::vector{*end} : std::vector<Term>(), statement.guard, where_};
     add(std::move(statement));
   }
 
@@ -219,7 +233,8 @@ class Linker {
     if (callee == nullptr) refuse("a call through a pointer is not supported");
     rest = rest.subspan(1);
     const std::vector<Term> arguments = take_list();
-    if (results.size() != callee->results.size() || arguments.size() != callee->parameters.size() || !rest.empty())
+    if (results.size() != callee->results.size() || arguments.size() != callee->parameters.size() ||
+        !rest.empty())
       refuse("the call does not fit the declaration of ", callee->name);
     if (callee->body) return add_inlined(call, *callee, results, arguments);
     if (callee->name != "vprintf" && callee->name != "__assertfail")
@@ -229,8 +244,10 @@ class Linker {
     add(std::move(kept));
   }
 
-  void add_inlined(const Statement& call, const Function& callee, std::span<const Term> results, std::span<const Term> arguments) {
-    if (std::ranges::count(callers_, &callee) > 0) refuse(callee.name, " calls itself, and recursion is not supported");
+  void add_inlined(const Statement& call, const Function& callee, std::span<const Term> results,
+                   std::span<const Term> arguments) {
+    if (std::ranges::count(callers_, &callee) > 0)
+      refuse(callee.name, " calls itself, and recursion is not supported");
     const Term end = new_label();
     const Term skipped = new_label();
     if (call.guard) {
@@ -241,19 +258,22 @@ class Linker {
     // Parameters in memory are the caller's own, and those in registers are copied.
     Names names;
     const auto pass = [&](const Declaration& formal, const Term& actual) {
-      if (formal.space && actual.kind != Term::Kind::variable) refuse(formal.name, " must be given a variable in .param");
+      if (formal.space && actual.kind != Term::Kind::variable)
+        refuse(formal.name, " must be given a variable in .param");
       return names.single[formal.name] = formal.space ? actual : declare(formal);
     };
     const auto copy = [&](const Declaration& formal, const Term& to, const Term& from) {
       if (!formal.space) add({"mov", {to_string(formal.type)}, {to, from}, {}, call.where});
     };
-    for (std::size_t n = 0; n < arguments.size(); ++n) copy(callee.parameters[n], pass(callee.parameters[n], arguments[n]), arguments[n]);
+    for (std::size_t n = 0; n < arguments.size(); ++n)
+      copy(callee.parameters[n], pass(callee.parameters[n], arguments[n]), arguments[n]);
     for (std::size_t n = 0; n < results.size(); ++n) pass(callee.results[n], results[n]);
     callers_.push_back(&callee);
     add_scope(callee.body.value(), &names, end);
     callers_.pop_back();
     add({"label", {"return"}, {end}, {}, call.where});
-    for (std::size_t n = 0; n < results.size(); ++n) copy(callee.results[n], results[n], names.single[callee.results[n].name]);
+    for (std::size_t n = 0; n < results.size(); ++n)
+      copy(callee.results[n], results[n], names.single[callee.results[n].name]);
     if (call.guard) add_label(skipped);
   }
 

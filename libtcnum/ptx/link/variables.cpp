@@ -9,12 +9,16 @@
 namespace tcnum::ptx::detail {
 
 std::optional<std::uint64_t> bits_of(const Term& number, Type type) {
-  const Format* const format = type == Type::f64 || type == Type::b64 ? &f64 : bytes_of(type) == 4 ? &f32 : nullptr;
+  const Format* const format = type == Type::f64 || type == Type::b64 ? &f64
+                               : bytes_of(type) == 4                  ? &f32
+                                                                      : nullptr;
   if (number.kind == Term::Kind::integer) {
-    if (type == Type::f32 || type == Type::f64) return convert(Format::integer(64, true), number.value, *format);
+    if (type == Type::f32 || type == Type::f64)
+      return convert(Format::integer(64, true), number.value, *format);
     return type == Type::pred ? std::uint64_t{number.value != 0} : number.value;
   }
-  if (format == nullptr || (number.kind != Term::Kind::float32 && number.kind != Term::Kind::float64)) return std::nullopt;
+  if (format == nullptr || (number.kind != Term::Kind::float32 && number.kind != Term::Kind::float64))
+    return std::nullopt;
   const Format& written = number.kind == Term::Kind::float32 ? f32 : f64;
   return written == *format ? number.value : convert(written, number.value, *format);
 }
@@ -40,11 +44,13 @@ void Variables::add(const Declaration& variable) {
   // A gap before each keeps an access past one's end from landing in another.
   const std::uint64_t alignment = std::max<std::uint64_t>(variable.alignment, 256);
   bytes_ += variable.bytes() + alignment;
-  if (bytes_ > most_variable_bytes) fail_at(variable.line, "the variables take more than ", most_variable_bytes, " bytes");
+  if (bytes_ > most_variable_bytes)
+    fail_at(variable.line, "the variables take more than ", most_variable_bytes, " bytes");
   std::vector<std::byte>& storage = storage_.emplace_back(variable.bytes() + alignment);
   void* start = storage.data();
   std::size_t room = storage.size();
-  memory_[&variable] = {static_cast<std::byte*>(std::align(alignment, variable.bytes(), start, room)), variable.bytes()};
+  memory_[&variable] = {static_cast<std::byte*>(std::align(alignment, variable.bytes(), start, room)),
+                        variable.bytes()};
 }
 
 void Variables::add_all(const Scope& scope) {

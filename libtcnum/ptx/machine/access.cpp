@@ -6,7 +6,8 @@ namespace {
 
 void check_alignment(std::uint64_t address, std::size_t size) {
   if ((address & (size - 1)) != 0 && std::has_single_bit(size))
-    fault(FaultKind::alignment, "reaches ", size, " bytes at an address that lies ", address % size, " past a multiple of ", size);
+    fault(FaultKind::alignment, "reaches ", size, " bytes at an address that lies ", address % size,
+          " past a multiple of ", size);
 }
 
 /// The usual sizes need no call.
@@ -28,7 +29,8 @@ std::pair<Space, std::uint64_t> Warp::resolve(Space space, std::uint64_t address
     case Space::global: return {space, address};
     case Space::local: return {space, window == window_of(space) ? address - window : address};
     case Space::shared:
-      return {Space::shared_cluster, (address & ((1U << rank_shift) - 1)) | static_cast<std::uint64_t>(block.rank) << rank_shift};
+      return {Space::shared_cluster,
+              (address & ((1U << rank_shift) - 1)) | static_cast<std::uint64_t>(block.rank) << rank_shift};
     case Space::shared_cluster: return {space, address & 0xFFFFFFFF};
     default:
       for (const Space each : {Space::shared_cluster, Space::local, Space::parameter}) {
@@ -46,7 +48,8 @@ std::span<std::byte> Warp::local_bytes(std::uint64_t address, int lane, std::siz
   return std::span(local_).subspan(lane * each + address, size);
 }
 
-void Warp::load(Space given_space, std::uint64_t given_address, int lane, std::span<std::byte> to, bool is_atomic) {
+void Warp::load(Space given_space, std::uint64_t given_address, int lane, std::span<std::byte> to,
+                bool is_atomic) {
   culprit = lane;
   const auto [space, address] = resolve(given_space, given_address);
   const std::size_t size = to.size();
@@ -68,7 +71,8 @@ void Warp::load(Space given_space, std::uint64_t given_address, int lane, std::s
   copy_few(to.data(), from, size);
 }
 
-bool Warp::store(Space given_space, std::uint64_t given_address, int lane, std::span<const std::byte> from, bool is_atomic) {
+bool Warp::store(Space given_space, std::uint64_t given_address, int lane, std::span<const std::byte> from,
+                 bool is_atomic) {
   culprit = lane;
   const auto [space, address] = resolve(given_space, given_address);
   const std::size_t size = from.size();
@@ -79,7 +83,8 @@ bool Warp::store(Space given_space, std::uint64_t given_address, int lane, std::
     const auto [owner, offset] = cluster.locate(address);
     changes = owner.shared.write(offset, from, accessor(is_atomic));
   } else {
-    std::byte* const to = space == Space::global ? worker.memory.to_write(address, size) : local_bytes(address, lane, size).data();
+    std::byte* const to = space == Space::global ? worker.memory.to_write(address, size)
+                                                 : local_bytes(address, lane, size).data();
     check_alignment(address, size);
     changes = std::memcmp(to, from.data(), size) != 0;
     copy_few(to, from.data(), size);

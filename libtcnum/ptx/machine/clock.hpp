@@ -1,7 +1,7 @@
 // Which accesses to shared memory are ordered, as vector clocks.
 //
-// An *agent* accesses memory in sequence: a warp, or a queue of asynchronous operations. Its time advances each
-// time that it lets others know of what it has done so far.
+// An *agent* accesses memory in sequence: a warp, or a queue of asynchronous operations. Its time advances
+// each time that it lets others know of what it has done so far.
 #pragma once
 
 #include <algorithm>
@@ -20,7 +20,9 @@ struct Epoch {
 /// For each agent, the last time whose accesses are known to be done.
 class Clock {
  public:
-  bool knows(const Epoch& epoch) const { return epoch.agent < times_.size() && epoch.time <= times_[epoch.agent]; }
+  bool knows(const Epoch& epoch) const {
+    return epoch.agent < times_.size() && epoch.time <= times_[epoch.agent];
+  }
 
   void learn(const Epoch& epoch) {
     if (epoch.agent >= times_.size()) times_.resize(epoch.agent + 1);
@@ -37,12 +39,13 @@ class Clock {
   std::vector<std::uint32_t> times_;
 };
 
-/// Who makes an access. An asynchronous one knows what its warp knew, but is done only at an epoch of its queue.
+/// Who makes an access. An asynchronous one knows what its warp knew, but is done only at an epoch of its
+/// queue.
 struct Accessor {
   const Clock& knows;
   Epoch epoch;
-  std::uint32_t origin;     ///< Of the instruction.
-  bool is_atomic = false;   ///< Or volatile. Two such accesses never race.
+  std::uint32_t origin;    ///< Of the instruction.
+  bool is_atomic = false;  ///< Or volatile. Two such accesses never race.
 };
 
 }  // namespace tcnum::ptx::detail

@@ -5,7 +5,8 @@
 namespace tcnum::ptx::detail {
 
 Dim3 place_in(const Dim3& size, std::uint64_t n) {
-  return {static_cast<std::uint32_t>(n % size.x), static_cast<std::uint32_t>(n / size.x % size.y), static_cast<std::uint32_t>(n / size.x / size.y)};
+  return {static_cast<std::uint32_t>(n % size.x), static_cast<std::uint32_t>(n / size.x % size.y),
+          static_cast<std::uint32_t>(n / size.x / size.y)};
 }
 
 Block::Block(Cluster& own_cluster, int own_rank) : cluster(own_cluster), rank(own_rank) {
@@ -18,10 +19,12 @@ void Block::reset() {
   const Grid& grid = cluster.grid;
   const Dim3 outer = place_in(grid.clusters(), cluster.number);
   const Dim3 inner = place_in(grid.cluster, rank);
-  place = {outer.x * grid.cluster.x + inner.x, outer.y * grid.cluster.y + inner.y, outer.z * grid.cluster.z + inner.z};
+  place = {outer.x * grid.cluster.x + inner.x, outer.y * grid.cluster.y + inner.y,
+           outer.z * grid.cluster.z + inner.z};
   const Program& program = grid.program;
-  const std::uint64_t end = grid.dynamic_shared_bytes > 0 ? program.dynamic_shared_start + grid.dynamic_shared_bytes
-                                                          : shared_start + program.signature.shared_bytes;
+  const std::uint64_t end = grid.dynamic_shared_bytes > 0
+                                ? program.dynamic_shared_start + grid.dynamic_shared_bytes
+                                : shared_start + program.signature.shared_bytes;
   shared.reset(static_cast<std::uint32_t>(end), program, grid.detects_races);
   departed = {};
   for (Warp& warp : warps) warp.reset();
@@ -32,7 +35,8 @@ int Block::live_warps() const {
 }
 
 Cluster::Cluster(const Grid& own_grid, Worker& own_worker) : grid(own_grid), worker(own_worker) {
-  for (std::uint64_t rank = 0; rank < grid.cluster.size(); ++rank) blocks.emplace_back(*this, static_cast<int>(rank));
+  for (std::uint64_t rank = 0; rank < grid.cluster.size(); ++rank)
+    blocks.emplace_back(*this, static_cast<int>(rank));
 }
 
 void Cluster::reset(std::uint64_t n) {
@@ -46,7 +50,8 @@ void Cluster::reset(std::uint64_t n) {
 std::pair<Block&, std::uint32_t> Cluster::locate(std::uint64_t address) {
   const std::uint64_t rank = address >> rank_shift;
   if (rank >= blocks.size())
-    fault(FaultKind::address, "reaches the shared memory of the block ", rank, " of a cluster that has ", blocks.size());
+    fault(FaultKind::address, "reaches the shared memory of the block ", rank, " of a cluster that has ",
+          blocks.size());
   return {blocks[rank], static_cast<std::uint32_t>(address & ((1U << rank_shift) - 1))};
 }
 

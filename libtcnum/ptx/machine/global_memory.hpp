@@ -23,7 +23,9 @@ class AddressSpace {
     std::uint64_t end = 0;
     std::string name = {};
 
-    bool has(std::uint64_t address, std::uint64_t size) const { return address >= first && address <= end && size <= end - address; }
+    bool has(std::uint64_t address, std::uint64_t size) const {
+      return address >= first && address <= end && size <= end - address;
+    }
   };
 
   struct Region : Span {
@@ -73,8 +75,7 @@ class GlobalMemory {
   }
 
   const AddressSpace::Region& region(std::uint64_t address, std::uint64_t size) {
-    if (last_ == nullptr || !last_->has(address, size))
-      last_ = &space_.find(address, size);
+    if (last_ == nullptr || !last_->has(address, size)) last_ = &space_.find(address, size);
     return *last_;
   }
   std::atomic_ref<std::uint32_t> claim_of(std::uint64_t granule) const;

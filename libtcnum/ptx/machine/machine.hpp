@@ -73,8 +73,8 @@ struct Worker : Parts {
 class Block;
 class Cluster;
 
-/// Its lanes run together, but for those that have branched apart. They then go by the lowest step first, which
-/// brings them together again.
+/// Its lanes run together, but for those that have branched apart. They then go by the lowest step first,
+/// which brings them together again.
 class Warp : public Parts {
  public:
   Warp(Block& own_block, int own_index);
@@ -104,7 +104,9 @@ class Warp : public Parts {
   Mask mask_of(const Operand& predicate) const;
   /// The value of the lowest active lane.
   template <class T>
-  T first(const Operand& operand) const { return read<T>(operand)[std::countr_zero(active)]; }
+  T first(const Operand& operand) const {
+    return read<T>(operand)[std::countr_zero(active)];
+  }
   const Slot* slots(const Operand& operand) const {
     return (operand.is_constant ? constants_ : registers_.data()) + operand.slot;
   }
@@ -130,7 +132,8 @@ class Warp : public Parts {
   void poll() { has_polled_ = true; }
   /// The step has done something that may end another's wait.
   void changed() { ++worker.changes; }
-  /// Another warp has ended this one's wait at a barrier. Unlike a change, that may happen in an endless loop.
+  /// Another warp has ended this one's wait at a barrier. Unlike a change, that may happen in an endless
+  /// loop.
   void wake() { ++worker.wakings; }
   /// Reports the current instruction, for a reason that only its data shows.
   void remark(Remark::Kind kind, const char* text);
@@ -141,8 +144,10 @@ class Warp : public Parts {
 
   void load(Space space, std::uint64_t address, int lane, std::span<std::byte> to, bool is_atomic = false);
   /// Returns whether a byte changed.
-  bool store(Space space, std::uint64_t address, int lane, std::span<const std::byte> from, bool is_atomic = false);
-  /// The space that a generic address lies in, and the address there. A shared one becomes one of the cluster.
+  bool store(Space space, std::uint64_t address, int lane, std::span<const std::byte> from,
+             bool is_atomic = false);
+  /// The space that a generic address lies in, and the address there. A shared one becomes one of the
+  /// cluster.
   std::pair<Space, std::uint64_t> resolve(Space space, std::uint64_t address) const;
 
   // Order.

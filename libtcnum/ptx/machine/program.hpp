@@ -17,8 +17,9 @@ inline constexpr Mask all_lanes = ~Mask{0};
 template <class T>
 using Lanes = std::array<T, warp_size>;
 
-/// Registers are kept in slots of 32 words, one for each lane. A wider one takes neighbouring slots, which hold
-/// its lanes in turn. A narrower one lies low in its word, under bits of any value. A predicate is 0 or 1.
+/// Registers are kept in slots of 32 words, one for each lane. A wider one takes neighbouring slots, which
+/// hold its lanes in turn. A narrower one lies low in its word, under bits of any value. A predicate is 0
+/// or 1.
 struct alignas(64) Slot {
   Lanes<std::uint32_t> words;
 };

@@ -27,12 +27,14 @@ void RaceDetector::note(std::uint32_t address, std::uint32_t size, const Accesso
     for (std::uint32_t n = 0; first + 16 <= size && n < 16; ++n) differences |= own[first + n] ^ old;
     end = first + (first + 16 <= size && differences == 0 ? 16 : 1);
     while (end < size && own[end] == old) ++end;
-    const History changed = nodes_[old].last_change == access ? nodes_[old].became : after(old, access, by.knows, address + first);
+    const History changed = nodes_[old].last_change == access ? nodes_[old].became
+                                                              : after(old, access, by.knows, address + first);
     if (changed != old) std::fill(own + first, own + end, changed);
   }
 }
 
-RaceDetector::History RaceDetector::after(History history, const Access& access, const Clock& knows, std::uint32_t address) {
+RaceDetector::History RaceDetector::after(History history, const Access& access, const Clock& knows,
+                                          std::uint32_t address) {
   if (access.kind != Kind::rewrite) check(history, access, knows, address);
   History changed = history;
   if (access.kind == Kind::write && !access.is_atomic) {
@@ -44,12 +46,13 @@ RaceDetector::History RaceDetector::after(History history, const Access& access,
   return nodes_[history].became = changed;
 }
 
-void RaceDetector::check(History history, const Access& access, const Clock& knows, std::uint32_t address) const {
+void RaceDetector::check(History history, const Access& access, const Clock& knows,
+                         std::uint32_t address) const {
   const auto refuse = [&](const Access& other) {
     const Origin& origin = program_->origins[other.origin];
-    fault(FaultKind::race, access.kind == Kind::read ? "reads" : "writes", " the byte ", address - shared_start,
-          " of shared memory, but no barrier or wait orders it after the ", other.kind == Kind::read ? "read" : "write",
-          " by ", origin.spelling, " at ", origin.location);
+    fault(FaultKind::race, access.kind == Kind::read ? "reads" : "writes", " the byte ",
+          address - shared_start, " of shared memory, but no barrier or wait orders it after the ",
+          other.kind == Kind::read ? "read" : "write", " by ", origin.spelling, " at ", origin.location);
   };
   // Of the plain writes that stored the present value, a read needs to follow only one.
   const Access* unordered_write = nullptr;
@@ -70,16 +73,18 @@ void RaceDetector::check(History history, const Access& access, const Clock& kno
   if (unordered_write != nullptr && !follows_a_write) refuse(*unordered_write);
 }
 
-/// Whatever would race with an access of the same sort that this one follows also races with this one. The first
-/// write stays, since a read may follow it alone.
-RaceDetector::History RaceDetector::without_needless(History history, const Access& access, const Clock& knows) {
+/// Whatever would race with an access of the same sort that this one follows also races with this one. The
+/// first write stays, since a read may follow it alone.
+RaceDetector::History RaceDetector::without_needless(History history, const Access& access,
+                                                     const Clock& knows) {
   if (history == 0) return 0;
   const Node node = nodes_[history];
   const History rest = without_needless(node.before, access, knows);
   const Access& other = node.access;
   const bool is_own = other.epoch.agent == access.epoch.agent;
   const bool is_alike = other.kind == access.kind && other.is_atomic == access.is_atomic;
-  const bool is_needless = access.kind == Kind::rewrite ? is_own && node.before != 0 : is_own || knows.knows(other.epoch);
+  const bool is_needless =
+      access.kind == Kind::rewrite ? is_own && node.before != 0 : is_own || knows.knows(other.epoch);
   if (is_alike && is_needless) return rest;
   return rest == node.before ? history : add(other, rest);
 }

@@ -6,14 +6,16 @@
 
 namespace tcnum::ptx::detail {
 
-/// Each byte has a *history*: its last writes, and the accesses since. Neighbours mostly have the same one, so
-/// histories are shared, and each remembers what it last became.
+/// Each byte has a *history*: its last writes, and the accesses since. Neighbours mostly have the same one,
+/// so histories are shared, and each remembers what it last became.
 class RaceDetector {
  public:
   void reset(std::size_t bytes, const Program& program);
 
   /// These throw a Fault at a race.
-  void read(std::uint32_t address, std::uint32_t size, const Accessor& by) { note(address, size, by, Kind::read); }
+  void read(std::uint32_t address, std::uint32_t size, const Accessor& by) {
+    note(address, size, by, Kind::read);
+  }
   /// A write that changes nothing races with nothing, as when several warps store one value.
   void write(std::uint32_t address, std::uint32_t size, const Accessor& by, bool changes) {
     note(address, size, by, changes ? Kind::write : Kind::rewrite);

@@ -15,7 +15,8 @@ using tcnum::detail::Meter;
 std::string text_of(const Dim3& at) { return concat("(", at.x, ", ", at.y, ", ", at.z, ")"); }
 
 std::string thread_of(const Warp& warp, int lane) {
-  return concat("thread ", text_of(place_in(warp.grid.block, warp.index * warp_size + lane)), " of block ", text_of(warp.block.place));
+  return concat("thread ", text_of(place_in(warp.grid.block, warp.index * warp_size + lane)), " of block ",
+                text_of(warp.block.place));
 }
 
 void for_each_live_warp(auto& clusters, const auto& action) {
@@ -33,9 +34,11 @@ std::uint64_t most_resident(const Grid& grid) {
   const Card& card = grid.card;
   const std::uint64_t threads = (grid.block.size() + warp_size - 1) / warp_size * warp_size;
   const std::uint64_t shared = grid.program.dynamic_shared_start + grid.dynamic_shared_bytes;
-  const std::uint64_t each = std::min({static_cast<std::uint64_t>(card.blocks_per_multiprocessor),
-                                       card.threads_per_multiprocessor / threads, card.shared_bytes_per_multiprocessor / shared});
-  return std::max<std::uint64_t>(std::max<std::uint64_t>(each, 1) * card.multiprocessors / grid.cluster.size(), 1);
+  const std::uint64_t each =
+      std::min({static_cast<std::uint64_t>(card.blocks_per_multiprocessor),
+                card.threads_per_multiprocessor / threads, card.shared_bytes_per_multiprocessor / shared});
+  return std::max<std::uint64_t>(
+      std::max<std::uint64_t>(each, 1) * card.multiprocessors / grid.cluster.size(), 1);
 }
 
 /// Tells when warps that change nothing have come back to a state that they were in, by Brent's method.
@@ -46,7 +49,8 @@ class CycleFinder {
   bool repeats(const std::list<Cluster>& clusters) {
     if (++rounds_ % 16 != 0) return false;
     std::uint64_t digest = 0;
-    for_each_live_warp(clusters, [&](const Warp& warp) { digest = tcnum::detail::mix(digest, warp.digest()); });
+    for_each_live_warp(clusters,
+                       [&](const Warp& warp) { digest = tcnum::detail::mix(digest, warp.digest()); });
     if (digest == saved_) return true;
     if (std::has_single_bit(rounds_)) saved_ = digest;
     return false;
@@ -109,7 +113,8 @@ class Scheduler {
         has_advanced |= warp.run();
       } catch (const Fault& fault) {
         const Origin& origin = grid_.program.origins[warp.origin()];
-        refuse(fault.kind, origin.location, concat(origin.spelling, " ", fault.what(), ", in ", thread_of(warp, warp.culprit)));
+        refuse(fault.kind, origin.location,
+               concat(origin.spelling, " ", fault.what(), ", in ", thread_of(warp, warp.culprit)));
       }
     });
     return has_advanced || worker.wakings != wakings;
@@ -135,8 +140,10 @@ class Scheduler {
         if (origins.size() == 8 || std::ranges::count(origins, number) > 0) continue;
         origins.push_back(number);
         const Origin& origin = grid_.program.origins[number];
-        text += concat("\n  ", thread_of(warp, std::countr_zero(path.lanes)),
-                       path.reason != nullptr ? concat(" waits ", path.reason, ", in ") : " spins in a loop, from ", origin.spelling, " at ", origin.location);
+        text += concat(
+            "\n  ", thread_of(warp, std::countr_zero(path.lanes)),
+            path.reason != nullptr ? concat(" waits ", path.reason, ", in ") : " spins in a loop, from ",
+            origin.spelling, " at ", origin.location);
       }
     });
     refuse(FaultKind::deadlock, grid_.program.origins[origins[0]].location, text);
@@ -147,7 +154,8 @@ class Scheduler {
     for (const Cluster& cluster : resident_) outputs[cluster.number] = cluster.output;
     std::string printed;
     for (const auto& [number, output] : outputs) printed += output;
-    throw KernelError(kind, concat(location, ", in the kernel ", grid_.program.signature.name, ": ", text), location, printed);
+    throw KernelError(kind, concat(location, ", in the kernel ", grid_.program.signature.name, ": ", text),
+                      location, printed);
   }
 
   const Grid& grid_;
@@ -166,11 +174,14 @@ LaunchReport report_of(const Program& program, std::list<Scheduler>& schedulers)
   }
   for (const auto& [number, output] : outputs) report.output += output;
   const auto add = [&](const Remark& remark) {
-    const auto is_same = [&](const Remark& other) { return other.text == remark.text && other.instruction == remark.instruction; };
+    const auto is_same = [&](const Remark& other) {
+      return other.text == remark.text && other.instruction == remark.instruction;
+    };
     if (std::ranges::none_of(report.remarks, is_same)) report.remarks.push_back(remark);
   };
   for (std::uint32_t n = 0; n < program.origins.size(); ++n) {
-    if (std::ranges::none_of(schedulers, [&](const Scheduler& each) { return each.worker.ran[n] != 0; })) continue;
+    if (std::ranges::none_of(schedulers, [&](const Scheduler& each) { return each.worker.ran[n] != 0; }))
+      continue;
     if (program.origins[n].opcode != "-") ++report.instructions[program.origins[n].opcode];
     std::ranges::for_each(program.origins[n].remarks, add);
     if (const auto found = of_data.find(n); found != of_data.end()) add(found->second);
@@ -192,7 +203,8 @@ LaunchReport run_on(int threads, const Grid& grid, AddressSpace& space, const Ex
     own.run(next);
   };
   try {
-    tcnum::detail::run_workers(threads, std::cref(work), meter, static_cast<std::int64_t>(grid.clusters().size()),
+    tcnum::detail::run_workers(threads, std::cref(work), meter,
+                               static_cast<std::int64_t>(grid.clusters().size()),
                                tcnum::detail::progress_or_scope(execution.progress));
   } catch (const Conflict&) {
     for (Scheduler& each : schedulers) each.worker.memory.undo();
@@ -205,7 +217,8 @@ LaunchReport run_on(int threads, const Grid& grid, AddressSpace& space, const Ex
 
 LaunchReport run_grid(const Grid& grid, AddressSpace& space, const Execution& execution) {
   const std::uint64_t count = grid.clusters().size();
-  const auto threads = static_cast<int>(std::min<std::uint64_t>(tcnum::detail::thread_count(execution.threads), count));
+  const auto threads =
+      static_cast<int>(std::min<std::uint64_t>(tcnum::detail::thread_count(execution.threads), count));
   if (threads == 1 || count > GlobalMemory::most_claimants) return run_on(1, grid, space, execution);
   try {
     return run_on(threads, grid, space, execution);

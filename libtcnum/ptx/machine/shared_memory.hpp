@@ -23,7 +23,8 @@ class SharedMemory {
 
   /// Checked against the bounds alone.
   std::span<std::byte> unwatched(std::uint32_t address, std::uint32_t size) {
-    if (address < shared_start || address > bytes_.size() || size > bytes_.size() - address) refuse(address, size);
+    if (address < shared_start || address > bytes_.size() || size > bytes_.size() - address)
+      refuse(address, size);
     return {bytes_.data() + address, size};
   }
 

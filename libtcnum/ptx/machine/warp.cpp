@@ -101,7 +101,8 @@ Mask Warp::mask_of(const Operand& predicate) const {
 void Warp::blend(const Operand& operand, const void* values, std::size_t lane_bytes) {
   const auto copy = [&](auto word) {
     for_each_lane(active, [&](int lane) {
-      std::memcpy(bytes_to_write(operand, lane), static_cast<const std::byte*>(values) + lane * sizeof word, sizeof word);
+      std::memcpy(bytes_to_write(operand, lane), static_cast<const std::byte*>(values) + lane * sizeof word,
+                  sizeof word);
     });
   };
   if (lane_bytes == 4) return copy(std::uint32_t{});
@@ -138,7 +139,8 @@ bool Warp::gather(Mask members) {
 
 void Warp::remark(Remark::Kind kind, const char* text) {
   const Origin& origin = grid.program.origins[origin_];
-  if (!worker.remarks.contains(origin_)) worker.remarks[origin_] = {kind, origin.opcode, text, origin.location};
+  if (!worker.remarks.contains(origin_))
+    worker.remarks[origin_] = {kind, origin.opcode, text, origin.location};
 }
 
 void Warp::release(Clock& to) {
@@ -149,7 +151,8 @@ void Warp::release(Clock& to) {
 
 std::uint64_t Warp::digest() const {
   std::uint64_t hash = live;
-  for (const Path& path : paths_) hash = tcnum::detail::mix(hash, std::uint64_t{path.step} << 32 | path.lanes);
+  for (const Path& path : paths_)
+    hash = tcnum::detail::mix(hash, std::uint64_t{path.step} << 32 | path.lanes);
   for (const Slot& slot : registers_) {
     for (const std::uint32_t word : slot.words) hash = std::rotl(hash, 5) * 0x9E3779B97F4A7C15 + word;
   }

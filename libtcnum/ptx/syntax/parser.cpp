@@ -10,16 +10,24 @@ namespace tcnum::ptx::detail {
 namespace {
 
 constexpr std::array<std::pair<std::string_view, Space>, 5> declared_spaces{{{"global", Space::global},
-                                                                          {"const", Space::constant},
-                                                                          {"param", Space::parameter},
-                                                                          {"local", Space::local},
-                                                                          {"shared", Space::shared}}};
+                                                                             {"const", Space::constant},
+                                                                             {"param", Space::parameter},
+                                                                             {"local", Space::local},
+                                                                             {"shared", Space::shared}}};
 
 /// Whether a file is CUDA's, CUTLASS's or Triton's, and so not the one in which to look for a bug.
 bool is_of_a_library(std::string_view path) {
-  constexpr std::array parts{"/include/cuda", "/include/crt/", "/include/cute/", "/include/cutlass/", "/include/sm_",
-                             "/include/device_", "/include/cooperative_groups", "/include/cccl/", "/triton/language/"};
-  return std::ranges::any_of(parts, [&](const char* part) { return path.find(part) != std::string_view::npos; });
+  constexpr std::array parts{"/include/cuda",
+                             "/include/crt/",
+                             "/include/cute/",
+                             "/include/cutlass/",
+                             "/include/sm_",
+                             "/include/device_",
+                             "/include/cooperative_groups",
+                             "/include/cccl/",
+                             "/triton/language/"};
+  return std::ranges::any_of(parts,
+                             [&](const char* part) { return path.find(part) != std::string_view::npos; });
 }
 
 void add_values(const Term& term, std::vector<Term>& values) {
@@ -34,7 +42,8 @@ class Parser {
   Syntax run() && {
     read_files();
     if (!tokens_.take_dotted("version")) tokens_.refuse("PTX's first directive, .version,");
-    const std::optional<double> version = tcnum::detail::parse_real(tokens_.expect(Token::Kind::number, "a version"));
+    const std::optional<double> version =
+        tcnum::detail::parse_real(tokens_.expect(Token::Kind::number, "a version"));
     syntax_.version = static_cast<int>(std::clamp(version.value_or(0), 0.0, 100.0) * 10 + 0.5);
     while (!tokens_.sees(Token::Kind::end)) read_directive();
     if (syntax_.target.empty()) fail("the PTX has no .target");
@@ -53,7 +62,8 @@ class Parser {
   void read_files() {
     const std::vector<Token>& all = tokens_.all();
     for (std::size_t n = 0; n + 2 < all.size(); ++n) {
-      if (all[n].kind == Token::Kind::dotted && all[n].text == "file" && all[n + 2].kind == Token::Kind::string)
+      if (all[n].kind == Token::Kind::dotted && all[n].text == "file" &&
+          all[n + 2].kind == Token::Kind::string)
         syntax_.files[tcnum::detail::parse_integer<int>(all[n + 1].text).value_or(0)] = all[n + 2].text;
     }
   }
@@ -69,7 +79,8 @@ class Parser {
       tokens_.skip_past("}");
     } else if (!read_annotation()) {
       const bool is_extern = tokens_.take_dotted("extern");
-      std::ignore = tokens_.take_dotted("visible") || tokens_.take_dotted("weak") || tokens_.take_dotted("common");
+      std::ignore =
+          tokens_.take_dotted("visible") || tokens_.take_dotted("weak") || tokens_.take_dotted("common");
       const bool is_kernel = tokens_.take_dotted("entry");
       if (is_kernel || tokens_.take_dotted("func")) return read_function(is_kernel);
       for (Declaration& each : read_declarations(is_extern)) syntax_.variables.push_back(std::move(each));
@@ -113,7 +124,8 @@ class Parser {
   void skip_attributes() {
     while (tokens_.take_dotted("attribute")) {
       tokens_.expect("(");
-      for (int depth = 1; depth > 0; tokens_.next()) depth += tokens_.sees("(") ? 1 : tokens_.sees(")") ? -1 : 0;
+      for (int depth = 1; depth > 0; tokens_.next())
+        depth += tokens_.sees("(") ? 1 : tokens_.sees(")") ? -1 : 0;
     }
   }
 
@@ -126,7 +138,8 @@ class Parser {
     while (tokens_.sees(Token::Kind::dotted)) {
       if (read_annotation()) continue;
       std::vector<std::uint64_t>& numbers = function.directives[std::string(tokens_.next().text)];
-      for (bool more = tokens_.sees(Token::Kind::number); more; more = tokens_.take(",")) numbers.push_back(parse_count(tokens_));
+      for (bool more = tokens_.sees(Token::Kind::number); more; more = tokens_.take(","))
+        numbers.push_back(parse_count(tokens_));
     }
     source_ = {};
     if (!tokens_.take(";")) function.body = read_scope();
@@ -158,7 +171,8 @@ class Parser {
       is_pointer |= word == "ptr";
       if (word == "align") {
         const auto alignment = static_cast<std::uint64_t>(small_number());
-        if (!std::has_single_bit(alignment) || alignment > 1 << 16) fail_at(made.line, "no alignment can be ", alignment);
+        if (!std::has_single_bit(alignment) || alignment > 1 << 16)
+          fail_at(made.line, "no alignment can be ", alignment);
         if (!is_pointer) made.alignment = alignment;
       } else if (made.space && (word == "v2" || word == "v4")) {
         made.elements = word == "v2" ? 2 : 4;
@@ -182,7 +196,8 @@ class Parser {
     }
     while (made.space && tokens_.take("[")) {
       made.elements *= tokens_.sees("]") ? 0 : std::min(parse_count(tokens_), most_variable_bytes + 1);
-      if (made.elements > most_variable_bytes) fail_at(made.line, made.name, " has more than ", most_variable_bytes, " elements");
+      if (made.elements > most_variable_bytes)
+        fail_at(made.line, made.name, " has more than ", most_variable_bytes, " elements");
       tokens_.expect("]");
     }
     if (tokens_.take("=")) add_values(parse_term(tokens_), made.values);
@@ -208,12 +223,14 @@ class Parser {
     Scope scope;
     while (!tokens_.take("}")) {
       if (tokens_.peek().text == "pragma" && tokens_.peek(1).text == "nounroll")
-        scope.items.emplace_back(Statement{.opcode = "pragma", .modifiers = {"nounroll"}, .where = {tokens_.peek().line}});
+        scope.items.emplace_back(
+            Statement{.opcode = "pragma", .modifiers = {"nounroll"}, .where = {tokens_.peek().line}});
       if (read_annotation() || tokens_.take(";")) continue;
       if (tokens_.sees("{")) {
         scope.items.emplace_back(read_scope());
       } else if (tokens_.sees(Token::Kind::dotted)) {
-        for (Declaration& each : read_declarations(tokens_.take_dotted("extern"))) scope.items.emplace_back(std::move(each));
+        for (Declaration& each : read_declarations(tokens_.take_dotted("extern")))
+          scope.items.emplace_back(std::move(each));
       } else if (tokens_.sees(":", 1)) {
         scope.items.emplace_back(read_label());
       } else {
@@ -241,7 +258,8 @@ class Parser {
       const bool is_negated = tokens_.take("!");
       const bool is_number = tokens_.sees(Token::Kind::number);
       statement.guard = is_number ? Term{Term::Kind::integer, static_cast<std::uint64_t>(small_number())}
-                                  : Term{Term::Kind::name, 0, std::string(tokens_.expect(Token::Kind::name, "a predicate"))};
+                                  : Term{Term::Kind::name, 0,
+                                         std::string(tokens_.expect(Token::Kind::name, "a predicate"))};
       statement.guard->is_negated = is_negated;
     }
     statement.opcode = tokens_.expect(Token::Kind::name, "an instruction");

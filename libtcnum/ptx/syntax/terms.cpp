@@ -15,7 +15,8 @@ Term number_term(const Token& token) {
     std::uint64_t value = 0;
     const char* const end = text.data() + text.size();
     const auto [stop, error] = std::from_chars(text.data() + skipped, end, value, base);
-    if (error != std::errc{} || stop != end) fail_at(token.line, quoted(token.text), " is no number of 64 bits");
+    if (error != std::errc{} || stop != end)
+      fail_at(token.line, quoted(token.text), " is no number of 64 bits");
     return value;
   };
   const char letter = text.size() > 1 && text[0] == '0' ? static_cast<char>(text[1] | 0x20) : ' ';
@@ -47,7 +48,8 @@ constexpr std::array<Operator, 9> operators{{
     {"^", 2, [](auto x, auto y) { return x ^ y; }},
     {"&", 3, [](auto x, auto y) { return x & y; }},
     {"<<", 4, [](auto x, auto y) { return x << (y & 63); }},
-    {">>", 4, [](auto x, auto y) { return static_cast<std::uint64_t>(static_cast<std::int64_t>(x) >> (y & 63)); }},
+    {">>", 4,
+     [](auto x, auto y) { return static_cast<std::uint64_t>(static_cast<std::int64_t>(x) >> (y & 63)); }},
     {"+", 5, [](auto x, auto y) { return x + y; }},
     {"-", 5, [](auto x, auto y) { return x - y; }},
     {"*", 6, [](auto x, auto y) { return x * y; }},
@@ -77,7 +79,8 @@ Term parse_factor(Tokens& tokens) {
     tokens.expect(")");
     return inner;
   }
-  if (!tokens.sees("-") && !tokens.sees("+") && !tokens.sees("!") && !tokens.sees("~")) return parse_name(tokens);
+  if (!tokens.sees("-") && !tokens.sees("+") && !tokens.sees("!") && !tokens.sees("~"))
+    return parse_name(tokens);
   const Token& sign = tokens.next();
   Term term = parse_factor(tokens);
   const bool is_real = term.kind == Kind::float32 || term.kind == Kind::float64;
@@ -87,7 +90,9 @@ Term parse_factor(Tokens& tokens) {
     term.value ^= std::uint64_t{1} << (term.kind == Kind::float32 ? 31 : 63);
   } else if (sign.text != "+") {
     if (term.kind != Kind::integer) fail_at(sign.line, quoted(sign.text), " needs a number");
-    term.value = sign.text == "-" ? 0 - term.value : sign.text == "~" ? ~term.value : std::uint64_t{term.value == 0};
+    term.value = sign.text == "-"   ? 0 - term.value
+                 : sign.text == "~" ? ~term.value
+                                    : std::uint64_t{term.value == 0};
   }
   return term;
 }
@@ -95,7 +100,8 @@ Term parse_factor(Tokens& tokens) {
 Term parse_expression(Tokens& tokens, int least_precedence) {
   Term left = parse_factor(tokens);
   while (true) {
-    const auto* const found = std::ranges::find_if(operators, [&](const Operator& each) { return tokens.sees(each.mark); });
+    const auto* const found =
+        std::ranges::find_if(operators, [&](const Operator& each) { return tokens.sees(each.mark); });
     if (found == operators.end() || found->precedence <= least_precedence) return left;
     const int line = tokens.next().line;
     Term right = parse_expression(tokens, found->precedence);
@@ -115,7 +121,8 @@ Term parse_term(Tokens& tokens) {
   const Tokens::Nesting nesting(tokens);
   const bool is_address = tokens.sees("[");
   // Parentheses enclose a call's parameters, unless they start an expression.
-  const bool is_call = tokens.sees("(") && (tokens.peek(1).kind == Token::Kind::name || tokens.sees(")", 1) || tokens.sees(",", 2));
+  const bool is_call = tokens.sees("(") && (tokens.peek(1).kind == Token::Kind::name || tokens.sees(")", 1) ||
+                                            tokens.sees(",", 2));
   if (!is_address && !is_call && !tokens.sees("{")) return parse_expression(tokens);
   tokens.next();
   const std::string_view close = is_address ? "]" : is_call ? ")" : "}";

@@ -18,7 +18,8 @@ std::size_t word_length(std::string_view rest, Token::Kind kind) {
   std::size_t end = 1;
   while (end < rest.size()) {
     const char c = rest[end];
-    const bool is_sign = (c == '+' || c == '-') && is_decimal && (rest[end - 1] == 'e' || rest[end - 1] == 'E');
+    const bool is_sign =
+        (c == '+' || c == '-') && is_decimal && (rest[end - 1] == 'e' || rest[end - 1] == 'E');
     if (kind == Token::Kind::dotted && rest.substr(end, 2) == "::") {
       end += 2;
     } else if (is_word_letter(c) || (kind == Token::Kind::number && (c == '.' || is_sign))) {
@@ -40,7 +41,8 @@ std::size_t length_until(std::string_view rest, std::size_t open, std::string_vi
 }  // namespace
 
 Tokens::Tokens(std::string_view text) {
-  if (text.size() > most_text_bytes) fail("the PTX has ", text.size(), " bytes, and the limit is ", most_text_bytes);
+  if (text.size() > most_text_bytes)
+    fail("the PTX has ", text.size(), " bytes, and the limit is ", most_text_bytes);
   if (text.starts_with("\177ELF")) fail("this is a cubin, and not PTX; compile with nvcc -ptx");
   if (text.starts_with("\xEF\xBB\xBF")) text.remove_prefix(3);
   // A compiler's buffer ends in a zero.
@@ -60,14 +62,17 @@ Tokens::Tokens(std::string_view text) {
       length = length_until(text, 1, "\"", line);
       add(Token::Kind::string, 1, 1);
     } else if (c == '.' || c == '%' || is_word_letter(c)) {
-      const Token::Kind kind = c == '.' ? Token::Kind::dotted : is_digit(c) ? Token::Kind::number : Token::Kind::name;
+      const Token::Kind kind = c == '.'      ? Token::Kind::dotted
+                               : is_digit(c) ? Token::Kind::number
+                                             : Token::Kind::name;
       length = word_length(text, kind);
       add(kind, c == '.' ? 1 : 0);
     } else if (std::string_view("{}[](),;:@!|+-*/<>=&^~").find(c) != std::string_view::npos) {
       if (text.starts_with("<<") || text.starts_with(">>")) length = 2;
       add(Token::Kind::mark);
     } else if (c != ' ' && (c < '\t' || c > '\r')) {
-      fail_at(line, quoted(text.substr(0, 1)), " is no part of PTX", c == '#' ? "; run the preprocessor first" : "");
+      fail_at(line, quoted(text.substr(0, 1)), " is no part of PTX",
+              c == '#' ? "; run the preprocessor first" : "");
     }
     line += static_cast<int>(std::ranges::count(text.substr(0, length), '\n'));
     text.remove_prefix(length);
@@ -107,7 +112,8 @@ void Tokens::skip_past(std::string_view mark) {
 
 void Tokens::refuse(std::string_view wanted) const {
   if (sees(Token::Kind::end)) fail_at(peek().line, "the text ends, where ", wanted, " should follow");
-  fail_at(peek().line, quoted(concat(sees(Token::Kind::dotted) ? "." : "", peek().text)), " stands where ", wanted, " should");
+  fail_at(peek().line, quoted(concat(sees(Token::Kind::dotted) ? "." : "", peek().text)), " stands where ",
+          wanted, " should");
 }
 
 Tokens::Nesting::Nesting(Tokens& tokens) : tokens_(tokens) {

@@ -32,7 +32,9 @@ class Tokens {
   explicit Tokens(std::string_view text);
 
   const std::vector<Token>& all() const { return tokens_; }
-  const Token& peek(std::size_t ahead = 0) const { return tokens_[std::min(place_ + ahead, tokens_.size() - 1)]; }
+  const Token& peek(std::size_t ahead = 0) const {
+    return tokens_[std::min(place_ + ahead, tokens_.size() - 1)];
+  }
   bool sees(Token::Kind kind) const { return peek().kind == kind; }
   bool sees(std::string_view mark, std::size_t ahead = 0) const {
     return peek(ahead).kind == Token::Kind::mark && peek(ahead).text == mark;

@@ -15,8 +15,30 @@ using tcnum::detail::fail;
 using tcnum::detail::quoted;
 
 enum class Type : std::uint8_t {
-  pred, b8, b16, b32, b64, b128, u8, u16, u32, u64, s8, s16, s32, s64,
-  u16x2, s16x2, f16, f16x2, bf16, bf16x2, tf32, f32, f32x2, f64,
+  pred,
+  b8,
+  b16,
+  b32,
+  b64,
+  b128,
+  u8,
+  u16,
+  u32,
+  u64,
+  s8,
+  s16,
+  s32,
+  s64,
+  u16x2,
+  s16x2,
+  f16,
+  f16x2,
+  bf16,
+  bf16x2,
+  tf32,
+  f32,
+  f32x2,
+  f64,
 };
 
 std::optional<Type> find_type(std::string_view name);
