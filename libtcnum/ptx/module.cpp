@@ -63,7 +63,7 @@ struct Module::Contents {
     if (const auto found = programs.find(&kernel); found != programs.end()) return found->second;
     const tcnum::detail::FloatEnvironment environment;
     detail::Code code = detail::link(syntax, kernel, variables);
-    detail::choose_as_ptxas(code, card, target.fuses);
+    detail::choose_as_ptxas(code, card, target.fuses, syntax.version);
     return programs.emplace(&kernel, detail::Decoder(syntax, code, card, target).run()).first->second;
   }
 

@@ -9,6 +9,7 @@
 #include "io/plain_text.hpp"
 #include "tcnum/model_file.hpp"
 #include "tcnum/profile_file.hpp"
+#include "tcnum/ptx.hpp"
 
 namespace tcnum::test {
 namespace {
@@ -100,6 +101,29 @@ void fuzz_options(std::string_view bytes) {
   choose_unit(options);
 }
 
+/// Each kernel is decoded, and runs for a moment with every pointer at one array.
+void fuzz_ptx(std::string_view bytes) {
+  // Messages may show a file's name, in any script.
+  std::string text(bytes);
+  for (char& c : text) c = static_cast<char>(c & 0x7F);
+  const ptx::Module module(text);
+  for (const std::string& kernel : module.kernels()) {
+    std::vector<std::uint32_t> words(1024);
+    std::vector<ptx::Argument> arguments;
+    for (const ptx::Parameter& parameter : module.signature(kernel).parameters)
+      arguments.emplace_back(words).bytes.resize(parameter.bytes);
+    const ptx::Launch launch{
+        .block = {128}, .shared_bytes = 4096, .execution = {.progress = [](double) { return false; }}};
+    try {
+      module.launch(kernel, launch, arguments);
+    } catch (const Cancelled&) {
+      return;
+    } catch (const ptx::KernelError&) {
+      return;
+    }
+  }
+}
+
 }  // namespace
 
 bool FuzzTarget::run(std::string_view bytes) const {
@@ -116,12 +140,12 @@ bool FuzzTarget::run(std::string_view bytes) const {
 }
 
 std::span<const FuzzTarget> fuzz_targets() {
-  static constexpr FuzzTarget targets[] = {{"npy", fuzz_npy},        {"npz", fuzz_npz},
-                                           {"mat", fuzz_mat},        {"safetensors", fuzz_safetensors},
-                                           {"text", fuzz_text},      {"matrix_market", fuzz_matrix_market},
-                                           {"octave", fuzz_octave},  {"hex", fuzz_hex},
-                                           {"model", fuzz_model},    {"profile", fuzz_profile},
-                                           {"options", fuzz_options}};
+  static constexpr FuzzTarget targets[] = {{"npy", fuzz_npy},         {"npz", fuzz_npz},
+                                           {"mat", fuzz_mat},         {"safetensors", fuzz_safetensors},
+                                           {"text", fuzz_text},       {"matrix_market", fuzz_matrix_market},
+                                           {"octave", fuzz_octave},   {"hex", fuzz_hex},
+                                           {"model", fuzz_model},     {"profile", fuzz_profile},
+                                           {"options", fuzz_options}, {"ptx", fuzz_ptx}};
   return targets;
 }
 

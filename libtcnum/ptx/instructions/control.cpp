@@ -74,8 +74,8 @@ void call_assertfail(Decoder& d) {
     const auto text = [&](std::size_t n) {
       return read_text(warp, lane, parameter<std::uint64_t>(warp, lane, at[n]));
     };
-    fault(FaultKind::assertion, "reports that the assertion ", quoted(text(0)), " at ", text(1), ":",
-          parameter<std::uint32_t>(warp, lane, at[2]), " fails");
+    fault(FaultKind::assertion, "reports that the assertion `", printable(text(0)), "` at ",
+          printable(text(1)), ":", parameter<std::uint32_t>(warp, lane, at[2]), " fails");
   });
 }
 

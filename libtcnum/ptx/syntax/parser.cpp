@@ -64,7 +64,8 @@ class Parser {
     for (std::size_t n = 0; n + 2 < all.size(); ++n) {
       if (all[n].kind == Token::Kind::dotted && all[n].text == "file" &&
           all[n + 2].kind == Token::Kind::string)
-        syntax_.files[tcnum::detail::parse_integer<int>(all[n + 1].text).value_or(0)] = all[n + 2].text;
+        syntax_.files[tcnum::detail::parse_integer<int>(all[n + 1].text).value_or(0)] =
+            printable(all[n + 2].text);
     }
   }
 

@@ -18,6 +18,13 @@ constexpr std::array<std::pair<std::string_view, int>, 24> type_rows{{
 
 }  // namespace
 
+std::string printable(std::string_view text) {
+  std::string shown(text);
+  std::ranges::replace_if(
+      shown, [](unsigned char c) { return c < ' ' || c == 0x7F; }, '?');
+  return shown;
+}
+
 std::optional<Type> find_type(std::string_view name) {
   const auto* const found = std::ranges::find(type_rows, name, [](const auto& row) { return row.first; });
   return found == type_rows.end() ? std::nullopt

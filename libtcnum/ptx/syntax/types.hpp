@@ -14,6 +14,9 @@ using tcnum::detail::concat;
 using tcnum::detail::fail;
 using tcnum::detail::quoted;
 
+/// With a question mark for each control character, so that a file's name is safe to show whole.
+std::string printable(std::string_view text);
+
 enum class Type : std::uint8_t {
   pred,
   b8,
