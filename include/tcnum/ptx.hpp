@@ -185,6 +185,7 @@ class Module {
   std::shared_ptr<Contents> contents_;
 };
 
+using tcnum::operator<<;
 EnumNames enum_names(Remark::Kind);
 EnumNames enum_names(KernelError::Kind);
 

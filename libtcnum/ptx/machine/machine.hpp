@@ -129,7 +129,7 @@ class Warp : public Parts {
   /// Whether all of `members` that still run have come to this step. If not, all at it wait.
   bool gather(Mask members);
   /// The step looked for something that another warp may bring, so a loop around it should give way.
-  void poll() { has_polled_ = true; }
+  void poll() { poller_ = origin_; }
   /// The step has done something that may end another's wait.
   void changed() { ++worker.changes; }
   /// Another warp has ended this one's wait at a barrier. Unlike a change, that may happen in an endless
@@ -165,6 +165,7 @@ class Warp : public Parts {
     Mask lanes = 0;
     bool is_stalled = false;  ///< For the rest of this turn.
     const char* reason = nullptr;
+    std::optional<std::uint32_t> poller = {};  ///< The origin of the step that made its loop give way.
   };
   const std::vector<Path>& paths() const { return paths_; }
   /// Of all that decides what it does next.
@@ -187,7 +188,7 @@ class Warp : public Parts {
   std::uint32_t origin_ = 0;
   Mask present_ = 0;   ///< The lanes at it, whatever their guard.
   Mask departed_ = 0;  ///< Those of them that do not go on to the next.
-  bool has_polled_ = false;
+  std::optional<std::uint32_t> poller_;
   bool has_advanced_ = false;
   int turns_left_ = 0;  ///< Of loops, before it gives way.
 };

@@ -136,13 +136,13 @@ class Scheduler {
     std::string text = "the kernel can never end";
     for_each_live_warp(resident_, [&](const Warp& warp) {
       for (const Warp::Path& path : warp.paths()) {
-        const std::uint32_t number = grid_.program.steps[path.step].origin;
+        const std::uint32_t number = path.poller.value_or(grid_.program.steps[path.step].origin);
         if (origins.size() == 8 || std::ranges::count(origins, number) > 0) continue;
         origins.push_back(number);
         const Origin& origin = grid_.program.origins[number];
         text += concat(
             "\n  ", thread_of(warp, std::countr_zero(path.lanes)),
-            path.reason != nullptr ? concat(" waits ", path.reason, ", in ") : " spins in a loop, from ",
+            path.reason != nullptr ? concat(" waits ", path.reason, ", in ") : " spins in a loop, around ",
             origin.spelling, " at ", origin.location);
       }
     });

@@ -1,5 +1,6 @@
 // How a warp goes through its steps.
 #include <algorithm>
+#include <utility>
 
 #include "format/random.hpp"
 #include "ptx/machine/machine.hpp"
@@ -41,7 +42,8 @@ void Warp::reset() {
 }
 
 bool Warp::run() {
-  has_advanced_ = has_polled_ = false;
+  has_advanced_ = false;
+  poller_.reset();
   turns_left_ = turns_of_a_loop;
   for (Path& path : paths_) path.is_stalled = false;
   while (true) {
@@ -78,7 +80,8 @@ void Warp::put_back(const Path& path) {
   if (path.lanes == 0) return;
   const auto place = std::ranges::lower_bound(paths_, path.step, {}, &Path::step);
   if (place == paths_.end() || place->step != path.step) return static_cast<void>(paths_.insert(place, path));
-  *place = {path.step, place->lanes | path.lanes, place->is_stalled && path.is_stalled, path.reason};
+  *place = {path.step, place->lanes | path.lanes, place->is_stalled && path.is_stalled, path.reason,
+            path.poller};
 }
 
 Mask Warp::guarded(const Step& step, Mask lanes) const {
@@ -111,11 +114,10 @@ void Warp::blend(const Operand& operand, const void* values, std::size_t lane_by
 }
 
 void Warp::jump(Mask lanes, std::uint32_t step) {
-  const bool gives_way = step <= step_ && (has_polled_ || --turns_left_ <= 0);
+  const bool gives_way = step <= step_ && (poller_ || --turns_left_ <= 0);
   departed_ |= lanes;
   has_advanced_ = true;
-  put_back({step, lanes, gives_way});
-  if (gives_way) has_polled_ = false;
+  put_back({step, lanes, gives_way, nullptr, gives_way ? std::exchange(poller_, {}) : std::nullopt});
 }
 
 void Warp::exit(Mask lanes) {
