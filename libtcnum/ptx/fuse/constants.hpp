@@ -21,6 +21,10 @@ constexpr std::uint64_t low_bits(std::uint64_t bits, int width) {
   return width < 64 ? bits & ((std::uint64_t{1} << width) - 1) : bits;
 }
 
+constexpr bool is_packed(Type type) {
+  return type == Type::f16x2 || type == Type::bf16x2 || type == Type::f32x2;
+}
+
 inline int width_of(Type type) { return type == Type::pred ? 1 : 8 * bytes_of(type); }
 inline float as_f32(std::uint64_t bits) { return std::bit_cast<float>(static_cast<std::uint32_t>(bits)); }
 

@@ -1,6 +1,7 @@
 #include "ptx/fuse/contraction.hpp"
 
 #include <algorithm>
+#include <set>
 #include <utility>
 
 #include "ptx/fuse/constants.hpp"
@@ -16,10 +17,12 @@ struct Signed {
 };
 
 struct Candidate {
+Answer is_mobile = Answer::no; ///< It fuses across branches.
   std::size_t sums = 0;      ///< That read it, and could take it in.
   bool is_needed = false;    ///< Something else reads it, so no sum takes it in.
   bool is_hindered = false;  ///< Something else may read it.
-  bool is_in_doubt = false;
+  bool may_lose_sum = false;
+bool is_in_doubt = false;
   std::vector<Index> rivals = {};  ///< Products at the other side of its sums.
 };
 
@@ -55,7 +58,9 @@ class Contractor {
     find_hidden_products();
     spread_doubt(found);
     for (Contraction& each : found) each.is_sure = is_sure(each.sum);
-    for (Contraction& each : found) choose(each);
+    for (const bool takes_shared : {false, true}) {
+      for (Contraction& each : found) choose(each, takes_shared);
+    }
     return found;
   }
 
@@ -71,18 +76,20 @@ class Contractor {
     return value.form.type == Type::f32x2 || graph_.operation_of(value).has(lane_mark);
   }
 
-  /// Whether their modifiers let them fuse.
+  /// Whether its rounding lets a product or a sum fuse.
+Answer may_fuse(const Value& value) const {
+  if (rules_.fuses && value.form.rounding.empty()) return Answer::yes;
+  return rules_.may_be_old && was_f32x2(value) ? Answer::maybe : Answer::no;
+}
+
+/// Whether their modifiers let them fuse.
   Answer agree(const Value& product, const Value& sum) const {
     const Form& a = product.form;
     const Form& b = sum.form;
     if (a.type != b.type || a.flushes != b.flushes || a.saturates) return Answer::no;
-    if (rules_.fuses && a.rounding.empty() && b.rounding.empty()) return Answer::yes;
-    const auto allows = [&](const Value& each) {
-      return was_f32x2(each) || (rules_.fuses && each.form.rounding.empty());
-    };
+    
     const auto rounding = [](const Form& each) { return each.rounding.empty() ? "rn" : each.rounding; };
-    return rules_.may_be_old && allows(product) && allows(sum) && rounding(a) == rounding(b) ? Answer::maybe
-                                                                                             : Answer::no;
+    return rounding(a) == rounding(b) ? std::min(may_fuse(product), may_fuse(sum)) : Answer::no;
   }
 
   /// Whether an instruction can name it with no register: a number, a kernel's parameter or a word of .const.
@@ -98,7 +105,7 @@ class Contractor {
     }
     const Value& load = graph_[i].kind == Value::Kind::part ? graph_[graph_[i].inputs[0]] : graph_[i];
     if (!graph_.is(load, "ld") || load.inputs.empty()) return Answer::no;
-    if (!graph_.operation_of(load).has("param") && !graph_.operation_of(load).has("const")) return Answer::no;
+    if (!loads_constant(graph_.operation_of(load))) return Answer::no;
     if (!doubts_.may_be_constant(load.inputs[0])) return Answer::no;
     const bool is_plain =
         is_whole && graph_.constant(load.inputs[0]) && load.form.type && bytes_of(*load.form.type) >= 4;
@@ -123,43 +130,73 @@ class Contractor {
     const Signed& right = signed_[sum.inputs[1]];
     if (left.value == right.value) return Answer::no;
     if ((left.value == product ? left : right).is_flushed && !sum.form.flushes) return Answer::no;
+    const Answer is_hoisted = doubts_.may_hoist(reader, graph_[product].block) ? Answer::maybe : Answer::no;
     return std::min(agree(graph_[product], sum),
-                    std::max(is_mobile, stretches_.are_together(product, reader)));
+                    std::max({is_mobile, is_hoisted, stretches_.are_together(product, reader)}));
   }
 
-  Candidate weigh(Index product) const {
-    const Value& value = graph_[product];
-    const Answer is_mobile = has_free_factor(value);
-    const Index loop = doubts_.unrolled_loop(value.block);
-    // ptxas may fold it, or find that it multiplies by one.
-    const auto may_fold = [&](Index factor) {
-      return doubts_.may_be_constant(factor) && !graph_.constant(factor);
-    };
-    Candidate candidate{.is_in_doubt =
-                            doubts_.may_be_constant(product) || std::ranges::any_of(value.inputs, may_fold)};
-    for (std::vector<Index> waiting{product}; !waiting.empty() && !candidate.is_needed;) {
+  /// Those that read the product or its negation. Returns whether a sign between is one that ptxas removes
+  /// only while it fuses.
+  bool find_readers(Index product, std::vector<Index>& readers) const {
+    bool has_late_sign = false;
+    for (std::vector<Index> waiting{product}; !waiting.empty();) {
       const Index read = waiting.back();
       waiting.pop_back();
       for (const Index reader : uses_.readers(read)) {
-        if (reader != product && signed_[reader].value == product) {
-          waiting.push_back(reader);
-          continue;
-        }
-        const Answer takes = can_take(reader, product, is_mobile);
-        // Only the last round of an unrolled loop has the readers that follow the loop.
-        const bool may_go = doubts_.may_be_dead(reader) || doubts_.may_be_copy(reader) ||
-                            uses_.is_local_store(reader) || doubts_.may_decide(graph_[reader].guard) ||
-                            (loop != none && !is_inside(reader, loop));
-        if (takes != Answer::no) ++candidate.sums;
-        candidate.is_needed |= takes == Answer::no && !may_go;
-        candidate.is_hindered |= takes != Answer::yes;
+        const bool is_sign = reader != product && signed_[reader].value == product;
+        (is_sign ? waiting : readers).push_back(reader);
+        has_late_sign |= is_sign && (graph_[reader].form.flushes || graph_[reader].kept_operand != 0);
       }
     }
-    candidate.is_in_doubt = !candidate.is_needed && (candidate.is_in_doubt || candidate.is_hindered);
-    return candidate;
+    std::ranges::sort(readers);
+    return has_late_sign;
   }
 
-  bool is_inside(Index value, Index loop) const { return doubts_.unrolled_loop(graph_[value].block) == loop; }
+  /// Whether ptxas may compute it, or find that it multiplies by one.
+  bool may_fold(Index product) const {
+    const Value& value = graph_[product];
+    const Type type = value.form.type.value();
+    return doubts_.may_be_constant(product) || std::ranges::any_of(value.inputs, [&](Index factor) {
+      const std::optional<std::uint64_t> bits = graph_.constant(factor);
+      if (!bits) return doubts_.may_be_constant(factor);
+      return is_packed(type) && low_bits(*bits & ~sign_bits(type), width_of(type)) == bits_of_one(type);
+    });
+  }
+
+  /// Whether ptxas may be rid of the reader, or turn it into a mere copy.
+  bool may_vanish(Index reader) const {
+    return doubts_.may_be_dead(reader) || doubts_.may_be_copy(reader) || uses_.is_local_store(reader) || doubts_.may_decide(graph_[reader].guard);
+  }
+
+  /// Only the last round of an unrolled loop has such a reader.
+  bool follows_loop(Index reader, Index product) const {
+    const Index loop = doubts_.unrolled_loop(graph_[product].block);
+    return loop != none && doubts_.unrolled_loop(graph_[reader].block) != loop;
+  }
+
+  Candidate weigh(Index product) const {
+    Candidate candidate{.is_mobile = has_free_factor(graph_[product]), .is_in_doubt = may_fold(product)};
+    std::vector<Index> readers;
+    const bool has_late_sign = find_readers(product, readers);
+    std::set<std::pair<Index, Index>> sums;
+    for (const Index reader : readers) {
+      const Value& value = graph_[reader];
+      const Answer takes = can_take(reader, product, candidate.is_mobile);
+      const bool is_repeated = is_sum(value) && !sums.emplace(std::minmax(value.inputs[0], value.inputs[1])).second;
+      const bool may_go = may_vanish(reader) || (is_repeated && value.inputs[0] != value.inputs[1]);
+      if (takes != Answer::no) ++candidate.sums;
+      candidate.may_lose_sum |= takes != Answer::no && may_go;
+      candidate.is_needed |= takes == Answer::no && !may_go && !follows_loop(reader, product);
+      candidate.is_hindered |= takes != Answer::yes;
+      candidate.is_in_doubt |= takes != Answer::yes || follows_loop(reader, product);
+    }
+    if (has_late_sign && !readers.empty() && (readers.size() > 1 || graph_.is(graph_[readers[0]], "sub"))) {
+      candidate.is_needed = false;
+      candidate.is_in_doubt = true;
+    }
+    candidate.is_in_doubt &= !candidate.is_needed;
+    return candidate;
+  }
 
   /// Notes, for each value that may turn out to be a product, the neighbourhood of that product.
   void find_hidden_products() {
@@ -167,9 +204,9 @@ class Contractor {
     std::vector<std::pair<Index, Index>> waiting;
     for (const auto& [product, candidate] : candidates_) {
       const Value& value = graph_[product];
-      if (candidate.is_needed || agree(value, value) == Answer::no) continue;
+      if (candidate.is_needed || may_fuse(value) == Answer::no) continue;
       waiting.emplace_back(
-          product, has_free_factor(value) != Answer::no ? anywhere : stretches_.neighbourhood(product));
+          product, candidate.is_mobile != Answer::no ? anywhere : stretches_.neighbourhood(product));
     }
     while (!waiting.empty()) {
       const auto [read, place] = waiting.back();
@@ -192,8 +229,7 @@ class Contractor {
 
   bool may_hide_product(Index sum, std::size_t side) const {
     const Index place = hidden_[graph_[sum].inputs[side]];
-    if (place == none || agree(graph_[sum], graph_[sum]) == Answer::no)
-      return graph_[sum].form.saturates && place != none;
+    if (place == none || may_fuse(graph_[sum]) == Answer::no) return false;
     return place == anywhere || place == stretches_.neighbourhood(sum);
   }
 
@@ -202,7 +238,7 @@ class Contractor {
     const Index product = signed_[graph_[sum].inputs[side]].value;
     const auto found = candidates_.find(product);
     if (found == candidates_.end() || found->second.is_needed) return nullptr;
-    return can_take(sum, product, has_free_factor(graph_[product])) == Answer::no ? nullptr : &found->second;
+    return can_take(sum, product, found->second.is_mobile) == Answer::no ? nullptr : &found->second;
   }
 
   /// A product that loses to another is needed after all, so doubt passes between rivals.
@@ -216,15 +252,10 @@ class Contractor {
         both[side]->is_in_doubt |= may_hide_product(each.sum, 1 - side);
       }
     }
-    for (const Contraction& each : sums) {
-      for (std::size_t side = 0; side < 2 && doubts_.may_be_dead(each.sum); ++side) {
-        Candidate* const candidate = candidate_at(each.sum, side);
-        if (candidate != nullptr && candidate->sums > 1 && !candidate->rivals.empty())
-          candidate->is_in_doubt = true;
-      }
-    }
+    
     std::vector<Index> waiting;
-    for (const auto& [product, candidate] : candidates_) {
+    for (auto& [product, candidate] : candidates_) {
+ candidate.is_in_doubt |= candidate.may_lose_sum && candidate.sums > 1 && !candidate.rivals.empty();
       if (candidate.is_in_doubt) waiting.push_back(product);
     }
     while (!waiting.empty()) {
@@ -244,8 +275,9 @@ class Contractor {
     return true;
   }
 
-  /// Of two products, the one with fewer readers is taken in, or else the first.
-  void choose(Contraction& contraction) {
+  /// Products with one reader go first. Of two, the one with fewer readers is taken in, or else the first.
+  void choose(Contraction& contraction, bool takes_shared) {
+    if (contraction.product != none) return;
     std::array both{candidate_at(contraction.sum, 0), candidate_at(contraction.sum, 1)};
     for (Candidate*& each : both) {
       if (each != nullptr && each->is_hindered) each = nullptr;
@@ -253,9 +285,11 @@ class Contractor {
     if (both[0] == nullptr && both[1] == nullptr) return;
     const std::size_t side =
         both[0] == nullptr || (both[1] != nullptr && both[1]->sums < both[0]->sums) ? 1 : 0;
+    if (!takes_shared && (both[side]->sums > 1 || is_packed(graph_[contraction.sum].form.type.value())))
+      return;
     const Signed& operand = signed_[graph_[contraction.sum].inputs[side]];
     contraction = {contraction.sum, operand.value, side, operand.is_negated, contraction.is_sure};
-    --both[side]->sums;
+
     if (both[1 - side] != nullptr) both[1 - side]->is_needed = true;
   }
 

@@ -29,6 +29,25 @@ Doubts::Doubts(const Graph& graph, const Uses& uses)
   weigh_loops();
   weigh_conditions();
   weigh_values();
+  find_earliest_blocks();
+}
+
+bool Doubts::may_hoist(Index value, Index block) const {
+  const Index loop = graph_.flow.blocks[graph_[value].block].loop;
+  return loop != none && block < loop && earliest_block_[value] < loop;
+}
+
+void Doubts::find_earliest_blocks() {
+  earliest_block_.resize(graph_.size());
+  for (Index i = 0; i < graph_.size(); ++i) {
+    const Value& value = graph_[i];
+    const bool is_pinned = value.kind == Value::Kind::merge || (value.kind == Value::Kind::operation &&
+                                                                is_jumped_over(graph_.operation_of(value)) &&
+                                                                !loads_constant(graph_.operation_of(value)));
+    for (const Index input : value.inputs)
+      earliest_block_[i] = std::max(earliest_block_[i], earliest_block_[input]);
+    if (is_pinned) earliest_block_[i] = value.block;
+  }
 }
 
 /// The outer ones first.

@@ -16,6 +16,8 @@ class Doubts {
   bool may_be_dead(Index value) const { return !is_surely_live_[value]; }
   /// Whether the value may turn out to be the one of its inputs, or what was stored for it.
   bool may_be_copy(Index value) const { return may_be_copy_[value]; }
+  /// Whether it may move the value out of its loop, to a block as early as this one.
+  bool may_hoist(Index value, Index block) const;
   /// Whether it may decide the predicate. False for `none`.
   bool may_decide(Index predicate) const { return predicate != none && may_be_decided_[predicate]; }
   /// Whether the branch at a block's end may vanish.
@@ -39,6 +41,7 @@ class Doubts {
   void weigh_conditions();
   bool skips_nothing(Index block) const;
   void weigh_values();
+  void find_earliest_blocks();
 
   const Graph& graph_;
   const Uses& uses_;
@@ -47,6 +50,7 @@ class Doubts {
   std::vector<bool> is_counted_;
   std::vector<bool> is_loop_exit_;
   std::vector<bool> may_fall_through_;
+  std::vector<Index> earliest_block_;  ///< In which each value could be computed.
   Marks varies_;
   Marks may_be_decided_;
   Marks may_be_copy_;

@@ -1,6 +1,7 @@
 #include "ptx/fuse/flow.hpp"
 
 #include <algorithm>
+#include <numeric>
 #include <utility>
 
 namespace tcnum::ptx::detail::fusion {
@@ -121,7 +122,33 @@ std::vector<Index> dominator_preorder(const Flow& flow) {
   return order;
 }
 
+/// Inner loops first, each of which then counts as its first block.
+void find_loops(Flow& flow) {
+  std::vector<Index> outermost(flow.blocks.size());
+  std::iota(outermost.begin(), outermost.end(), 0);
+  for (auto header = static_cast<Index>(flow.blocks.size()); header-- > 0;) {
+    for (std::vector<Index> waiting{header}; !waiting.empty();) {
+      const Index block = waiting.back();
+      waiting.pop_back();
+      for (const Index edge : flow.blocks[block].edges_in) {
+        if (!flow.dominates(header, flow.edges[edge].from)) continue;
+        flow.blocks[header].loop = header;
+        const Index from = leader(outermost, flow.edges[edge].from);
+        if (from == header) continue;
+        outermost[from] = header;
+        if (flow.blocks[from].loop == none) flow.blocks[from].loop = header;
+        waiting.push_back(from);
+      }
+    }
+  }
+}
+
 }  // namespace
+
+Index leader(std::vector<Index>& sets, Index member) {
+  while (sets[member] != member) member = sets[member] = sets[sets[member]];
+  return member;
+}
 
 Flow::Flow(const Code& code) {
   find_blocks(code, blocks, edges);
@@ -135,6 +162,7 @@ Flow::Flow(const Code& code) {
     Index& last = blocks[blocks[i].dominator].last_dominated;
     last = std::max(last, blocks[i].last_dominated);
   }
+  find_loops(*this);
 }
 
 std::vector<std::vector<Index>> Flow::frontiers() const {

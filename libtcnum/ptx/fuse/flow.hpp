@@ -8,6 +8,9 @@ namespace tcnum::ptx::detail::fusion {
 using Index = std::uint32_t;
 inline constexpr Index none = ~Index{0};
 
+/// Of disjoint sets, in which each member names another until one names itself.
+Index leader(std::vector<Index>& sets, Index member);
+
 struct Edge {
   Index from = 0;
   Index to = 0;  ///< `none` if the thread ends.
@@ -22,6 +25,7 @@ struct BasicBlock {
   std::vector<Index> edges_out = {};
   Index dominator = none;    ///< The nearest.
   Index last_dominated = 0;  ///< It dominates the blocks from itself to this one.
+  Index loop = none;         ///< The first block of the innermost loop around it.
 };
 
 /// Only the blocks that a path reaches, in preorder of the tree of dominators. Each thus follows all that

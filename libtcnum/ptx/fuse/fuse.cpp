@@ -71,7 +71,7 @@ class Chooser {
     const Value& value = graph_[i];
     const Operation& operation = graph_.operation_of(value);
     const bool divides = division_of(operation).has_value();
-    if (value.kind == Value::Kind::copy && value.kept_operand != 0) {
+    if (value.kept_operand != 0 && value.bits == 0 && !value.form.flushes) {
       // That keeps a NaN's payload.
       rewriter_.replace(value.operation, "mov", {move_type(value)}, {operation.operands[value.kept_operand]});
     }

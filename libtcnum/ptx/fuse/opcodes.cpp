@@ -77,6 +77,10 @@ Answer becomes_branch(const Operation& operation, const Card& card) {
 
 bool is_jumped_over(const Operation& operation) { return !is_arithmetic(operation); }
 
+bool loads_constant(const Operation& operation) {
+  return operation.opcode == "ld" && has_any(operation, {"param", "const"});
+}
+
 std::optional<Division> division_of(const Operation& operation) {
   if (!is_one_of(operation.opcode, {"div", "rcp"}) || !operation.has("f32")) return {};
   const bool flushes = operation.has("ftz");

@@ -33,6 +33,9 @@ Answer becomes_branch(const Operation& operation, const Card& card);
 /// Whether its guard becomes a branch around it, and not a choice between two results.
 bool is_jumped_over(const Operation& operation);
 
+/// From a kernel's parameters, or from .const.
+bool loads_constant(const Operation& operation);
+
 /// div.full, div.approx or rcp.approx in f32, which multiply by a reciprocal.
 struct Division {
   bool shrinks_large = false;  ///< Both operands are scaled by 1/4 if the divisor exceeds 2^126.

@@ -125,7 +125,11 @@ class Simplifier {
     const auto is_half = [&](const Value& half, std::uint64_t which) {
       return half.kind == Kind::half && half.bits == which && half.width == value.width;
     };
-    if (is_half(low, 0) && is_half(high, 1) && low.inputs == high.inputs) become_copy(value, low.inputs[0]);
+    if (!is_half(low, 0) || !is_half(high, 1) || low.inputs != high.inputs) return;
+    // ptxas takes these apart with instructions, which it removes only later.
+    const Value& whole = graph_[low.inputs[0]];
+    if (whole.form.type != Type::f32 && (whole.kind != Kind::sign || value.width == 32))
+      become_copy(value, low.inputs[0]);
   }
 
   void simplify_half(Value& value) const {
@@ -185,17 +189,18 @@ class Simplifier {
     const std::vector<Index>& x = value.inputs;
     const Type type = *value.form.type;
     const auto become_sign = [&](Index of, bool negates) {
-      become(value, negates || value.form.flushes ? Kind::sign : Kind::copy, {of}, negates ? 1 : 0);
+      become(value, negates || value.form.flushes || value.kept_operand != 0 ? Kind::sign : Kind::copy, {of},
+             negates ? 1 : 0);
     };
     if (value.form.saturates || operation.has("relu")) return;
-    if (opcode == "neg") return become_sign(x[0], true);
+    // ptxas writes neg.bf16x2 as a multiply-add.
+    if (opcode == "neg" && type != Type::bf16x2) return become_sign(x[0], true);
     if (opcode == "cvt" && value.form.rounding.empty()) return become_sign(x[0], false);
     if (x.size() != 2) return;
     if (is_one_of(opcode, {"min", "max"}) && x[0] == x[1] && !operation.has("abs"))
       return become_sign(x[0], false);
 
-    const bool is_packed = type == Type::f16x2 || type == Type::bf16x2 || type == Type::f32x2;
-    if (!fuses_ || is_packed || (opcode != "mul" && !division_of(operation))) return;
+    if (!fuses_ || is_packed(type) || (opcode != "mul" && !division_of(operation))) return;
     for (std::size_t side = opcode == "mul" ? 0 : 1; side < 2; ++side) {
       for (const std::uint64_t sign : {std::uint64_t{0}, sign_bits(type)}) {
         if (!is_constant(x[side], bits_of_one(type) | sign, width_of(type))) continue;

@@ -6,11 +6,6 @@
 namespace tcnum::ptx::detail::fusion {
 namespace {
 
-Index leader(std::vector<Index>& sets, Index member) {
-  while (sets[member] != member) member = sets[member] = sets[sets[member]];
-  return member;
-}
-
 void unite(std::vector<Index>& sets, Index a, Index b) {
   a = leader(sets, a);
   b = leader(sets, b);

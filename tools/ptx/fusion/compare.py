@@ -47,7 +47,9 @@ class Tally:
 
 def compare(programs: Programs, source: Path, tally: Tally, fuses: bool = True, cubin: Path | None = None) -> None:
     """A `cubin` that was assembled from the file with -lineinfo saves running ptxas."""
-    named = re.search(r"^\s*\.target\s+(sm_\d+)(\w*)", source.read_text(), re.MULTILINE)
+    text = source.read_text()
+    lines = text.split("\n")
+    named = re.search(r"^\s*\.target\s+(sm_\d+)(\w*)", text, re.MULTILINE)
     if named is None:
         raise ValueError(f"{source} names no target")
     command = [str(programs.choices), named[1], str(int(fuses)), str(source)]
@@ -72,7 +74,11 @@ def compare(programs: Programs, source: Path, tally: Tally, fuses: bool = True, 
         name = f"{source}:{place[1]}"
         if not all(is_sure for _, is_sure in made):
             tally.unsure.append(name)
-        elif not all(any(_agree(product, each) for product, _ in made) for each in theirs):
+            continue
+        agreements = [any(_agree(product, each) for product, _ in made) for each in theirs]
+        # ptxas packs two 16-bit operations into one instruction, which has the line of either.
+        is_narrow = re.search(r"\.b?f16\s", lines[place[1] - 1])
+        if not (any(agreements) if is_narrow else all(agreements)):
             tally.wrong.append(name)
 
 

@@ -32,6 +32,8 @@ def assemble(ptxas: Path, source: Path, target: str, fuses: bool, cubin: Path) -
 
 def _role(opcode: str, operands: list[str]) -> str:
     """In 16 bits, ptxas also writes a sum as `a * 1 + c`, and a product as `a * b - 0`."""
+    if opcode.endswith(("ADD", "ADD2")) and any(each.startswith("-RZ") for each in operands):
+        return ""  # It is a negation.
     if opcode == "HFMA2" and operands[2:4] in (["1", "1"], ["-1", "-1"]):
         return "ADD"
     if opcode == "HFMA2" and operands[-1].startswith("-RZ"):

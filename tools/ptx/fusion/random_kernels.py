@@ -28,8 +28,8 @@ _TYPES = {
 }
 _NUMBERS = (3.0, 0.1, 255.0, -1.7, 0.5, 2.0, 1.0, -1.0)
 
-THREADS = 128
-WORDS = 256
+THREADS = 64
+WORDS = 128
 """Of 64 bits, for each thread: its operands, then as many results."""
 
 
@@ -93,6 +93,10 @@ class _Writer:
         return value
 
     def factor(self) -> str:
+        if self.type.name == "f32" and self.chance(0.06):
+            function = self.random.choice(["ex2", "lg2", "sin", "cos", "sqrt", "rsqrt", "rcp"])
+            number = self.compute("mov.f32", f"0f{_bits('f32', self.random.uniform(0.1, 9)):08x}")
+            return self.compute(f"{function}.approx{self.modifiers(may_round=False)}", number)
         if self.chance(0.2):
             return self.constant()
         if self.chance(0.1):
@@ -140,7 +144,7 @@ class _Writer:
             self.keep(self.compute(opcode, *sources))
 
     def copy(self) -> None:
-        value, way = self.operand(0.8), self.random.randrange(4)
+        value, way = self.operand(0.8), self.random.choices(range(7), [8, 8, 6, 6, 1, 1, 4])[0]
         if way == 0 and self.type.name != "f32x2":
             value = self.compute("neg" + self.modifiers(may_round=False), value)
         elif way == 1:
@@ -149,6 +153,17 @@ class _Writer:
             halves = [self.register(f"b{self.type.width // 2}") for _ in range(2)]
             self.lines.append(f"mov.{self.bits} {{{', '.join(halves)}}}, {value};")
             value = self.compute(f"mov.{self.bits}", f"{{{', '.join(halves)}}}")
+        elif way == 4:
+            self.lines.append(f"st.local.{self.bits} [spill], {value};")
+            value = self.compute(f"ld.local.{self.bits}", "[spill]")
+        elif way == 5:
+            self.lines += ["{ .param .b64 given; .param .b64 taken;", f"st.param.{self.bits} [given], {value};"]
+            self.lines.append(f"call (taken), same{self.type.width}, (given);")
+            value = self.compute(f"ld.param.{self.bits}", "[taken]")
+            self.lines.append("}")
+        elif way == 6:
+            power = self.compute(f"mov.{self.bits}", hex(_bits(self.type.name, 2.0 ** self.random.randint(-4, 4))))
+            value = self.compute("mul" + self.modifiers(), *self.shuffled(value, power))
         else:
             value = self.compute(f"mov.{self.bits}", value)
         self.keep(value, True)
@@ -172,7 +187,9 @@ class _Writer:
 
     def interrupt(self, depth: int) -> None:
         way = self.random.randrange(8 if depth < 2 else 3)
-        if way == 0:
+        if self.chance(0.05):
+            self.lines.append(f"@{self.compute('setp.eq.s32', self.load('b32'), 5, kind='pred')} ret;")
+        elif way == 0:
             self.store(self.operand(), f"@{self.condition()} ")
         elif way == 1:
             self.lines.append(f"@{self.condition()} ld.global.{self.bits} {(value := self.load())}, [%own];")
@@ -243,6 +260,7 @@ def kernel(seed: int, capability: int) -> str:
             f".visible .entry k{seed}(.param .u64 data, .param .b64 scale) {{",
             *(f".reg .{kind} %{kind}_<{writer.count + 1}>;" for kind in ("pred", "b16", "b32", "b64")),
             ".reg .b64 %own;",
+            ".local .b64 spill;",
             "ld.param.u64 %own, [data];",
             "mov.u32 %b32_0, %tid.x;",
             f"mad.wide.u32 %own, %b32_0, {16 * WORDS}, %own;",
@@ -252,7 +270,17 @@ def kernel(seed: int, capability: int) -> str:
     )
 
 
+def type_of(seed: int, capability: int) -> str:
+    """Of the numbers that the kernel works on."""
+    return _Writer(seed, capability).type.name
+
+
 def module(seeds: range, target: str, version: str = "8.7") -> str:
     capability = int(target.removeprefix("sm_").rstrip("af"))
     head = f".version {version}\n.target {target}\n.address_size 64\n"
+    for width in (16, 32, 64):
+        head += (
+            f".func (.param .b64 taken) same{width}(.param .b64 given) {{ .reg .b{width} %x;\n"
+            f"ld.param.b{width} %x, [given]; st.param.b{width} [taken], %x; ret; }}\n"
+        )
     return head + "".join(kernel(seed, capability) for seed in seeds)
