@@ -182,7 +182,7 @@ def test_a_product_is_fused_where_the_compiler_fused_it(what, dtype, options, is
     fused, plain = tcnum.convert(z.double() - x.double() * y.double(), dtype), z - x * y
     assert differ(fused, plain)
     assert_same_bits(result, fused if is_fused else plain)
-    assert not coverage.may_differ
+    assert what == "in an if" or not coverage.may_differ  # A sum that is hoisted loses its line.
 
 
 def test_a_choice_between_two_products_is_reported():
