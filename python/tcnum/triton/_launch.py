@@ -14,6 +14,7 @@ from triton.runtime.errors import OutOfResources
 
 from tcnum._base.memory import Allocation
 from tcnum._core import Error
+from tcnum.ptx import KernelError
 from tcnum.triton import _nvidia
 from tcnum.triton._bounds import find_memory
 from tcnum.triton._compile import Target, place_of, read_compiled
@@ -122,6 +123,8 @@ class Launcher:
         try:
             if 0 not in grid:
                 self._run(grid, arguments)
+        except KernelError:
+            raise
         except Error as error:
             error.args = (f"{place_of(self._source)}: {error}",)
             raise
@@ -133,7 +136,12 @@ class Launcher:
         memory = find_memory(arguments, self._kernel.follows_pointers, driver.stores_in_storage)
         given = arguments if driver.target.is_nvidia else [each.value for each in arguments]
         launch = functools.partial(program.launch, grid, given, memory, driver.tally)
-        if driver.trial is None:
-            launch()
-        else:
-            driver.trial.run(launch, memory)
+        try:
+            if driver.trial is None:
+                launch()
+            else:
+                driver.trial.run(launch, memory)
+        except KernelError as error:
+            if error.kind == "address" and " writes " in str(error) and not all(x.is_writable for x in memory):
+                error.args = (f'{error}; if it is meant to store outside a view, set bounds="storage"',)
+            raise
