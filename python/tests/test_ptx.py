@@ -129,7 +129,7 @@ def test_a_struct_reaches_only_the_memory_that_is_listed(module):
     for value, job in enumerate(jobs, 1):
         module.launch("fill", 1, 1, job, memory=[x])
         assert x[0] == value
-    with pytest.raises(ptx.KernelError, match="in no allocation|offset"):
+    with pytest.raises(ptx.KernelError, match=r"in no allocation|offset"):
         module.launch("fill", 1, 1, jobs[0])
 
 

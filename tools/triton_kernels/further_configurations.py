@@ -15,7 +15,13 @@ from triton.experimental.gluon import language as gl
 from triton.experimental.gluon.nvidia import hopper
 from triton.tools.tensor_descriptor import TensorDescriptor
 
-from tools.triton_kernels import corner_kernels, gluon_kernels, persistent_kernels, training_kernels
+from tools.triton_kernels import (
+    corner_kernels,
+    first_kernels,
+    gluon_kernels,
+    persistent_kernels,
+    training_kernels,
+)
 from tools.triton_kernels.configurations import TYPES, Launches
 
 
@@ -43,6 +49,9 @@ class FurtherLaunches(Launches):
         (x, y, _), z = self._spread(format, (-spread, spread), 128), self._zeros(format, 33, 128)
         getattr(corner_kernels, name)[(1,)](x, y, z, 128)
         return [z]
+
+    def first_eleven(self) -> list[Tensor]:
+        return [torch.from_numpy(codes) for codes in first_kernels.results(1, self.device).values()]
 
     def rearrange(self) -> list[Tensor]:
         z = self._zeros("f32", 8, 256)
@@ -143,6 +152,7 @@ def _listed() -> list[tuple[Any, ...]]:
         ),
     ]
     return [
+        ("first_eleven",),
         *(("expression", name, "f32") for name in plain),
         *(("expression", "narrowed product", each) for each in ("f16", "bf16")),
         *(("expression", "remainder", each, (-30, 30)) for each in ("f32", "f64")),

@@ -59,7 +59,7 @@ class Module:
             text = text.rstrip(b"\0").decode(errors="replace")
         if not isinstance(text, str):
             raise Error(f"a Module takes the text of the PTX, not a {type(text).__name__}")
-        units = [] if unit is None else list(unit) if isinstance(unit, list | tuple) else [unit]
+        units: list[Any] = [] if unit is None else list(unit) if isinstance(unit, list | tuple) else [unit]
         if not all(isinstance(each, Unit) for each in units):
             raise Error(f"unit is {unit!r}; it must be a tcnum.Unit, or a list of them")
         self._module = _core.PtxModule(text, gpu or "", units, bool(fuses))

@@ -29,7 +29,7 @@ def _stored_addresses(memory: Allocation) -> NDArray[np.uint64]:
     """Those of its aligned words that could be addresses."""
     skipped = -memory.address % 8
     count = max(memory.size - skipped, 0) // 8
-    words = np.frombuffer((ctypes.c_uint64 * count).from_address(memory.address + skipped), np.uint64)
+    words = np.frombuffer(ctypes.string_at(memory.address + skipped, 8 * count), np.uint64)
     return words[(words >= _ADDRESSES[0]) & (words < _ADDRESSES[1])]
 
 

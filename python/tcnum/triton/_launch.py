@@ -142,6 +142,7 @@ class Launcher:
             else:
                 driver.trial.run(launch, memory)
         except KernelError as error:
-            if error.kind == "address" and " writes " in str(error) and not all(x.is_writable for x in memory):
+            has_views = not all(each.is_writable for each in memory)
+            if has_views and error.kind == "address" and " writes " in str(error):
                 error.args = (f'{error}; if it is meant to store outside a view, set bounds="storage"',)
             raise

@@ -25,7 +25,7 @@ from tcnum._core import Error
 if TYPE_CHECKING:
     from tcnum.triton._launch import Argument
 
-_FLOATS = {"fp16": np.float16, "fp32": np.float32, "f32": np.float32, "fp64": np.float64}
+_FLOATS = {"fp16": "f2", "bf16": "f4", "fp32": "f4", "f32": "f4", "fp64": "f8"}
 _UNUSED = (None,) * (len(inspect.signature(make_tensordesc_arg).parameters) - 2)
 
 # For the coverage: the instructions whose results are the GPU's own, and the others that round.
@@ -100,9 +100,9 @@ class Program:
         for _, kind, value in arguments:
             if kind.startswith("tensordesc"):
                 yield from make_tensordesc_arg(value, next(descriptors, None), *_UNUSED)
-            elif kind in _FLOATS or kind == "bf16":
+            elif kind in _FLOATS:
                 with np.errstate(over="ignore"):
-                    number = _FLOATS.get(kind, np.float32)(value)
+                    number = np.array(float(value), _FLOATS[kind])
                 # Triton's launcher cuts a bf16 toward zero.
                 yield int(number.view(np.uint32)) >> 16 if kind == "bf16" else number.tobytes()
             else:
