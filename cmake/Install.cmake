@@ -38,6 +38,7 @@ install_pc(tcnum_full "" -ltcnum_full "-lhwy ${runtime}")
 install_pc(tcnum_blas "" "-Wl,--no-as-needed -ltcnum_blas" "")
 install_pc(tcnum_blas64 "" "-Wl,--no-as-needed -ltcnum_blas64" "")
 # The components are static, and use parts of the core that libtcnum.so does not export.
+install_pc(tcnum_ptx libhwy "-ltcnum_ptx \${libdir}/libtcnum.a -ldl -pthread" "")
 install_pc(tcnum_analysis "libhwy mpfr gmp" "-ltcnum_analysis \${libdir}/libtcnum.a -ldl -pthread" "")
 install_pc(tcnum_io "tcnum_analysis libzip zlib" "-ltcnum_io -lmatio ${Iconv_LIBRARIES}" "")
 install_pc(tcnum_hardware tcnum_io -ltcnum_hardware "")
