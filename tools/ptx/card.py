@@ -7,13 +7,14 @@ import re
 import shutil
 import subprocess
 import tempfile
-from contextlib import ExitStack
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import DTypeLike, NDArray
+
+Sizes: TypeAlias = int | tuple[int, ...]
 
 _MAX_DYNAMIC_SHARED_SIZE_BYTES = 8
 
@@ -45,54 +46,57 @@ def assemble(text: str, *options: str) -> bytes:
 
 
 class Gpu:
-    """The first card. Launches may come from several threads."""
+    """The first card, for the thread that makes this."""
 
     def __init__(self) -> None:
         self._driver = ctypes.CDLL("libcuda.so.1")
-        self._context = ctypes.c_void_p()
+        context = ctypes.c_void_p()
         device, name = ctypes.c_int(), ctypes.create_string_buffer(256)
         self._call("cuInit", 0)
         self._call("cuDeviceGet", ctypes.byref(device), 0)
-        self._call("cuDevicePrimaryCtxRetain", ctypes.byref(self._context), device)
+        self._call("cuDevicePrimaryCtxRetain", ctypes.byref(context), device)
+        self._call("cuCtxSetCurrent", context)
         self._call("cuDeviceGetName", name, len(name), device)
         self.name = name.value.decode()
 
-    def launch(
-        self,
-        cubin: bytes,
-        kernel: str,
-        grid: int | tuple[int, ...],
-        block: int | tuple[int, ...],
-        *arguments: NDArray[Any] | np.generic | bytes,
-        shared_bytes: int = 0,
-    ) -> None:
-        """Arrays must be contiguous. They are copied to the card and, if they are writable, back."""
-        sizes = [size for each in (grid, block) for size in [*np.ravel(each).tolist(), 1, 1][:3]]
-        module, function = ctypes.c_void_p(), ctypes.c_void_p()
-        with ExitStack() as stack:
-            self._call("cuCtxSetCurrent", self._context)
-            self._call("cuModuleLoadData", ctypes.byref(module), cubin)
-            stack.callback(self._driver.cuModuleUnload, module)
-            self._call("cuModuleGetFunction", ctypes.byref(function), module, kernel.encode())
-            self._call("cuFuncSetAttribute", function, _MAX_DYNAMIC_SHARED_SIZE_BYTES, shared_bytes)
-            values = [self._parameter(argument, stack) for argument in arguments]
-            pointers = (ctypes.c_void_p * len(values))(*map(ctypes.addressof, values))
-            self._call("cuLaunchKernel", function, *sizes, shared_bytes, None, pointers, None)
-            self._call("cuCtxSynchronize")
-            for argument, value in zip(arguments, values, strict=True):
-                if isinstance(argument, np.ndarray) and argument.flags.writeable:
-                    self._call("cuMemcpyDtoH_v2", argument.ctypes, value, ctypes.c_size_t(argument.nbytes))
+    def load(self, cubin: bytes) -> ctypes.c_void_p:
+        module = ctypes.c_void_p()
+        self._call("cuModuleLoadData", ctypes.byref(module), cubin)
+        return module
 
-    def _parameter(self, argument: NDArray[Any] | np.generic | bytes, stack: ExitStack) -> Any:
-        if not isinstance(argument, np.ndarray):
-            return ctypes.create_string_buffer(argument if type(argument) is bytes else argument.tobytes())
-        if not argument.flags.c_contiguous:
-            raise ValueError("an array for the card must be contiguous")
-        address, size = ctypes.c_uint64(), ctypes.c_size_t(argument.nbytes)
-        self._call("cuMemAlloc_v2", ctypes.byref(address), size)
-        stack.callback(self._driver.cuMemFree_v2, address)
-        self._call("cuMemcpyHtoD_v2", address, argument.ctypes, size)
+    def allocate(self, size: int) -> np.uint64:
+        """The address of so many bytes, which last as long as the process."""
+        address = ctypes.c_uint64()
+        self._call("cuMemAlloc_v2", ctypes.byref(address), ctypes.c_size_t(size))
+        return np.uint64(address.value)
+
+    def clear(self, address: np.uint64, size: int) -> None:
+        self._call("cuMemsetD8_v2", ctypes.c_uint64(int(address)), 0, ctypes.c_size_t(size))
+
+    def upload(self, array: NDArray[Any]) -> np.uint64:
+        address = self.allocate(array.nbytes)
+        packed = np.ascontiguousarray(array)
+        self._call("cuMemcpyHtoD_v2", ctypes.c_uint64(int(address)), packed.ctypes, ctypes.c_size_t(array.nbytes))
         return address
+
+    def download(self, address: np.uint64, shape: tuple[int, ...], dtype: DTypeLike) -> NDArray[Any]:
+        """Waits for every launch."""
+        array = np.empty(shape, dtype)
+        self._call("cuMemcpyDtoH_v2", array.ctypes, ctypes.c_uint64(int(address)), ctypes.c_size_t(array.nbytes))
+        return array
+
+    def launch(
+        self, module: ctypes.c_void_p, kernel: str, grid: Sizes, block: Sizes, *arguments: np.generic, shared_bytes: int = 0
+    ) -> None:
+        """Does not wait for the kernel."""
+        function = ctypes.c_void_p()
+        self._call("cuModuleGetFunction", ctypes.byref(function), module, kernel.encode())
+        if shared_bytes:
+            self._call("cuFuncSetAttribute", function, _MAX_DYNAMIC_SHARED_SIZE_BYTES, shared_bytes)
+        sizes = [size for each in (grid, block) for size in [*np.ravel(each).tolist(), 1, 1][:3]]
+        values = [ctypes.create_string_buffer(argument.tobytes()) for argument in arguments]
+        pointers = (ctypes.c_void_p * len(values))(*map(ctypes.addressof, values))
+        self._call("cuLaunchKernel", function, *sizes, shared_bytes, None, pointers, None)
 
     def _call(self, function: str, *arguments: object) -> None:
         if status := getattr(self._driver, function)(*arguments):

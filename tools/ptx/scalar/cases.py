@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import hashlib
-from collections.abc import Callable
 from dataclasses import dataclass
 from typing import TypeAlias
 
@@ -14,6 +12,7 @@ from tools.ptx.scalar.forms import header, kinds, register_type, spell
 from tools.ptx.scalar.operands import Words, bits_of, operands
 
 THREADS = 64
+SPARE_ROWS = 1024  # Of operands, which a thread may read beyond its own.
 
 Results: TypeAlias = NDArray[np.uint32]
 
@@ -23,16 +22,19 @@ class Case:
     """The kernel is ``test(operands, results)``. No block's results depend on the size of the grid."""
 
     text: str
-    operands: Callable[[int], Words]  # For so many threads.
+    kinds: tuple[str, ...]  # Of the columns of its operands.
     words: int  # That each thread may write.
-    count: Callable[[Results], int]  # Of the results that the threads gave.
+    results: int | None  # Of each thread. None if its first word counts them.
 
     def arguments(self, blocks: int) -> tuple[Words, Results]:
-        return self.operands(blocks * THREADS), np.zeros((blocks, self.words, THREADS), np.uint32)
+        return table(self.kinds, blocks), np.zeros((blocks, self.words, THREADS), np.uint32)
+
+    def count(self, stored: Results) -> int:
+        return len(stored) * THREADS * self.results if self.results else int(stored[:, 0].sum())
 
 
-def digest(results: Results) -> str:
-    return hashlib.sha256(results.data).hexdigest()[:12]
+def table(columns: tuple[str, ...], blocks: int) -> Words:
+    return operands(columns, blocks * THREADS + SPARE_ROWS)
 
 
 def words_of(kind: str) -> int:
@@ -84,9 +86,4 @@ def form_case(form: str, target: str = "sm_90a") -> Case:
     for n, kind in enumerate(results):
         body.append(store(f"%r{n}", kind, words))
         words += words_of(kind)
-    return Case(
-        kernel(body, len(sources), words, target),
-        lambda threads: operands(sources, threads),
-        words,
-        lambda stored: len(stored) * THREADS * len(results),
-    )
+    return Case(kernel(body, len(sources), words, target), sources, words, len(results))

@@ -3,22 +3,20 @@
 from __future__ import annotations
 
 import random
+import re
 from collections.abc import Sequence
 from functools import cache, partial
 from typing import TypeVar
 
-import numpy as np
-
-from tools.ptx.scalar.cases import THREADS, Case, kernel, load, store, words_of
+from tools.ptx.scalar.cases import SPARE_ROWS, THREADS, Case, kernel, load, store, words_of
 from tools.ptx.scalar.forms import kinds, register_type, spell
-from tools.ptx.scalar.operands import Words, bits_of, operands
+from tools.ptx.scalar.operands import operands
 
 _T = TypeVar("_T")
 
 # A pool of registers keeps to one kind, mostly, so that its values stay hostile for that kind.
 _POOLS = ("pred", "count", "b16", "b32", "b64", "f16", "bf16", "f16x2", "bf16x2", "f32", "f64")
 _POOL_SIZE = 4
-_SPARE_ROWS = 1024
 _STATEMENTS = 100
 _MOST_TRIPS = 3
 _ATOMICS = ("add.u32", "min.s32", "max.u32", "and.b32", "or.b32", "xor.b32")
@@ -26,13 +24,6 @@ _ATOMICS = ("add.u32", "min.s32", "max.u32", "and.b32", "or.b32", "xor.b32")
 
 def _pool(kind: str) -> str:
     return kind if kind in _POOLS else register_type(kind)
-
-
-@cache
-def _operands(threads: int) -> Words:
-    table = np.hstack([operands((kind,), threads + _SPARE_ROWS) for kind in _POOLS])
-    table.flags.writeable = False
-    return table
 
 
 class _Mix:
@@ -75,15 +66,15 @@ class _Mix:
         return latest if latest and self._chance(30) else self._register(kind)
 
     def _constant(self, kind: str) -> str:
-        bits = int(operands((_pool(kind),), _SPARE_ROWS)[self._below(_SPARE_ROWS), 0])
-        return {"f32": f"0f{bits:08X}", "f64": f"0d{bits:016X}"}.get(kind, hex(bits))
+        bits = int(operands((_pool(kind),), SPARE_ROWS)[self._below(SPARE_ROWS), 0])
+        return {"f32": f"0f{bits:08X}", "f64": f"0d{bits:016X}", "count": hex(bits % 256)}.get(kind, hex(bits))
 
     def _label(self) -> str:
         self._labels += 1
         return f"L{self._labels}"
 
     def _load(self, pool: str, register: str) -> None:
-        offset = 8 * (self._below(_SPARE_ROWS) * len(_POOLS) + _POOLS.index(pool))
+        offset = 8 * (self._below(SPARE_ROWS) * len(_POOLS) + _POOLS.index(pool))
         self.body.append(load(register, pool, f"%in + {offset}"))
 
     def _keep(self, register: str, kind: str, counts: bool = True) -> None:
@@ -105,24 +96,36 @@ class _Mix:
 
     def _instruction(self) -> None:
         form = self._choice(self._choice(self._families))
-        if form.startswith("mul.") and ".r" not in form and "f" in kinds(form, "=")[0] and not self._has_unrounded_products:
+        opcode, result_kinds = form.split(".")[0], kinds(form, "=")
+        if opcode == "mul" and "f" in result_kinds[0] and ".r" not in form and not self._has_unrounded_products:
             form = form.replace("mul", "mul.rn")
         sources = [self._source(kind) for kind in kinds(form, "%")]
+        # ptxas makes a copy of min(x, x), which keeps the bits of a NaN.
+        while opcode in ("min", "max") and sources[0] == sources[1]:
+            sources[1] = self._register(result_kinds[0])
         place = self._below(len(sources))
         kind = kinds(form, "%")[place]
-        if self._has_constants and len(sources) > 1 and "f16" not in kind and bits_of(kind) > 1 and self._chance(25):
+        if self._has_constants and len(sources) > 1 and not re.search("pred|f16|x2", kind) and self._chance(25):
             sources[place] = self._constant(kind)
         # The results of one form differ, since a|a would leave open which is written last.
         first = self._below(_POOL_SIZE)
-        results = [f"%{_pool(kind)}_{(first + n) % _POOL_SIZE}" for n, kind in enumerate(kinds(form, "="))]
-        is_guarded = ";" not in form and self._chance(15)
+        results = [f"%{_pool(kind)}_{(first + n) % _POOL_SIZE}" for n, kind in enumerate(result_kinds)]
+        # ptxas 13.0 loses the guards of set and testp.
+        is_guarded = ";" not in form and opcode not in ("set", "testp") and self._chance(15)
         guard = f"@{self._choice(('', '!'))}{self._source('pred')} " if is_guarded else ""
         written, read = iter(results), iter(sources)
         self.body.append(guard + spell(form, lambda _: next(written), lambda _: next(read)))
-        for register, kind in zip(results, kinds(form, "="), strict=True):
+        for register, kind in zip(results, result_kinds, strict=True):
+            if (kind == "f64" and opcode not in ("cvt", "selp", "slct", "copysign")) or (kind == "f32" and opcode in ("neg", "abs")):
+                self._settle_nan(register, kind)
             self._latest[_pool(kind)] = register
             if self._chance(85):
                 self._keep(register, kind, counts=not is_guarded)
+
+    def _settle_nan(self, register: str, kind: str) -> None:
+        """Its bits depend on how ptxas orders the operands of f64, and on what it folds neg and abs into."""
+        nan = "0dFFF8000000000123" if kind == "f64" else "0f7FC00123"
+        self.body.append(f"setp.nan.{kind} %p, {register}, {register}; selp.{kind} {register}, {nan}, {register}, %p;")
 
     def _product_and_sum(self) -> None:
         """Without roundings, ptxas may fuse them."""
@@ -135,8 +138,10 @@ class _Mix:
         for _ in range(self._choice((1, 1, 1, 2))):
             total, terms = self._register(kind), [product, self._source(kind)][:: self._choice((1, -1))]
             self.body.append(f"{self._choice(('add', 'sub'))}{rounding}.{kind} {total}, {', '.join(terms)};")
+            if kind == "f64":
+                self._settle_nan(total, kind)
             self._keep(total, kind)
-        if self._chance(70):
+        if kind == "f64" or self._chance(70):
             self._load(kind, product)
 
     def _branch(self, depth: int = 0) -> None:
@@ -210,7 +215,7 @@ class _Mix:
 
 @cache
 def _families(forms: tuple[str, ...]) -> list[list[str]]:
-    """By opcode and the first result's kind, so that no opcode crowds out the others."""
+    """By opcode, with the floating-point forms apart, so that none crowds out the others."""
     grouped: dict[tuple[str, bool], list[str]] = {}
     for form in forms:
         grouped.setdefault((form.split(".")[0], "f" in kinds(form, "=")[0]), []).append(form)
@@ -219,4 +224,4 @@ def _families(forms: tuple[str, ...]) -> list[list[str]]:
 
 def mix_case(seed: int, forms: tuple[str, ...]) -> Case:
     mix = _Mix(seed, _families(forms))
-    return Case(kernel(mix.body, len(_POOLS), mix.words), _operands, mix.words, lambda stored: int(stored[:, 0].sum()))
+    return Case(kernel(mix.body, len(_POOLS), mix.words), _POOLS, mix.words, None)

@@ -164,7 +164,8 @@ void decode_fns(Decoder& decoder) {
   decoder.take_type({Type::b32});
   decoder.compute([](U32 mask, U32 base, S32 n) {
     if (n == 0) return base < 32 && (mask >> base & 1) != 0 ? base : ~U32{0};
-    S64 left = std::abs(S64{n});
+    if (n == INT32_MIN) return U32{0};  // As ptxas's sequence has it.
+ S32 left = std::abs(n);
     for (U32 place = base; place<32; place += n> 0 ? 1 : -1) {
       if ((mask >> place & 1) != 0 && --left == 0) return place;
     }
