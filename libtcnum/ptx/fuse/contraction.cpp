@@ -275,7 +275,7 @@ Answer may_fuse(const Value& value) const {
     return true;
   }
 
-  /// Products with one reader go first. Of two, the one with fewer readers is taken in, or else the first.
+  /// Scalar products with one reader go first. Of two, the one with fewer readers is taken in, or else the first.
   void choose(Contraction& contraction, bool takes_shared) {
     if (contraction.product != none) return;
     std::array both{candidate_at(contraction.sum, 0), candidate_at(contraction.sum, 1)};
@@ -285,10 +285,11 @@ Answer may_fuse(const Value& value) const {
     if (both[0] == nullptr && both[1] == nullptr) return;
     const std::size_t side =
         both[0] == nullptr || (both[1] != nullptr && both[1]->sums < both[0]->sums) ? 1 : 0;
-    if (!takes_shared && (both[side]->sums > 1 || is_packed(graph_[contraction.sum].form.type.value())))
-      return;
+    
     const Signed& operand = signed_[graph_[contraction.sum].inputs[side]];
-    contraction = {contraction.sum, operand.value, side, operand.is_negated, contraction.is_sure};
+    const auto is_of_lanes = [&](Index i) { return is_packed(graph_[i].form.type.value()) || was_f32x2(graph_[i]); };
+if (!takes_shared && (both[side]->sums > 1 || is_of_lanes(contraction.sum) || is_of_lanes(operand.value))) return;
+contraction = {contraction.sum, operand.value, side, operand.is_negated, contraction.is_sure};
 
     if (both[1 - side] != nullptr) both[1 - side]->is_needed = true;
   }

@@ -3,8 +3,9 @@
 #include <algorithm>
 
 #include "ptx/fuse/constants.hpp"
-#include "ptx/fuse/contraction.hpp"
+
 #include "ptx/fuse/rewriter.hpp"
+#include "ptx/fuse/scaling.hpp"
 
 namespace tcnum::ptx::detail {
 namespace fusion {
@@ -66,7 +67,25 @@ class Chooser {
     rewriter_.replace(sum.operation, "fma", modifiers_of(sum.form), {a, b, addend});
   }
 
-  /// The choices that concern a single operation.
+  /// f64 holds the scaled product exactly.
+void scale(const Scaling& scaling) {
+  const Value& value = graph_[scaling.value];
+  if (!scaling.is_sure) rewriter_.doubt(value.operation, "ptxas may or may not fuse a product with this scaling");
+  if (scaling.product == none) return;
+
+  const auto wide = [&](const char* opcode, std::vector<std::string> modifiers, std::vector<Term> sources) {
+    return rewriter_.compute(value.operation, Type::f64, opcode, std::move(modifiers), std::move(sources));
+  };
+  std::vector<std::string> widening{"f64", "f32"};
+  if (value.form.flushes) widening.insert(widening.begin(), "ftz");
+  const auto [a, b] = factors_of(scaling.product);
+  const Term product = wide("mul", {"rn", "f64"}, {wide("cvt", widening, {a}), wide("cvt", widening, {b})});
+  std::vector<std::string> narrowing = modifiers_of(value.form);
+  narrowing.emplace_back("f64");
+  rewriter_.replace(value.operation, "cvt", narrowing, {wide("mul", {"rn", "f64"}, {product, number(scaling.scale)})});
+}
+
+/// The choices that concern a single operation.
   void settle(Index i) {
     const Value& value = graph_[i];
     const Operation& operation = graph_.operation_of(value);
@@ -180,14 +199,19 @@ std::vector<Fusion> choose(Code& code, const Card& card, const Rules& rules) {
   const auto line = [&](Index value) {
     return value == none ? 0 : graph.operation_of(graph[value]).where.ptx;
   };
-  for (const Contraction& each : contract(graph, uses, doubts, stretches, rules)) {
+  const std::vector<Contraction> contractions = contract(graph, uses, doubts, stretches, rules);
+for (const Contraction& each : contractions) {
     chooser.fuse(each);
     fusions.push_back({line(each.sum), line(each.product), each.is_sure});
   }
   for (const Index value : graph.value_of_operation) {
     if (value != none) chooser.settle(value);
   }
-  std::move(chooser).apply();
+  for (const Scaling& each : rules.fuses ? find_scalings(graph, uses, doubts, contractions) : std::vector<Scaling>()) {
+ chooser.scale(each);
+ fusions.push_back({line(each.value), line(each.product), each.is_sure});
+}
+std::move(chooser).apply();
   return fusions;
 }
 

@@ -5,10 +5,10 @@
 
 namespace tcnum::ptx::detail {
 
-/// What ptxas is taken to make of one add or sub, by the lines of the PTX.
+/// What ptxas is taken to make of a sum, or of a multiplication by a small power of two, by the lines of the PTX.
 struct Fusion {
-  int sum = 0;
-  int product = 0;  ///< 0 if the sum takes in none.
+  int line = 0;
+  int product = 0;  ///< 0 if it takes in none.
   bool is_sure = true;
 };
 

@@ -29,19 +29,21 @@ class Tally:
     Attributes:
         compared: Sums that the line table shows. It has no line for one that ptxas merged with another.
         fused: Those of them that ptxas fused.
-        unsure: Those for which tcnum reports that the bits may differ.
+        scalings: Multiplications by a small power of two, which can also take in a product.
+        unsure: The places of the sums and scalings for which tcnum reports that the bits may differ.
         wrong: The places of those that differ with no report.
     """
 
     compared: int = 0
     fused: int = 0
+    scalings: int = 0
     unsure: list[str] = field(default_factory=list)
     wrong: list[str] = field(default_factory=list)
 
     def __str__(self) -> str:
         return (
-            f"{self.compared} sums compared, {self.fused} fused, {len(self.unsure)} reported as unsure, "
-            f"{len(self.wrong)} differ with no report"
+            f"{self.compared} sums compared, {self.fused} fused, and {self.scalings} scalings; "
+            f"{len(self.unsure)} reported as unsure, {len(self.wrong)} differ with no report"
         )
 
 
@@ -69,8 +71,11 @@ def compare(programs: Programs, source: Path, tally: Tally, fuses: bool = True, 
     for place, made in choices.items():
         if not (theirs := outcomes.get(place)):
             continue
-        tally.compared += 1
-        tally.fused += any(each.is_fused for each in theirs)
+        if re.search(r"\b(add|sub)\.", lines[place[1] - 1]):
+            tally.compared += 1
+            tally.fused += any(each.is_fused for each in theirs)
+        else:
+            tally.scalings += 1
         name = f"{source}:{place[1]}"
         if not all(is_sure for _, is_sure in made):
             tally.unsure.append(name)

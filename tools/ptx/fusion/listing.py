@@ -10,12 +10,13 @@ from typing import NamedTuple
 
 _KERNEL = re.compile(r"\.text\.(\S+):")
 _LINE = re.compile(r'\s*//## File "\.nv_debug_ptx_txt[^"]*", line (\d+)')
-_INSTRUCTION = re.compile(r"\s*/\*[0-9a-f]+\*/\s+(?:@\S+ )?U?([FDH](?:ADD|MUL|FMA)2?|\w+)\S* ?([^;&?]*)")
+_INSTRUCTION = re.compile(r"\s*/\*[0-9a-f]+\*/\s+(?:@\S+ )?U?([FDH](?:ADD|MUL|FMA)2?|\w+)(\S*) ?([^;&?]*)")
+_SCALE = re.compile(r"\.[MD][248]\b")
 _REGISTER = re.compile(r"U?R\d+")
 
 
 class Outcome(NamedTuple):
-    """One machine instruction that a sum became.
+    """One machine instruction that a sum or a scaling became.
 
     Attributes:
         unfused_line: The line of a multiplication whose rounded result it adds, or 0.
@@ -49,12 +50,14 @@ def outcomes(nvdisasm: Path, cubin: Path) -> dict[tuple[str, int], set[Outcome]]
     products: dict[str, int] = {}
     for row in text.splitlines():
         if match := _INSTRUCTION.match(row):
-            operands = [each.strip() for each in match[2].split(",")]
+            operands = [each.strip() for each in match[3].split(",")]
             role = _role(match[1], operands)
             if role in ("ADD", "FMA"):
                 addend = _REGISTER.search(operands[-1])
                 unfused = products.get(addend[0], 0) if addend and role == "FMA" else 0
                 found[kernel, line].add(Outcome(role == "FMA", unfused))
+            elif match[1] == "FMUL":
+                found[kernel, line].add(Outcome(_SCALE.search(match[2]) is not None))
             products[operands[0]] = line if role == "MUL" else 0
         elif match := _LINE.match(row):
             line = int(match[1])

@@ -21,7 +21,7 @@ int main(int argc, char** argv) try {
     detail::Code code = detail::link(syntax, kernel, variables);
     for (const detail::Fusion& each :
          choose_as_ptxas(code, card, std::string_view(argv[2]) == "1", syntax.version)) {
-      std::cout << kernel.name << ' ' << each.sum << ' ' << each.product << ' ' << each.is_sure << '\n';
+      std::cout << kernel.name << ' ' << each.line << ' ' << each.product << ' ' << each.is_sure << '\n';
     }
   }
 } catch (const std::exception& error) {
