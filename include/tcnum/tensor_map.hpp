@@ -64,6 +64,7 @@ struct alignas(64) TensorMap {
 /// Throws an Error that names the cause, wherever cuTensorMapEncodeTiled would fail.
 TensorMap encode_tensor_map(const TiledTensor& tensor);
 
+using tcnum::operator<<;
 EnumNames enum_names(TiledTensor::Element);
 EnumNames enum_names(TiledTensor::Interleave);
 EnumNames enum_names(TiledTensor::Swizzle);

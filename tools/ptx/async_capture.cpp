@@ -29,12 +29,13 @@ void check(CUresult status) {
 bool encode(CUtensorMap& map, tcnum::ptx::TiledTensor tensor) {
   tensor.element_strides.resize(tensor.shape.size(), 1);
   tensor.strides.push_back(0);
-  return cuTensorMapEncodeTiled(&map, static_cast<CUtensorMapDataType>(tensor.element),
-                                static_cast<cuuint32_t>(tensor.shape.size()), const_cast<void*>(tensor.address),
-                                tensor.shape.data(), tensor.strides.data(), tensor.box.data(),
-                                tensor.element_strides.data(), static_cast<CUtensorMapInterleave>(tensor.interleave),
-                                static_cast<CUtensorMapSwizzle>(tensor.swizzle), CU_TENSOR_MAP_L2_PROMOTION_NONE,
-                                static_cast<CUtensorMapFloatOOBfill>(tensor.fills_with_nan)) == CUDA_SUCCESS;
+  return cuTensorMapEncodeTiled(
+             &map, static_cast<CUtensorMapDataType>(tensor.element),
+             static_cast<cuuint32_t>(tensor.shape.size()), const_cast<void*>(tensor.address),
+             tensor.shape.data(), tensor.strides.data(), tensor.box.data(), tensor.element_strides.data(),
+             static_cast<CUtensorMapInterleave>(tensor.interleave),
+             static_cast<CUtensorMapSwizzle>(tensor.swizzle), CU_TENSOR_MAP_L2_PROMOTION_NONE,
+             static_cast<CUtensorMapFloatOOBfill>(tensor.fills_with_nan)) == CUDA_SUCCESS;
 }
 
 std::string outcome_of(const AsyncCase& launch, CUmodule module, CUdeviceptr memory, const char* folder) {
@@ -48,7 +49,8 @@ std::string outcome_of(const AsyncCase& launch, CUmodule module, CUdeviceptr mem
   check(cuModuleGetFunction(&kernel, module, launch.kernel.c_str()));
   CUlaunchAttribute cluster{.id = CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION};
   cluster.value.clusterDim = {launch.cluster, 1, 1};
-  const CUlaunchConfig config{launch.blocks, 1, 1, launch.threads, 1, 1, 0, nullptr, &cluster, launch.cluster > 1};
+  const CUlaunchConfig config{launch.blocks,     1, 1, launch.threads, 1, 1, 0, nullptr, &cluster,
+                              launch.cluster > 1};
   tcnum::test::Job job = launch.job;
   void* arguments[] = {&map, &memory, &job};
   check(cuLaunchKernelEx(&config, kernel, arguments, nullptr));
@@ -66,7 +68,8 @@ std::string outcome_of(const AsyncCase& launch, CUmodule module, CUdeviceptr mem
 }
 
 /// Until a kernel faults, after which the process can no longer use the card.
-void capture(const std::vector<AsyncCase>& cases, std::size_t& next, const char* kernels, const char* folder) {
+void capture(const std::vector<AsyncCase>& cases, std::size_t& next, const char* kernels,
+             const char* folder) {
   CUcontext context = nullptr;
   CUmodule module = nullptr;
   CUdeviceptr memory = 0;

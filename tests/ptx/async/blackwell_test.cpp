@@ -30,9 +30,11 @@ class Blackwell : public testing::Test {
     const std::string text = kernel_of(R"(
       mov.u32 %r2, %cluster_ctarank; mov.u32 %r3, smem; add.u32 %r3, %r3, 2048; setp.eq.u32 %p0, %r2, 0;
       mbarrier.init.shared.b64 [%r3], 1; st.bulk.weak.shared::cta [smem], 1024, 0;
-      barrier.cluster.arrive; barrier.cluster.wait;)" + body + R"(
+      barrier.cluster.arrive; barrier.cluster.wait;)" +
+                                           body + R"(
       barrier.cluster.arrive; barrier.cluster.wait; mad.wide.u32 %rd1, %r2, 1024, %data;
-      cp.async.bulk.global.shared::cta.bulk_group [%rd1 + 2176], [smem], 1024;)", "sm_100a");
+      cp.async.bulk.global.shared::cta.bulk_group [%rd1 + 2176], [smem], 1024;)",
+                                       "sm_100a");
     ptx::Module(text).launch("k", {.grid = {blocks}, .cluster = ptx::Dim3{blocks}}, {std::span(&memory, 1)});
   }
 
@@ -40,7 +42,8 @@ class Blackwell : public testing::Test {
     return "mbarrier.arrive.expect_tx.shared.b64 _, [%r3], " + std::to_string(bytes) +
            "; { again: mbarrier.try_wait.parity.shared.b64 %p9, [%r3], 0; @!%p9 bra again; }";
   }
-  static std::string load(const std::string& modifiers, const std::string& coordinates, const std::string& rest = "[%r3]") {
+  static std::string load(const std::string& modifiers, const std::string& coordinates,
+                          const std::string& rest = "[%r3]") {
     return "cp.async.bulk.tensor.2d.shared::cluster.global.mbarrier::complete_tx::bytes" + modifiers +
            " [smem], [%data + 2048, {" + coordinates + "}], " + rest + ";";
   }
@@ -51,25 +54,29 @@ class Blackwell : public testing::Test {
 TEST_F(Blackwell, GathersAndScattersFourRows) {
   describe({.shape = {32, 6}, .strides = {32}, .box = {16, 1}});
   run(load(".tile::gather4", "16, 5, -1, 0, 6") + await(64) +
-      "cp.async.bulk.tensor.2d.tile::scatter4.global.shared::cta.bulk_group [%data + 2048, {0, 1, 2, 6, 3}], [smem];");
+      "cp.async.bulk.tensor.2d.tile::scatter4.global.shared::cta.bulk_group [%data + 2048, {0, 1, 2, 6, 3}], "
+      "[smem];");
   for (int i = 0; i < 16; ++i) {
     const auto& shared = memory.shared[0];
     EXPECT_EQ((std::array<int, 4>{shared[i], shared[16 + i], shared[32 + i], shared[48 + i]}),
               (std::array{176 + i, 0, 16 + i, 0}));
     const auto& tensor = memory.tensor;
-    EXPECT_EQ((std::array<int, 5>{tensor[32 + i], tensor[48 + i], tensor[64 + i], tensor[96 + i], tensor[192 + i]}),
-              (std::array{176 + i, 48 + i, 0, 0, 192 + i}));
+    EXPECT_EQ(
+        (std::array<int, 5>{tensor[32 + i], tensor[48 + i], tensor[64 + i], tensor[96 + i], tensor[192 + i]}),
+        (std::array{176 + i, 48 + i, 0, 0, 192 + i}));
   }
 }
 
 TEST_F(Blackwell, SpreadsNarrowElementsAndCountsThemPacked) {
   using enum TiledTensor::Element;
-  for (const auto& [element, packed, chunk] : {std::tuple{b4x16, 8, 8}, {b4x16_p64, 8, 16}, {b6x16_p32, 12, 16}}) {
+  for (const auto& [element, packed, chunk] :
+       {std::tuple{b4x16, 8, 8}, {b4x16_p64, 8, 16}, {b6x16_p32, 12, 16}}) {
     describe({.element = element, .shape = {256, 2}, .strides = {192}, .box = {128, 2}});
     run(load("", "128, 0") + await(16 * packed));
     for (int i = 0; i < 16 * packed; ++i) {
       const int from = i / (8 * packed) * 192 + 8 * packed + i % (8 * packed);
-      ASSERT_EQ(memory.shared[0][i / packed * chunk + i % packed], from % 256) << to_string(element) << " " << i;
+      ASSERT_EQ(memory.shared[0][i / packed * chunk + i % packed], from % 256)
+          << to_string(element) << " " << i;
     }
   }
 }
@@ -88,11 +95,14 @@ TEST_F(Blackwell, PacksSixBitsAsItStores) {
 TEST_F(Blackwell, SwizzlesWiderAtoms) {
   using enum TiledTensor::Swizzle;
   const std::pair<TiledTensor::Swizzle, std::array<int, 4>> flips[] = {
-      {bytes128_atom32, {0, 32, 64, 96}}, {bytes128_atom32_flip8, {0, 40, 64, 104}}, {bytes128_atom64, {0, 64, 0, 64}}};
+      {bytes128_atom32, {0, 32, 64, 96}},
+      {bytes128_atom32_flip8, {0, 40, 64, 104}},
+      {bytes128_atom64, {0, 64, 0, 64}}};
   for (const auto& [swizzle, by_row] : flips) {
     describe({.shape = {128, 8}, .strides = {128}, .box = {128, 8}, .swizzle = swizzle});
     run(load("", "0, 0") + await(1024));
-    for (int i = 0; i < 1024; ++i) ASSERT_EQ(memory.shared[0][i ^ by_row[i / 128 % 4]], i % 256) << to_string(swizzle);
+    for (int i = 0; i < 1024; ++i)
+      ASSERT_EQ(memory.shared[0][i ^ by_row[i / 128 % 4]], i % 256) << to_string(swizzle);
   }
 }
 
@@ -105,11 +115,12 @@ TEST_F(Blackwell, ReportsAPairsBytesToOneOfItsBlocks) {
 
   // The first pair loads for both.
   run(leader + "shl.b16 %h0, 5, %r2; setp.lt.u32 %p2, %r2, 2; @%p2 " +
-          load(".multicast::cluster.cta_group::2", "0, %r2", "[%r4], %h0") + wait, 4);
+          load(".multicast::cluster.cta_group::2", "0, %r2", "[%r4], %h0") + wait,
+      4);
   for (int rank = 0; rank < 4; ++rank) EXPECT_EQ(memory.shared[rank][1], 16 * (rank % 2) + 1);
 
-  EXPECT_TRUE(is_stopped([&] { run(leader + load("", "0, %r2", "[%r4]") + wait, 2); }, ptx::KernelError::Kind::misuse,
-                         "its mbarrier lies in block 0"));
+  EXPECT_TRUE(is_stopped([&] { run(leader + load("", "0, %r2", "[%r4]") + wait, 2); },
+                         ptx::KernelError::Kind::misuse, "its mbarrier lies in block 0"));
 }
 
 TEST_F(Blackwell, StoresTheBytesOfAMask) {
@@ -124,12 +135,16 @@ TEST_F(Blackwell, StoresAndReducesInGlobalMemory) {
 }
 
 TEST_F(Blackwell, FindsNoClusterToCancel) {
-  run("@%p0 clusterlaunchcontrol.try_cancel.async.shared::cta.mbarrier::complete_tx::bytes.multicast::cluster::all.b128"
-      " [smem + 1024], [%r3];" + await(16) + R"({
+  run("@%p0 "
+      "clusterlaunchcontrol.try_cancel.async.shared::cta.mbarrier::complete_tx::bytes.multicast::cluster::"
+      "all.b128"
+      " [smem + 1024], [%r3];" +
+          await(16) + R"({
       .reg .b128 answer; ld.shared.b128 answer, [smem + 1024];
       clusterlaunchcontrol.query_cancel.is_canceled.pred.b128 %p1, answer;
       @%p1 clusterlaunchcontrol.query_cancel.get_first_ctaid.v4.b32.b128 {%r5, %r6, %r7, _}, answer;
-      selp.u32 %r5, 1, 2, %p1; st.shared.u32 [smem], %r5; })", 2);
+      selp.u32 %r5, 1, 2, %p1; st.shared.u32 [smem], %r5; })",
+      2);
   EXPECT_EQ(memory.shared[0][0], 2);
   EXPECT_EQ(memory.shared[1][0], 2);
 }

@@ -22,8 +22,9 @@ struct ElementLayout {
 
 const ElementLayout& layout_of(MapElement element) {
   static constexpr ElementLayout layouts[] = {
-      {"u8", 1},      {"u16", 2},     {"u32", 4},     {"s32", 4},         {"u64", 8},      {"s64", 8},         {"f16", 2, 10},
-      {"f32", 4, 23}, {"f64", 8, 52}, {"bf16", 2, 7}, {"f32-ftz", 4, 23}, {"tf32", 4, 23}, {"tf32-ftz", 4, 23}};
+      {"u8", 1},          {"u16", 2},      {"u32", 4},         {"s32", 4},     {"u64", 8},
+      {"s64", 8},         {"f16", 2, 10},  {"f32", 4, 23},     {"f64", 8, 52}, {"bf16", 2, 7},
+      {"f32-ftz", 4, 23}, {"tf32", 4, 23}, {"tf32-ftz", 4, 23}};
   return layouts[static_cast<int>(element)];
 }
 
@@ -36,7 +37,8 @@ std::uint64_t hostile_element(Random& random, const ElementLayout& layout) {
   const std::uint64_t top = (sign - 1) >> layout.fraction_bits;
   const std::uint64_t exponents[] = {0, 0, 1, top, top - 1, top / 2, top / 2 + 1, (choice >> 8) % top};
   // The last is a tie for tf32.
-  const std::uint64_t fractions[] = {0, 1, ones, bits, bits, bits, bits, (bits & ~std::uint64_t{0x1FFF}) | 0x1000};
+  const std::uint64_t fractions[] = {0,    1,    ones, bits,
+                                     bits, bits, bits, (bits & ~std::uint64_t{0x1FFF}) | 0x1000};
   return (bits & sign) | exponents[choice % 8] << layout.fraction_bits | (fractions[choice / 8 % 8] & ones);
 }
 
@@ -50,21 +52,18 @@ struct BoxKind {
   std::optional<MapElement> element = {};
   bool is_narrow = false;  ///< Its rows are shorter than its swizzle's span.
   bool strides_first = false;
-  TiledTensor::Interleave interleave = TiledTensor::Interleave::none;
 };
 
 AsyncCase random_box(const std::string& name, const BoxKind& kind) {
   for (Random random(name);;) {
     const bool is_load = kind.copy == Copy::load;
-    const bool is_interleaved = kind.interleave != TiledTensor::Interleave::none;
     TiledTensor tensor{.element = kind.element.value_or(static_cast<MapElement>(random.between(0, 12)))};
     tensor.address = offset_in_memory(result_bytes + 32 * random.between(0, 8));
-    tensor.interleave = kind.interleave;
-    const int swizzle = kind.interleave == TiledTensor::Interleave::bytes32 ? 1 : random.between(kind.is_narrow, 3);
+    const int swizzle = random.between(kind.is_narrow, 3);
     tensor.swizzle = static_cast<MapSwizzle>(swizzle);
     tensor.fills_with_nan = layout_of(tensor.element).fraction_bits != 0 && random.one_in(2);
 
-    const int rank = random.between(is_interleaved ? 3 : 1, 5);
+    const int rank = random.between(1, 5);
     const int per_chunk = static_cast<int>(16 / layout_of(tensor.element).bytes);
     const int chunks = kind.is_narrow ? random.between(1, (1 << swizzle) - 1)
                        : swizzle == 0 ? random.between(1, 12)
@@ -102,7 +101,8 @@ AsyncCase random_map(const std::string& name) {
     case 0: tensor.address = offset_in_memory(random.pick({1, 8, 16, 48})); break;
     case 1: tensor.shape[d] = random.pick({0 * one, one, one << 32, (one << 32) + 1}); break;
     case 2:
-      if (d > 0) tensor.strides[d - 1] = random.pick({0 * one, 8 * one, 16 * one, (one << 40) - 16, one << 40});
+      if (d > 0)
+        tensor.strides[d - 1] = random.pick({0 * one, 8 * one, 16 * one, (one << 40) - 16, one << 40});
       break;
     case 3: tensor.box[d] = random.pick({0, 1, 4, 16, 128, 256, 257}); break;
     case 4: tensor.element_strides[d] = random.pick({0, 8, 9}); break;
@@ -129,14 +129,18 @@ void add_reductions(std::vector<AsyncCase>& cases) {
       const std::string stem = std::string(name) + "." + layout_of(element).name;
       cases.push_back(random_box(stem + "/box", {copy, element}));
       const std::uint32_t width = 256 / layout_of(element).bytes;
-      cases.push_back({stem + "/whole", "tensor_copy", {copy, 2},
-                       TiledTensor{element, offset_in_memory(result_bytes), {width, 48}, {256}, {width, 48}}, element});
+      cases.push_back({stem + "/whole",
+                       "tensor_copy",
+                       {copy, 2},
+                       TiledTensor{element, offset_in_memory(result_bytes), {width, 48}, {256}, {width, 48}},
+                       element});
     }
   }
   std::uint32_t form = 0;
   for (const MapElement element : {f16, f16, f16, bf16, bf16, bf16, f32, f64, u32, u32, u32, u32, u32, u32,
                                    u32, u32, u32, u32,  u32,  u64,  u64, u64, u64, u64, u64, u64, u64}) {
-    cases.push_back({"bulk/" + std::to_string(form), "bulk_reduce", {.form = form, .bytes = result_bytes}, {}, element});
+    cases.push_back(
+        {"bulk/" + std::to_string(form), "bulk_reduce", {.form = form, .bytes = result_bytes}, {}, element});
     ++form;
   }
 }
@@ -144,7 +148,8 @@ void add_reductions(std::vector<AsyncCase>& cases) {
 void add_built_maps(std::vector<AsyncCase>& cases) {
   using enum MapElement;
   std::uint32_t number = 0;
-  for (const MapElement element : {u8, u16, u32, s32, u64, s64, f16, f32, f32_ftz, f64, bf16, tf32, tf32_ftz}) {
+  for (const MapElement element :
+       {u8, u16, u32, s32, u64, s64, f16, f32, f32_ftz, f64, bf16, tf32, tf32_ftz}) {
     const std::uint32_t width = 64 / layout_of(element).bytes;
     const Job job{.form = 2, .start = {32, 12}, .bytes = number++ << 24 | width << 16 | 8 * 64};
     cases.push_back({std::string("built/") + layout_of(element).name, "built_map", job, {}, element, 1, 32});
@@ -171,12 +176,12 @@ TiledTensor AsyncCase::tensor_at(std::uint64_t memory) const {
 }
 
 std::vector<AsyncCase> async_cases() {
-  const TiledTensor tiles{MapElement::u32, offset_in_memory(result_bytes), {40, 30}, {160}, {32, 4}, {}, {},
-                          MapSwizzle::bytes128};
-  std::vector<AsyncCase> cases{
-      {.name = "small_copies", .kernel = "small_copies", .threads = 128},
-      {.name = "specialised_warps", .kernel = "specialised_warps", .threads = 128},
-      {.name = "library_barrier", .kernel = "library_barrier", .threads = 128}};
+  const TiledTensor tiles{
+      MapElement::u32,     offset_in_memory(result_bytes), {40, 30}, {160}, {32, 4}, {}, {},
+      MapSwizzle::bytes128};
+  std::vector<AsyncCase> cases{{.name = "small_copies", .kernel = "small_copies", .threads = 128},
+                               {.name = "specialised_warps", .kernel = "specialised_warps", .threads = 128},
+                               {.name = "library_barrier", .kernel = "library_barrier", .threads = 128}};
   const auto add = [&](const std::string& family, int count, const BoxKind& kind) {
     for (int i = 0; i < count; ++i) cases.push_back(random_box(family + "/" + std::to_string(i), kind));
   };
@@ -189,20 +194,18 @@ std::vector<AsyncCase> async_cases() {
   add("strided-store", 10, {.copy = Copy::store, .strides_first = true});
   add_built_maps(cases);
   add_reductions(cases);
-  for (int i = 0; i < 24; ++i) {  // PROBE
-    Random random("interleaved", i);
-    const auto pick = [&](int a, int b) { return static_cast<std::uint32_t>(random.between(a, b)); };
-    TiledTensor t{i % 4 < 2 ? MapElement::u16 : MapElement::u32, offset_in_memory(result_bytes), {pick(6, 20), pick(2, 5), pick(2, 4)}, {1024, 8192}, {8, pick(1, 3), pick(1, 3)}, {i >= 20 ? 2U : 1U, 1, 1},
-      static_cast<TiledTensor::Interleave>(1 + i % 2), static_cast<MapSwizzle>(i % 2 ? 1 : i / 4 % 4)};
-    cases.push_back({"interleaved/" + std::to_string(i), "tensor_copy", {Copy::load, 3, {i < 8 ? 0 : 8, i / 2 % 2, i / 4 % 2}, 0, 8 * t.box[1] * t.box[2] * (16U << i % 2)}, t, MapElement::u64});
-  }
 
   const TiledTensor plain{MapElement::u32, offset_in_memory(result_bytes), {64, 8}, {256}, {8, 4}};
   cases.push_back({"refused/column", "tensor_copy", {Copy::load, 2, {2, 0}, 0, 128}, plain});
   cases.push_back({"refused/negative", "tensor_copy", {Copy::store, 2, {0, -1}}, plain});
   cases.push_back({"refused/offset", "tensor_copy", {Copy::load, 2, {}, 64, 128}, plain});
   cases.push_back({"refused/rank", "tensor_copy", {Copy::load, 3, {}, 0, 128}, plain});
-  cases.push_back({.name = "cluster_exchange", .kernel = "cluster_exchange", .tensor = tiles, .blocks = 8, .threads = 128, .cluster = 4});
+  cases.push_back({.name = "cluster_exchange",
+                   .kernel = "cluster_exchange",
+                   .tensor = tiles,
+                   .blocks = 8,
+                   .threads = 128,
+                   .cluster = 4});
   cases.push_back({.name = "barrier_states", .kernel = "barrier_states"});
   return cases;
 }

@@ -16,7 +16,8 @@ using ErrorKind = ptx::KernelError::Kind;
 class AsyncKernels : public testing::Test {
  protected:
   void SetUp() override {
-    if (std::string_view(TCNUM_ASYNC_KERNELS).empty()) GTEST_SKIP() << "needs cuda-kernels: TCNUM_CUDA is off";
+    if (std::string_view(TCNUM_ASYNC_KERNELS).empty())
+      GTEST_SKIP() << "needs cuda-kernels: nvcc was not found";
   }
 
   static const AsyncCase& find(std::string_view name) {
@@ -33,20 +34,25 @@ class AsyncKernels : public testing::Test {
     const auto memory = std::make_unique<Memory>();
     ptx::TensorMap map;
     try {
-      if (launch.tensor) map = encode_tensor_map(launch.tensor_at(reinterpret_cast<std::uintptr_t>(memory->data())));
+      if (launch.tensor)
+        map = encode_tensor_map(launch.tensor_at(reinterpret_cast<std::uintptr_t>(memory->data())));
     } catch (const Error&) {
       return "invalid";
     }
     if (launch.kernel.empty()) return "valid";
     std::ranges::copy(launch.memory(), memory->begin());
     report = module.launch(launch.kernel,
-                           {.grid = {launch.blocks}, .block = {launch.threads}, .cluster = ptx::Dim3{launch.cluster}, .execution = {.threads = threads}},
+                           {.grid = {launch.blocks},
+                            .block = {launch.threads},
+                            .cluster = ptx::Dim3{launch.cluster},
+                            .execution = {.threads = threads}},
                            {map, std::span<std::byte>(*memory), launch.job});
     return digest_of(*memory);
   }
 
   /// The error is of this kind, has these words, and names a line of the source.
-  void expect_found(std::string_view name, Mistake mistake, ErrorKind kind, std::initializer_list<std::string_view> words) {
+  void expect_found(std::string_view name, Mistake mistake, ErrorKind kind,
+                    std::initializer_list<std::string_view> words) {
     AsyncCase launch = find(name);
     launch.job.mistake = mistake;
     try {
@@ -81,10 +87,15 @@ TEST_F(AsyncKernels, DoNotDependOnTheThreads) {
 }
 
 TEST_F(AsyncKernels, ReportOnlySumsOfFloats) {
-  for (const auto& [name, may_differ] : {std::pair{"add.f32/box", true}, {"bulk/3", true}, {"add.u32/box", false},
-                                         {"max.f16/box", false}, {"cluster_exchange", false}}) {
+  for (const auto& [name, may_differ] : {std::pair{"add.f32/box", true},
+                                         {"bulk/3", true},
+                                         {"add.u32/box", false},
+                                         {"max.f16/box", false},
+                                         {"cluster_exchange", false}}) {
     outcome_of(find(name));
-    EXPECT_EQ(std::ranges::count(report.remarks, ptx::Remark::Kind::may_differ, &ptx::Remark::kind), may_differ ? 1 : 0) << name;
+    EXPECT_EQ(std::ranges::count(report.remarks, ptx::Remark::Kind::may_differ, &ptx::Remark::kind),
+              may_differ ? 1 : 0)
+        << name;
   }
 }
 
@@ -96,7 +107,7 @@ TEST_F(AsyncKernels, NeedTheirWaitsForSmallCopies) {
 TEST_F(AsyncKernels, NeedTheirWaitsBetweenWarps) {
   const std::string_view name = "specialised_warps";
   expect_found(name, Mistake::no_wait, ErrorKind::race, {"ld.shared", "cp.async.bulk.shared"});
-  expect_found(name, Mistake::no_wait_for_readers, ErrorKind::race, {"cp.async.bulk.shared"});
+  expect_found(name, Mistake::early_release, ErrorKind::race, {"cp.async.bulk.shared"});
   expect_found(name, Mistake::no_wait_for_store, ErrorKind::race, {"st.shared", "cp.async.bulk.global"});
   expect_found(name, Mistake::no_first_barrier, ErrorKind::race, {"mbarrier.init"});
   expect_found(name, Mistake::too_many_bytes, ErrorKind::deadlock, {"mbarrier.try_wait"});
@@ -104,7 +115,7 @@ TEST_F(AsyncKernels, NeedTheirWaitsBetweenWarps) {
 
 TEST_F(AsyncKernels, NeedTheirWaitsBetweenBlocks) {
   const std::string_view name = "cluster_exchange";
-  expect_found(name, Mistake::no_first_barrier, ErrorKind::misuse, {"of block 1", "not initialised"});
+  expect_found(name, Mistake::no_first_barrier, ErrorKind::race, {"mbarrier.init"});
   expect_found(name, Mistake::no_wait, ErrorKind::race, {"async"});
   expect_found(name, Mistake::no_barrier, ErrorKind::race, {});
   expect_found(name, Mistake::no_last_barrier, ErrorKind::address, {"has ended"});

@@ -23,11 +23,13 @@ const std::string show_first_word = "ld.shared.u32 %r9, [smem]; st.global.u32 [%
 TEST(SmallCopies, AreDoneOnlyInAGroupThatWasWaitedFor) {
   const std::string copy = "cp.async.ca.shared.global [smem], [%data + 20], 4;";
   const std::string commit = "cp.async.commit_group;";
-  for (const std::string& wait : {commit + "cp.async.wait_group 0;", commit + commit + "cp.async.wait_group 1;",
-                                  std::string("cp.async.wait_all;")})
+  for (const std::string& wait :
+       {commit + "cp.async.wait_group 0;", commit + commit + "cp.async.wait_group 1;",
+        std::string("cp.async.wait_all;")})
     EXPECT_EQ(words_after(copy + wait + show_first_word, counting_words(8), {})[0], 5U) << wait;
-  for (const std::string& wait : {commit, commit + "cp.async.wait_group 1;", commit + "bar.sync 0;",
-                                  commit + "cp.async.bulk.wait_group 0;", std::string("cp.async.wait_group 0;")})
+  for (const std::string& wait :
+       {commit, commit + "cp.async.wait_group 1;", commit + "bar.sync 0;",
+        commit + "cp.async.bulk.wait_group 0;", std::string("cp.async.wait_group 0;")})
     EXPECT_TRUE(is_stopped(copy + wait + show_first_word, 1, Stop::race, "cp.async.ca")) << wait;
 }
 
@@ -38,7 +40,8 @@ TEST(SmallCopies, AreCountedByEachLane) {
       "cp.async.commit_group; @!%p0 cp.async.commit_group;";
   const std::string end = "@%p0 cp.async.wait_group 1; @!%p0 exit;" + show_first_word;
   EXPECT_TRUE(is_stopped(start + end, 2, Stop::race, "cp.async.ca"));
-  EXPECT_EQ(words_after(start + "@%p0 cp.async.commit_group;" + end, counting_words(8), {.block = {2}})[0], 5U);
+  EXPECT_EQ(words_after(start + "@%p0 cp.async.commit_group;" + end, counting_words(8), {.block = {2}})[0],
+            5U);
 }
 
 TEST(SmallCopies, OutlastManyGroups) {
@@ -65,26 +68,31 @@ TEST(SmallCopies, AreChecked) {
 }
 
 TEST(BulkCopies, AreDoneWhenTheirPhaseEnds) {
-  const std::string start = one_arrival + "mbarrier.arrive.expect_tx.shared.b64 _, [smem + 2048], 32;" + bulk_load_of(32);
+  const std::string start =
+      one_arrival + "mbarrier.arrive.expect_tx.shared.b64 _, [smem + 2048], 32;" + bulk_load_of(32);
   EXPECT_EQ(words_after(start + wait_for_phase(0) + show_first_word, counting_words(16), {})[0], 4U);
   EXPECT_TRUE(is_stopped(start + show_first_word, 1, Stop::race, "cp.async.bulk"));
-  EXPECT_TRUE(is_stopped(start + wait_for_phase(0) + bulk_load_of(32, "smem", "%data") + wait_for_phase(0) + show_first_word,
-                         1, Stop::race, "cp.async.bulk"));
+  EXPECT_TRUE(is_stopped(
+      start + wait_for_phase(0) + bulk_load_of(32, "smem", "%data") + wait_for_phase(0) + show_first_word, 1,
+      Stop::race, "cp.async.bulk"));
 }
 
 TEST(BulkCopies, AreNotCoveredByTooFewBytes) {
   const std::string start = one_arrival + "mbarrier.arrive.expect_tx.shared.b64 _, [smem + 2048], 32;";
   const std::string end = wait_for_phase(0) + show_first_word;
-  EXPECT_TRUE(is_stopped(start + bulk_load_of(32, "smem + 32") + bulk_load_of(32) + end, 1, Stop::race, "cp.async.bulk"));
+  EXPECT_TRUE(is_stopped(start + bulk_load_of(32, "smem + 32") + bulk_load_of(32) + end, 1, Stop::race,
+                         "cp.async.bulk"));
   EXPECT_TRUE(is_stopped(start + bulk_load_of(64) + end, 1, Stop::deadlock, "mbarrier.try_wait"));
 }
 
 TEST(BulkCopies, AreChecked) {
   EXPECT_TRUE(is_stopped(one_arrival + bulk_load_of(24), 1, Stop::alignment, "a size"));
   EXPECT_TRUE(is_stopped(one_arrival + bulk_load_of(16, "smem + 8"), 1, Stop::alignment, "a shared address"));
-  EXPECT_TRUE(is_stopped(one_arrival + bulk_load_of(16, "smem", "%data + 8"), 1, Stop::alignment, "a global address"));
+  EXPECT_TRUE(is_stopped(one_arrival + bulk_load_of(16, "smem", "%data + 8"), 1, Stop::alignment,
+                         "a global address"));
   EXPECT_TRUE(is_stopped(one_arrival + bulk_load_of(32, "smem + 4080"), 1, Stop::address, "shared memory"));
-  EXPECT_TRUE(is_stopped(one_arrival + bulk_load_of(32, "smem", "%data + 4080"), 1, Stop::address, "cp.async.bulk"));
+  EXPECT_TRUE(
+      is_stopped(one_arrival + bulk_load_of(32, "smem", "%data + 4080"), 1, Stop::address, "cp.async.bulk"));
 }
 
 TEST(Mbarriers, NameTheirMisuse) {
@@ -96,7 +104,8 @@ TEST(Mbarriers, NameTheirMisuse) {
       {one_arrival + "mbarrier.inval.shared.b64 [smem + 2048];" + arrive + ";", "not initialised"},
       {one_arrival + "st.shared.u32 [smem + 2052], 0;" + arrive + ";", "overwritten"},
       {one_arrival + arrive + ", 2;", "awaits 1"},
-      {one_arrival + "mbarrier.expect_tx.shared.b64 [smem + 2048], 16;" + arrive + ";" + arrive + ";", "awaits 0"},
+      {one_arrival + "mbarrier.expect_tx.shared.b64 [smem + 2048], 16;" + arrive + ";" + arrive + ";",
+       "awaits 0"},
       {one_arrival + "mbarrier.arrive.noComplete.shared.b64 %rd0, [smem + 2048], 1;", "completes a phase"},
       {one_arrival + "mbarrier.expect_tx.shared.b64 [smem + 2048], 1048576;", "beyond its limit"},
       {"mbarrier.init.shared.b64 [smem], 0;", "count of 0"},
@@ -108,8 +117,10 @@ TEST(Mbarriers, NameTheirMisuse) {
 
 TEST(Mbarriers, NameTheLineOfAWaitThatNeverEnds) {
   try {
-    words_after(one_arrival + "\nagain: add.u32 %r5, %t, 1;\nmbarrier.try_wait.parity.shared.b64 %p0, [smem + 2048], 0;"
-                "\n@!%p0 bra again;", {0}, {});
+    words_after(one_arrival +
+                    "\nagain: add.u32 %r5, %t, 1;\nmbarrier.try_wait.parity.shared.b64 %p0, [smem + 2048], 0;"
+                    "\n@!%p0 bra again;",
+                {0}, {});
     FAIL();
   } catch (const ptx::KernelError& error) {
     EXPECT_EQ(error.kind, Stop::deadlock);
@@ -118,9 +129,10 @@ TEST(Mbarriers, NameTheLineOfAWaitThatNeverEnds) {
 }
 
 TEST(Mbarriers, LetAKernelGiveUpWaiting) {
-  const std::string body = one_arrival +
-                           "again: mbarrier.try_wait.parity.shared.b64 %p0, [smem + 2048], 0, 1000; add.u32 %r5, %r5, 1;"
-                           "setp.lt.and.u32 %p1, %r5, 500, !%p0; @%p1 bra again; st.global.u32 [%own], %r5;";
+  const std::string body =
+      one_arrival +
+      "again: mbarrier.try_wait.parity.shared.b64 %p0, [smem + 2048], 0, 1000; add.u32 %r5, %r5, 1;"
+      "setp.lt.and.u32 %p1, %r5, 500, !%p0; @%p1 bra again; st.global.u32 [%own], %r5;";
   EXPECT_EQ(words_after(body, {0}, {})[0], 500U);
 }
 
@@ -139,9 +151,12 @@ TEST(ClusterBarrier, DoesNotAwaitThreadsThatHaveEnded) {
 
 TEST(ClusterBarrier, NamesItsMisuse) {
   EXPECT_TRUE(is_stopped("barrier.cluster.wait;", 32, Stop::deadlock, "barrier.cluster.wait"));
-  EXPECT_TRUE(is_stopped("barrier.cluster.arrive; barrier.cluster.arrive;", 64, Stop::misuse, "arrives again"));
-  EXPECT_TRUE(is_stopped("mov.u32 %r3, smem; mapa.shared::cluster.u32 %r3, %r3, 1;"
-                         "mbarrier.arrive.shared::cluster.b64 _, [%r3];", 1, Stop::address, "cluster"));
+  EXPECT_TRUE(
+      is_stopped("barrier.cluster.arrive; barrier.cluster.arrive;", 64, Stop::misuse, "arrives again"));
+  EXPECT_TRUE(
+      is_stopped("mov.u32 %r3, smem; mapa.shared::cluster.u32 %r3, %r3, 1;"
+                 "mbarrier.arrive.shared::cluster.b64 _, [%r3];",
+                 1, Stop::address, "cluster"));
 }
 
 }  // namespace

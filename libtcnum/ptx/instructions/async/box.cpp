@@ -48,15 +48,28 @@ void pack_six_bits(std::span<std::byte> row) {
   }
 }
 
+/// A store fills its last chunk, even past the end of the tensor's row. A card's allocations have room for
+/// that, where the host's may not.
+std::span<std::byte> take_for_row(Warp& warp, std::uint64_t address, std::uint32_t size) {
+  const std::uint32_t filled = (size + chunk_bytes - 1) / chunk_bytes * chunk_bytes;
+  try {
+    return {warp.worker.memory.to_write(address, filled), filled};
+  } catch (const Fault&) {
+    warp.remark(Remark::Kind::may_differ,
+                "a card also writes up to 15 bytes past the end of the tensor's memory");
+    return {warp.worker.memory.to_write(address, size), size};
+  }
+}
+
 }  // namespace
 
-Box::Box(const Descriptor& map, Mode mode, const Coordinates& start, Worker& worker)
+Box::Box(const Descriptor& map, Mode mode, const Coordinates& start, Warp& warp)
     : map_(map),
       mode_(mode),
       start_(start),
-      memory_(worker.memory),
-      image_(worker.part<BoxBuffers>().image),
-      shuffled_(worker.part<BoxBuffers>().shuffled) {
+      warp_(warp),
+      image_(warp.worker.part<BoxBuffers>().image),
+      shuffled_(warp.worker.part<BoxBuffers>().shuffled) {
   if (map.interleave != Descriptor::Interleave::none)
     fault(FaultKind::misuse, "has an interleaved tensor map, which is not supported");
   if (mode == Mode::four_rows && map.box[1] != 1)
@@ -138,7 +151,7 @@ void Box::read_global() {
       map_.fills_with_nan != 0 ? fill_with_nans(row) : void(std::ranges::fill(row, std::byte{0}));
     }
     if (!address) return;
-    std::memcpy(&row[first_], memory_.to_read(*address, size_), size_);
+    std::memcpy(&row[first_], warp_.worker.memory.to_read(*address, size_), size_);
     if (rounds) round_to_tf32(row.subspan(first_, size_));
     if (map_.is_padded()) spread_over_chunks(row, std::size_t{2} * map_.element_bits());
   });
@@ -176,7 +189,7 @@ void Box::read_shared(const SharedPlace& place, const Accessor& by) {
   }
 }
 
-void Box::write_global(const RowWriter& write) {
+void Box::write_global(const std::optional<Reducer>& reducer) {
   if (map_.element == TensorElement::b4x16_p64)
     fault(FaultKind::misuse, "stores b4x16-p64, which is only loaded");
   if (mode_ == Mode::tile && std::ranges::min(start_) < 0)
@@ -184,7 +197,8 @@ void Box::write_global(const RowWriter& write) {
   for_each_row([&](std::span<std::byte> row, std::optional<std::uint64_t> address) {
     if (!address) return;
     if (map_.is_padded()) pack_six_bits(row);
-    write(memory_.to_write(*address, size_), row.subspan(first_, size_));
+    const std::span<std::byte> bytes = take_for_row(warp_, *address, size_);
+    write_or_reduce(warp_, reducer, bytes.data(), row.subspan(first_, bytes.size()));
   });
 }
 

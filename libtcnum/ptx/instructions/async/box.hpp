@@ -2,7 +2,7 @@
 #pragma once
 
 #include "ptx/instructions/async/descriptor.hpp"
-#include "ptx/instructions/async/mbarrier.hpp"
+#include "ptx/instructions/async/reduction.hpp"
 
 namespace tcnum::ptx::detail {
 
@@ -13,13 +13,11 @@ class Box {
   using Coordinates = std::array<std::int32_t, most_dimensions>;
   /// A load or a store takes a box at the coordinates. With `four_rows`, they are a column and four rows.
   enum class Mode : std::uint8_t { tile, four_rows };
-  /// Writes or reduces a row's bytes, at their place in global memory.
-  using RowWriter = std::function<void(std::byte*, std::span<const std::byte>)>;
 
   static constexpr std::uint32_t alignment = 128;
 
   /// Throws a Fault if a card would.
-  Box(const Descriptor& map, Mode mode, const Coordinates& start, Worker& worker);
+  Box(const Descriptor& map, Mode mode, const Coordinates& start, Warp& warp);
 
   /// What a barrier counts.
   std::uint32_t bytes() const { return rows_ * row_bytes_; }
@@ -28,7 +26,7 @@ class Box {
   void write_shared(const SharedPlace& place, const Accessor& by);
 
   void read_shared(const SharedPlace& place, const Accessor& by);
-  void write_global(const RowWriter& write);
+  void write_global(const std::optional<Reducer>& reducer);
 
  private:
   void for_each_row(const auto& action) const;
@@ -38,7 +36,7 @@ class Box {
   const Descriptor& map_;
   Mode mode_;
   Coordinates start_;
-  GlobalMemory& memory_;
+  Warp& warp_;
   std::vector<std::byte>& image_;
   std::vector<std::byte>& shuffled_;
 

@@ -12,7 +12,7 @@ struct BulkCopy {
   Pointer to;
   Pointer from;
   std::size_t size = 0;
-  std::optional<CopyReduction> reduction;
+  std::optional<Reducer> reduction;
 
   std::uint32_t bytes(const Warp& warp, const Step& step, int lane) const {
     const std::uint32_t count = word_of(warp, step[size], lane);
@@ -27,6 +27,8 @@ struct BulkCopy {
 };
 
 void bulk_copy_to_shared(Decoder& d, OperandList& operands, const BulkCopy& copy) {
+  if (copy.reduction && !copy.reduction->format.is_integer())
+    d.refuse("reduces only integers in shared memory");
   const Delivery delivery = Delivery::take(d, operands, copy.to.space);
   skip_cache_hint(d);
   operands.emit_for_each_lane([=](Warp& warp, const Step& step, int lane) {
@@ -38,9 +40,7 @@ void bulk_copy_to_shared(Decoder& d, OperandList& operands, const BulkCopy& copy
       return from.block.shared.read(from.address, bytes, by);
     };
     const auto write = [&](const SharedPlace& to, const Accessor& by) {
-      if (bytes == 0) return;
-      if (copy.reduction) return copy.reduction->apply(warp, to.block.shared, to.address, read(by), by);
-      to.block.shared.write(to.address, read(by), by);
+      if (bytes != 0) write_or_reduce(copy.reduction, to, read(by), by);
     };
     delivery.run(warp, step, lane, copy.to.place(warp, step, lane, bulk_granule), bytes, write);
   });
@@ -60,21 +60,19 @@ void bulk_copy_to_global(Decoder& d, OperandList& operands, const BulkCopy& copy
     const std::span source =
         from.block.shared.read(from.address, bytes, warp.part<BulkCopies>().copier(warp));
     std::byte* to = warp.worker.memory.to_write(copy.global(copy.to, warp, step, lane), bytes);
-    if (copy.reduction) {
-      copy.reduction->apply(warp, to, source);
-    } else if (is_masked) {
+    if (is_masked) {
       const std::uint32_t chosen = word_of(warp, step[byte_mask], lane);
       for (std::uint32_t at = 0; at < bytes; ++at) {
         if ((chosen >> at % bulk_granule & 1) != 0) to[at] = source[at];
       }
     } else {
-      std::memcpy(to, source.data(), bytes);
+      write_or_reduce(warp, copy.reduction, to, source);
     }
     warp.changed();
   });
 }
 
-void bulk_copy(Decoder& d, const std::optional<CopyReduction>& reduction) {
+void bulk_copy(Decoder& d, const std::optional<Reducer>& reduction) {
   d.require(90);
   const Space to = d.take_space();
   const Space from = d.take_space();
@@ -99,7 +97,7 @@ void bulk_prefetch(Decoder& d) {
 Rows bulk_copy_rows() {
   return {
       {"cp.async.bulk", [](Decoder& d) { bulk_copy(d, std::nullopt); }},
-      {"cp.reduce.async.bulk", [](Decoder& d) { bulk_copy(d, CopyReduction::take(d)); }},
+      {"cp.reduce.async.bulk", [](Decoder& d) { bulk_copy(d, take_reducer(d)); }},
       {"cp.async.bulk.prefetch", bulk_prefetch},
       {"cp.async.bulk.commit_group", commit_group<BulkCopies>},
       {"cp.async.bulk.wait_group",

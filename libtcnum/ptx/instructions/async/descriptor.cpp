@@ -63,8 +63,6 @@ std::string Descriptor::flaw() const {
   if (interleave != Interleave::none) {
     if (rank() < 3) return "it is interleaved, and has fewer than 3 dimensions";
     if (element == Element::b6x16_p32) return "it is interleaved, which b6x16-p32 cannot be";
-    if (interleave == Interleave::bytes32 && swizzle != 1)
-      return "its interleave of 32B needs a swizzle of 32B";
   } else if (box[0] * element_bits() % 128 != 0) {
     return concat("a row of its box, of ", box[0], " ", element, ", is not a multiple of 16 bytes");
   } else if (swizzle != 0 && row_bytes() > swizzle_span()) {

@@ -22,13 +22,7 @@ void require_multiple(std::uint64_t address, std::uint32_t alignment, const char
 }
 
 SharedPlace SharedPlace::in_block(int rank) const {
-  std::deque<Block>& blocks = block.cluster.blocks;
-  if (rank >= std::ssize(blocks))
-    fault(FaultKind::address, "reaches for block ", rank, " of a cluster of ", blocks.size());
-  if (blocks[rank].live_warps() == 0)
-    fault(FaultKind::address, "reaches the shared memory of block ", rank,
-          " of its cluster, which has ended");
-  return {blocks[rank], address};
+  return {block.cluster.locate(static_cast<std::uint64_t>(rank) << rank_shift).first, address};
 }
 
 SharedPlace shared_place(const Warp& warp, Space space, std::uint64_t address, std::uint32_t alignment) {
@@ -36,8 +30,7 @@ SharedPlace shared_place(const Warp& warp, Space space, std::uint64_t address, s
   if (found < Space::shared) fault(FaultKind::address, "needs an address in shared memory, and has another");
   require_multiple(there, alignment, "a shared address");
   const auto [block, own] = warp.cluster.locate(there);
-  const SharedPlace place{block, own};
-  return &block == &warp.block ? place : place.in_block(block.rank);
+  return {block, own};
 }
 
 void Mbarrier::initialise(Warp& warp, const SharedPlace& place, std::uint32_t count) {

@@ -10,7 +10,7 @@ struct SharedPlace {
   Block& block;
   std::uint32_t address;  ///< Without the rank.
 
-  /// The same place in another block. Throws a Fault if the cluster has none of that rank.
+  /// The same place in another block. Throws a Fault if there is none of that rank, or it has ended.
   SharedPlace in_block(int rank) const;
 };
 

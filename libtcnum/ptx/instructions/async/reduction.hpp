@@ -1,27 +1,35 @@
-// How a copy that reduces joins its elements with those in memory.
+// The copies that reduce.
 #pragma once
 
-#include "ptx/decode/decoder.hpp"
+#include "ptx/instructions/async/mbarrier.hpp"
+#include "ptx/instructions/reducer.hpp"
 
 namespace tcnum::ptx::detail {
 
-struct CopyReduction {
-  enum class Operator : std::uint8_t { add, min, max, inc, dec, bit_and, bit_or, bit_xor };
+/// Unlike an atomic operation, a copy keeps the subnormals of f32.
+inline Reducer take_reducer(Decoder& d) {
+  const Reducer::Operator op = Reducer::take_operator(d);
+  d.take("noftz");
+  return Reducer::of(d, op, d.take_type());
+}
 
-  Operator op = Operator::add;
-  Format format = Format::integer(32, false);
-  bool flushes = false;  ///< Subnormal operands and results.
+inline void write_or_reduce(Warp& warp, const std::optional<Reducer>& reducer, std::byte* global,
+                            std::span<const std::byte> bytes) {
+  if (!reducer) return static_cast<void>(std::memcpy(global, bytes.data(), bytes.size()));
+  if (reducer->rounds())
+    warp.remark(Remark::Kind::may_differ, "a card makes its additions in any order, and each of them rounds");
+  reducer->reduce(global, bytes);
+}
 
-  static Operator take_operator(Decoder& d);
-  /// The operator and the type.
-  static CopyReduction take(Decoder& d);
-
-  bool is_defined() const;
-  /// Reports a sum of floats, whose order a card does not fix.
-  void apply(Warp& warp, std::byte* memory, std::span<const std::byte> operands) const;
-  /// The same on shared memory, as an atomic access.
-  void apply(Warp& warp, SharedMemory& shared, std::uint32_t address, std::span<const std::byte> operands,
-             Accessor by) const;
-};
+inline void write_or_reduce(const std::optional<Reducer>& reducer, const SharedPlace& place,
+                            std::span<const std::byte> bytes, Accessor by) {
+  SharedMemory& shared = place.block.shared;
+  if (!reducer) return static_cast<void>(shared.write(place.address, bytes, by));
+  const std::span old = shared.unwatched(place.address, static_cast<std::uint32_t>(bytes.size()));
+  std::vector results(old.begin(), old.end());
+  reducer->reduce(results.data(), bytes);
+  by.is_atomic = true;
+  shared.write(place.address, results, by);
+}
 
 }  // namespace tcnum::ptx::detail

@@ -20,7 +20,7 @@ struct StoredValues {
   }
 };
 
-void store_async(Decoder& d, Type type, const std::optional<CopyReduction>& reduction) {
+void store_async(Decoder& d, Type type, const std::optional<Reducer>& reduction) {
   d.require(90);
   d.take_ordering();
   d.take("mmio");
@@ -39,11 +39,7 @@ void store_async(Decoder& d, Type type, const std::optional<CopyReduction>& redu
       require_multiple(address, values.size(), "a global address");
       const std::array bytes = values.read(warp, step, lane);
       std::byte* memory = warp.worker.memory.to_write(address, values.size());
-      if (reduction) {
-        reduction->apply(warp, memory, std::span(bytes).first(values.size()));
-      } else {
-        std::memcpy(memory, bytes.data(), values.size());
-      }
+      write_or_reduce(warp, reduction, memory, std::span(bytes).first(values.size()));
       warp.changed();
     });
   }
@@ -53,15 +49,14 @@ void store_async(Decoder& d, Type type, const std::optional<CopyReduction>& redu
     const std::array all = values.read(warp, step, lane);
     const std::span bytes = std::span(all).first(values.size());
     const auto write = [&](const SharedPlace& place, const Accessor& by) {
-      if (reduction) return reduction->apply(warp, place.block.shared, place.address, bytes, by);
-      place.block.shared.write(place.address, bytes, by);
+      write_or_reduce(reduction, place, bytes, by);
     };
     delivery.run(warp, step, lane, to.place(warp, step, lane, values.size()), values.size(), write);
   });
 }
 
 void red_async(Decoder& d) {
-  const CopyReduction reduction = CopyReduction::take(d);
+  const Reducer reduction = take_reducer(d);
   if (!reduction.format.is_integer()) d.refuse("reduces only integers");
   store_async(d, reduction.format.bytes() == 8 ? Type::b64 : Type::b32, reduction);
 }

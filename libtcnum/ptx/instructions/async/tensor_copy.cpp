@@ -65,7 +65,7 @@ struct TensorOperand {
   }
 };
 
-CopyReduction reduction_for(CopyReduction::Operator op, const Descriptor& map) {
+Reducer reduction_for(Reducer::Operator op, const Descriptor& map) {
   constexpr auto integer = Format::integer;
   static constexpr Format formats[] = {u8,
                                        integer(16, false),
@@ -85,7 +85,7 @@ CopyReduction reduction_for(CopyReduction::Operator op, const Descriptor& map) {
                                        u8};
   const bool flushes =
       map.element == Descriptor::Element::f32_ftz || map.element == Descriptor::Element::tf32_ftz;
-  const CopyReduction reduction{op, formats[static_cast<int>(map.element)], flushes};
+  const Reducer reduction{op, formats[static_cast<int>(map.element)], flushes};
   if (!reduction.is_defined())
     fault(FaultKind::misuse, "has a tensor map of ", map.element, ", which it cannot reduce");
   return reduction;
@@ -103,14 +103,14 @@ void tensor_load(Decoder& d, Space space) {
 
   operands.emit_for_each_lane([=](Warp& warp, const Step& step, int lane) {
     const Descriptor map = tensor.descriptor(warp, step, lane);
-    Box box(map, tensor.mode, tensor.start(warp, step, lane), warp.worker);
+    Box box(map, tensor.mode, tensor.start(warp, step, lane), warp);
     box.read_global();
     delivery.run(warp, step, lane, to.place(warp, step, lane, Box::alignment), box.bytes(),
                  [&](const SharedPlace& place, const Accessor& by) { box.write_shared(place, by); });
   });
 }
 
-void tensor_store(Decoder& d, std::optional<CopyReduction::Operator> op) {
+void tensor_store(Decoder& d, std::optional<Reducer::Operator> op) {
   if (!d.take("bulk_group")) d.refuse("needs .bulk_group");
   OperandList operands(d);
   const TensorOperand tensor = TensorOperand::take(d, operands, "tile::scatter4");
@@ -120,17 +120,14 @@ void tensor_store(Decoder& d, std::optional<CopyReduction::Operator> op) {
   operands.emit_for_each_lane([=](Warp& warp, const Step& step, int lane) {
     const Descriptor map = tensor.descriptor(warp, step, lane);
     const auto reduction = op ? std::optional(reduction_for(*op, map)) : std::nullopt;
-    Box box(map, tensor.mode, tensor.start(warp, step, lane), warp.worker);
+    Box box(map, tensor.mode, tensor.start(warp, step, lane), warp);
     box.read_shared(from.place(warp, step, lane, Box::alignment), warp.part<BulkCopies>().copier(warp));
-    box.write_global([&](std::byte* memory, std::span<const std::byte> row) {
-      if (reduction) return reduction->apply(warp, memory, row);
-      std::memcpy(memory, row.data(), row.size());
-    });
+    box.write_global(reduction);
     warp.changed();
   });
 }
 
-void tensor_copy(Decoder& d, std::optional<CopyReduction::Operator> op) {
+void tensor_copy(Decoder& d, std::optional<Reducer::Operator> op) {
   d.require(90);
   const Space to = d.take_space();
   const Space from = d.take_space();
@@ -144,7 +141,7 @@ void tensor_copy(Decoder& d, std::optional<CopyReduction::Operator> op) {
 Rows tensor_copy_rows() {
   return {
       {"cp.async.bulk.tensor", [](Decoder& d) { tensor_copy(d, std::nullopt); }},
-      {"cp.reduce.async.bulk.tensor", [](Decoder& d) { tensor_copy(d, CopyReduction::take_operator(d)); }},
+      {"cp.reduce.async.bulk.tensor", [](Decoder& d) { tensor_copy(d, Reducer::take_operator(d)); }},
   };
 }
 

@@ -17,7 +17,7 @@ enum class Mistake : std::uint32_t {
   no_wait,
   short_wait,
   no_barrier,
-  no_wait_for_readers,
+  early_release,
   no_wait_for_store,
   too_many_bytes,
   no_first_barrier,

@@ -43,36 +43,40 @@ __device__ u32 test(u64* barrier, u32 parity) {
   return has_ended;
 }
 __device__ void wait(u64* barrier, u32 parity) {
-  PTX("{.reg .pred p; again: mbarrier.try_wait.parity.acquire.cluster.shared::cta.b64 p, [%0], %1; @!p bra again;}",
+  PTX("{.reg .pred p; again: mbarrier.try_wait.parity.acquire.cluster.shared::cta.b64 p, [%0], %1; @!p bra "
+      "again;}",
       "r"(shared(barrier)), "r"(parity));
 }
 __device__ void fence() { asm volatile("fence.proxy.async;" ::: "memory"); }
-__device__ void finish_stores() { asm volatile("cp.async.bulk.commit_group; cp.async.bulk.wait_group 0;" ::: "memory"); }
+__device__ void finish_stores() {
+  asm volatile("cp.async.bulk.commit_group; cp.async.bulk.wait_group 0;" ::: "memory");
+}
 __device__ void meet_cluster() { asm volatile("barrier.cluster.arrive; barrier.cluster.wait;" ::: "memory"); }
 
 __device__ void bulk_load(void* to, const void* from, u32 bytes, u64* barrier) {
-  PTX("cp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes [%0], [%1], %2, [%3];", "r"(shared(to)),
-      "l"(from), "r"(bytes), "r"(shared(barrier)));
+  PTX("cp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes [%0], [%1], %2, [%3];",
+      "r"(shared(to)), "l"(from), "r"(bytes), "r"(shared(barrier)));
 }
 __device__ void bulk_store(void* to, const void* from, u32 bytes) {
   PTX("cp.async.bulk.global.shared::cta.bulk_group [%0], [%1], %2;", "l"(to), "r"(shared(from)), "r"(bytes));
 }
 
-#define BY_RANK_CASE(rank, name, modifiers, before, coordinates, after)                                  \
-  case rank:                                                                                             \
-    PTX(name "." #rank "d." modifiers " " before "[%2, {" coordinates "}]" after ";", "r"(box),          \
-        "r"(shared(barrier)), "l"(map), "r"(job.start[0]), "r"(job.start[1]), "r"(job.start[2]),         \
-        "r"(job.start[3]), "r"(job.start[4]));                                                           \
+#define BY_RANK_CASE(rank, name, modifiers, before, coordinates, after)                          \
+  case rank:                                                                                     \
+    PTX(name "." #rank "d." modifiers " " before "[%2, {" coordinates "}]" after ";", "r"(box),  \
+        "r"(shared(barrier)), "l"(map), "r"(job.start[0]), "r"(job.start[1]), "r"(job.start[2]), \
+        "r"(job.start[3]), "r"(job.start[4]));                                                   \
     break;
-#define BY_RANK(name, modifiers, before, after)                       \
-  switch (job.form) {                                                 \
-    BY_RANK_CASE(1, name, modifiers, before, "%3", after)             \
-    BY_RANK_CASE(2, name, modifiers, before, "%3, %4", after)         \
-    BY_RANK_CASE(3, name, modifiers, before, "%3, %4, %5", after)     \
-    BY_RANK_CASE(4, name, modifiers, before, "%3, %4, %5, %6", after) \
+#define BY_RANK(name, modifiers, before, after)                           \
+  switch (job.form) {                                                     \
+    BY_RANK_CASE(1, name, modifiers, before, "%3", after)                 \
+    BY_RANK_CASE(2, name, modifiers, before, "%3, %4", after)             \
+    BY_RANK_CASE(3, name, modifiers, before, "%3, %4, %5", after)         \
+    BY_RANK_CASE(4, name, modifiers, before, "%3, %4, %5, %6", after)     \
     BY_RANK_CASE(5, name, modifiers, before, "%3, %4, %5, %6, %7", after) \
   }
-#define REDUCE(op) BY_RANK("cp.reduce.async.bulk.tensor", "global.shared::cta." op ".tile.bulk_group", "", ", [%0]")
+#define REDUCE(op) \
+  BY_RANK("cp.reduce.async.bulk.tensor", "global.shared::cta." op ".tile.bulk_group", "", ", [%0]")
 
 /// The results' part of the memory goes to shared memory, where `action` works on it, and back.
 template <class Action>
@@ -97,7 +101,8 @@ __device__ void copy_box(const Map* map, u32* memory, const Job& job) {
     switch (job.copy) {
       case Copy::load: {
         expect(barrier, job.bytes);
-        BY_RANK("cp.async.bulk.tensor", "shared::cluster.global.mbarrier::complete_tx::bytes", "[%0], ", ", [%1]")
+        BY_RANK("cp.async.bulk.tensor", "shared::cluster.global.mbarrier::complete_tx::bytes", "[%0], ",
+                ", [%1]")
         // A wrong count of bytes must not hang the card.
         u32 has_come = 0;
         for (int tries = 0; tries < 100000 && has_come == 0; ++tries) has_come = test(barrier, 0);
@@ -120,10 +125,10 @@ __device__ void copy_box(const Map* map, u32* memory, const Job& job) {
 
 KERNEL(tensor_copy) { copy_box(&map, memory, job); }
 
-#define BULK_REDUCE(number, form)                                                                        \
-  case number:                                                                                           \
-    PTX("cp.reduce.async.bulk.global.shared::cta.bulk_group." form " [%0], [%1], %2;",                   \
-        "l"(memory + result_words), "r"(shared(results)), "r"(job.bytes));                               \
+#define BULK_REDUCE(number, form)                                                      \
+  case number:                                                                         \
+    PTX("cp.reduce.async.bulk.global.shared::cta.bulk_group." form " [%0], [%1], %2;", \
+        "l"(memory + result_words), "r"(shared(results)), "r"(job.bytes));             \
     break;
 
 KERNEL(bulk_reduce) {
@@ -168,13 +173,14 @@ KERNEL(built_map) {
     // clang-format off
     ELEMENT(0) ELEMENT(1) ELEMENT(2) ELEMENT(3) ELEMENT(4) ELEMENT(5) ELEMENT(6)
     ELEMENT(7) ELEMENT(8) ELEMENT(9) ELEMENT(10) ELEMENT(11) ELEMENT(12)
-    // clang-format on
-    REPLACE("interleave_layout.shared::cta.b1024.b32 [%0], %1", "n"(0));
+        // clang-format on
+        REPLACE("interleave_layout.shared::cta.b1024.b32 [%0], %1", "n"(0));
     REPLACE("swizzle_mode.shared::cta.b1024.b32 [%0], %1", "n"(2));
     if (job.bytes >> 24 >= 6) REPLACE("fill_mode.shared::cta.b1024.b32 [%0], %1", "n"(1));
   }
   __syncwarp();
-  PTX("tensormap.cp_fenceproxy.global.shared::cta.tensormap::generic.release.gpu.sync.aligned [%0], [%1], 128;",
+  PTX("tensormap.cp_fenceproxy.global.shared::cta.tensormap::generic.release.gpu.sync.aligned [%0], [%1], "
+      "128;",
       "l"(published), "r"(shared(&built)));
   if (threadIdx.x != 0) return;
   PTX("fence.proxy.tensormap::generic.acquire.gpu [%0], 128;", "l"(published));
@@ -202,8 +208,8 @@ KERNEL(small_copies) {
     const u32* from = memory + result_words + tile * threads * 8 + 8 * t;
     if (tile < tiles) {
       PTX("cp.async.cg.shared.global.L2::128B [%0], [%1], 16, %2;", "r"(to), "l"(from), "r"((t + tile) % 17));
-      PTX("{.reg .pred p; setp.eq.u32 p, %2, 0; cp.async.ca.shared.global [%0 + 16], [%1 + 16], 8, p;}", "r"(to),
-          "l"(from), "r"(t % 3));
+      PTX("{.reg .pred p; setp.eq.u32 p, %2, 0; cp.async.ca.shared.global [%0 + 16], [%1 + 16], 8, p;}",
+          "r"(to), "l"(from), "r"(t % 3));
       PTX("cp.async.ca.shared.global [%0 + 24], [%1 + 28], 4;", "r"(to), "l"(from));
       PTX("cp.async.ca.shared.global [%0 + 28], [%1 + 24], 4, 3;", "r"(to), "l"(from));
     }
@@ -246,17 +252,14 @@ KERNEL(specialised_warps) {
     const u32 stage = tile % stages;
     const u32 parity = tile / stages % 2;
     if (t == 0) {
-      if (job.mistake != Mistake::no_wait_for_readers) {
-        wait(&empty[stage], parity ^ 1);
-      } else if (tile >= stages) {
-        wait(&full[stage], parity ^ 1);
-      }
+      wait(&empty[stage], parity ^ 1);
       expect(&full[stage], sizeof buffers[0] + (job.mistake == Mistake::too_many_bytes ? 16 : 0));
       bulk_load(buffers[stage], memory + result_words + tile * readers, sizeof buffers[0], &full[stage]);
     } else if (t >= 32) {
       if (job.mistake != Mistake::no_wait) wait(&full[stage], parity);
+      if (job.mistake == Mistake::early_release) arrive(&empty[stage]);
       sum = stir(sum, buffers[stage][t - 32]);
-      arrive(&empty[stage]);
+      if (job.mistake != Mistake::early_release) arrive(&empty[stage]);
 
       if (t == 32 && job.mistake != Mistake::no_wait_for_store) PTX("cp.async.bulk.wait_group.read 0;", );
       PTX("bar.sync 1, 96;", );
@@ -284,7 +287,9 @@ KERNEL(barrier_states) {
                  : "=r"(*memory++)
                  : "l"(&barrier), "l"(state));
   };
-  const auto note_pending = [&] { asm volatile("mbarrier.pending_count.b64 %0, %1;" : "=r"(*memory++) : "l"(state)); };
+  const auto note_pending = [&] {
+    asm volatile("mbarrier.pending_count.b64 %0, %1;" : "=r"(*memory++) : "l"(state));
+  };
 
   init(&barrier, 9);
   note();
@@ -346,8 +351,8 @@ KERNEL(library_barrier) {
   memory[threadIdx.x] = sum;
 }
 
-/// Four blocks share out a tile by multicast, and then hand words round in every way. The map's box is 32 words
-/// by 4 rows.
+/// Four blocks share out a tile by multicast, and then hand words round in every way. The map's box is 32
+/// words by 4 rows.
 KERNEL(cluster_exchange) {
   constexpr u32 blocks = 4;
   __shared__ alignas(1024) u32 tile[blocks][threads];
@@ -398,7 +403,8 @@ KERNEL(cluster_exchange) {
   if (t == 0) {
     PTX("cp.async.bulk.shared::cluster.shared::cta.mbarrier::complete_tx::bytes [%0], [%1], 512, [%2];",
         "r"(in_block(copied, next)), "r"(shared(broadcast)), "r"(barrier));
-    PTX("cp.reduce.async.bulk.shared::cluster.shared::cta.mbarrier::complete_tx::bytes.add.u32 [%0], [%1], 512, [%2];",
+    PTX("cp.reduce.async.bulk.shared::cluster.shared::cta.mbarrier::complete_tx::bytes.add.u32 [%0], [%1], "
+        "512, [%2];",
         "r"(in_block(reduced, next)), "r"(shared(tile[rank])), "r"(barrier));
   }
   PTX("st.async.shared::cluster.mbarrier::complete_tx::bytes.v4.b32 [%0], {%1, %2, %1, 7}, [%3];",
@@ -413,7 +419,8 @@ KERNEL(cluster_exchange) {
 
   copied[t] = sum;
   __syncthreads();
-  if (t < blocks) PTX("mbarrier.arrive.release.cluster.shared::cluster.b64 _, [%0];", "r"(in_block(&visited, t)));
+  if (t < blocks)
+    PTX("mbarrier.arrive.release.cluster.shared::cluster.b64 _, [%0];", "r"(in_block(&visited, t)));
   if (job.mistake != Mistake::no_barrier) wait(&visited, 0);
   const u32* theirs = cluster.map_shared_rank(copied, next);
   memory[blockIdx.x * threads + t] = stir(theirs[threads - 1 - t], cluster.query_shared_rank(theirs));
