@@ -290,7 +290,9 @@ void decode_tcgen05_commit(Decoder& in) {
   take_block_count(in);
   if (!in.take("mbarrier::arrive::one")) in.refuse("it needs .mbarrier::arrive::one");
   const bool multicasts = in.take("multicast::cluster");
-  const Space space = in.take_space();
+  // Only the low word of a generic address counts. Triton gives a shared one in its place.
+  in.take_space();
+  constexpr Space space = Space::shared_cluster;
   in.take_type({Type::b64});
   const Address address = in.address(space);
   std::vector<Operand> operands{address.base};
