@@ -1,5 +1,7 @@
-"""Triton kernels under emulate, against an H100's results and against what they mean."""
+"""Triton kernels under emulate, as NVIDIA's GPUs: against a card's results and against what they mean."""
 
+import inspect
+import json
 import os
 import subprocess
 import sys
@@ -9,39 +11,48 @@ import pytest
 from helpers import ROOT, assert_same_bits, bits, differ, normal
 
 import tcnum
+from tcnum.ptx import KernelError
 
 torch = pytest.importorskip("torch")
 triton = pytest.importorskip("triton")
 tl = triton.language
+from tools.triton_kernels import corner_kernels  # noqa: E402
+from tools.triton_kernels.capture import ALL_CONFIGURATIONS, digest  # noqa: E402
 from tools.triton_kernels.configurations import CONFIGURATIONS, Launches  # noqa: E402
+from tools.triton_kernels.further_configurations import FurtherLaunches  # noqa: E402
+from triton.tools.tensor_descriptor import TensorDescriptor  # noqa: E402
 
 emulate = tcnum.triton.emulate
+VERSION = ".".join(triton.__version__.split(".")[:2])
+HASHES = json.loads((ROOT / f"data/triton/hashes-{VERSION}.json").read_text())["hashes"]
 
 
-@pytest.mark.parametrize("name", CONFIGURATIONS)
-def test_a_configuration_has_the_cards_bits_but_for_those_of_nans(name):
+@pytest.mark.parametrize("name", HASHES)
+def test_a_configuration_has_the_cards_bits(name):
+    takes_a_lock = name.startswith("layer_norm_gradient")
+    with emulate("H100", strict=not takes_a_lock):
+        assert digest(ALL_CONFIGURATIONS[name]("cpu")) == HASHES[name]
+
+
+def test_only_the_kernel_with_block_pointers_lacks_hashes():
+    lacking = {name.partition("(")[0] for name in ALL_CONFIGURATIONS if name not in HASHES}
+    assert lacking == ({"attention"} if VERSION == "3.9" else set())  # That version has none.
+
+
+def test_the_h100s_captures_have_the_hashes_of_the_h200s():
     captured = np.load(ROOT / "data/triton/tutorials.npz")
-    with emulate("H100", strict=True):
-        results = CONFIGURATIONS[name]("cpu")
-    for n, x in enumerate(results):
-        expected = torch.from_numpy(captured[f"{name}.{n}"].view(f"i{x.itemsize}")).view(x.dtype)
-        assert_same_bits(
-            x.masked_fill(x.isnan() & expected.isnan(), 0), expected.masked_fill(expected.isnan(), 0)
-        )
-
-
-def test_the_first_eleven_kernels_have_the_cards_bits():
-    from tools.triton_kernels import first_kernels
-
-    captured = np.load(ROOT / "data/triton/triton-1.npz")
-    with emulate("H100", strict=True):
-        results = first_kernels.results(1, "cpu")
-    assert [name for name in captured if np.array_equal(results[name], captured[name])] == list(results)
+    hashes = json.loads((ROOT / "data/triton/hashes-3.6.json").read_text())["hashes"]
+    for name in CONFIGURATIONS:
+        results = [captured[each] for each in captured if each.rpartition(".")[0] == name]
+        assert digest([torch.from_numpy(x) for x in results]) == hashes[name]
+    first = np.load(ROOT / "data/triton/triton-1.npz")
+    results = [torch.from_numpy(first[each]) for each in first]
+    assert digest(results) == hashes["first_eleven()"]
 
 
 @pytest.mark.parametrize(
     ("gpu", "instruction"),
-    [("A100", "mma.m16n8k16"), ("L40S", "mma.m16n8k16"), ("MI300X", "v_mfma_f32_32x32x8")],
+    [("A100", "mma.m16n8k16"), ("L40S", "mma.m16n8k16"), ("B200", "tcgen05.mma"), ("sm_120", "mma.m16n8k16")],
 )
 def test_another_gpu_gets_its_own_instruction(gpu, instruction):
     with emulate(gpu) as coverage:
@@ -51,7 +62,16 @@ def test_another_gpu_gets_its_own_instruction(gpu, instruction):
     assert any(instruction in name for name in coverage.emulated)
     assert coverage.assumptions
     assert_same_bits(d, tcnum.matmul(a, b, gpu=gpu))
-    assert differ(d, tcnum.matmul(a, b, gpu="H100"))
+    assert differ(d, tcnum.matmul(a, b, gpu="H100" if gpu in ("A100", "L40S") else "A100"))
+
+
+@pytest.mark.parametrize(("gpu", "style"), [("B200", "flatten"), ("B200", "roles"), ("sm_120", "flatten")])
+def test_blackwells_persistent_products_equal_matmul(gpu, style):
+    with emulate(gpu):
+        (d,) = FurtherLaunches("cpu").persistent("descriptors", "f16", (128, 64, 64), style)
+    operands = Launches("cpu")
+    a, b = operands._draw("f16", 300, 336), operands._draw("f16", 208, 336)
+    assert_same_bits(d, tcnum.matmul(a, b.T, gpu=gpu).half())
 
 
 @triton.jit
@@ -60,25 +80,31 @@ def integer_product(A, B, D):
     tl.store(D + square, tl.dot(tl.load(A + square), tl.load(B + square)))
 
 
-@pytest.mark.parametrize("gpu", ["A100", "MI250", "MI300X"])
-def test_integer_products_are_exact(gpu):
+@pytest.mark.parametrize("gpu", ["T4", "A100"])
+def test_another_gpu_is_an_assumption(gpu):
     a, b = np.random.default_rng(0).integers(-128, 128, (2, 64, 64), np.int8)
-    d = torch.zeros(64, 64, dtype=torch.int32)
-    with emulate(gpu) as coverage:
-        integer_product[(1,)](torch.tensor(a), torch.tensor(b), d)
-    assert_same_bits(d, a.astype(np.int32) @ b)
-    assert not coverage.may_differ
+    operands = torch.tensor(a), torch.tensor(b), torch.zeros(64, 64, dtype=torch.int32)
+    with pytest.warns(tcnum.triton.AssumptionWarning, match="as Hopper does"), emulate(gpu):
+        integer_product[(1,)](*operands)
+    assert_same_bits(operands[2], a.astype(np.int32) @ b)
+    with pytest.raises(tcnum.Error, match="strict is set"), emulate(gpu, strict=True):
+        integer_product[(1,)](*operands)
 
 
-def test_another_gpu_and_an_unconfirmed_instruction_are_assumptions():
-    operands = torch.ones(64, 64).char(), torch.ones(64, 64).char(), torch.zeros(64, 64).int()
-    with pytest.raises(tcnum.Error, match="strict is set"), emulate("MI300X", strict=True):
-        integer_product[(1,)](*operands)
-    with pytest.warns(tcnum.triton.AssumptionWarning) as warned, emulate("MI300X"):
-        integer_product[(1,)](*operands)
-    (message,) = (str(each.message) for each in warned if each.category is tcnum.triton.AssumptionWarning)
-    assert "as on an H100" in message
-    assert "no result from hardware" in message
+@pytest.mark.parametrize(
+    ("gpu", "source", "result", "value", "expected"),
+    [
+        ("L40S", "float32", "float8_e4m3fn", 1.0625 + 2**-20, 1),  # It is cut to f16 first.
+        ("H100", "float32", "float8_e4m3fn", 1.0625 + 2**-20, 1.125),
+        ("A100", "float16", "float8_e5m2", 1.125, 1.25),  # A tie goes away from zero.
+        ("H100", "float16", "float8_e5m2", 1.125, 1),
+    ],
+)
+def test_each_gpu_narrows_to_fp8_in_its_own_way(gpu, source, result, value, expected):
+    x, z = torch.full((4,), value, dtype=getattr(torch, source)), torch.zeros(4, dtype=getattr(torch, result))
+    with emulate(gpu):
+        corner_kernels.narrow[(1,)](x, z, 4)
+    assert z.float().tolist() == 4 * [expected]
 
 
 @triton.jit
@@ -90,9 +116,8 @@ def scaled(A, Scales, B, D, FORMAT: tl.constexpr, BYTES: tl.constexpr):
     tl.store(D + i[:, None] * 64 + i[None, :], tl.dot_scaled(a, scales, FORMAT, b, None, "bf16"))
 
 
-@pytest.mark.parametrize("gpu", ["A100", "MI300X"])
 @pytest.mark.parametrize("name", ["e5m2", "e2m1"])
-def test_block_scales_apply_on_other_gpus(gpu, name):
+def test_block_scales_apply_on_ampere(name):
     # These sums are exact in any order.
     draw = np.random.default_rng(1).integers
     a, exponents, b = draw(-4, 5, (64, 64)), draw(-2, 3, (64, 2)), draw(-8, 9, (64, 64))
@@ -100,7 +125,7 @@ def test_block_scales_apply_on_other_gpus(gpu, name):
     codes = codes[:, ::2] | codes[:, 1::2] << 4 if name == "e2m1" else codes
     operands = torch.tensor(codes), torch.tensor(exponents + 127).byte(), torch.tensor(b).bfloat16()
     d = torch.zeros(64, 64)
-    with emulate(gpu) as coverage:
+    with emulate("A100") as coverage:
         scaled[(1,)](*operands, d, name, codes.shape[1])
     assert_same_bits(d, np.float32(a * np.repeat(2.0**exponents, 32, axis=1) @ b))
     assert not coverage.may_differ
@@ -122,10 +147,10 @@ def test_atomic_additions_of_floats_are_reported():
     with emulate(strict=True):
         count[(4,)](x, totals, 10, 4)
     assert totals.tolist() == [18, 12, 15, 3, 3, 1, 0]
-    with pytest.warns(tcnum.triton.UnmodelledOperationWarning, match="any order"), emulate() as coverage:
+    with pytest.warns(tcnum.triton.UnmodelledOperationWarning, match="order"), emulate() as coverage:
         count[(4,)](x.float(), totals.float(), 10, 4)
-    assert coverage.may_differ == {"atomic_rmw": 1}
-    with pytest.raises(tcnum.Error, match="any order"), emulate(strict=True):
+    assert coverage.may_differ == {"atom": 1}
+    with pytest.raises(tcnum.Error, match="order"), emulate(strict=True):
         count[(4,)](x.float(), totals.float(), 10, 4)
 
 
@@ -140,8 +165,6 @@ def by_descriptors(a, b, D, STEP: tl.constexpr):
 
 @pytest.mark.parametrize("gpu", ["H100", "A100"])
 def test_descriptors_and_autotuning_work_inside_torchs_emulation(gpu):
-    from triton.tools.tensor_descriptor import TensorDescriptor
-
     a, b, d = torch.from_numpy(normal(60, 88)), torch.from_numpy(normal(64, 88)), torch.zeros(64, 64)
     with tcnum.torch.emulate(gpu), emulate(gpu) as coverage:
         by_descriptors[(1,)](*(TensorDescriptor.from_tensor(x, [64, 32]) for x in (a, b)), d)
@@ -151,16 +174,153 @@ def test_descriptors_and_autotuning_work_inside_torchs_emulation(gpu):
 
 
 @triton.jit
+def shift(X, Y, down, up, BLOCK: tl.constexpr):
+    x = tl.load(X + down + tl.arange(0, BLOCK))
+    tl.store(Y + up + tl.arange(0, BLOCK), x)
+
+
+def line_in(kernel, words):
+    lines, first = inspect.getsourcelines(kernel.fn)
+    return first + next(n for n, line in enumerate(lines) if words in line)
+
+
+def test_a_load_is_held_to_the_storage_and_a_store_to_the_view():
+    x, y = torch.arange(12.0), torch.zeros(12)
+    with emulate():
+        shift[(1,)](x[4:8], y[4:8], -2, 0, 4)
+        for down, up, words in ((6, 0, "tl.load"), (0, 2, "tl.store"), (0, -2, "tl.store")):
+            with pytest.raises(KernelError, match=rf"test_triton\.py:{line_in(shift, words)}\b") as raised:
+                shift[(1,)](x[4:8], y[4:8], down, up, 4)
+            assert raised.value.kind == "address"
+    assert not y[:4].any()
+    assert not y[8:].any()
+    with emulate(bounds="storage"):
+        shift[(1,)](x[4:8], y[4:8], 0, 4, 4)
+    assert y[8:].tolist() == [4, 5, 6, 7]
+
+
+@triton.jit
+def follow(Table, given, scalars):
+    inner = tl.load(Table).to(tl.pointer_type(tl.int64))
+    x = tl.load(tl.load(inner).to(tl.pointer_type(tl.float32)))
+    tl.store(given.to(tl.int64).to(tl.pointer_type(tl.float32)), x * scalars[0] + scalars[1][0])
+
+
+def test_pointers_lead_to_tensors_that_were_not_passed():
+    x, y = torch.tensor([1.0, 3.0]), torch.zeros(1)
+    inner = torch.tensor([x[1:].data_ptr()])
+    with emulate():
+        follow[(1,)](torch.tensor([inner.data_ptr()]), y.data_ptr(), (0.5, (2,)))
+        assert y.item() == 3.5
+        with pytest.raises(KernelError, match="in no allocation"):
+            follow[(1,)](torch.tensor([2**55]), y.data_ptr(), (0.5, (2,)))
+
+
+@triton.jit
+def large(A, B, D, K, BLOCK: tl.constexpr):
+    i, sums = tl.arange(0, BLOCK), tl.zeros((BLOCK, BLOCK), tl.float32)
+    square = i[:, None] * BLOCK + i[None, :]
+    for k in range(K):
+        sums = tl.dot(tl.load(A + k * BLOCK * BLOCK + square), tl.load(B + k * BLOCK * BLOCK + square), sums)
+    tl.store(D + square, sums)
+
+
+def test_a_launch_keeps_within_the_cards_limits():
+    x = torch.ones(128, 128).half()
+    with emulate():
+        with pytest.raises(triton.OutOfResources, match=r"large at .*test_triton\.py:\d+.*327680"):
+            large[(1,)](x, x, x, 0, 128, num_stages=5)
+        with pytest.raises(tcnum.Error, match=r"shift at .*test_triton\.py:\d+.*65536"):
+            shift[(1, 65536)](x, x, 0, 0, 4)
+        shift[(0,)](x[:0], x[:0], 0, 0, 4)
+
+
+def test_a_launch_and_a_warmup_give_the_compiled_kernel():
+    x, y = torch.arange(4.0), torch.zeros(4)
+    with emulate("A100"):
+        warmed = shift.warmup(torch.float32, torch.float32, 0, 0, 4, grid=(1,), num_warps=2)
+        warmed._init_handles()
+        assert (warmed.metadata.num_warps, warmed.metadata.target.arch) == (2, 80)
+        assert 0 < warmed.n_regs < 32
+        warmed[(1, 1, 1)](x, y, 0, 0, 4)
+        assert shift[(1,)](x, y, 0, 0, 4, num_warps=2) is warmed
+        assert triton.runtime.driver.active.utils.get_device_properties(0)["multiprocessor_count"] == 108
+    assert y.tolist() == [0, 1, 2, 3]
+    with emulate("H100"):
+        assert ".target sm_90a" in shift[(1,)](x, y, 0, 0, 4, num_warps=2).asm["ptx"]
+
+
+@triton.jit(debug=True)
+def talk(X):
+    tl.device_print("x", tl.load(X))
+    tl.device_assert(tl.load(X) > 0, "x is positive")
+
+
+def test_a_kernel_prints_and_asserts(capsys):
+    with pytest.raises(KernelError, match="x is positive") as raised, emulate():
+        talk[(1,)](torch.tensor([-7]).int(), num_warps=1)
+    assert raised.value.kind == "assertion"
+    assert "x: -7" in capsys.readouterr().out
+
+
+@triton.autotune([triton.Config({"BLOCK": each}) for each in (2048, 64, 128)], key=[])
+@triton.jit
+def add_up(X, Total, length, BLOCK: tl.constexpr):
+    tl.static_assert(BLOCK < 2048)
+    sums = tl.zeros((BLOCK,), Total.type.element_ty)
+    for first in range(0, length, BLOCK):
+        sums += tl.load(X + first + tl.arange(0, BLOCK))
+    tl.store(Total, tl.load(Total) + tl.sum(sums, 0))
+
+
+def total_of(x, **options):
+    total = torch.ones(1, dtype=x.dtype)
+    with emulate(**options) as coverage:
+        add_up[(1,)](x, total, len(x))
+    return total.item(), add_up.best_config.kwargs["BLOCK"], list(coverage.assumptions)
+
+
+def test_a_configuration_can_be_chosen():
+    x = torch.from_numpy(normal(1024, dtype=np.float32))
+    first, block, (assumed,) = total_of(x)
+    assert block == 64
+    assert "first configuration that fits" in assumed
+    last, *rest = total_of(x, config=2, strict=True)
+    assert (last != first, rest) == (True, [128, []])
+    assert total_of(x, config={"BLOCK": 128, "OF_ANOTHER_KERNEL": 1}) == (last, 128, [])
+    for config, message in (
+        (3, "has 3 configurations"),
+        ({"BLOCK": 1}, "no configuration"),
+        ("best", "index"),
+    ):
+        with pytest.raises(tcnum.Error, match=message):
+            total_of(x, config=config)
+    assert not add_up.cache
+
+
+def test_all_configurations_can_be_run():
+    x = torch.from_numpy(normal(1024, dtype=np.float32))
+    total, block, (assumed,) = total_of(x, config="all")
+    assert (total, block) == total_of(x)[:2]
+    assert "2 different results" in assumed
+    assert total_of(torch.arange(1024).int(), config="all", strict=True) == (1 + 1023 * 512, 64, [])
+    with pytest.raises(KernelError, match="configuration was BLOCK: 128"):
+        total_of(torch.ones(192), config="all")
+
+
+@triton.jit
 def unknown(X):
-    tl.store(X, tl.extra.cuda.libdevice.j0(tl.load(X)))
+    tl.store(
+        X, tl.inline_asm_elementwise("pmevent 1; mov.b32 $0, $1;", "=r,r", [tl.load(X)], tl.int32, False, 1)
+    )
 
 
 def test_what_cannot_be_emulated_is_refused(monkeypatch):
-    with pytest.raises(tcnum.Error, match=r"cannot run.*j0"), emulate():
-        unknown[(1,)](torch.zeros(1))
+    with pytest.raises(tcnum.Error, match=r"test_triton\.py.*pmevent|pmevent.*test_triton\.py"), emulate():
+        unknown[(1,)](torch.zeros(1).int())
     with pytest.raises(tcnum.Error, match="on meta"), emulate():
         count[(1,)](torch.zeros(4, device="meta"), torch.zeros(4), 4, 4)
-    with pytest.raises(tcnum.Error, match="Hopper"), emulate("V100"):
+    with pytest.raises(tcnum.Error, match="sm_75"), emulate("V100"):
         pass
     # The interpreter leaves its own functions in place of the compiler's.
     monkeypatch.setenv("TRITON_INTERPRET", "1")
@@ -168,24 +328,44 @@ def test_what_cannot_be_emulated_is_refused(monkeypatch):
     with pytest.raises(tcnum.Error, match="interpreter has run"), emulate():
         pass
     monkeypatch.setattr(triton, "__version__", "3.2.0")
-    with pytest.raises(tcnum.Error, match=r"3\.2\.0.*3\.6"), emulate():
+    with pytest.raises(tcnum.Error, match=r"3\.2\.0.*3\.6 to 3\.9"), emulate():
         pass
+
+
+def run_pytest(*words, **settings):
+    command = [sys.executable, "-m", "pytest", "-p", "tcnum.pytest_plugin", "-p", "no:cacheprovider", *words]
+    settings = os.environ | settings | {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"}
+    return subprocess.run(command, env=settings, text=True, capture_output=True, timeout=300).stdout
 
 
 @pytest.mark.parametrize("interpret", ["0", "1"])
 def test_the_pytest_option_emulates_a_whole_suite(interpret):
     suite = ROOT / "examples/python/test_triton_kernel.py"
-    words = [
-        sys.executable,
-        "-m",
-        "pytest",
-        "-p",
-        "tcnum.pytest_plugin",
-        "-p",
-        "no:cacheprovider",
-        "--tcnum-gpu",
-        "H100",
-        suite,
-    ]
-    settings = os.environ | {"TRITON_INTERPRET": interpret, "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"}
-    assert "2 passed" in subprocess.check_output(words, env=settings, text=True)
+    printed = run_pytest("--tcnum-gpu", "H100", suite, TRITON_INTERPRET=interpret)
+    assert "2 passed" in printed
+    assert printed.count("emulated: wgmma") == 1
+
+
+LONG_KERNEL = """
+import pytest, torch, triton, triton.language as tl
+
+@triton.jit
+def long(X, ASSEMBLY: tl.constexpr):
+    x = tl.load(X)
+    for _ in tl.static_range(200):
+        x = x * x + x
+    tl.store(X, tl.inline_asm_elementwise(ASSEMBLY + "mov.b32 $0, $1;", "=r,r", [x], tl.int32, False, 1))
+
+@pytest.mark.parametrize("assembly", ["", " ", "pmevent 1;"])
+def test_long(assembly):
+    long[(1,)](torch.zeros(1).int(), assembly)
+"""
+
+
+def test_pytest_gives_one_summary_and_a_short_refusal(tmp_path):
+    (tmp_path / "test_long.py").write_text(LONG_KERNEL)
+    printed = run_pytest("--tcnum-gpu", "A100", tmp_path)
+    assert "1 failed, 2 passed in" in printed
+    assert "test_long.py:9" in printed
+    assert printed.count("as Hopper does") == 1
+    assert len(printed) < 20000

@@ -41,8 +41,8 @@ class _Utilities:
 
     def load_binary(self, name: str, binary: bytes, _shared: int, _device: object) -> tuple[Any, ...]:
         """With no module, Triton loads a kernel anew for each driver, and never asks one to unload it."""
-        registers, spills = _nvidia.count_registers(binary, name) if self._target.is_nvidia else (0, 0)
-        return None, id(binary), registers, spills, 1024
+        resources = _nvidia.find_resources(binary, name) if self._target.is_nvidia else (0, 0, 1024)
+        return None, id(binary), *resources
 
     def set_printf_fifo_size(self, _size: int) -> None:
         pass

@@ -36,8 +36,8 @@ _LAYOUT_WORDS = re.compile(r"\.(sync|aligned|row|col)\b")
 
 
 @functools.lru_cache(256)
-def count_registers(cubin: bytes, name: str) -> tuple[int, int]:
-    """A thread's registers, and its words of local memory."""
+def find_resources(cubin: bytes, name: str) -> tuple[int, int, int]:
+    """A thread's registers, its words of local memory, and the most threads that a block may then have."""
     with tempfile.NamedTemporaryFile(suffix=".cubin") as file:
         file.write(cubin)
         file.flush()
@@ -48,7 +48,9 @@ def count_registers(cubin: bytes, name: str) -> tuple[int, int]:
     if found is None:
         raise Error(f"cuobjdump does not say how many registers {name} has: {usage}")
     registers, stack, local = map(int, found.groups())
-    return registers, (stack + local) // 4
+    # Each quarter of an SM has 512 registers for each lane, and a warp takes them in eights.
+    warps = 4 * (512 // (8 * math.ceil(registers / 8)))
+    return registers, (stack + local) // 4, min(32 * warps, 1024)
 
 
 def fill_tensor_map(
