@@ -33,7 +33,9 @@ Decoder::Decoder(const Syntax& syntax, const Code& code, const Card& own_card, c
   for (const Register& each : code.registers)
     registers_.push_back({static_cast<std::uint8_t>(std::max(bytes_of(each.type) / 4, 1))});
   for (const Operation& each : code.operations) {
-    for (const Term& term : each.operands) count_mentions(term, mentions_);
+    // A mov only writes its first operand, as when Triton clears the result of an atomic operation.
+    const std::size_t first = each.opcode == "mov" && !each.operands.empty() ? 1 : 0;
+    for (const Term& term : std::span(each.operands).subspan(first)) count_mentions(term, mentions_);
     if (each.guard) count_mentions(*each.guard, mentions_);
   }
 }
