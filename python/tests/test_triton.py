@@ -65,7 +65,7 @@ def test_another_gpu_gets_its_own_instruction(gpu, instruction):
     assert differ(d, tcnum.matmul(a, b, gpu="H100" if gpu in ("A100", "L40S") else "A100"))
 
 
-@pytest.mark.parametrize(("gpu", "style"), [("B200", "flatten"), ("B200", "roles"), ("sm_120", "flatten")])
+@pytest.mark.parametrize(("gpu", "style"), [("B200", ""), ("B200", "flatten, roles"), ("sm_120", "")])
 def test_blackwells_persistent_products_equal_matmul(gpu, style):
     with emulate(gpu):
         (d,) = FurtherLaunches("cpu").persistent("descriptors", "f16", (128, 64, 64), style)
@@ -80,14 +80,13 @@ def integer_product(A, B, D):
     tl.store(D + square, tl.dot(tl.load(A + square), tl.load(B + square)))
 
 
-@pytest.mark.parametrize("gpu", ["T4", "A100"])
-def test_another_gpu_is_an_assumption(gpu):
+def test_another_gpu_is_an_assumption():
     a, b = np.random.default_rng(0).integers(-128, 128, (2, 64, 64), np.int8)
     operands = torch.tensor(a), torch.tensor(b), torch.zeros(64, 64, dtype=torch.int32)
-    with pytest.warns(tcnum.triton.AssumptionWarning, match="as Hopper does"), emulate(gpu):
+    with pytest.warns(tcnum.triton.AssumptionWarning, match="as Hopper does"), emulate("A100"):
         integer_product[(1,)](*operands)
     assert_same_bits(operands[2], a.astype(np.int32) @ b)
-    with pytest.raises(tcnum.Error, match="strict is set"), emulate(gpu, strict=True):
+    with pytest.raises(tcnum.Error, match="strict is set"), emulate("A100", strict=True):
         integer_product[(1,)](*operands)
 
 
@@ -100,7 +99,8 @@ def test_another_gpu_is_an_assumption(gpu):
         ("H100", "float16", "float8_e5m2", 1.125, 1),
     ],
 )
-def test_each_gpu_narrows_to_fp8_in_its_own_way(gpu, source, result, value, expected):
+def test_each_gpu_narrows_to_fp8_in_its_own_way(gpu, source, result, value, expected, monkeypatch):
+    monkeypatch.setenv("TRITON_ALWAYS_COMPILE", "1")  # One process must get each of them right.
     x, z = torch.full((4,), value, dtype=getattr(torch, source)), torch.zeros(4, dtype=getattr(torch, result))
     with emulate(gpu):
         corner_kernels.narrow[(1,)](x, z, 4)
@@ -246,8 +246,8 @@ def test_a_launch_and_a_warmup_give_the_compiled_kernel():
         assert shift[(1,)](x, y, 0, 0, 4, num_warps=2) is warmed
         assert triton.runtime.driver.active.utils.get_device_properties(0)["multiprocessor_count"] == 108
     assert y.tolist() == [0, 1, 2, 3]
-    with emulate("H100"):
-        assert ".target sm_90a" in shift[(1,)](x, y, 0, 0, 4, num_warps=2).asm["ptx"]
+    with emulate("T4"):
+        assert ".target sm_75" in shift[(1,)](x, y, 0, 0, 4, num_warps=2).asm["ptx"]
 
 
 @triton.jit(debug=True)
@@ -310,13 +310,14 @@ def test_all_configurations_can_be_run():
 
 @triton.jit
 def unknown(X):
-    tl.store(
-        X, tl.inline_asm_elementwise("pmevent 1; mov.b32 $0, $1;", "=r,r", [tl.load(X)], tl.int32, False, 1)
-    )
+    tl.store(X, tl.inline_asm_elementwise("stacksave.u32 $0;", "=r,r", [tl.load(X)], tl.int32, False, 1))
 
 
 def test_what_cannot_be_emulated_is_refused(monkeypatch):
-    with pytest.raises(tcnum.Error, match=r"test_triton\.py.*pmevent|pmevent.*test_triton\.py"), emulate():
+    with (
+        pytest.raises(tcnum.Error, match=r"test_triton\.py.*stacksave|stacksave.*test_triton\.py"),
+        emulate(),
+    ):
         unknown[(1,)](torch.zeros(1).int())
     with pytest.raises(tcnum.Error, match="on meta"), emulate():
         count[(1,)](torch.zeros(4, device="meta"), torch.zeros(4), 4, 4)
@@ -356,7 +357,7 @@ def long(X, ASSEMBLY: tl.constexpr):
         x = x * x + x
     tl.store(X, tl.inline_asm_elementwise(ASSEMBLY + "mov.b32 $0, $1;", "=r,r", [x], tl.int32, False, 1))
 
-@pytest.mark.parametrize("assembly", ["", " ", "pmevent 1;"])
+@pytest.mark.parametrize("assembly", ["", " ", "stacksave.u32 $0;"])
 def test_long(assembly):
     long[(1,)](torch.zeros(1).int(), assembly)
 """

@@ -102,7 +102,7 @@ class FurtherLaunches(Launches):
         """`blocks` is the size of a cluster."""
         (m, n, k), (bm, bn, bk) = (300, 208, 336), tile
         a, b, d = self._draw(format, m, k), self._draw(format, n, k), self._zeros("f16", m, n)
-        styles, options = (style == "flatten", style == "roles"), {"num_stages": 3, "num_ctas": blocks}
+        styles, options = ("flatten" in style, "roles" in style), {"num_stages": 3, "num_ctas": blocks}
         if through == "pointers":
             persistent_kernels.by_pointers[(3,)](a, b, d, m, n, k, *tile, **options)
         elif through == "own descriptors":

@@ -13,6 +13,7 @@ from unittest import mock
 
 import triton
 from triton.backends.compiler import GPUTarget
+from triton.backends.nvidia.compiler import CUDABackend
 from triton.compiler import CompiledKernel
 from triton.runtime.cache import get_cache_manager
 from triton.runtime.interpreter import InterpretedFunction
@@ -21,8 +22,10 @@ from triton.runtime.jit import JITFunction
 from tcnum import _core, ptx
 from tcnum._base.units import Architecture, find_architecture
 from tcnum._core import Error
+from tcnum.triton import _apart
 
 _AMD_TARGETS = {"CDNA2": "gfx90a", "CDNA3": "gfx942"}
+_OWN_MAKE_LLIR = CUDABackend.make_llir
 
 
 @dataclass(frozen=True, eq=False)
@@ -123,10 +126,19 @@ def _compile_instead_of_interpreting(stack: ExitStack) -> None:
             stack.enter_context(mock.patch.object(triton.language.tensor, name, method))
 
 
+def _make_llir(backend: Any, module: Any, metadata: dict[str, Any], options: Any, capability: int) -> Any:
+    """This process converts FP8 only for Hopper, and only if Triton has no real GPU to compile for."""
+    is_own = capability == 90 and triton.runtime.driver._default is None
+    lower = _OWN_MAKE_LLIR if is_own or "tt.fp_to_fp" not in str(module) else _apart.make_llir
+    return lower(backend, module, metadata, options, capability)
+
+
 @contextmanager
 def compiling() -> Iterator[None]:
     """Every kernel is compiled, and keeps its assembly, whatever the environment says."""
     with ExitStack() as stack:
+        if triton.__version__.startswith("3.6."):
+            stack.enter_context(mock.patch.object(CUDABackend, "make_llir", _make_llir))
         if triton.knobs.compilation.store_binary_only:
             stack.enter_context(triton.knobs.compilation.scope())
             triton.knobs.compilation.store_binary_only = False
