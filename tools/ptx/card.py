@@ -76,17 +76,27 @@ class Gpu:
     def upload(self, array: NDArray[Any]) -> np.uint64:
         address = self.allocate(array.nbytes)
         packed = np.ascontiguousarray(array)
-        self._call("cuMemcpyHtoD_v2", ctypes.c_uint64(int(address)), packed.ctypes, ctypes.c_size_t(array.nbytes))
+        self._call(
+            "cuMemcpyHtoD_v2", ctypes.c_uint64(int(address)), packed.ctypes, ctypes.c_size_t(array.nbytes)
+        )
         return address
 
     def download(self, address: np.uint64, shape: tuple[int, ...], dtype: DTypeLike) -> NDArray[Any]:
         """Waits for every launch."""
         array = np.empty(shape, dtype)
-        self._call("cuMemcpyDtoH_v2", array.ctypes, ctypes.c_uint64(int(address)), ctypes.c_size_t(array.nbytes))
+        self._call(
+            "cuMemcpyDtoH_v2", array.ctypes, ctypes.c_uint64(int(address)), ctypes.c_size_t(array.nbytes)
+        )
         return array
 
     def launch(
-        self, module: ctypes.c_void_p, kernel: str, grid: Sizes, block: Sizes, *arguments: np.generic, shared_bytes: int = 0
+        self,
+        module: ctypes.c_void_p,
+        kernel: str,
+        grid: Sizes,
+        block: Sizes,
+        *arguments: np.generic,
+        shared_bytes: int = 0,
     ) -> None:
         """Does not wait for the kernel."""
         function = ctypes.c_void_p()

@@ -1,9 +1,6 @@
-"""Captures the scalar instructions on a card, or compares the executor with a capture.
+"""Captures the scalar instructions on a Hopper card, or compares the executor with a capture.
 
-    python -m tools.ptx.scalar capture FILE [--samples FILE.npz]
-    python -m tools.ptx.scalar compare FILE [--whole]
-
-A capture has two digests for each case: of its first blocks, which the tests replay, and of all.
+A capture has two digests for each kernel: of its first blocks, which the tests replay, and of all.
 """
 
 from __future__ import annotations
@@ -11,24 +8,29 @@ from __future__ import annotations
 import argparse
 from pathlib import Path
 
-from tools.ptx.scalar.capture import capture, compare
+from tools.ptx.scalar.capture import BLOCKS, capture
 
 
 def main() -> int:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser = argparse.ArgumentParser(prog="python -m tools.ptx.scalar", description=__doc__)
     parser.add_argument("action", choices=("capture", "compare"))
-    parser.add_argument("file", type=Path, help="a .json.gz")
-    parser.add_argument("--samples", type=Path, help="where to keep the results of the first blocks")
-    parser.add_argument("--seed", type=int, default=0, help="of the first random kernel")
-    parser.add_argument("--whole", action="store_true", help="compare all blocks")
+    parser.add_argument("file", type=Path, help="such as data/ptx/scalar.json.gz")
+    parser.add_argument("--seed", type=int, default=1000, help="of the first random kernel to capture")
     options = parser.parse_args()
     if options.action == "capture":
-        capture(options.file, options.samples, options.seed)
+        capture(options.file, options.seed)
         return 0
-    outcome = compare(options.file, options.whole)
-    print(*outcome.differing, sep="\n")
-    print(f"{outcome.results:,} results are equal, and {len(outcome.differing)} kernels differ")
-    return 1 if outcome.differing else 0
+
+    from tools.ptx.scalar.compare import compare, read  # A machine with a card need not have tcnum.
+
+    failures = 0
+    for group in BLOCKS:
+        outcome = compare(read(options.file), group, whole=True)
+        print(f"{outcome.equal} {group} give the card's {outcome.results:,} results")
+        for name, remarks in outcome.differing.items():
+            print(f"  {name} differs", *remarks, sep="\n    ")
+        failures += len(outcome.differing)
+    return 1 if failures else 0
 
 
 if __name__ == "__main__":

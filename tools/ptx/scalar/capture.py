@@ -32,7 +32,12 @@ def case_of(name: str, forms: tuple[str, ...]) -> Case:
 
 def _assemble_together(cases: Sequence[Case]) -> bytes:
     start = header("sm_90a")
-    return assemble(start + "".join(case.text.removeprefix(start).replace("test", f"test{n}", 1) for n, case in enumerate(cases)))
+    return assemble(
+        start
+        + "".join(
+            case.text.removeprefix(start).replace("test", f"test{n}", 1) for n, case in enumerate(cases)
+        )
+    )
 
 
 class Batch:
@@ -63,7 +68,14 @@ class Batch:
     def launch(self, gpu: Gpu, n: int) -> None:
         case, (module, kernel) = self.cases[n], divmod(n, self._per_module)
         gpu.clear(self.results, 4 * THREADS * self.blocks * case.words)
-        gpu.launch(self._modules[module], f"test{kernel}", self.blocks, THREADS, self._operands[case.kinds], self.results)
+        gpu.launch(
+            self._modules[module],
+            f"test{kernel}",
+            self.blocks,
+            THREADS,
+            self._operands[case.kinds],
+            self.results,
+        )
 
 
 def record_of(gpu: Gpu, names: dict[str, Sequence[str]], sums: dict[str, Words]) -> bytes:
@@ -71,7 +83,8 @@ def record_of(gpu: Gpu, names: dict[str, Sequence[str]], sums: dict[str, Words])
     record: dict[str, Any] = {"gpu": gpu.name, "ptxas": version, "blocks": BLOCKS}
     for group, rows in sums.items():
         record[group] = {
-            name: [checksums.digest(row[:blocks]) for blocks in BLOCKS[group]] for name, row in zip(names[group], rows, strict=True)
+            name: [checksums.digest(row[:blocks]) for blocks in BLOCKS[group]]
+            for name, row in zip(names[group], rows, strict=True)
         }
     return gzip.compress(json.dumps(record).encode(), mtime=0)
 
@@ -80,6 +93,9 @@ def capture(file: Path, first_seed: int) -> None:
     forms = tuple(existing("sm_90a"))
     names: dict[str, Sequence[str]] = {"forms": forms, "mixes": [str(first_seed + n) for n in range(_MIXES)]}
     with ProcessPoolExecutor() as pool:
-        batches = {group: Batch([case_of(name, forms) for name in names[group]], BLOCKS[group][1], pool) for group in names}
+        batches = {
+            group: Batch([case_of(name, forms) for name in names[group]], BLOCKS[group][1], pool)
+            for group in names
+        }
         gpu = Gpu()
         file.write_bytes(record_of(gpu, names, {group: batch.run(gpu) for group, batch in batches.items()}))

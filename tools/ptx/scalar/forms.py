@@ -134,7 +134,9 @@ def existing(target: str) -> list[str]:
     def register(kind: str) -> str:
         return f"%{register_type(kind)}"
 
-    start = header(target) + ".entry all() { .reg .pred %pred; .reg .b16 %b16; .reg .b32 %b32; .reg .b64 %b64;\n"
+    start = (
+        header(target) + ".entry all() { .reg .pred %pred; .reg .b16 %b16; .reg .b32 %b32; .reg .b64 %b64;\n"
+    )
     forms = list(dict.fromkeys(candidates()))
     while True:
         try:

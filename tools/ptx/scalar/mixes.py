@@ -67,7 +67,9 @@ class _Mix:
 
     def _constant(self, kind: str) -> str:
         bits = int(operands((_pool(kind),), SPARE_ROWS)[self._below(SPARE_ROWS), 0])
-        return {"f32": f"0f{bits:08X}", "f64": f"0d{bits:016X}", "count": hex(bits % 256)}.get(kind, hex(bits))
+        return {"f32": f"0f{bits:08X}", "f64": f"0d{bits:016X}", "count": hex(bits % 256)}.get(
+            kind, hex(bits)
+        )
 
     def _label(self) -> str:
         self._labels += 1
@@ -97,15 +99,29 @@ class _Mix:
     def _instruction(self) -> None:
         form = self._choice(self._choice(self._families))
         opcode, result_kinds = form.split(".")[0], kinds(form, "=")
-        if opcode == "mul" and "f" in result_kinds[0] and ".r" not in form and not self._has_unrounded_products:
+        if (
+            opcode == "mul"
+            and "f" in result_kinds[0]
+            and ".r" not in form
+            and not self._has_unrounded_products
+        ):
             form = form.replace("mul", "mul.rn")
         sources = [self._source(kind) for kind in kinds(form, "%")]
+        # These two get the remark that ptxas may spoil what uses their results.
+        form = re.sub(r"^(neg|abs).ftz.f16 ", r"\1.f16 ", form)
+        if form.startswith(("neg.s16", "abs.s16")):
+            self.body.append(f"max.s16 {sources[0]}, {sources[0]}, -32767;")
         # ptxas makes a copy of min(x, x), which keeps the bits of a NaN.
         while opcode in ("min", "max") and sources[0] == sources[1]:
             sources[1] = self._register(result_kinds[0])
         place = self._below(len(sources))
         kind = kinds(form, "%")[place]
-        if self._has_constants and len(sources) > 1 and not re.search("pred|f16|x2", kind) and self._chance(25):
+        if (
+            self._has_constants
+            and len(sources) > 1
+            and not re.search("pred|f16|x2", kind)
+            and self._chance(25)
+        ):
             sources[place] = self._constant(kind)
         # The results of one form differ, since a|a would leave open which is written last.
         first = self._below(_POOL_SIZE)
@@ -116,7 +132,9 @@ class _Mix:
         written, read = iter(results), iter(sources)
         self.body.append(guard + spell(form, lambda _: next(written), lambda _: next(read)))
         for register, kind in zip(results, result_kinds, strict=True):
-            if (kind == "f64" and opcode not in ("cvt", "selp", "slct", "copysign")) or (kind == "f32" and opcode in ("neg", "abs")):
+            if (kind == "f64" and opcode not in ("selp", "slct", "copysign")) or (
+                kind == "f32" and opcode in ("neg", "abs")
+            ):
                 self._settle_nan(register, kind)
             self._latest[_pool(kind)] = register
             if self._chance(85):
@@ -125,7 +143,9 @@ class _Mix:
     def _settle_nan(self, register: str, kind: str) -> None:
         """Its bits depend on how ptxas orders the operands of f64, and on what it folds neg and abs into."""
         nan = "0dFFF8000000000123" if kind == "f64" else "0f7FC00123"
-        self.body.append(f"setp.nan.{kind} %p, {register}, {register}; selp.{kind} {register}, {nan}, {register}, %p;")
+        self.body.append(
+            f"setp.nan.{kind} %p, {register}, {register}; selp.{kind} {register}, {nan}, {register}, %p;"
+        )
 
     def _product_and_sum(self) -> None:
         """Without roundings, ptxas may fuse them."""
@@ -160,16 +180,29 @@ class _Mix:
     def _loop(self) -> None:
         """Each thread has its own number of trips, and each trip its own words of the results."""
         start, end, first = self._label(), self._label(), self.words
-        self.body += [f"and.b32 %trips, {self._source('count')}, {_MOST_TRIPS};", "mov.b64 %place, %out;", f"{start}:"]
+        self.body += [
+            f"and.b32 %trips, {self._source('count')}, {_MOST_TRIPS};",
+            "mov.b64 %place, %out;",
+            f"{start}:",
+        ]
         self.body += ["setp.eq.u32 %p, %trips, 0;", f"@%p bra {end};"]
         self._statements(2 + self._below(6), depth=1)
         words = self.words - first
-        self.body += [f"add.u64 %out, %out, {4 * THREADS * words};", "sub.u32 %trips, %trips, 1;", f"bra {start};"]
+        self.body += [
+            f"add.u64 %out, %out, {4 * THREADS * words};",
+            "sub.u32 %trips, %trips, 1;",
+            f"bra {start};",
+        ]
         self.body += [f"{end}:", "mov.b64 %out, %place;"]
         self.words = first + _MOST_TRIPS * words
 
     def _exchange(self, members: str) -> None:
-        value, holds, word, flag = self._source("b32"), self._source("pred"), self._register("b32"), self._register("pred")
+        value, holds, word, flag = (
+            self._source("b32"),
+            self._source("pred"),
+            self._register("b32"),
+            self._register("pred"),
+        )
         choices = [
             (f"vote.sync.ballot.b32 {word}, {holds}", word),
             (f"vote.sync.{self._choice(('all', 'any', 'uni'))}.pred {flag}, {holds}", flag),
@@ -179,20 +212,27 @@ class _Mix:
         # A shuffle from a lane that takes no part gives any value.
         for mode in ("up", "down", "bfly", "idx") if members == "-1" else ():
             segments = self._choice((0, 0, 0x1000, 0x1800)) | (0 if mode == "up" else 31)
-            choices.append((f"shfl.sync.{mode}.b32 {word}|{flag}, {value}, {self._source('count')}, {segments}", word))
+            choices.append(
+                (f"shfl.sync.{mode}.b32 {word}|{flag}, {value}, {self._source('count')}, {segments}", word)
+            )
         statement, result = self._choice(choices)
         self.body.append(f"{statement}, {members};")
         self._keep(result, "pred" if result == flag else "b32")
 
     def _point_to_cell(self, index: str) -> None:
-        self.body.append(f"and.b32 %t, {index}, {THREADS - 1}; mov.b32 %cell, cells; mad.lo.u32 %cell, %t, 4, %cell;")
+        self.body.append(
+            f"and.b32 %t, {index}, {THREADS - 1}; mov.b32 %cell, cells; mad.lo.u32 %cell, %t, 4, %cell;"
+        )
 
     def _shared(self) -> None:
         self._point_to_cell("%thread")
         self.body += [f"st.shared.b32 [%cell], {self._source('b32')};", "bar.sync 0;"]
         if self._chance(50):
             self._point_to_cell(self._source("count"))
-            self.body += [f"red.shared.{self._choice(_ATOMICS)} [%cell], {self._source('b32')};", "bar.sync 0;"]
+            self.body += [
+                f"red.shared.{self._choice(_ATOMICS)} [%cell], {self._source('b32')};",
+                "bar.sync 0;",
+            ]
         self._point_to_cell(self._source("count"))
         result = self._register("b32")
         self.body += [f"ld.shared.b32 {result}, [%cell];", "bar.sync 0;"]
@@ -203,11 +243,18 @@ class _Mix:
         offset = 4 * THREADS * self.words
         self.words += 1
         if self._chance(50):
-            self.body.append(f"and.b32 %t, {self._source('count')}, {THREADS - 1}; sub.s32 %t, %t, %thread; mad.wide.s32 %place, %t, 4, %out;")
-            self.body.append(f"red.global.{self._choice(_ATOMICS)} [%place + {offset}], {self._source('b32')};")
+            self.body.append(
+                f"and.b32 %t, {self._source('count')}, {THREADS - 1}; sub.s32 %t, %t, %thread; mad.wide.s32 %place, %t, 4, %out;"
+            )
+            self.body.append(
+                f"red.global.{self._choice(_ATOMICS)} [%place + {offset}], {self._source('b32')};"
+            )
             return
         for _ in range(3):
-            operation, result = self._choice((*_ATOMICS, "inc.u32", "dec.u32", "exch.b32", "cas.b32")), self._register("b32")
+            operation, result = (
+                self._choice((*_ATOMICS, "inc.u32", "dec.u32", "exch.b32", "cas.b32")),
+                self._register("b32"),
+            )
             values = ", ".join(self._source("count") for _ in range(2 if operation == "cas.b32" else 1))
             self.body.append(f"atom.global.{operation} {result}, [%out + {offset}], {values};")
             self._keep(result, "b32")

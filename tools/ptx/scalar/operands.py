@@ -64,7 +64,9 @@ def _pattern(draw: Draws, bits: int) -> Numbers:
 
 def _integer(draw: Draws, bits: int) -> Numbers:
     # The second has a tie for the conversion to a float, whose leading bit may be anywhere.
-    return draw.either(_pattern(draw, bits), _pattern(draw, bits), _pattern(draw, bits) >> draw.between(0, bits - 1))
+    return draw.either(
+        _pattern(draw, bits), _pattern(draw, bits), _pattern(draw, bits) >> draw.between(0, bits - 1)
+    )
 
 
 def _float(draw: Draws, kind: str) -> Numbers:
@@ -79,7 +81,9 @@ def _float(draw: Draws, kind: str) -> Numbers:
     )
     usual = exponent << fraction_bits | _pattern(draw, fraction_bits) & (2**fraction_bits - 1)
     special = draw.among((0, 0, top, top // 2)) << fraction_bits
-    return np.where(draw.between(0, 9) == 0, special, usual) | draw.between(0, 1) << (exponent_bits + fraction_bits)
+    return np.where(draw.between(0, 9) == 0, special, usual) | draw.between(0, 1) << (
+        exponent_bits + fraction_bits
+    )
 
 
 def _value(codes: Numbers, kind: str) -> NDArray[np.float64]:
@@ -115,7 +119,9 @@ def _column(draw: Draws, kind: str, earlier: list[Numbers]) -> Numbers:
     if kind == "pred":
         return draw.between(0, 1)
     if kind == "count":
-        return draw.either(draw.between(0, 33), draw.between(0, 33), draw.between(-34, 66), _integer(draw, 32))
+        return draw.either(
+            draw.between(0, 33), draw.between(0, 33), draw.between(-34, 66), _integer(draw, 32)
+        )
     alone = _float(draw, kind) if kind in FLOATS else _integer(draw, bits_of(kind))
     return draw.either(alone, alone, _related(draw, kind, earlier)) if earlier else alone
 

@@ -56,13 +56,17 @@ void decode_lop3(Decoder& decoder) {
   emit_copy(decoder, result, bits);
 }
 
-// A count past the width shifts every bit out.
+/// A count past the width shifts every bit out. But of a constant, ptxas keeps 16 bits for a 16-bit shift.
+Operand take_shift_count(Decoder& decoder, Type type) {
+  if (bytes_of(type) != 2 || decoder.peek().kind != Term::Kind::integer) return decoder.source(Type::u32);
+  return decoder.constant(Type::u32, decoder.immediate() & 0xFFFF);
+}
 
 void decode_shl(Decoder& decoder) {
   const Type type = decoder.take_type({Type::b16, Type::b32, Type::b64});
   with_word(type, [&]<class T>(T) {
     decoder.emit_lanewise<Width::wide>(
-        {decoder.result(type), decoder.source(type), decoder.source(Type::u32)},
+        {decoder.result(type), decoder.source(type), take_shift_count(decoder, type)},
         [](T a, U32 count) { return pick<T>(count < bits_in<T>, a << (T{count} % bits_in<T>), 0); });
   });
 }
@@ -74,7 +78,8 @@ void decode_shr(Decoder& decoder) {
     const auto ones = static_cast<T>(low_bits(8 * bytes_of(type)));
     const T sign = is_signed(type) ? ones - (ones >> 1) : 0;
     decoder.emit_lanewise<Width::wide>(
-        {decoder.result(type), decoder.source(type), decoder.source(Type::u32)}, [=](T a, U32 count) -> T {
+        {decoder.result(type), decoder.source(type), take_shift_count(decoder, type)},
+        [=](T a, U32 count) -> T {
           const T fill = T{0} - ((a & sign) != 0);
           return pick<T>(count < bits_in<T>, ((a ^ fill) & ones) >> (T{count} % bits_in<T>), 0) ^ fill;
         });
@@ -165,7 +170,7 @@ void decode_fns(Decoder& decoder) {
   decoder.compute([](U32 mask, U32 base, S32 n) {
     if (n == 0) return base < 32 && (mask >> base & 1) != 0 ? base : ~U32{0};
     if (n == INT32_MIN) return U32{0};  // As ptxas's sequence has it.
- S32 left = std::abs(n);
+    S32 left = std::abs(n);
     for (U32 place = base; place<32; place += n> 0 ? 1 : -1) {
       if ((mask >> place & 1) != 0 && --left == 0) return place;
     }

@@ -116,9 +116,16 @@ void decode_setp(Decoder& decoder) {
   emit_copy(decoder, first, held);
 }
 
+void doubt_guard(Decoder& decoder) {
+  if (decoder.operation().guard)
+    decoder.remark(Remark::Kind::may_differ, "ptxas 13.0 changes its result even where its guard is false");
+}
+
 void decode_set(Decoder& decoder) {
+  doubt_guard(decoder);
   const Type to = decoder.take_type({Type::u16, Type::u32, Type::s16, Type::s32, Type::f16, Type::f16x2,
                                      Type::bf16, Type::bf16x2, Type::f32});
+  if (is_bf16(to)) decoder.require(90);
   const Type from = take_compared(decoder);
   const Operand result = decoder.result(to);
   const ScalarComparison comparison(decoder, from);
@@ -188,6 +195,7 @@ void emit_class_test(Decoder& decoder, Type type) {
 }
 
 void decode_testp(Decoder& decoder) {
+  doubt_guard(decoder);
   const Type type = decoder.take_type({Type::f32, Type::f64});
   type == Type::f32 ? emit_class_test<F32>(decoder, type) : emit_class_test<F64>(decoder, type);
 }

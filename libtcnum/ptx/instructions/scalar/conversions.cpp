@@ -131,11 +131,12 @@ struct RegisterConversion {
   }
 
   /// The card flushes an f32 by adding zero, so a NaN loses its bits.
-void through_a_sum() const {
-  decoder.emit_lanewise({result, is_half(from) ? widened_source(decoder, from, source) : source}, [](U32 x) { return F32::canonical(x); });
-}
+  void through_a_sum() const {
+    decoder.emit_lanewise({result, is_half(from) ? widened_source(decoder, from, source) : source},
+                          [](U32 x) { return F32::canonical(x); });
+  }
 
-void between_floats(Rounding rounding) const {
+  void between_floats(Rounding rounding) const {
     const auto is = [&](Type out, Type in) { return to == out && from == in; };
     const std::vector operands{result, source};
     if (to == from) {
@@ -172,18 +173,20 @@ void decode_cvt(Decoder& decoder) {
     decoder.refuse("has a rounding that does not suit its types");
 
   const bool flushes = (to == Type::f32 || from == Type::f32) && decoder.take("ftz");
+  if (flushes && from == Type::bf16) decoder.require(90);
   const bool saturates = decoder.take("sat");
   const Operand result = decoder.result(to);
   Operand source = decoder.source(from);
   // Despite the manual, the card keeps the subnormals that it converts to f16.
- if (flushes && from == Type::f32 && to != Type::f16) source = flushed_source(decoder, from, source);
+  if (flushes && from == Type::f32 && to != Type::f16)
+    source = computed(decoder, from, {source}, [](U32 x) { return F32::canonical(F32::flushed(x)); });
   const Clamps clamps{.flushes = flushes && to == Type::f32, .saturates = saturates && is_float(to)};
   clamps.emit(decoder, to, {result}, [&](const std::vector<Operand>& operands) {
     const RegisterConversion conversion{decoder, to, from, operands[0], source};
     if (!is_float(from))
       return is_float(to) ? conversion.integer_to_float(*rounding) : conversion.between_integers(saturates);
     if (!is_float(to)) return conversion.float_to_integer(*to_whole);
- if (clamps.flushes && !to_whole && from != Type::f64) return conversion.through_a_sum();
+    if (clamps.flushes && !to_whole && from != Type::f64) return conversion.through_a_sum();
     to_whole ? conversion.to_whole_float(*to_whole)
              : conversion.between_floats(rounding.value_or(Rounding::rne));
   });

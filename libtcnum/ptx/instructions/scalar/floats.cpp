@@ -34,6 +34,15 @@ Bits fused_multiply_add(Bits a, Bits b, Bits c) {
   }
 }
 
+/// Of two NaNs in f64, the card passes on one by its place, and ptxas orders the operands as it likes.
+void doubt_rival_nans(Decoder& decoder, const std::vector<Operand>& operands) {
+  const auto differ = [](U64 a, U64 b) { return F64::is_nan(a) & F64::is_nan(b) & (a != b); };
+  doubt_where<Width::wide>(
+      decoder, {operands[1], operands[2], operands.back()},
+      [differ](U64 a, U64 b, U64 c) -> U32 { return differ(a, b) | differ(a, c) | differ(b, c); },
+      "two NaNs meet, and ptxas decides whose bits the result has");
+}
+
 /// The type and the modifiers of add, sub, mul and fma, and their operands.
 struct FloatArithmetic {
   FloatArithmetic(Decoder& decoder, int sources)
@@ -46,6 +55,7 @@ struct FloatArithmetic {
     clamps.flushes = type != Type::f64 && !is_bf16(type) && decoder.take("ftz");
     clamps.saturates = (type == Type::f32 || is_f16(type)) && decoder.take("sat");
     clamps.rectifies = is_half(type) && sources == 3 && decoder.take("relu");
+    if (clamps.rectifies) decoder.require(80);
 
     // In add.f32.f16 and its like, all sources but the last have 16 bits.
     const std::optional<Type> narrow =
@@ -56,6 +66,7 @@ struct FloatArithmetic {
       operands.push_back(narrow ? widened_source(decoder, *narrow, decoder.source(*narrow))
                                 : decoder.source(type));
     operands.push_back(decoder.source(type));
+    if (type == Type::f64) doubt_rival_nans(decoder, operands);
   }
 
   Type type;
@@ -82,6 +93,9 @@ void decode_float_operator(Decoder& decoder) {
 }
 
 void decode_fma(Decoder& decoder) {
+  if (std::ranges::none_of(std::array{"rn", "rz", "rm", "rp"},
+                           [&](const char* name) { return decoder.operation().has(name); }))
+    decoder.refuse("needs a rounding");
   const FloatArithmetic form(decoder, 3);
   form.clamps.emit(decoder, form.type, form.operands, [&](const std::vector<Operand>& operands) {
     with_packing(form.type, [&]<class P>(P) {
@@ -113,7 +127,11 @@ bool take_flush(Decoder& decoder, Type type) {
 void decode_float_sign(Decoder& decoder, bool negates) {
   const Type type = take_float(decoder);
   std::vector operands = take_operands(decoder, type, 1);
-  if (take_flush(decoder, type)) operands[1] = flushed_source(decoder, type, operands[1]);
+  if (take_flush(decoder, type)) {
+    operands[1] = flushed_source(decoder, type, operands[1]);
+    if (type == Type::f16)
+      decoder.remark(Remark::Kind::may_differ, "ptxas 13.0 turns a cvt.rzi of its result into a cvt.rni");
+  }
   with_packing(type, [&]<class P>(P) {
     using Float = typename P::Element;
     decoder.emit_lanewise(operands, [negates](typename P::Word word) {
@@ -177,8 +195,14 @@ void decode_float_extreme(Decoder& decoder, bool is_max) {
   } else if (extreme.drops_signs != extreme.joins_signs) {
     decoder.refuse("needs both .xorsign and .abs, or neither");
   }
+  if (type == Type::f64) doubt_rival_nans(decoder, operands);
+  const std::vector<Term>& terms = decoder.operation().operands;
   if (take_flush(decoder, type)) {
     for (Operand& source : std::span(operands).subspan(1)) source = flushed_source(decoder, type, source);
+  } else if (terms.size() == 3 && terms[1] == terms[2] && !extreme.drops_signs && !extreme.prefers_nan &&
+             type != Type::f16x2 && !is_bf16(type)) {
+    // ptxas makes a copy of it, which keeps the bits of a NaN.
+    return emit_copy(decoder, operands[0], operands[1]);
   }
   with_packing(type, [&]<class P>(P) {
     using Word = typename P::Word;

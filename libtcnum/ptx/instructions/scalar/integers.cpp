@@ -196,8 +196,14 @@ void decode_integer_division(Decoder& decoder, bool keeps_remainder) {
 
 void decode_integer_sign(Decoder& decoder, bool negates_all) {
   const Type type = decoder.take_type({Type::s16, Type::s32, Type::s64});
+  const std::vector operands = take_operands(decoder, type, 1);
+  if (type == Type::s16) {
+    doubt_where(
+        decoder, {operands[1]}, [](U16 a) { return a == 0x8000; },
+        "of -32768, ptxas may pass on +32768 to the next instruction");
+  }
   with_word(type, [&]<class T>(T) {
-    decoder.emit_lanewise(take_operands(decoder, type, 1), [negates_all, top = 8 * bytes_of(type) - 1](T a) {
+    decoder.emit_lanewise(operands, [negates_all, top = 8 * bytes_of(type) - 1](T a) {
       return pick<T>(((a >> top | T{negates_all}) & 1) != 0, 0 - a, a);
     });
   });

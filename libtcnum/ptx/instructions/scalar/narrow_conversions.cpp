@@ -21,7 +21,7 @@ struct Encoded {
 
 constexpr Encoded encodings[] = {
     {"f32", f32, Type::f32, 1},          {"f16", f16, Type::f16, 1},
-    {"bf16", bf16, Type::bf16, 1},       {"tf32", tf32, Type::b32, 1, 80},
+    {"bf16", bf16, Type::bf16, 1, 80},   {"tf32", tf32, Type::b32, 1, 80},
     {"f16x2", f16, Type::f16x2, 2, 80},  {"bf16x2", bf16, Type::bf16x2, 2, 80},
     {"e4m3x2", e4m3, Type::b16, 2, 89},  {"e5m2x2", e5m2, Type::b16, 2, 89},
     {"e2m3x2", e2m3, Type::b16, 2, 100}, {"e3m2x2", e3m2, Type::b16, 2, 100},
@@ -41,7 +41,7 @@ std::pair<const Encoded&, const Encoded&> take_encodings(Decoder& decoder) {
       found.push_back(find_encoded(modifier));
   }
   if (found.size() < 2) decoder.refuse("does not name two formats that are supported");
-  const int capability = std::max({found[0]->capability, found[1]->capability, 80});
+  const int capability = std::max(found[0]->capability, found[1]->capability);
   capability > 90 ? require_unmeasured(decoder, capability) : decoder.require(capability);
   return {*found[0], *found[1]};
 }
@@ -163,6 +163,8 @@ void decode_narrow_cvt(Decoder& decoder) {
   if (ties_away) return emit_tf32_away(decoder, decoder.take("satfinite"));
 
   const Narrowing narrow{to.format, from.format, *rounding, decoder.take("satfinite"), decoder.take("relu")};
+  if (narrow.rectifies) decoder.require(80);
+  if (to.format == tf32) narrow.stays_finite ? require_unmeasured(decoder, 100) : decoder.require(90);
   std::vector operands{decoder.result(to.type), decoder.source(from.type)};
   if (to.count == 1) {
     decoder.emit_lanewise(operands, [narrow](U32 x) { return narrow(x); });
@@ -178,6 +180,7 @@ void decode_narrow_cvt(Decoder& decoder) {
   } else {
     operands.push_back(decoder.source(from.type));
     if (!is_stochastic) return emit_pair_of_singles(decoder, narrow, to.spacing(), operands);
+    if (decoder.card.capability >= 120) decoder.refuse("needs sm_100a or sm_103a");
     require_unmeasured(decoder, 100);
     operands.push_back(decoder.source(Type::b32));
     decoder.emit_lanewise(operands, [narrow](U32 a, U32 b, U32 random) {

@@ -50,6 +50,15 @@ inline void require_unmeasured(Decoder& decoder, int capability) {
   decoder.remark(Remark::Kind::assumed, "follows the PTX manual, and has not been compared with a GPU");
 }
 
+/// Reports the instruction if `f` holds for the sources in an active lane. `text` is a literal.
+template <Width width = Width::plain, class F>
+void doubt_where(Decoder& decoder, std::vector<Operand> sources, F f, const char* text) {
+  decoder.emit({computed<width>(decoder, Type::pred, std::move(sources), std::move(f))},
+               [text](Warp& warp, const Step& step) {
+                 if ((warp.mask_of(step[0]) & warp.active) != 0) warp.remark(Remark::Kind::may_differ, text);
+               });
+}
+
 /// Whether an operation names a floating-point type.
 inline bool is_on_floats(const Operation& operation) {
   return std::ranges::any_of(operation.modifiers, [](const std::string& modifier) {
