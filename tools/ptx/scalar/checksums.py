@@ -11,6 +11,7 @@ from tools.ptx.scalar.forms import header
 from tools.ptx.scalar.operands import Words
 
 _FACTORS = (0x9E3779B97F4A7C15, 0xBF58476D1CE4E5B9)
+_SCRAMBLE = "mul.lo.u64 weight, weight, {:#x}; shr.u64 high, weight, 32; xor.b64 weight, weight, high; "
 
 # The sum of the words, each times an odd weight that depends on its place.
 KERNEL = f"""{header("sm_90a")}
@@ -25,7 +26,7 @@ mov.u64 sum, 0;
 next:
 mad.lo.u64 word, block, end, place; mad.lo.u64 word, word, 4, from; ld.global.u32 word, [word];
 add.u64 weight, place, 1;
-{"".join(f"mul.lo.u64 weight, weight, {x:#x}; shr.u64 high, weight, 32; xor.b64 weight, weight, high; " for x in _FACTORS)}
+{"".join(map(_SCRAMBLE.format, _FACTORS))}
 or.b64 weight, weight, 1;
 mad.lo.u64 sum, word, weight, sum;
 add.u64 place, place, {THREADS};

@@ -244,7 +244,8 @@ class _Mix:
         self.words += 1
         if self._chance(50):
             self.body.append(
-                f"and.b32 %t, {self._source('count')}, {THREADS - 1}; sub.s32 %t, %t, %thread; mad.wide.s32 %place, %t, 4, %out;"
+                f"and.b32 %t, {self._source('count')}, {THREADS - 1};"
+                " sub.s32 %t, %t, %thread; mad.wide.s32 %place, %t, 4, %out;"
             )
             self.body.append(
                 f"red.global.{self._choice(_ATOMICS)} [%place + {offset}], {self._source('b32')};"

@@ -38,6 +38,9 @@ inline float whole(float x, Rounding rounding) {
       pick(size < as_word(0x1p23F), as_word(nearest + static_cast<float>(step)) | sign, as_word(x)));
 }
 
+/// The card flushes an f32 by adding zero, so a NaN loses its bits.
+constexpr auto flushed_single = [](U32 x) { return F32::canonical(F32::flushed(x)); };
+
 /// Fills a word above a number of the type with its sign, or with zeros.
 struct Extension {
   explicit Extension(Type type)
@@ -130,10 +133,16 @@ struct RegisterConversion {
                                        [rounding](float x) { return F32::code(whole(x, rounding)); });
   }
 
-  /// The card flushes an f32 by adding zero, so a NaN loses its bits.
-  void through_a_sum() const {
-    decoder.emit_lanewise({result, is_half(from) ? widened_source(decoder, from, source) : source},
-                          [](U32 x) { return F32::canonical(x); });
+  void to_flushed_single(Rounding rounding) const {
+    if (from != Type::f64) {
+      decoder.emit_lanewise({result, is_half(from) ? widened_source(decoder, from, source) : source},
+                            flushed_single);
+      return;
+    }
+    const auto narrow = [](double x) {
+      return flushed_result<F32>(as_word(static_cast<float>(x)), as_word(static_cast<float>(2 * x)));
+    };
+    round_as(decoder.emit_lanewise({result, source}, narrow), rounding);
   }
 
   void between_floats(Rounding rounding) const {
@@ -179,16 +188,15 @@ void decode_cvt(Decoder& decoder) {
   Operand source = decoder.source(from);
   // Despite the manual, the card keeps the subnormals that it converts to f16.
   if (flushes && from == Type::f32 && to != Type::f16)
-    source = computed(decoder, from, {source}, [](U32 x) { return F32::canonical(F32::flushed(x)); });
-  const Clamps clamps{.flushes = flushes && to == Type::f32, .saturates = saturates && is_float(to)};
-  clamps.emit(decoder, to, {result}, [&](const std::vector<Operand>& operands) {
-    const RegisterConversion conversion{decoder, to, from, operands[0], source};
+    source = computed(decoder, from, {source}, flushed_single);
+  Clamps{.saturates = saturates && is_float(to)}.emit(decoder, to, result, [&](Operand converted) {
+    const RegisterConversion conversion{decoder, to, from, converted, source};
     if (!is_float(from))
       return is_float(to) ? conversion.integer_to_float(*rounding) : conversion.between_integers(saturates);
     if (!is_float(to)) return conversion.float_to_integer(*to_whole);
-    if (clamps.flushes && !to_whole && from != Type::f64) return conversion.through_a_sum();
-    to_whole ? conversion.to_whole_float(*to_whole)
-             : conversion.between_floats(rounding.value_or(Rounding::rne));
+    if (to_whole) return conversion.to_whole_float(*to_whole);
+    if (flushes && to == Type::f32) return conversion.to_flushed_single(rounding.value_or(Rounding::rne));
+    conversion.between_floats(rounding.value_or(Rounding::rne));
   });
 }
 

@@ -1,7 +1,5 @@
 #include "ptx/instructions/scalar/float_modifiers.hpp"
 
-#include <utility>
-
 #include "support/float_environment.hpp"
 
 namespace tcnum::ptx::detail {
@@ -39,22 +37,14 @@ Operand widened_source(Decoder& decoder, Type type, Operand source, int shift) {
   return computed(decoder, Type::f32, {source}, [shift](U32 x) { return F16::value(x >> shift); });
 }
 
-void Clamps::emit(Decoder& decoder, Type type, std::vector<Operand> operands,
-                  const std::function<void(const std::vector<Operand>&)>& arithmetic) const {
-  if (!flushes && !saturates && !rectifies) return arithmetic(operands);
-  const Operand result = std::exchange(operands[0], decoder.temporary(type));
-  for (std::size_t i = 1; flushes && i < operands.size(); ++i)
-    operands[i] = flushed_source(decoder, type, operands[i]);
-  arithmetic(operands);
+void Clamps::emit(Decoder& decoder, Type type, Operand result,
+                  const std::function<void(Operand)>& arithmetic) const {
+  if (!saturates && !rectifies) return arithmetic(result);
+  const Operand free = decoder.temporary(type);
+  arithmetic(free);
   with_packing(type, [&]<class P>(P) {
-    using Float = typename P::Element;
-    decoder.emit_lanewise({result, Decoder::as_source(operands[0])}, [*this](typename P::Word word) {
-      return P::each(
-          [this](typename Float::Bits x) {
-            x = pick(flushes, Float::flushed(x), x);
-            return pick(saturates, Float::saturated(x), pick(rectifies, Float::rectified(x), x));
-          },
-          word);
+    emit_on_numbers<P, 1>(decoder, {result, Decoder::as_source(free)}, [*this](auto x) {
+      return pick(saturates, P::Element::saturated(x), P::Element::rectified(x));
     });
   });
 }

@@ -19,20 +19,41 @@ inline float fma_to_odd(double a, double b, double c) {
   return as_float(pick(is_inexact, (as_word(nearest) - is_beyond) | 1, as_word(nearest)));
 }
 
-/// A sum or a product of 16-bit numbers may be rounded to f32 first, which has more than twice their bits.
-template <class Float, class Operator, class Bits>
-Bits operated(Bits a, Bits b) {
-  return result_of<Float>(Operator()(Float::value(a), Float::value(b)), b, a);
-}
+// A sum or a product of 16-bit numbers may be rounded to f32 first, which has more than twice their bits.
 
-template <class Float, class Bits = typename Float::Bits>
-Bits fused_multiply_add(Bits a, Bits b, Bits c) {
-  if constexpr (Float::width >= 32) {
-    return result_of<Float>(std::fma(Float::value(a), Float::value(b), Float::value(c)), b, c, a);
-  } else {
-    return Float::code(fma_to_odd(Float::value(a), Float::value(b), Float::value(c)));
+template <class Sign>
+struct FloatSum {
+  static constexpr int sources = 2;
+
+  template <class Float, class Bits>
+  static Bits of(float scale, Bits a, Bits b) {
+    return result_of<Float>(scale * Sign()(Float::value(a), Float::value(b)), b, a);
   }
-}
+};
+
+struct FloatProduct {
+  static constexpr int sources = 2;
+
+  template <class Float, class Bits>
+  static Bits of(float scale, Bits a, Bits b) {
+    return result_of<Float>(scale * Float::value(a) * Float::value(b), b, a);
+  }
+};
+
+struct FusedMultiplyAdd {
+  static constexpr int sources = 3;
+
+  template <class Float, class Bits>
+  static Bits of(float scale, Bits a, Bits b, Bits c) {
+    const auto factor = scale * Float::value(a);
+    const auto addend = scale * Float::value(c);
+    if constexpr (Float::width >= 32) {
+      return result_of<Float>(std::fma(factor, Float::value(b), addend), b, c, a);
+    } else {
+      return Float::code(fma_to_odd(factor, Float::value(b), addend));
+    }
+  }
+};
 
 /// Of two NaNs in f64, the card passes on one by its place, and ptxas orders the operands as it likes.
 void doubt_rival_nans(Decoder& decoder, const std::vector<Operand>& operands) {
@@ -43,71 +64,44 @@ void doubt_rival_nans(Decoder& decoder, const std::vector<Operand>& operands) {
       "two NaNs meet, and ptxas decides whose bits the result has");
 }
 
-/// The type and the modifiers of add, sub, mul and fma, and their operands.
-struct FloatArithmetic {
-  FloatArithmetic(Decoder& decoder, int sources)
-      : type(decoder.take_type(
-            {Type::f16, Type::f16x2, Type::bf16, Type::bf16x2, Type::f32, Type::f32x2, Type::f64})),
-        rounding(take_rounding(decoder).value_or(Rounding::rne)) {
-    if (is_half(type) && rounding != Rounding::rne) decoder.refuse("rounds only to nearest");
-    if (is_bf16(type)) decoder.require(sources == 3 ? 80 : 90);
-    if (type == Type::f32x2) require_unmeasured(decoder, 100);
-    clamps.flushes = type != Type::f64 && !is_bf16(type) && decoder.take("ftz");
-    clamps.saturates = (type == Type::f32 || is_f16(type)) && decoder.take("sat");
-    clamps.rectifies = is_half(type) && sources == 3 && decoder.take("relu");
-    if (clamps.rectifies) decoder.require(80);
-
-    // In add.f32.f16 and its like, all sources but the last have 16 bits.
-    const std::optional<Type> narrow =
-        type == Type::f32 ? find_type(decoder.take_one({"f16", "bf16"})) : std::nullopt;
-    if (narrow) require_unmeasured(decoder, 100);
-    operands.push_back(decoder.result(type));
-    for (int i = 1; i < sources; ++i)
-      operands.push_back(narrow ? widened_source(decoder, *narrow, decoder.source(*narrow))
-                                : decoder.source(type));
-    operands.push_back(decoder.source(type));
-    if (type == Type::f64) doubt_rival_nans(decoder, operands);
-  }
-
-  Type type;
-  Rounding rounding;
-  Clamps clamps;
-  std::vector<Operand> operands;
-};
-
-template <class Operator>
-void decode_float_operator(Decoder& decoder) {
-  const FloatArithmetic form(decoder, 2);
-  form.clamps.emit(decoder, form.type, form.operands, [&](const std::vector<Operand>& operands) {
-    with_packing(form.type, [&]<class P>(P) {
-      using Word = typename P::Word;
-      round_as(decoder.emit_lanewise<Width::wide>(
-                   operands,
-                   [](Word a, Word b) {
-                     return P::each(
-                         [](auto x, auto y) { return operated<typename P::Element, Operator>(x, y); }, a, b);
-                   }),
-               form.rounding);
-    });
-  });
+bool take_flush(Decoder& decoder, Type type) {
+  return type != Type::f64 && !is_bf16(type) && decoder.take("ftz");
 }
 
-void decode_fma(Decoder& decoder) {
-  if (std::ranges::none_of(std::array{"rn", "rz", "rm", "rp"},
-                           [&](const char* name) { return decoder.operation().has(name); }))
-    decoder.refuse("needs a rounding");
-  const FloatArithmetic form(decoder, 3);
-  form.clamps.emit(decoder, form.type, form.operands, [&](const std::vector<Operand>& operands) {
-    with_packing(form.type, [&]<class P>(P) {
-      using Word = typename P::Word;
-      round_as(decoder.emit_lanewise<Width::wide>(
-                   operands,
-                   [](Word a, Word b, Word c) {
-                     return P::each([](auto x, auto y,
-                                       auto z) { return fused_multiply_add<typename P::Element>(x, y, z); },
-                                    a, b, c);
-                   }),
-               form.rounding);
+/// In add.f32.f16 and its like, all sources but the last have 16 bits.
+std::vector<Operand> take_mixed_operands(Decoder& decoder, Type type, int sources) {
+  const std::optional<Type> narrow =
+      type == Type::f32 ? find_type(decoder.take_one({"f16", "bf16"})) : std::nullopt;
+  if (!narrow) return take_operands(decoder, type, sources);
+  require_unmeasured(decoder, 100);
+  std::vector operands{decoder.result(type)};
+  for (int i = 1; i < sources; ++i)
+    operands.push_back(widened_source(decoder, *narrow, decoder.source(*narrow)));
+  operands.push_back(decoder.source(type));
+  return operands;
+}
+
+template <class Operator>
+void decode_float_arithmetic(Decoder& decoder) {
+  constexpr bool is_fused = Operator::sources == 3;
+  const Type type = decoder.take_type(
+      {Type::f16, Type::f16x2, Type::bf16, Type::bf16x2, Type::f32, Type::f32x2, Type::f64});
+  const std::optional<Rounding> named = take_rounding(decoder);
+  const Rounding rounding = named.value_or(Rounding::rne);
+  const bool flushes = take_flush(decoder, type);
+  const Clamps clamps{.saturates = (type == Type::f32 || is_f16(type)) && decoder.take("sat"),
+                      .rectifies = is_half(type) && is_fused && decoder.take("relu")};
+  if (is_fused && !named) decoder.refuse("needs a rounding");
+  if (is_half(type) && rounding != Rounding::rne) decoder.refuse("rounds only to nearest");
+  if (is_bf16(type) || clamps.rectifies) decoder.require(is_fused ? 80 : 90);
+  if (type == Type::f32x2) require_unmeasured(decoder, 100);
+
+  std::vector operands = take_mixed_operands(decoder, type, Operator::sources);
+  if (type == Type::f64) doubt_rival_nans(decoder, operands);
+  clamps.emit(decoder, type, operands[0], [&](Operand result) {
+    operands[0] = result;
+    with_packing(type, [&]<class P>(P) {
+      emit_rounded<Operator, P, Width::wide>(decoder, operands, rounding, flushes);
     });
   });
 }
@@ -117,10 +111,6 @@ Type take_float(Decoder& decoder) {
       decoder.take_type({Type::f16, Type::f16x2, Type::bf16, Type::bf16x2, Type::f32, Type::f64});
   if (is_bf16(type)) decoder.require(80);
   return type;
-}
-
-bool take_flush(Decoder& decoder, Type type) {
-  return (type == Type::f32 || is_f16(type)) && decoder.take("ftz");
 }
 
 /// The card does these as sums, so a NaN comes out as from a sum.
@@ -134,17 +124,13 @@ void decode_float_sign(Decoder& decoder, bool negates) {
   }
   with_packing(type, [&]<class P>(P) {
     using Float = typename P::Element;
-    decoder.emit_lanewise(operands, [negates](typename P::Word word) {
-      return P::each(
-          [negates](typename Float::Bits x) {
-            const auto changed = pick(negates, x ^ Float::sign, Float::magnitude(x));
-            if constexpr (Float::width == 64) {
-              return F64::code(F64::value(changed), x);
-            } else {
-              return Float::canonical(changed);
-            }
-          },
-          word);
+    emit_on_numbers<P, 1>(decoder, operands, [negates](auto x) {
+      const auto changed = pick(negates, x ^ Float::sign, Float::magnitude(x));
+      if constexpr (Float::width == 64) {
+        return F64::code(F64::value(changed), x);
+      } else {
+        return Float::canonical(changed);
+      }
     });
   });
 }
@@ -220,11 +206,11 @@ void decode_float_extreme(Decoder& decoder, bool is_max) {
 
 Rows float_rows() {
   return {
-      {"add", decode_float_operator<std::plus<>>, is_on_floats},
-      {"sub", decode_float_operator<std::minus<>>, is_on_floats},
-      {"mul", decode_float_operator<std::multiplies<>>, is_on_floats},
-      {"fma", decode_fma},
-      {"mad", decode_fma, is_on_floats},
+      {"add", decode_float_arithmetic<FloatSum<std::plus<>>>, is_on_floats},
+      {"sub", decode_float_arithmetic<FloatSum<std::minus<>>>, is_on_floats},
+      {"mul", decode_float_arithmetic<FloatProduct>, is_on_floats},
+      {"fma", decode_float_arithmetic<FusedMultiplyAdd>},
+      {"mad", decode_float_arithmetic<FusedMultiplyAdd>, is_on_floats},
       {"abs", [](Decoder& d) { decode_float_sign(d, false); }, is_on_floats},
       {"neg", [](Decoder& d) { decode_float_sign(d, true); }, is_on_floats},
       {"copysign", decode_copysign},

@@ -11,32 +11,47 @@ namespace device = tcnum::detail::device;
 namespace sfu = tcnum::detail::sfu;
 using tcnum::detail::flushed;
 
-inline float flushed_product(float a, float b) { return flushed(a * b); }
+struct FloatQuotient {
+  static constexpr int sources = 2;
 
-/// An IEEE operation in f32 or f64, on the values of so many sources.
-template <int sources, class F>
-void decode_rounded(Decoder& decoder, F f) {
+  template <class Float, class Bits>
+  static Bits of(float scale, Bits a, Bits b) {
+    return result_of<Float>(scale * Float::value(a) / Float::value(b), a, b);
+  }
+};
+
+struct FloatReciprocal {
+  static constexpr int sources = 1;
+
+  template <class Float, class Bits>
+  static Bits of(float scale, Bits a) {
+    return result_of<Float>(scale / Float::value(a), a);
+  }
+};
+
+struct FloatRoot {
+  static constexpr int sources = 1;
+
+  template <class Float, class Bits>
+  static Bits of(float scale, Bits a) {
+    return result_of<Float>(scale * std::sqrt(Float::value(a)), a);
+  }
+};
+
+template <class Operator>
+void decode_rounded(Decoder& decoder) {
   const std::optional<Rounding> rounding = take_rounding(decoder);
   if (!rounding) decoder.refuse("needs a rounding, or .approx");
   const Type type = decoder.take_type({Type::f32, Type::f64});
-  const Clamps clamps{.flushes = decoder.take("ftz") && type == Type::f32};
-  clamps.emit(
-      decoder, type, take_operands(decoder, type, sources), [&](const std::vector<Operand>& operands) {
-        with_word(type, [&]<class T>(T) {
-          using Float = std::conditional_t<sizeof(T) == 4, F32, F64>;
-          if constexpr (sources == 1) {
-            round_as(
-                decoder.emit_lanewise(operands, [f](T a) { return result_of<Float>(f(Float::value(a)), a); }),
-                *rounding);
-          } else {
-            round_as(
-                decoder.emit_lanewise(
-                    operands,
-                    [f](T a, T b) { return result_of<Float>(f(Float::value(a), Float::value(b)), a, b); }),
-                *rounding);
-          }
-        });
-      });
+  const bool flushes = decoder.take("ftz");
+  const std::vector operands = take_operands(decoder, type, Operator::sources);
+  if (type == Type::f64)
+    return emit_rounded<Operator, Packing<F64, U64>, Width::plain>(decoder, operands, *rounding, false);
+  emit_rounded<Operator, Packing<F32, U32>, Width::plain>(decoder, operands, *rounding, flushes);
+}
+
+inline float flushed_product(float a, float b) {
+  return as_float(flushed_result<F32>(as_word(a * b), as_word(2 * a * b)));
 }
 
 /// The unit itself flushes subnormals. Without .ftz, ptxas scales them around it.
@@ -135,18 +150,17 @@ void approximate_only(Decoder& decoder) {
 
 void decode_float_div(Decoder& decoder) {
   const std::string_view kind = decoder.take_one({"approx", "full"});
-  kind.empty() ? decode_rounded<2>(decoder, std::divides())
+  kind.empty() ? decode_rounded<FloatQuotient>(decoder)
                : decode_approximate_division(decoder, kind == "full");
 }
 
 void decode_rcp(Decoder& decoder) {
-  decoder.take("approx") ? decode_approximate_rcp(decoder)
-                         : decode_rounded<1>(decoder, [](auto x) { return 1 / x; });
+  decoder.take("approx") ? decode_approximate_rcp(decoder) : decode_rounded<FloatReciprocal>(decoder);
 }
 
 void decode_sqrt(Decoder& decoder) {
   if (decoder.take("approx")) return decode_approximation<sfu::sqrt, root_of_any>(decoder);
-  decode_rounded<1>(decoder, [](auto x) { return std::sqrt(x); });
+  decode_rounded<FloatRoot>(decoder);
 }
 
 }  // namespace
