@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <set>
+#include <tuple>
 #include <utility>
 
 #include "ptx/fuse/constants.hpp"
@@ -17,14 +18,18 @@ struct Signed {
 };
 
 struct Candidate {
-Answer is_mobile = Answer::no; ///< It fuses across branches.
-  std::size_t sums = 0;      ///< That read it, and could take it in.
-  bool is_needed = false;    ///< Something else reads it, so no sum takes it in.
-  bool is_hindered = false;  ///< Something else may read it.
+  Answer is_mobile = Answer::no;  ///< It fuses across branches.
+  std::size_t sums = 0;           ///< That read it, and could take it in.
+  bool is_needed = false;         ///< Something else reads it, so no sum takes it in.
+  bool is_hindered = false;       ///< Something else may read it.
   bool may_lose_sum = false;
-bool is_in_doubt = false;
+  bool is_in_doubt = false;
   std::vector<Index> rivals = {};  ///< Products at the other side of its sums.
 };
+
+bool is_repacked(const Value& value) {
+  return value.kind == Value::Kind::pair || value.kind == Value::Kind::half;
+}
 
 class Contractor {
  public:
@@ -77,38 +82,37 @@ class Contractor {
   }
 
   /// Whether its rounding lets a product or a sum fuse.
-Answer may_fuse(const Value& value) const {
-  if (rules_.fuses && value.form.rounding.empty()) return Answer::yes;
-  return rules_.may_be_old && was_f32x2(value) ? Answer::maybe : Answer::no;
-}
+  Answer may_fuse(const Value& value) const {
+    if (rules_.fuses && value.form.rounding.empty()) return Answer::yes;
+    return rules_.may_be_old && was_f32x2(value) ? Answer::maybe : Answer::no;
+  }
 
-/// Whether their modifiers let them fuse.
+  /// Whether their modifiers let them fuse.
   Answer agree(const Value& product, const Value& sum) const {
     const Form& a = product.form;
     const Form& b = sum.form;
     if (a.type != b.type || a.flushes != b.flushes || a.saturates) return Answer::no;
-    
+
     const auto rounding = [](const Form& each) { return each.rounding.empty() ? "rn" : each.rounding; };
     return rounding(a) == rounding(b) ? std::min(may_fuse(product), may_fuse(sum)) : Answer::no;
   }
 
   /// Whether an instruction can name it with no register: a number, a kernel's parameter or a word of .const.
   Answer is_free(Index i) const {
-    while (graph_[i].kind == Value::Kind::sign || graph_.is(graph_[i], "abs")) i = graph_[i].inputs[0];
+    while (graph_[i].inputs.size() == 1 &&
+           (graph_[i].kind == Value::Kind::sign || graph_.is(graph_[i], "abs")))
+      i = graph_[i].inputs[0];
     if (graph_.constant(i)) return Answer::yes;
     if (doubts_.may_be_constant(i)) return Answer::maybe;
-    bool is_whole = true;
-    for (; uses_.stored(i) != none || graph_[i].kind == Value::Kind::half ||
-           graph_[i].kind == Value::Kind::pair;
-         is_whole = false) {
+    const Index factor = i;
+    while (uses_.stored(i) != none || is_repacked(graph_[i]))
       i = uses_.stored(i) != none ? uses_.stored(i) : graph_[i].inputs[0];
-    }
     const Value& load = graph_[i].kind == Value::Kind::part ? graph_[graph_[i].inputs[0]] : graph_[i];
     if (!graph_.is(load, "ld") || load.inputs.empty()) return Answer::no;
     if (!loads_constant(graph_.operation_of(load))) return Answer::no;
     if (!doubts_.may_be_constant(load.inputs[0])) return Answer::no;
     const bool is_plain =
-        is_whole && graph_.constant(load.inputs[0]) && load.form.type && bytes_of(*load.form.type) >= 4;
+        i == factor && graph_.constant(load.inputs[0]) && load.form.type && bytes_of(*load.form.type) >= 4;
     return is_plain ? Answer::yes : Answer::maybe;
   }
 
@@ -157,15 +161,17 @@ Answer may_fuse(const Value& value) const {
     const Value& value = graph_[product];
     const Type type = value.form.type.value();
     return doubts_.may_be_constant(product) || std::ranges::any_of(value.inputs, [&](Index factor) {
-      const std::optional<std::uint64_t> bits = graph_.constant(factor);
-      if (!bits) return doubts_.may_be_constant(factor);
-      return is_packed(type) && low_bits(*bits & ~sign_bits(type), width_of(type)) == bits_of_one(type);
-    });
+             const std::optional<std::uint64_t> bits = graph_.constant(factor);
+             if (!bits) return doubts_.may_be_constant(factor);
+             return is_packed(type) &&
+                    low_bits(*bits & ~sign_bits(type), width_of(type)) == bits_of_one(type);
+           });
   }
 
   /// Whether ptxas may be rid of the reader, or turn it into a mere copy.
   bool may_vanish(Index reader) const {
-    return doubts_.may_be_dead(reader) || doubts_.may_be_copy(reader) || uses_.is_local_store(reader) || doubts_.may_decide(graph_[reader].guard);
+    return doubts_.may_be_dead(reader) || doubts_.may_be_copy(reader) || uses_.is_local_store(reader) ||
+           doubts_.may_decide(graph_[reader].guard);
   }
 
   /// Only the last round of an unrolled loop has such a reader.
@@ -174,15 +180,23 @@ Answer may_fuse(const Value& value) const {
     return loop != none && doubts_.unrolled_loop(graph_[reader].block) != loop;
   }
 
+  /// ptxas may merge two sums that have the same.
+  std::tuple<bool, Index, Index> identity_of(const Value& sum) const {
+    const Index a = sum.inputs[0];
+    const Index b = sum.inputs[1];
+    if (graph_.is(sum, "sub")) return {true, a, b};
+    return {false, std::min(a, b), std::max(a, b)};
+  }
+
   Candidate weigh(Index product) const {
     Candidate candidate{.is_mobile = has_free_factor(graph_[product]), .is_in_doubt = may_fold(product)};
     std::vector<Index> readers;
     const bool has_late_sign = find_readers(product, readers);
-    std::set<std::pair<Index, Index>> sums;
+    std::set<std::tuple<bool, Index, Index>> sums;
     for (const Index reader : readers) {
       const Value& value = graph_[reader];
       const Answer takes = can_take(reader, product, candidate.is_mobile);
-      const bool is_repeated = is_sum(value) && !sums.emplace(std::minmax(value.inputs[0], value.inputs[1])).second;
+      const bool is_repeated = is_sum(value) && !sums.insert(identity_of(value)).second;
       const bool may_go = may_vanish(reader) || (is_repeated && value.inputs[0] != value.inputs[1]);
       if (takes != Answer::no) ++candidate.sums;
       candidate.may_lose_sum |= takes != Answer::no && may_go;
@@ -205,19 +219,17 @@ Answer may_fuse(const Value& value) const {
     for (const auto& [product, candidate] : candidates_) {
       const Value& value = graph_[product];
       if (candidate.is_needed || may_fuse(value) == Answer::no) continue;
-      waiting.emplace_back(
-          product, candidate.is_mobile != Answer::no ? anywhere : stretches_.neighbourhood(product));
+      waiting.emplace_back(product,
+                           candidate.is_mobile != Answer::no ? anywhere : stretches_.neighbourhood(product));
     }
     while (!waiting.empty()) {
       const auto [read, place] = waiting.back();
       waiting.pop_back();
       for (const Index reader : uses_.readers(read)) {
-        const Value::Kind kind = graph_[reader].kind;
+        const bool is_sign = graph_[reader].kind == Value::Kind::sign;
         const bool is_hidden = hidden_[read] != none;
-        if (!doubts_.may_be_copy(reader) && kind != Value::Kind::sign &&
-            !(is_hidden && (kind == Value::Kind::pair || kind == Value::Kind::half)))
-          continue;
-        if (kind == Value::Kind::sign && signed_[reader].value != reader && !is_hidden) {
+        if (!doubts_.may_be_copy(reader) && !is_sign && !(is_hidden && is_repacked(graph_[reader]))) continue;
+        if (is_sign && signed_[reader].value != reader && !is_hidden) {
           waiting.emplace_back(reader, place);
         } else if (Index& known = hidden_[reader]; known != place && known != anywhere) {
           known = known == none ? place : anywhere;
@@ -252,10 +264,10 @@ Answer may_fuse(const Value& value) const {
         both[side]->is_in_doubt |= may_hide_product(each.sum, 1 - side);
       }
     }
-    
+
     std::vector<Index> waiting;
     for (auto& [product, candidate] : candidates_) {
- candidate.is_in_doubt |= candidate.may_lose_sum && candidate.sums > 1 && !candidate.rivals.empty();
+      candidate.is_in_doubt |= candidate.may_lose_sum && candidate.sums > 1 && !candidate.rivals.empty();
       if (candidate.is_in_doubt) waiting.push_back(product);
     }
     while (!waiting.empty()) {
@@ -275,7 +287,8 @@ Answer may_fuse(const Value& value) const {
     return true;
   }
 
-  /// Scalar products with one reader go first. Of two, the one with fewer readers is taken in, or else the first.
+  /// Scalar products with one reader go first. Of two, the one with fewer readers is taken in, or else the
+  /// first.
   void choose(Contraction& contraction, bool takes_shared) {
     if (contraction.product != none) return;
     std::array both{candidate_at(contraction.sum, 0), candidate_at(contraction.sum, 1)};
@@ -285,11 +298,14 @@ Answer may_fuse(const Value& value) const {
     if (both[0] == nullptr && both[1] == nullptr) return;
     const std::size_t side =
         both[0] == nullptr || (both[1] != nullptr && both[1]->sums < both[0]->sums) ? 1 : 0;
-    
+
     const Signed& operand = signed_[graph_[contraction.sum].inputs[side]];
-    const auto is_of_lanes = [&](Index i) { return is_packed(graph_[i].form.type.value()) || was_f32x2(graph_[i]); };
-if (!takes_shared && (both[side]->sums > 1 || is_of_lanes(contraction.sum) || is_of_lanes(operand.value))) return;
-contraction = {contraction.sum, operand.value, side, operand.is_negated, contraction.is_sure};
+    const auto is_of_lanes = [&](Index i) {
+      return is_packed(graph_[i].form.type.value()) || was_f32x2(graph_[i]);
+    };
+    if (!takes_shared && (both[side]->sums > 1 || is_of_lanes(contraction.sum) || is_of_lanes(operand.value)))
+      return;
+    contraction = {contraction.sum, operand.value, side, operand.is_negated, contraction.is_sure};
 
     if (both[1 - side] != nullptr) both[1 - side]->is_needed = true;
   }
@@ -309,7 +325,7 @@ contraction = {contraction.sum, operand.value, side, operand.is_negated, contrac
 bool is_product(const Graph& graph, const Value& value) {
   if (value.kind != Value::Kind::operation || !value.form.is_real()) return false;
   const Operation& operation = graph.operation_of(value);
-  if (value.inputs.size() + 1 != operation.operands.size()) return false;
+
   const std::optional<Division> division = division_of(operation);
   if (!division) return operation.opcode == "mul" && value.inputs.size() == 2;
   // With nothing to scale, one over x is the reciprocal alone.

@@ -5,9 +5,6 @@
 
 namespace tcnum::ptx::detail::fusion {
 
-/// A modifier that marks an operation in f32 as one lane of an f32x2. No PTX can spell it.
-inline constexpr std::string_view lane_mark = "(lane)";
-
 /// What becomes of one add or sub.
 struct Contraction {
   Index sum = 0;

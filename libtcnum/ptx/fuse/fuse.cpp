@@ -68,24 +68,26 @@ class Chooser {
   }
 
   /// f64 holds the scaled product exactly.
-void scale(const Scaling& scaling) {
-  const Value& value = graph_[scaling.value];
-  if (!scaling.is_sure) rewriter_.doubt(value.operation, "ptxas may or may not fuse a product with this scaling");
-  if (scaling.product == none) return;
+  void scale(const Scaling& scaling) {
+    const Value& value = graph_[scaling.value];
+    if (!scaling.is_sure)
+      rewriter_.doubt(value.operation, "ptxas may or may not fuse a product with this scaling");
+    if (scaling.product == none) return;
 
-  const auto wide = [&](const char* opcode, std::vector<std::string> modifiers, std::vector<Term> sources) {
-    return rewriter_.compute(value.operation, Type::f64, opcode, std::move(modifiers), std::move(sources));
-  };
-  std::vector<std::string> widening{"f64", "f32"};
-  if (value.form.flushes) widening.insert(widening.begin(), "ftz");
-  const auto [a, b] = factors_of(scaling.product);
-  const Term product = wide("mul", {"rn", "f64"}, {wide("cvt", widening, {a}), wide("cvt", widening, {b})});
-  std::vector<std::string> narrowing = modifiers_of(value.form);
-  narrowing.emplace_back("f64");
-  rewriter_.replace(value.operation, "cvt", narrowing, {wide("mul", {"rn", "f64"}, {product, number(scaling.scale)})});
-}
+    const auto wide = [&](const char* opcode, std::vector<std::string> modifiers, std::vector<Term> sources) {
+      return rewriter_.compute(value.operation, Type::f64, opcode, std::move(modifiers), std::move(sources));
+    };
+    std::vector<std::string> widening{"f64", "f32"};
+    if (value.form.flushes) widening.insert(widening.begin(), "ftz");
+    const auto [a, b] = factors_of(scaling.product);
+    const Term product = wide("mul", {"rn", "f64"}, {wide("cvt", widening, {a}), wide("cvt", widening, {b})});
+    std::vector<std::string> narrowing = modifiers_of(value.form);
+    narrowing.emplace_back("f64");
+    rewriter_.replace(value.operation, "cvt", narrowing,
+                      {wide("mul", {"rn", "f64"}, {product, number(scaling.scale)})});
+  }
 
-/// The choices that concern a single operation.
+  /// The choices that concern a single operation.
   void settle(Index i) {
     const Value& value = graph_[i];
     const Operation& operation = graph_.operation_of(value);
@@ -200,18 +202,19 @@ std::vector<Fusion> choose(Code& code, const Card& card, const Rules& rules) {
     return value == none ? 0 : graph.operation_of(graph[value]).where.ptx;
   };
   const std::vector<Contraction> contractions = contract(graph, uses, doubts, stretches, rules);
-for (const Contraction& each : contractions) {
+  for (const Contraction& each : contractions) {
     chooser.fuse(each);
     fusions.push_back({line(each.sum), line(each.product), each.is_sure});
   }
   for (const Index value : graph.value_of_operation) {
     if (value != none) chooser.settle(value);
   }
-  for (const Scaling& each : rules.fuses ? find_scalings(graph, uses, doubts, contractions) : std::vector<Scaling>()) {
- chooser.scale(each);
- fusions.push_back({line(each.value), line(each.product), each.is_sure});
-}
-std::move(chooser).apply();
+  for (const Scaling& each :
+       rules.fuses ? find_scalings(graph, uses, doubts, contractions) : std::vector<Scaling>()) {
+    chooser.scale(each);
+    fusions.push_back({line(each.value), line(each.product), each.is_sure});
+  }
+  std::move(chooser).apply();
   return fusions;
 }
 

@@ -5,7 +5,8 @@
 
 namespace tcnum::ptx::detail {
 
-/// What ptxas is taken to make of a sum, or of a multiplication by a small power of two, by the lines of the PTX.
+/// What ptxas is taken to make of a sum, or of a multiplication by a small power of two, by the lines of the
+/// PTX.
 struct Fusion {
   int line = 0;
   int product = 0;  ///< 0 if it takes in none.

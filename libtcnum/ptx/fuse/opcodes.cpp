@@ -32,13 +32,17 @@ Form::Form(const Operation& operation) {
     if (const std::optional<Type> found = find_type(modifier)) {
       if (!type) type = found;
       source = found;
+    } else if (is_one_of(modifier, {"rn", "rz", "rm", "rp", "rni", "rzi", "rmi", "rpi", "rna", "rs"})) {
+      rounding = modifier;
+    } else if (modifier == "ftz") {
+      flushes = true;
+    } else if (modifier == "sat") {
+      saturates = true;
+    } else if (!is_one_of(modifier, {"approx", "full", lane_mark})) {
+      is_plain = false;
     }
-    for (const std::string_view each : {"rn", "rz", "rm", "rp", "rni", "rzi", "rmi", "rpi", "rna", "rs"}) {
-      if (modifier == each) rounding = each;
-    }
-    flushes |= modifier == "ftz";
-    saturates |= modifier == "sat";
   }
+  for (const Term& operand : operation.operands) is_plain &= operand.items.empty();
 }
 
 bool has_results(const Operation& operation) {

@@ -5,6 +5,9 @@
 
 namespace tcnum::ptx::detail::fusion {
 
+/// A modifier that marks an operation in f32 as one lane of an f32x2. No PTX can spell it.
+inline constexpr std::string_view lane_mark = "(lane)";
+
 enum class Answer : std::uint8_t { no, maybe, yes };
 
 bool is_one_of(std::string_view word, std::initializer_list<std::string_view> choices);
@@ -19,9 +22,11 @@ struct Form {
   std::string_view rounding = {};
   bool flushes = false;
   bool saturates = false;
+  /// It has no lists, and no modifier that rewriting would lose. The decoder must see any other as it is.
+  bool is_plain = true;
 
-  /// Its operands and its result have one floating-point type.
-  bool is_real() const { return type && is_float(*type) && type == source; }
+  /// Its operands and its result have one floating-point type, and it may be rewritten.
+  bool is_real() const { return is_plain && type && is_float(*type) && type == source; }
 };
 
 /// Whether its first operand is written.

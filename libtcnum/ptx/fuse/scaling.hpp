@@ -1,5 +1,6 @@
-// A machine's multiplication in f32 can also scale by 2, 4 or 8 or their inverses, before it rounds. ptxas uses
-// that for a product that is only multiplied by such a number, which shows at overflow and among subnormals.
+// A machine's multiplication in f32 can also scale by 2, 4 or 8 or their inverses, before it rounds. ptxas
+// uses that for a product that is only multiplied by such a number, which shows at overflow and among
+// subnormals.
 #pragma once
 
 #include "ptx/fuse/contraction.hpp"

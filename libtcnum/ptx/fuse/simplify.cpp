@@ -192,13 +192,12 @@ class Simplifier {
       become(value, negates || value.form.flushes || value.kept_operand != 0 ? Kind::sign : Kind::copy, {of},
              negates ? 1 : 0);
     };
-    if (value.form.saturates || operation.has("relu")) return;
+    if (value.form.saturates) return;
     // ptxas writes neg.bf16x2 as a multiply-add.
     if (opcode == "neg" && type != Type::bf16x2) return become_sign(x[0], true);
     if (opcode == "cvt" && value.form.rounding.empty()) return become_sign(x[0], false);
     if (x.size() != 2) return;
-    if (is_one_of(opcode, {"min", "max"}) && x[0] == x[1] && !operation.has("abs"))
-      return become_sign(x[0], false);
+    if (is_one_of(opcode, {"min", "max"}) && x[0] == x[1]) return become_sign(x[0], false);
 
     if (!fuses_ || is_packed(type) || (opcode != "mul" && !division_of(operation))) return;
     for (std::size_t side = opcode == "mul" ? 0 : 1; side < 2; ++side) {

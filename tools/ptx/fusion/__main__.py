@@ -1,4 +1,4 @@
-"""Compares the products that tcnum fuses with those that ptxas does, and fails if any differs with no report."""
+"""Compares the products that tcnum fuses with ptxas's, and fails if any differs with no report."""
 
 from __future__ import annotations
 
@@ -18,11 +18,15 @@ def main() -> int:
     parser.add_argument("files", type=Path, nargs="*", help="PTX files")
     parser.add_argument("--nvdisasm", type=Path, default="nvdisasm", help="Triton's wheel has one")
     parser.add_argument("--ptxas", type=Path, default=card.ptxas())
-    parser.add_argument("--random", type=int, default=0, metavar="COUNT", help="random kernels for each target")
+    parser.add_argument(
+        "--random", type=int, default=0, metavar="COUNT", help="random kernels for each target"
+    )
     parser.add_argument("--seed", type=int, default=0, help="of the first random kernel")
     parser.add_argument("--targets", nargs="+", default=["sm_90"])
     parser.add_argument("--no-fmad", action="store_true", help="assemble with --fmad=false")
-    parser.add_argument("--verbose", action="store_true", help="also list the sums that are reported as unsure")
+    parser.add_argument(
+        "--verbose", action="store_true", help="also list the sums that are reported as unsure"
+    )
     options = parser.parse_args()
 
     programs, tally = Programs(options.choices, options.ptxas, options.nvdisasm), Tally()

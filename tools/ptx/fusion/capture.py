@@ -32,7 +32,10 @@ def _fields(seed: int) -> tuple[int, int]:
 
 @functools.cache
 def _operands(exponent_bits: int, fraction_bits: int) -> NDArray[np.uint64]:
-    random, size = np.random.RandomState(exponent_bits + fraction_bits), (1 + exponent_bits + fraction_bits) // 8
+    random, size = (
+        np.random.RandomState(exponent_bits + fraction_bits),
+        (1 + exponent_bits + fraction_bits) // 8,
+    )
     shape, top = (THREADS, WORDS * 8 // size), 2**exponent_bits - 1
     exponents = random.randint(top // 2 - 2, top // 2 + 3, shape)
     limits = random.choice([0, 0, 1, 2, top // 4, top // 4 + 1, top * 3 // 4, top - 2, top - 1], shape)

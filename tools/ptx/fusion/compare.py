@@ -47,7 +47,9 @@ class Tally:
         )
 
 
-def compare(programs: Programs, source: Path, tally: Tally, fuses: bool = True, cubin: Path | None = None) -> None:
+def compare(
+    programs: Programs, source: Path, tally: Tally, fuses: bool = True, cubin: Path | None = None
+) -> None:
     """A `cubin` that was assembled from the file with -lineinfo saves running ptxas."""
     text = source.read_text()
     lines = text.split("\n")

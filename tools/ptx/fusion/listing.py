@@ -35,6 +35,8 @@ def _role(opcode: str, operands: list[str]) -> str:
     """In 16 bits, ptxas also writes a sum as `a * 1 + c`, and a product as `a * b - 0`."""
     if opcode.endswith(("ADD", "ADD2")) and any(each.startswith("-RZ") for each in operands):
         return ""  # It is a negation.
+    if opcode == "HFMA2" and operands[1:3] == ["-RZ", "RZ"]:
+        return ""  # It loads a number.
     if opcode == "HFMA2" and operands[2:4] in (["1", "1"], ["-1", "-1"]):
         return "ADD"
     if opcode == "HFMA2" and operands[-1].startswith("-RZ"):

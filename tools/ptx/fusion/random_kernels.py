@@ -76,7 +76,9 @@ class _Writer:
 
     def store(self, value: str, guard: str = "") -> None:
         self.stores += 1
-        self.lines.append(f"{guard}st.global.{self.bits} [%own+{8 * (WORDS + self.stores % WORDS)}], {value};")
+        self.lines.append(
+            f"{guard}st.global.{self.bits} [%own+{8 * (WORDS + self.stores % WORDS)}], {value};"
+        )
 
     def constant(self) -> str:
         return self.compute(f"mov.{self.bits}", hex(_bits(self.type.name, self.random.choice(_NUMBERS))))
@@ -127,7 +129,9 @@ class _Writer:
             sources = [self.factor() for _ in range(2 if opcode.startswith("div") else 1)]
             self.keep(self.compute(opcode + self.modifiers(may_round=False), *sources), True)
         else:
-            self.keep(self.compute("mul" + self.modifiers(), *self.shuffled(self.operand(0.1), self.factor())), True)
+            self.keep(
+                self.compute("mul" + self.modifiers(), *self.shuffled(self.operand(0.1), self.factor())), True
+            )
 
     def shuffled(self, *values: str) -> list[str]:
         return self.random.sample(values, len(values))
@@ -157,12 +161,17 @@ class _Writer:
             self.lines.append(f"st.local.{self.bits} [spill], {value};")
             value = self.compute(f"ld.local.{self.bits}", "[spill]")
         elif way == 5:
-            self.lines += ["{ .param .b64 given; .param .b64 taken;", f"st.param.{self.bits} [given], {value};"]
+            self.lines += [
+                "{ .param .b64 given; .param .b64 taken;",
+                f"st.param.{self.bits} [given], {value};",
+            ]
             self.lines.append(f"call (taken), same{self.type.width}, (given);")
             value = self.compute(f"ld.param.{self.bits}", "[taken]")
             self.lines.append("}")
         elif way == 6:
-            power = self.compute(f"mov.{self.bits}", hex(_bits(self.type.name, 2.0 ** self.random.randint(-4, 4))))
+            power = self.compute(
+                f"mov.{self.bits}", hex(_bits(self.type.name, 2.0 ** self.random.randint(-4, 4)))
+            )
             value = self.compute("mul" + self.modifiers(), *self.shuffled(value, power))
         else:
             value = self.compute(f"mov.{self.bits}", value)
