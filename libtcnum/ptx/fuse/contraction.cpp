@@ -81,6 +81,8 @@ class Contractor {
     return value.form.type == Type::f32x2 || graph_.operation_of(value).has(lane_mark);
   }
 
+  bool has_lanes(const Value& value) const { return is_packed(value.form.type.value()) || was_f32x2(value); }
+
   /// Whether its rounding lets a product or a sum fuse.
   Answer may_fuse(const Value& value) const {
     if (rules_.fuses && value.form.rounding.empty()) return Answer::yes;
@@ -120,7 +122,9 @@ class Contractor {
   Answer has_free_factor(const Value& product) const {
     const std::vector<Index>& x = product.inputs;
     const std::optional<Division> division = division_of(graph_.operation_of(product));
-    if (!division) return std::max(is_free(x[0]), is_free(x[1]));
+    // Packed ones stay put in some cases, such as when a factor's register is written again.
+    const Answer at_most = has_lanes(product) ? Answer::maybe : Answer::yes;
+    if (!division) return std::min(at_most, std::max(is_free(x[0]), is_free(x[1])));
     if (graph_.constant(x.back())) return Answer::yes;
     const Answer dividend = division->shrinks_large || division->grows_tiny ? Answer::no : is_free(x[0]);
     return std::max(dividend, doubts_.may_be_constant(x.back()) ? Answer::maybe : Answer::no);
@@ -229,14 +233,30 @@ class Contractor {
         const bool is_sign = graph_[reader].kind == Value::Kind::sign;
         const bool is_hidden = hidden_[read] != none;
         if (!doubts_.may_be_copy(reader) && !is_sign && !(is_hidden && is_repacked(graph_[reader]))) continue;
+        const Index next = graph_[reader].kind == Value::Kind::merge && place != anywhere
+                               ? place_after(reader, read, place)
+                               : place;
         if (is_sign && signed_[reader].value != reader && !is_hidden) {
           waiting.emplace_back(reader, place);
-        } else if (Index& known = hidden_[reader]; known != place && known != anywhere) {
-          known = known == none ? place : anywhere;
+        } else if (Index& known = hidden_[reader]; next != none && known != next && known != anywhere) {
+          known = known == none ? next : anywhere;
           waiting.emplace_back(reader, known);
         }
       }
     }
+  }
+
+  /// The neighbourhood in which a product goes on once a merge has vanished. `none` if a branch lies between.
+  Index place_after(Index merge, Index input, Index place) const {
+    const Flow& flow = graph_.flow;
+    const Value& value = graph_[merge];
+    const Index next = stretches_.neighbourhood(merge);
+    for (std::size_t k = 0; k < value.inputs.size(); ++k) {
+      const Edge& edge = flow.edges[flow.blocks[value.block].edges_in[k]];
+      if (value.inputs[k] != input || stretches_.neighbourhood_at_end(edge.from) != place) continue;
+      if (place == next || flow.closes_loop(edge)) return next;
+    }
+    return none;
   }
 
   bool may_hide_product(Index sum, std::size_t side) const {
@@ -300,10 +320,9 @@ class Contractor {
         both[0] == nullptr || (both[1] != nullptr && both[1]->sums < both[0]->sums) ? 1 : 0;
 
     const Signed& operand = signed_[graph_[contraction.sum].inputs[side]];
-    const auto is_of_lanes = [&](Index i) {
-      return is_packed(graph_[i].form.type.value()) || was_f32x2(graph_[i]);
-    };
-    if (!takes_shared && (both[side]->sums > 1 || is_of_lanes(contraction.sum) || is_of_lanes(operand.value)))
+
+    if (!takes_shared &&
+        (both[side]->sums > 1 || has_lanes(graph_[contraction.sum]) || has_lanes(graph_[operand.value])))
       return;
     contraction = {contraction.sum, operand.value, side, operand.is_negated, contraction.is_sure};
 

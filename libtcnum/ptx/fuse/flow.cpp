@@ -150,6 +150,12 @@ Index leader(std::vector<Index>& sets, Index member) {
   return member;
 }
 
+void check_tangle(std::size_t count) {
+  constexpr std::size_t most = 1 << 24;
+  if (count > most)
+    fail("the kernel's branches are too tangled: its values meet in more than ", most, " ways");
+}
+
 Flow::Flow(const Code& code) {
   find_blocks(code, blocks, edges);
   for (Index i = 0; i < edges.size(); ++i) blocks[edges[i].from].edges_out.push_back(i);
@@ -165,13 +171,20 @@ Flow::Flow(const Code& code) {
   find_loops(*this);
 }
 
+bool Flow::is_reducible() const {
+  return std::ranges::all_of(edges,
+                             [&](const Edge& edge) { return edge.from < edge.to || closes_loop(edge); });
+}
+
 std::vector<std::vector<Index>> Flow::frontiers() const {
+  std::size_t count = 0;
   std::vector<std::vector<Index>> found(blocks.size());
   for (Index join = 0; join < blocks.size(); ++join) {
     for (const Index edge : blocks[join].edges_in) {
       for (Index i = edges[edge].from; i != blocks[join].dominator; i = blocks[i].dominator) {
         if (!found[i].empty() && found[i].back() == join) break;
         found[i].push_back(join);
+        check_tangle(++count);
       }
     }
   }

@@ -11,6 +11,9 @@ inline constexpr Index none = ~Index{0};
 /// Of disjoint sets, in which each member names another until one names itself.
 Index leader(std::vector<Index>& sets, Index member);
 
+/// Throws if the count of some part of the analysis, which branches can make quadratic, is past the limit.
+void check_tangle(std::size_t count);
+
 struct Edge {
   Index from = 0;
   Index to = 0;  ///< `none` if the thread ends.
@@ -35,6 +38,8 @@ struct Flow {
 
   bool dominates(Index a, Index b) const { return a <= b && b <= blocks[a].last_dominated; }
   bool closes_loop(const Edge& edge) const { return edge.to != none && dominates(edge.to, edge.from); }
+  /// Whether every cycle is a loop with one entry.
+  bool is_reducible() const;
   /// For each block, those at which its dominance ends.
   std::vector<std::vector<Index>> frontiers() const;
 

@@ -62,10 +62,12 @@ class GraphBuilder {
 
   void place_merges() {
     std::vector<std::vector<Index>> writers(code_.registers.size());
-    std::vector<bool> outlives(code_.registers.size());
+    std::vector<Index> last_reader(code_.registers.size(), none);  // Of what another block wrote.
     for (Index block = 0; block < flow_.blocks.size(); ++block) {
       const auto is_new = [&](Index reg) { return writers[reg].empty() || writers[reg].back() != block; };
-      const auto note_read = [&](Index reg) { outlives[reg] = outlives[reg] || is_new(reg); };
+      const auto note_read = [&](Index reg) {
+        if (is_new(reg)) last_reader[reg] = block;
+      };
       for (Index i = flow_.blocks[block].begin; i < flow_.blocks[block].end; ++i) {
         const Operation& operation = code_.operations[i];
         if (operation.guard) each_register(*operation.guard, note_read);
@@ -80,14 +82,18 @@ class GraphBuilder {
       }
     }
     const std::vector<std::vector<Index>> frontiers = flow_.frontiers();
+    const bool is_reducible = flow_.is_reducible();
+    std::size_t inputs = 0;
     for (Index reg = 0; reg < writers.size(); ++reg) {
       std::vector<Index>& waiting = writers[reg];
-      if (!outlives[reg] || waiting.size() < 2) continue;
+      if (last_reader[reg] == none || waiting.size() < 2) continue;
       while (!waiting.empty()) {
         const Index block = waiting.back();
         waiting.pop_back();
         for (const Index join : frontiers[block]) {
           if (!merges_[join].empty() && merges_[join].back().reg == reg) continue;
+          if (is_reducible && join > last_reader[reg] && flow_.blocks[join].loop == none) continue;
+          check_tangle(inputs += flow_.blocks[join].edges_in.size());
           merges_[join].push_back({reg, std::vector<Index>(flow_.blocks[join].edges_in.size())});
           waiting.push_back(join);
         }

@@ -29,10 +29,10 @@ Answer interrupts(const Graph& graph, const Uses& uses, const Doubts& doubts, co
 }  // namespace
 
 Stretches::Stretches(const Graph& graph, const Uses& uses, const Doubts& doubts, const Card& card)
-    : of_value_(graph.size()) {
+    : of_value_(graph.size()), at_end_(graph.flow.blocks.size()) {
   const Flow& flow = graph.flow;
   std::vector<Index> first(flow.blocks.size());
-  std::vector<Index> last(flow.blocks.size());
+
   std::vector<int> ways_in(flow.blocks.size());
   std::vector<int> ways_out(flow.blocks.size());
   std::vector<Edge> edges;
@@ -50,14 +50,14 @@ Stretches::Stretches(const Graph& graph, const Uses& uses, const Doubts& doubts,
   }
 
   for (Index block = 0, i = 0; block < flow.blocks.size(); ++block) {
-    Index stretch = first[block] = continued[block] != none ? last[continued[block]] : add();
+    Index stretch = first[block] = continued[block] != none ? at_end_[continued[block]] : add();
     for (; i < graph.size() && graph[i].block == block; ++i) {
       const Answer answer = interrupts(graph, uses, doubts, card, i);
       const Index before = answer == Answer::no ? stretch : std::exchange(stretch, add());
       if (answer == Answer::maybe) unite(joined_, before, stretch);
       of_value_[i] = stretch;
     }
-    last[block] = stretch;
+    at_end_[block] = stretch;
   }
 
   // An edge may vanish with the branch that it starts from, or with all other ways into its block.
@@ -75,17 +75,9 @@ Stretches::Stretches(const Graph& graph, const Uses& uses, const Doubts& doubts,
     const bool may_be_only_entry =
         ways_in[edge.to] == 1 || may_lose_entry[edge.to] || doubts.may_unroll_wholly(edge.to);
     if (may_be_only_exit && may_be_only_entry && !flow.closes_loop(edge))
-      unite(joined_, last[edge.from], first[edge.to]);
+      unite(joined_, at_end_[edge.from], first[edge.to]);
   }
-  unrolled_ = joined_;
-  for (const Edge& edge : edges) {
-    if (flow.closes_loop(edge) && doubts.unrolled_loop(edge.to) == edge.to)
-      unite(unrolled_, last[edge.from], first[edge.to]);
-  }
-  for (Index stretch = 0; stretch < joined_.size(); ++stretch) {
-    joined_[stretch] = leader(joined_, stretch);
-    unrolled_[stretch] = leader(unrolled_, stretch);
-  }
+  for (Index stretch = 0; stretch < joined_.size(); ++stretch) joined_[stretch] = leader(joined_, stretch);
 }
 
 Index Stretches::add() {

@@ -70,8 +70,10 @@ def compare(
     choices: dict[tuple[str, int], list[tuple[int, bool]]] = {}
     for kernel, line, product, is_sure in map(str.split, ours):
         choices.setdefault((kernel, int(line)), []).append((int(product), is_sure == "1"))
+    # Where one scaling takes in another, the instruction has the line of either.
+    taken = {(kernel, product) for (kernel, _), made in choices.items() for product, _ in made}
     for place, made in choices.items():
-        if not (theirs := outcomes.get(place)):
+        if place in taken or not (theirs := outcomes.get(place)):
             continue
         if re.search(r"\b(add|sub)\.", lines[place[1] - 1]):
             tally.compared += 1
