@@ -14,7 +14,7 @@ struct BoxBuffers {
   std::vector<std::byte> shuffled;
 };
 
-/// The same two bytes serve for every type.
+/// A card repeats the same two bytes for every type.
 void fill_with_nans(std::span<std::byte> bytes) {
   for (std::size_t at = 0; at < bytes.size(); ++at)
     bytes[at] = at % 2 == 0 ? std::byte{0xF7} : std::byte{0x7F};
@@ -80,6 +80,7 @@ Box::Box(const Descriptor& map, Mode mode, const Coordinates& start, Warp& warp)
     counts_[d] = mode == Mode::four_rows ? 4 : (map.box[d] + map.skipped[d]) / (map.skipped[d] + 1);
     rows *= counts_[d];
   }
+  // A row takes a whole span of its swizzle, even if it is shorter.
   pitch_ = map.swizzle == 0 ? map.row_bytes() : map.swizzle_span();
   if (rows * pitch_ >> rank_shift != 0)
     fault(FaultKind::address, "has a box of ", rows * pitch_, " bytes, which no shared memory holds");
@@ -192,7 +193,7 @@ void Box::read_shared(const SharedPlace& place, const Accessor& by) {
 void Box::write_global(const std::optional<Reducer>& reducer) {
   if (map_.element == TensorElement::b4x16_p64)
     fault(FaultKind::misuse, "stores b4x16-p64, which is only loaded");
-  if (mode_ == Mode::tile && std::ranges::min(start_) < 0)
+  if (std::ranges::min(start_) < 0)
     fault(FaultKind::misuse, "stores at the coordinate ", std::ranges::min(start_), ", which is negative");
   for_each_row([&](std::span<std::byte> row, std::optional<std::uint64_t> address) {
     if (!address) return;

@@ -65,27 +65,18 @@ struct TensorOperand {
   }
 };
 
+Format format_of_elements(const Descriptor& map) {
+  using Element = Descriptor::Element;
+  const auto bits = static_cast<int>(map.element_bits());
+  if (!map.is_float())
+    return Format::integer(bits, map.element == Element::s32 || map.element == Element::s64);
+  return map.element == Element::bf16 ? bf16 : bits == 16 ? f16 : bits == 32 ? f32 : f64;
+}
+
 Reducer reduction_for(Reducer::Operator op, const Descriptor& map) {
-  constexpr auto integer = Format::integer;
-  static constexpr Format formats[] = {u8,
-                                       integer(16, false),
-                                       integer(32, false),
-                                       s32,
-                                       integer(64, false),
-                                       integer(64, true),
-                                       f16,
-                                       f32,
-                                       f64,
-                                       bf16,
-                                       f32,
-                                       f32,
-                                       f32,
-                                       u8,
-                                       u8,
-                                       u8};
   const bool flushes =
       map.element == Descriptor::Element::f32_ftz || map.element == Descriptor::Element::tf32_ftz;
-  const Reducer reduction{op, formats[static_cast<int>(map.element)], flushes};
+  const Reducer reduction{op, format_of_elements(map), flushes};
   if (!reduction.is_defined())
     fault(FaultKind::misuse, "has a tensor map of ", map.element, ", which it cannot reduce");
   return reduction;
