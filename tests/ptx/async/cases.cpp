@@ -114,7 +114,7 @@ AsyncCase random_map(const std::string& name) {
 }
 
 void add_reductions(std::vector<AsyncCase>& cases) {
-  using enum MapElement;
+  using enum ptx::TiledTensor::Element;
   const std::tuple<const char*, Copy, std::vector<MapElement>> reductions[] = {
       {"add", Copy::add, {u32, s32, u64, f16, bf16, f32, f32_ftz, f64, tf32, tf32_ftz}},
       {"min", Copy::min, {u32, s32, u64, s64, f16, bf16}},
@@ -146,7 +146,7 @@ void add_reductions(std::vector<AsyncCase>& cases) {
 }
 
 void add_built_maps(std::vector<AsyncCase>& cases) {
-  using enum MapElement;
+  using enum ptx::TiledTensor::Element;
   std::uint32_t number = 0;
   for (const MapElement element :
        {u8, u16, u32, s32, u64, s64, f16, f32, f32_ftz, f64, bf16, tf32, tf32_ftz}) {
@@ -195,6 +195,18 @@ std::vector<AsyncCase> async_cases() {
   add_built_maps(cases);
   add_reductions(cases);
 
+  add("more-stores", 100, {Copy::store});
+  add("more-narrow-stores", 20, {.copy = Copy::store, .is_narrow = true});
+  add("more-sums", 20, {Copy::add, MapElement::f16});
+  // Enough for some sums of opposite infinities.
+  for (int i = 0; i < 24; ++i) {
+    cases.push_back({"bulk-f64/" + std::to_string(i),
+                     "bulk_reduce",
+                     {.form = 7, .bytes = result_bytes},
+                     {},
+                     MapElement::f64});
+  }
+
   const TiledTensor plain{MapElement::u32, offset_in_memory(result_bytes), {64, 8}, {256}, {8, 4}};
   cases.push_back({"refused/column", "tensor_copy", {Copy::load, 2, {2, 0}, 0, 128}, plain});
   cases.push_back({"refused/negative", "tensor_copy", {Copy::store, 2, {0, -1}}, plain});
@@ -207,6 +219,9 @@ std::vector<AsyncCase> async_cases() {
                    .threads = 128,
                    .cluster = 4});
   cases.push_back({.name = "barrier_states", .kernel = "barrier_states"});
+  cases.push_back(random_box("xor.s64/box", {Copy::bit_xor, MapElement::s64}));
+  cases.push_back(random_box("add.s64/box", {Copy::add, MapElement::s64}));
+  cases.push_back(random_box("min.f32/box", {Copy::min, MapElement::f32}));
   return cases;
 }
 

@@ -77,7 +77,8 @@ Reducer reduction_for(Reducer::Operator op, const Descriptor& map) {
   const bool flushes =
       map.element == Descriptor::Element::f32_ftz || map.element == Descriptor::Element::tf32_ftz;
   const Reducer reduction{op, format_of_elements(map), flushes};
-  if (!reduction.is_defined())
+  const bool compares = op == Reducer::Operator::min || op == Reducer::Operator::max;
+  if (!reduction.is_defined() || (map.element == Descriptor::Element::s64 && !compares))
     fault(FaultKind::misuse, "has a tensor map of ", map.element, ", which it cannot reduce");
   return reduction;
 }

@@ -14,7 +14,7 @@ struct MapField {
 
 /// PTX numbers three of the types otherwise than the driver does.
 Descriptor::Element element_numbered(std::uint64_t number) {
-  using enum Descriptor::Element;
+  using enum TiledTensor::Element;
   return number == 8    ? f32_ftz
          : number == 9  ? f64
          : number == 10 ? bf16
