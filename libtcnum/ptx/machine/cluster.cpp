@@ -27,6 +27,7 @@ void Block::reset() {
                                 : shared_start + program.signature.shared_bytes;
   shared.reset(static_cast<std::uint32_t>(end), program, grid.detects_races);
   departed = {};
+  at_end = nullptr;
   for (Warp& warp : warps) warp.reset();
 }
 

@@ -205,6 +205,8 @@ class Block : public Parts {
   std::deque<Warp> warps;
 
   Clock departed;  ///< What the warps that have ended had done.
+  /// If set, it is called as the last warp ends, and may throw a Fault.
+  void (*at_end)(Block&) = nullptr;
 
   int live_warps() const;
 };

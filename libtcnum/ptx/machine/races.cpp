@@ -1,5 +1,7 @@
 #include "ptx/machine/races.hpp"
 
+#include <span>
+
 #include "ptx/machine/fault.hpp"
 
 namespace tcnum::ptx::detail {
@@ -11,25 +13,39 @@ constexpr std::size_t spare_nodes = 1 << 14;
 
 void RaceDetector::reset(std::size_t bytes, const Program& program) {
   program_ = &program;
-  histories_.assign(bytes, 0);
+  granules_.assign((bytes + granule - 1) / granule, 0);
+  histories_.resize(granules_.size() * granule);
   nodes_.assign(1, {});
   most_nodes_ = spare_nodes + bytes / 4;
 }
 
-void RaceDetector::note(std::uint32_t address, std::uint32_t size, const Accessor& by, Kind kind) {
+void RaceDetector::note_any(std::uint32_t address, std::uint32_t size, const Accessor& by, Kind kind) {
   if (nodes_.size() > most_nodes_) collect_garbage();
   const Access access{by.epoch, by.origin, kind, by.is_atomic};
-  History* const own = histories_.data() + address;
-  for (std::uint32_t first = 0, end = 0; first < size; first = end) {
-    const History old = own[first];
-    // Runs of 16 bytes are the commonest, and this test of them vectorises.
-    History differences = 0;
-    for (std::uint32_t n = 0; first + 16 <= size && n < 16; ++n) differences |= own[first + n] ^ old;
-    end = first + (first + 16 <= size && differences == 0 ? 16 : 1);
-    while (end < size && own[end] == old) ++end;
-    const History changed = nodes_[old].last_change == access ? nodes_[old].became
-                                                              : after(old, access, by.knows, address + first);
-    if (changed != old) std::fill(own + first, own + end, changed);
+  const auto changed = [&](History old, std::uint32_t at) {
+    return nodes_[old].last_change == access ? nodes_[old].became : after(old, access, by.knows, at);
+  };
+  for (std::uint32_t first = address, end = 0; first < address + size; first = end) {
+    const std::uint32_t start = first / granule * granule;
+    end = std::min(address + size, start + granule);
+    const bool covers_it = end - first == granule;
+    History& whole = granules_[first / granule];
+    const std::span<History, granule> bytes(&histories_[start], granule);
+    if (whole != varied) {
+      if (const History now = changed(whole, first); covers_it || now == whole) {
+        whole = now;
+        continue;
+      }
+      std::ranges::fill(bytes, whole);
+      whole = varied;
+    }
+    History old = varied;
+    History now = varied;
+    for (std::uint32_t at = first; at < end; ++at) {
+      if (histories_[at] != old) now = changed(old = histories_[at], at);
+      histories_[at] = now;
+    }
+    if (end == start + granule && std::ranges::count(bytes, now) == granule) whole = now;
   }
 }
 
@@ -96,7 +112,13 @@ RaceDetector::History RaceDetector::add(const Access& access, History before) {
 
 void RaceDetector::collect_garbage() {
   std::vector<History> moved(nodes_.size());
-  for (const History history : histories_) moved[history] = 1;
+  const auto for_each_history = [&](const auto& action) {
+    for (std::size_t n = 0; n < granules_.size(); ++n) {
+      const bool is_varied = granules_[n] == varied;
+      std::for_each_n(is_varied ? &histories_[n * granule] : &granules_[n], is_varied ? granule : 1, action);
+    }
+  };
+  for_each_history([&](History history) { moved[history] = 1; });
   // A node comes after the one before it.
   for (std::size_t n = nodes_.size() - 1; n > 0; --n) moved[nodes_[n].before] |= moved[n];
   moved[0] = 0;
@@ -108,7 +130,7 @@ void RaceDetector::collect_garbage() {
     moved[n] = count++;
   }
   nodes_.resize(count);
-  for (History& history : histories_) history = moved[history];
+  for_each_history([&](History& history) { history = moved[history]; });
   most_nodes_ = spare_nodes + histories_.size() / 4 + 2 * nodes_.size();
 }
 

@@ -25,6 +25,11 @@ class RaceDetector {
   enum class Kind : std::uint8_t { read, write, rewrite };
   using History = std::uint32_t;  ///< The number of its latest node. 0 is the empty one.
 
+  /// A *granule* of so many bytes has one history, unless it is `varied`. Only then do its bytes have their
+  /// own.
+  static constexpr std::uint32_t granule = 16;
+  static constexpr History varied = ~History{0};
+
   struct Access {
     Epoch epoch;
     std::uint32_t origin = 0;
@@ -41,7 +46,18 @@ class RaceDetector {
     History became = 0;
   };
 
-  void note(std::uint32_t address, std::uint32_t size, const Accessor& by, Kind kind);
+  void note(std::uint32_t address, std::uint32_t size, const Accessor& by, Kind kind) {
+    const Access access{by.epoch, by.origin, kind, by.is_atomic};
+    if (size == granule && address % granule == 0) {
+      History& whole = granules_[address / granule];
+      if (whole != varied && nodes_[whole].last_change == access) {
+        whole = nodes_[whole].became;
+        return;
+      }
+    }
+    note_any(address, size, by, kind);
+  }
+  void note_any(std::uint32_t address, std::uint32_t size, const Accessor& by, Kind kind);
   History after(History history, const Access& access, const Clock& knows, std::uint32_t address);
   void check(History history, const Access& access, const Clock& knows, std::uint32_t address) const;
   History without_needless(History history, const Access& access, const Clock& knows);
@@ -49,7 +65,8 @@ class RaceDetector {
   void collect_garbage();
 
   const Program* program_ = nullptr;
-  std::vector<History> histories_;
+  std::vector<History> granules_;
+  std::vector<History> histories_;  ///< By byte.
   std::vector<Node> nodes_;
   std::size_t most_nodes_ = 0;
 };

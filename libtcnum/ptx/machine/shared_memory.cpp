@@ -13,12 +13,17 @@ void SharedMemory::reset(std::uint32_t end, const Program& program, bool detects
 }
 
 bool SharedMemory::write(std::uint32_t address, std::span<const std::byte> bytes, const Accessor& by) {
-  const auto size = static_cast<std::uint32_t>(bytes.size());
-  std::byte* const to = unwatched(address, size).data();
-  const bool changes = size > 0 && std::memcmp(to, bytes.data(), size) != 0;
-  if (detects_races_) races_.write(address, size, by, changes);
-  if (changes) std::memmove(to, bytes.data(), size);
-  return changes;
+  const auto copy = [&](auto size) {
+    std::byte* const to = unwatched(address, size).data();
+    const bool changes = size > 0 && std::memcmp(to, bytes.data(), size) != 0;
+    if (detects_races_) races_.write(address, size, by, changes);
+    if (changes) std::memmove(to, bytes.data(), size);
+    return changes;
+  };
+  // The usual sizes need no call.
+  if (bytes.size() == 16) return copy(std::integral_constant<std::uint32_t, 16>());
+  if (bytes.size() == 4) return copy(std::integral_constant<std::uint32_t, 4>());
+  return copy(static_cast<std::uint32_t>(bytes.size()));
 }
 
 void SharedMemory::refuse(std::uint32_t address, std::uint32_t size) const {

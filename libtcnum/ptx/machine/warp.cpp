@@ -126,6 +126,7 @@ void Warp::exit(Mask lanes) {
   has_advanced_ = true;
   changed();
   if (live == 0) release(block.departed);
+  if (block.at_end != nullptr && block.live_warps() == 0) block.at_end(block);
 }
 
 void Warp::wait(Mask lanes, const char* reason) {

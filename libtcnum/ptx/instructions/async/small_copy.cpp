@@ -42,10 +42,12 @@ void cp_async(Decoder& d) {
       std::array<std::byte, 16> bytes{};
       if (count != 0) {
         require_multiple(sources[lane], size, "a global address");
-        std::memcpy(bytes.data(), warp.worker.memory.to_read(sources[lane], count), count);
+        const std::byte* const source = warp.worker.memory.to_read(sources[lane], count);
+        // The usual size needs no call.
+        count == 16 ? std::memcpy(bytes.data(), source, 16) : std::memcpy(bytes.data(), source, count);
       }
-      const SharedPlace place = shared_place(warp, Space::shared, destinations[lane], size);
-      place.block.shared.write(place.address, std::span(bytes).first(size), by);
+      require_multiple(destinations[lane], size, "a shared address");
+      warp.block.shared.write(destinations[lane] % (1U << rank_shift), std::span(bytes).first(size), by);
     });
   });
 }

@@ -48,6 +48,47 @@ void narrow_as(const double* sums, int count, std::byte* codes) {
   }
 }
 
+constexpr int run_of_sums = 8;
+using PairedSums = std::array<double, std::size_t{2} * warp_size>;
+
+template <class T>
+void gather_pairs(const Warp& warp, std::span<const Operand> registers, const std::uint16_t* run,
+                  double* sums) {
+  tcnum::detail::vectorised([&warp, registers, run, sums] {
+    for (std::size_t n = 0; n < registers.size(); n += 2) {
+      const Lanes<T> even = warp.read<T>(registers[n]);
+      const Lanes<T> odd = warp.read<T>(registers[n + 1]);
+      PairedSums pairs;
+      for (std::size_t lane = 0; lane < warp_size; ++lane) {
+        pairs[2 * lane] = even[lane];
+        pairs[2 * lane + 1] = odd[lane];
+      }
+      for (std::size_t i = 0; i < pairs.size() / run_of_sums; ++i)
+        std::memcpy(sums + run[n * 4 + i], &pairs[i * run_of_sums], run_of_sums * sizeof(double));
+    }
+  });
+}
+
+template <class T>
+void scatter_pairs(const double* sums, const std::uint16_t* run, std::span<const Operand> registers,
+                   Warp& warp) {
+  tcnum::detail::vectorised([&warp, registers, run, sums] {
+    for (std::size_t n = 0; n < registers.size(); n += 2) {
+      PairedSums pairs;
+      for (std::size_t i = 0; i < pairs.size() / run_of_sums; ++i)
+        std::memcpy(&pairs[i * run_of_sums], sums + run[n * 4 + i], run_of_sums * sizeof(double));
+      Lanes<T> even;
+      Lanes<T> odd;
+      for (std::size_t lane = 0; lane < warp_size; ++lane) {
+        even[lane] = static_cast<T>(pairs[2 * lane]);
+        odd[lane] = static_cast<T>(pairs[2 * lane + 1]);
+      }
+      std::memcpy(warp.slots_to_write(registers[n]), &even, sizeof even);
+      std::memcpy(warp.slots_to_write(registers[n + 1]), &odd, sizeof odd);
+    }
+  });
+}
+
 /// The most elements that one register of a warp has.
 constexpr int most_per_register = 2 * warp_size;
 
@@ -119,9 +160,21 @@ SumLayout::SumLayout(const Fragment& fragment, const Format& format, int repeats
     for (const TileCell& cell : cells)
       places_.push_back(static_cast<std::uint16_t>((cell.row * repeats + repeat) * columns + cell.column));
   }
+  for (int n = 0; format.bytes() == 4 && n < size(); ++n) {
+    const std::uint16_t place =
+        places_[n / (2 * warp_size) * 2 * warp_size + n % 2 * warp_size + n / 2 % warp_size];
+    if (n % run_of_sums == 0) runs_.push_back(place);
+    if (place != runs_.back() + n % run_of_sums) {
+      runs_.clear();
+      break;
+    }
+  }
 }
 
 void SumLayout::gather(const Warp& warp, std::span<const Operand> registers, double* sums) const {
+  if (!runs_.empty())
+    return (format_ == f32 ? gather_pairs<float> : gather_pairs<std::int32_t>)(warp, registers, runs_.data(),
+                                                                               sums);
   const int each = size() / static_cast<int>(registers.size());
   const std::uint16_t* place = places_.data();
   for (const Operand& operand : registers) {
@@ -132,6 +185,9 @@ void SumLayout::gather(const Warp& warp, std::span<const Operand> registers, dou
 }
 
 void SumLayout::scatter(const double* sums, std::span<const Operand> registers, Warp& warp) const {
+  if (!runs_.empty())
+    return (format_ == f32 ? scatter_pairs<float> : scatter_pairs<std::int32_t>)(sums, runs_.data(),
+                                                                                 registers, warp);
   const int each = size() / static_cast<int>(registers.size());
   const std::uint16_t* place = places_.data();
   for (const Operand& operand : registers) {

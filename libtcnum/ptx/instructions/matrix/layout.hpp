@@ -50,6 +50,8 @@ class SumLayout {
  private:
   Format format_;
   std::vector<std::uint16_t> places_;  ///< Of each element of the registers, among the sums.
+  /// Where each 8 sums start, if the 32-bit elements of every two registers, taken in turn, make such runs.
+  std::vector<std::uint16_t> runs_;
 };
 
 /// Exact conversions of codes that follow each other in memory. Those of f16 may each have a word, if

@@ -7,11 +7,11 @@
 namespace tcnum::ptx::detail {
 namespace {
 
-constexpr std::uint32_t chunk_bytes = 16;
+constexpr std::uint32_t shared_chunk = 16;
 
 /// A field of a descriptor, which counts chunks.
 std::uint32_t descriptor_bytes(std::uint64_t descriptor, int shift) {
-  return static_cast<std::uint32_t>(descriptor >> shift & 0x3FFF) * chunk_bytes;
+  return static_cast<std::uint32_t>(descriptor >> shift & 0x3FFF) * shared_chunk;
 }
 
 int register_shift(const Format& format) { return format == e2m1 ? tcnum::detail::lone_fp4_shift : 0; }
@@ -33,7 +33,7 @@ SharedMatrix::SharedMatrix(std::uint64_t descriptor, std::uint32_t swizzle_bytes
 
 SharedMatrix SharedMatrix::of_wgmma(std::uint64_t descriptor) {
   constexpr std::array<std::uint32_t, 4> widths{16, 128, 64, 32};
-  return {descriptor, widths[descriptor >> 62], chunk_bytes};
+  return {descriptor, widths[descriptor >> 62], shared_chunk};
 }
 
 SharedMatrix SharedMatrix::of_tcgen05(std::uint64_t descriptor) {
@@ -42,7 +42,7 @@ SharedMatrix SharedMatrix::of_tcgen05(std::uint64_t descriptor) {
     fault(FaultKind::misuse, "has a descriptor whose bits 46 to 48 are not 0b001");
   if ((descriptor >> 52 & 1) != 0)
     fault(FaultKind::misuse, "has a descriptor with an absolute leading address, which is not supported");
-  if (mode == 1) return {descriptor, 128, 2 * chunk_bytes};
+  if (mode == 1) return {descriptor, 128, 2 * shared_chunk};
   if (mode % 2 == 1) fault(FaultKind::misuse, "has a descriptor with the invalid swizzle mode ", mode);
   return of_wgmma(descriptor);
 }
@@ -60,8 +60,8 @@ std::uint32_t SharedMatrix::along_k(std::uint32_t line, std::uint32_t k_byte) co
 
 std::uint32_t SharedMatrix::across_lines(std::uint32_t line_byte, std::uint32_t k) const {
   const auto [line_step, k_step] =
-      width_ == chunk_bytes ? std::pair(stride_, leading_) : std::pair(leading_, stride_);
-  const int depth_bits = unit_ == chunk_bytes ? 3 : 2;
+      width_ == shared_chunk ? std::pair(stride_, leading_) : std::pair(leading_, stride_);
+  const int depth_bits = unit_ == shared_chunk ? 3 : 2;
   return swizzled((line_byte >> std::countr_zero(width_)) * line_step + (line_byte & (width_ - 1)) +
                   (k >> depth_bits) * k_step + (k & ((1 << depth_bits) - 1)) * width_);
 }
@@ -72,17 +72,17 @@ void SharedMatrix::read(SharedMemory& memory, const Accessor& by, const Request&
   const int line_bytes = request.length * element_bytes;
   const auto read_chunk = [&](std::uint32_t address, std::byte* to) {
     if (request.packed_bits == 0) {
-      std::memcpy(to, memory.read(address, chunk_bytes, by).data(), chunk_bytes);
+      std::memcpy(to, memory.read(address, shared_chunk, by).data(), shared_chunk);
       return;
     }
-    const std::span<std::byte, chunk_bytes> chunk(to, chunk_bytes);
+    const std::span<std::byte, shared_chunk> chunk(to, shared_chunk);
     std::ranges::copy(memory.read(address, 2 * request.packed_bits, by), to);
     spread_codes(chunk, request.packed_bits);
     for (std::byte& code : chunk) code <<= register_shift(request.format);
   };
   if (!request.is_transposed) {
     for (int line = first; line < first + lines; ++line) {
-      for (int byte = 0; byte < line_bytes; byte += chunk_bytes, tile += chunk_bytes)
+      for (int byte = 0; byte < line_bytes; byte += shared_chunk, tile += shared_chunk)
         read_chunk(along_k(line, byte), tile);
     }
     return;
@@ -90,10 +90,10 @@ void SharedMatrix::read(SharedMemory& memory, const Accessor& by, const Request&
   const auto deal = element_bytes == 1   ? deal_to_lines<1>
                     : element_bytes == 2 ? deal_to_lines<2>
                                          : deal_to_lines<4>;
-  const int per_chunk = static_cast<int>(chunk_bytes) / element_bytes;
+  const int per_chunk = static_cast<int>(shared_chunk) / element_bytes;
   for (int line = 0; line < lines; line += per_chunk) {
     for (int k = 0; k < request.length; ++k) {
-      std::array<std::byte, chunk_bytes> chunk{};
+      std::array<std::byte, shared_chunk> chunk{};
       read_chunk(across_lines((first + line) * element_bytes, k), chunk.data());
       deal(chunk.data(), std::min(per_chunk, lines - line),
            tile + Index{line} * line_bytes + Index{k} * element_bytes, line_bytes);

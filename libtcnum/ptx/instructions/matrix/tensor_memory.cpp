@@ -105,6 +105,11 @@ void decode_tensor_transfer(Decoder& in) {
   emit_for_whole_warp(in, std::move(registers), transfer);
 }
 
+void check_that_all_is_freed(Block& block) {
+  if (block.part<TensorMemory>().is_in_use())
+    fault(FaultKind::misuse, "ends its block with tensor memory still allocated");
+}
+
 // Each block of a pair allocates for itself, and so gets the same columns as the other.
 
 void decode_tensor_allocation(Decoder& in) {
@@ -117,6 +122,7 @@ void decode_tensor_allocation(Decoder& in) {
                         const std::optional<int> first =
                             warp.block.part<TensorMemory>().allocate(warp.first<std::uint32_t>(step[1]));
                         if (!first) return warp.wait(warp.active, "for free columns of tensor memory");
+                        warp.block.at_end = check_that_all_is_freed;
                         warp.store(space, addresses_of(warp, step[0], offset)[0], 0,
                                    std::as_bytes(std::span(&*first, 1)));
                         warp.changed();

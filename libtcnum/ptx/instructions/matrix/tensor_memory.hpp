@@ -24,6 +24,7 @@ class TensorMemory {
   /// The first column, or nothing if so many are not free. Unwritten floats are NaNs.
   std::optional<int> allocate(std::uint32_t count);
   void free(int first, std::uint32_t count);
+  bool is_in_use() const { return allocated_ != 0; }
   void relinquish() { may_allocate_ = false; }
 
   enum class Use : std::uint8_t { read, write };

@@ -135,14 +135,17 @@ std::string types_of(const Instruction& row) {
   return row.name.substr(row.name.find(shape) + shape.size());
 }
 
-/// Returns the operands that follow C.
-std::string load_metadata(TrialWriter& out, const Instruction& row, int selector) {
+/// Returns the operands that follow C. Unless `is_ordered`, a group's two places may also descend.
+std::string load_metadata(TrialWriter& out, const Instruction& row, int selector, bool is_ordered = true) {
   if (!row.is_sparse()) return "";
   out.load_words("metadata", [&](int) {
     std::uint32_t word = 0;
-    for (int group = 0; group < 8; ++group)
-      word = word << 4 |
-             (row.model.a == tf32 ? out.random().pick({4, 14}) : out.random().pick({4, 8, 9, 12, 13, 14}));
+    for (int group = 0; group < 8; ++group) {
+      int places =
+          row.model.a == tf32 ? out.random().pick({4, 14}) : out.random().pick({4, 8, 9, 12, 13, 14});
+      if (!is_ordered && row.model.a != tf32 && out.random().one_in(2)) places = places % 4 * 4 + places / 4;
+      word = word << 4 | places;
+    }
     return word;
   });
   return concat(", %metadata0, ", selector);
@@ -161,7 +164,7 @@ MatrixTrial product_trial(const Instruction& row, const std::string& opcode, con
   operands += ", " + out.load("a", model.a, counts[0]);
   operands += ", " + out.load("b", model.b, counts[1]);
   operands += ", " + out.load("c", detail::c_format(model.accumulation), counts[2]);
-  operands += load_metadata(out, row, selector);
+  operands += load_metadata(out, row, selector, !opcode.starts_with("mma.sp."));
   if (model.scaling) {
     out.load("scale", model.scaling->format, 2);
     operands += concat(", %scale0, ", scale_selectors, ", %scale1, ", scale_selectors);
@@ -176,12 +179,16 @@ std::array<int, 4> mma_counts(const Instruction& row) {
   return {all.a.registers, all.b.registers, all.c.registers, all.d.registers};
 }
 
+std::string mma_opcode(const Instruction& row, const std::string& start, const char* orders = ".row.col") {
+  return concat(start, ".sync.aligned", shape_of(row, row.n), orders, types_of(row));
+}
+
 void add_mma_trials(std::vector<MatrixTrial>& trials, const Instruction& row) {
   for (int selector = 0; selector < selectors_of(row); ++selector) trials.push_back(mma_trial(row, selector));
+  if (row.is_sparse()) trials.push_back(product_trial(row, mma_opcode(row, "mma.sp"), mma_counts(row)));
   if (row.m != 8 || row.model.a != f16) return;
   for (const char* orders : {".row.row", ".col.row", ".col.col"})
-    trials.push_back(
-        product_trial(row, concat("mma.sync.aligned.m8n8k4", orders, types_of(row)), mma_counts(row)));
+    trials.push_back(product_trial(row, mma_opcode(row, "mma", orders), mma_counts(row)));
 }
 
 struct WmmaOperand {
@@ -255,6 +262,7 @@ struct WgmmaChoices {
   bool a_is_shared = true;
   int swizzle = 0;
   int transposes = 0;  ///< A bit for A, and one for B.
+  int first_row = 0;   ///< Of the swizzle's pattern, whose rows have 128 bytes.
   int base_offset = 0;
   int negations = 0;
   bool adds_d = true;
@@ -266,8 +274,8 @@ MatrixTrial wgmma_trial(const Instruction& row, const WgmmaChoices& how) {
   const std::string opcode = concat("wgmma.mma_async", row.is_sparse() ? ".sp" : "", ".sync.aligned",
                                     shape_of(row, how.columns), types_of(row));
   TrialWriter out(concat(opcode, how.a_is_shared ? "/shared" : "/registers", "/swizzle", how.swizzle,
-                         "/transposes", how.transposes, "/base", how.base_offset, "/negations", how.negations,
-                         "/adds", how.adds_d ? 1 : 0, "/", how.selector),
+                         "/transposes", how.transposes, "/row", how.first_row, "/base", how.base_offset,
+                         "/negations", how.negations, "/adds", how.adds_d ? 1 : 0, "/", how.selector),
                   128);
   const auto describe = [&](const std::string& name, const Format& format, int lines, bool is_transposed) {
     const bool is_long = lines > 64;
@@ -275,7 +283,7 @@ MatrixTrial wgmma_trial(const Instruction& row, const WgmmaChoices& how) {
     const std::uint64_t leading = is_long && is_transposed ? 1024 : 2048;
     const std::uint64_t stride = is_long ? 512 : 1024;
     const std::uint64_t start =
-        128 * how.base_offset + (is_transposed || how.swizzle % 3 == 0 || row.is_sparse() ? 0 : 32);
+        128 * how.first_row + (is_transposed || how.swizzle % 3 == 0 || row.is_sparse() ? 0 : 32);
     out.line(".reg .b64 %", name, "_descriptor");
     out.line("shr.u32 %", name, ", %", name, ", 4");
     out.line("cvt.u64.u32 %", name, "_descriptor, %", name);
@@ -321,9 +329,11 @@ void add_wgmma_trials(std::vector<MatrixTrial>& trials, const Instruction& row) 
       trials.push_back(wgmma_trial(row, {.columns = 40, .swizzle = swizzle, .transposes = transposes}));
       if (row.is_sparse() || transposes % 3 != 0) continue;
       trials.push_back(wgmma_trial(row, {.columns = 256, .swizzle = swizzle, .transposes = transposes}));
-      for (const int base_offset : {1, 6})
-        trials.push_back(
-            wgmma_trial(row, {.swizzle = swizzle, .transposes = transposes, .base_offset = base_offset}));
+      for (const auto& [first_row, base_offset] : {std::pair{1, 1}, {6, 6}, {3, 0}, {0, 5}})
+        trials.push_back(wgmma_trial(row, {.swizzle = swizzle,
+                                           .transposes = transposes,
+                                           .first_row = first_row,
+                                           .base_offset = base_offset}));
     }
   }
 }
@@ -359,12 +369,8 @@ MatrixTrial movmatrix_trial() {
 }  // namespace
 
 MatrixTrial mma_trial(const Instruction& row, int selector, const std::string& scale_selectors) {
-  const char* sparse = !row.is_sparse()                                ? ""
-                       : selector == 0 && row.architecture == "Hopper" ? ".sp"
-                                                                       : ".sp::ordered_metadata";
-  return product_trial(
-      row, concat("mma", sparse, ".sync.aligned", shape_of(row, row.n), ".row.col", types_of(row)),
-      mma_counts(row), selector, scale_selectors);
+  const std::string start = row.is_sparse() ? "mma.sp::ordered_metadata" : "mma";
+  return product_trial(row, mma_opcode(row, start), mma_counts(row), selector, scale_selectors);
 }
 
 std::vector<MatrixTrial> instruction_trials() {
