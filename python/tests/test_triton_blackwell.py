@@ -11,6 +11,8 @@ torch = pytest.importorskip("torch")
 triton = pytest.importorskip("triton")
 tl = triton.language
 
+pytestmark = pytest.mark.filterwarnings("ignore::tcnum.OptionWarning")
+
 M, N, K = 256, 128, 256
 E5M2 = np.dtype(ml_dtypes.float8_e5m2)
 FORMATS = {"e4m3": E4M3, "e5m2": E5M2, "e2m1": np.dtype(ml_dtypes.float4_e2m1fn)}
@@ -126,3 +128,40 @@ def test_a_scaled_gemm_equals_matmul(gpu, a_format, b_format, block):
     assert "block_scale" in launch(gpu, scaled_gemm, (M // 128,), *arguments)
     scales = codes.view(scale)
     assert_same_bits(d, tcnum.matmul(a, b.T, gpu=gpu, a_scale=scales[:M], b_scale=scales[M:].T))
+
+
+@triton.jit
+def load_packed_scales(descriptor, block, step):
+    return (
+        descriptor.load([0, block, step, 0, 0]).reshape(1, 1, 32, 4, 4).trans(0, 3, 2, 1, 4).reshape(128, 4)
+    )
+
+
+@triton.jit
+def packed_gemm(A, B, SA, SB, D, k):
+    row = tl.program_id(0) * 128
+    d = tl.zeros((128, 128), tl.float32)
+    for step in range(k // 128):
+        a_scale, b_scale = load_packed_scales(SA, tl.program_id(0), step), load_packed_scales(SB, 0, step)
+        d = tl.dot_scaled(
+            A.load([row, step * 128]), a_scale, "e4m3", B.load([0, step * 128]).T, b_scale, "e4m3", d
+        )
+    tl.store(tile(D, row, 128, 0, 128, 128, 1), d)
+
+
+def test_packed_scales_are_copied_to_tensor_memory():
+    from triton.tools.tensor_descriptor import TensorDescriptor
+
+    def packed(codes):
+        blocks = (
+            codes.reshape(-1, 4, 32, K // 128, 4).transpose(0, 3, 2, 1, 4).reshape(1, -1, K // 128, 2, 256)
+        )
+        return TensorDescriptor.from_tensor(torch.from_numpy(blocks), [1, 1, 1, 2, 256])
+
+    a, b, d = normal(M, K, dtype=E4M3), normal(N, K, dtype=E4M3), torch.zeros(M, N)
+    codes = np.random.default_rng(0).integers(118, 136, (M + N, K // 32), np.uint8)
+    operands = [TensorDescriptor.from_tensor(tensor(x), [128, 128]) for x in (a, b)]
+    ran = launch("sm_100", packed_gemm, (M // 128,), *operands, packed(codes[:M]), packed(codes[M:]), d, K)
+    assert "tcgen05.cp" in ran
+    scales = codes.view(ml_dtypes.float8_e8m0fnu)
+    assert_same_bits(d, tcnum.matmul(a, b.T, gpu="sm_100", a_scale=scales[:M], b_scale=scales[M:].T))
