@@ -162,6 +162,11 @@ void decode_slct(Decoder& decoder) {
   const Type tested = decoder.take_type({Type::s32, Type::f32});
   const std::vector operands = take_operands(decoder, type, 2);
   Operand c = decoder.source(tested);
+  if (tested == Type::f32) {
+    doubt_where(
+        decoder, {c}, [](U32 x) { return F32::is_nan(x); },
+        "it tests a NaN, which ptxas takes for positive if a square or a power gave it");
+  }
   if (tested == Type::f32 && decoder.take("ftz")) c = flushed_source(decoder, tested, c);
   emit_selection(decoder, type, operands, computed(decoder, Type::pred, {c}, [tested](U32 x) {
                    return tested == Type::f32 ? as_float(x) >= 0 : x < F32::sign;

@@ -148,7 +148,11 @@ struct RegisterConversion {
   void between_floats(Rounding rounding) const {
     const auto is = [&](Type out, Type in) { return to == out && from == in; };
     const std::vector operands{result, source};
-    if (to == from) {
+    if (to == from && is_half(to)) {
+      with_packing(to, [&]<class P>(P) {
+        emit_on_numbers<P, 1>(decoder, operands, [](auto x) { return P::Element::canonical(x); });
+      });
+    } else if (to == from) {
       emit_copy(decoder, result, source);
     } else if (is(Type::f32, Type::f16)) {
       decoder.emit_lanewise<Width::wide>(operands, [](U32 x) { return F32::code(F16::value(x)); });

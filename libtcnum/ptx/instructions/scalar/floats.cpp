@@ -113,7 +113,7 @@ Type take_float(Decoder& decoder) {
   return type;
 }
 
-/// The card does these as sums, so a NaN comes out as from a sum.
+/// The card does these as sums, so a NaN comes out as from a sum, unless ptxas folds them into their users.
 void decode_float_sign(Decoder& decoder, bool negates) {
   const Type type = take_float(decoder);
   std::vector operands = take_operands(decoder, type, 1);
