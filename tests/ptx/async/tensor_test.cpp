@@ -31,7 +31,8 @@ TEST(TensorMaps, StoreWholeChunksOnlyWithinTheMemory) {
   const ptx::Module module(
       kernel_of("st.shared.v4.u32 [smem + 16], {5, 6, 7, 8};"
                 "cp.async.bulk.tensor.1d.global.shared::cta.bulk_group [%data, {0}], [smem];"));
-  const ptx::TensorMap map = ptx::encode_tensor_map({ptx::TiledTensor::Element::u32, words.data(), {5}, {}, {8}});
+  const ptx::TensorMap map =
+      ptx::encode_tensor_map({ptx::TiledTensor::Element::u32, words.data(), {5}, {}, {8}});
   const auto store = [&](std::size_t count) {
     return module.launch("k", {.memory = {{words.data(), 4 * count}}}, {std::span(&map, 1)}).remarks;
   };
