@@ -97,7 +97,8 @@ Operand Decoder::register_of(const Term& term) {
 }
 
 Operand Decoder::variable_address(const Term& term, Type type) {
-  if (term.space != Space::shared && term.space != Space::local && bytes_of(type) != 8)
+  const bool is_parameter = term.value >> window_shift << window_shift == window_of(Space::parameter);
+  if (term.space != Space::shared && term.space != Space::local && !is_parameter && bytes_of(type) != 8)
     refuse("needs 64 bits for an address");
   if (term.space != Space::shared || card.capability < 90) return constant(type, term.value);
   const Operand address = temporary(type);

@@ -81,6 +81,12 @@ void convert_address(Decoder& d) {
   const bool is_to_space = d.take("to");
   const Space space = d.take_space();
   d.take_type({Type::u64});
+  if (space == Space::parameter && !is_to_space) {
+    // An address that has passed through 32 bits has lost its window.
+    return d.compute([](std::uint64_t address) {
+      return address >> window_shift == 0 ? window_of(Space::parameter) | address : address;
+    });
+  }
   if (space < Space::local) return d.compute([](std::uint64_t address) { return address; });
   d.compute([window = is_to_space ? 0 : window_of(space)](std::uint64_t address) {
     return window | (address & 0xFFFFFFFF);
