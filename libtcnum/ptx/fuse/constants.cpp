@@ -65,7 +65,7 @@ std::optional<double> real_value(Bits bits, const Form& form) {
 std::optional<double> approximated(std::string_view function, double x) {
   if (function == "ex2") return std::exp2(x);
   if (function == "lg2") return std::log2(x);
-  if (function == "sin") return std::sin(flushed(static_cast<float>(x)));
+  if (function == "sin") return std::sin(double{flushed(static_cast<float>(x))});
   if (function == "cos") return std::cos(x);
   if (function == "sqrt") return std::sqrt(x);
   if (function == "rsqrt") return 1 / std::sqrt(x);

@@ -137,10 +137,12 @@ class Contractor {
     const Signed& left = signed_[sum.inputs[0]];
     const Signed& right = signed_[sum.inputs[1]];
     if (left.value == right.value) return Answer::no;
-    if ((left.value == product ? left : right).is_flushed && !sum.form.flushes) return Answer::no;
-    const Answer is_hoisted = doubts_.may_hoist(reader, graph_[product].block) ? Answer::maybe : Answer::no;
+    const bool is_flushed = (left.value == product ? left : right).is_flushed;
+    if (is_flushed && !sum.form.flushes) return Answer::no;
+    const Answer may_meet =
+        is_flushed || doubts_.may_hoist(reader, graph_[product].block) ? Answer::maybe : Answer::no;
     return std::min(agree(graph_[product], sum),
-                    std::max({is_mobile, is_hoisted, stretches_.are_together(product, reader)}));
+                    std::max({is_mobile, may_meet, stretches_.are_together(product, reader)}));
   }
 
   /// Those that read the product or its negation. Returns whether a sign between is one that ptxas removes

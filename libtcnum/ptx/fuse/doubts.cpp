@@ -202,6 +202,10 @@ void Doubts::weigh_values() {
   }
   Marks stops = may_be_copy_;
   for (Index i = 0; i < graph_.size(); ++i) {
+    if (!rejoins_halves(graph_, graph_[i])) continue;
+    may_be_copy_[i] = may_be_copy_[graph_[i].inputs[0]] = may_be_copy_[graph_[i].inputs[1]] = true;
+  }
+  for (Index i = 0; i < graph_.size(); ++i) {
     if (may_decide(graph_[i].guard) || uses_.is_local_store(i)) stops[i] = true;
   }
   is_surely_live_ = uses_.needed(is_surely_reached, stops);

@@ -60,6 +60,9 @@ struct Graph {
   std::vector<bool> is_block_reached;
 };
 
+/// Whether it is a pair of the two halves of one value, in order.
+bool rejoins_halves(const Graph& graph, const Value& value);
+
 /// Folds constants, copies and branches as ptxas does before it fuses.
 void simplify(Graph& graph, bool fuses);
 

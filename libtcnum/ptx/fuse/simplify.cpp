@@ -122,11 +122,8 @@ class Simplifier {
     if (low.kind == Kind::constant && high.kind == Kind::constant) {
       return become_constant(value, low_bits(low.bits, value.width) | high.bits << value.width);
     }
-    const auto is_half = [&](const Value& half, std::uint64_t which) {
-      return half.kind == Kind::half && half.bits == which && half.width == value.width;
-    };
-    if (!is_half(low, 0) || !is_half(high, 1) || low.inputs != high.inputs) return;
-    // ptxas takes these apart with instructions, which it removes only later.
+    if (!rejoins_halves(graph_, value)) return;
+    // ptxas takes these apart with instructions, which it may remove too late.
     const Value& whole = graph_[low.inputs[0]];
     if (whole.form.type != Type::f32 && (whole.kind != Kind::sign || value.width == 32))
       become_copy(value, low.inputs[0]);
@@ -255,6 +252,15 @@ class Simplifier {
 };
 
 }  // namespace
+
+bool rejoins_halves(const Graph& graph, const Value& value) {
+  if (value.kind != Value::Kind::pair) return false;
+  const auto is_half = [&](std::size_t which) {
+    const Value& half = graph[value.inputs[which]];
+    return half.kind == Value::Kind::half && half.bits == which && half.width == value.width;
+  };
+  return is_half(0) && is_half(1) && graph[value.inputs[0]].inputs == graph[value.inputs[1]].inputs;
+}
 
 void simplify(Graph& graph, bool fuses) {
   constexpr int most_sweeps = 8;  // Each sees through one more level of loops.

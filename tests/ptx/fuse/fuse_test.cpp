@@ -151,6 +151,8 @@ TEST(Fusion, DividesByANumberThroughItsRoundedReciprocal) {
 TEST(Fusion, RoundsAnApproximationOfANumberCorrectly) {
   EXPECT_EQ(chosen("lg2.approx.ftz.f32 %f0, 0f3E99999A;", 0, 0).bits, 0xBFDE54E3);
   EXPECT_EQ(chosen("sin.approx.ftz.f32 %f0, 0f3E99999A;", 0, 0).bits, 0x3E974E6DU);
+  EXPECT_EQ(chosen("sin.approx.f32 %f4, 0f410B462B; rcp.approx.f32 %f0, %f4;", 0, 0).bits,
+            f32_bits(1.5163111686706543F));
   EXPECT_EQ(chosen("cos.approx.ftz.f32 %f0, 0f3E99999A;", 0, 0).bits, 0x3F7490EFU);
 }
 

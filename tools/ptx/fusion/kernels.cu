@@ -25,7 +25,8 @@ __global__ void layer_norm(const float* x, const float* weight, const float* bia
   for (int i = threadIdx.x; i < length; i += 32) y[i] = (x[i] - mean) * spread * weight[i] + bias[i];
 }
 
-__global__ void adam(float* weights, const float* gradients, float2* moments, float rate, float b1, float b2) {
+__global__ void adam(float* weights, const float* gradients, float2* moments, float rate, float b1,
+                     float b2) {
   const float g = gradients[threadIdx.x];
   float2& m = moments[threadIdx.x];
   m = {b1 * m.x + (1 - b1) * g, b2 * m.y + (1 - b2) * g * g};
