@@ -129,6 +129,18 @@ TEST(PtxRaces, AreFoundInEachOrderAndNameBothLines) {
             PtxFault::race);
 }
 
+TEST(PtxRaces, LanesThatStoreDifferentValuesAtOneAddressAreReported) {
+  const auto remarks_of = [](const std::string& value) {
+    Words words(64);
+    const std::string body = "and.b32 %r2, %t, 16; st.shared.u32 [smem], " + value + "; bar.sync 0;";
+    return ptx::Module(kernel_of(body)).launch("k", {.block = {64}}, {words}).remarks;
+  };
+  EXPECT_TRUE(remarks_of("7").empty());
+  const std::vector<ptx::Remark> remarks = remarks_of("%r2");
+  ASSERT_EQ(remarks.size(), 1U);
+  EXPECT_EQ(remarks[0].kind, ptx::Remark::Kind::may_differ);
+}
+
 TEST(PtxRaces, AreNotFoundInRightKernels) {
   for (const std::string& body : std::vector<std::string>{
            "st.shared.u32 [smem], 5; ld.shared.u32 %r2, [smem];",

@@ -1,4 +1,5 @@
 // Loads and stores.
+#include <bitset>
 #include <unordered_map>
 
 #include "ptx/decode/table.hpp"
@@ -34,11 +35,41 @@ void load_elements(const Transfer& how, Warp& warp, const Step& step) {
   if (how.is_ordered) warp.poll();
 }
 
+/// The lowest of these lanes that has the address, or -1.
+int first_at(const Lanes<std::uint64_t>& addresses, std::uint64_t address, Mask lanes) {
+  for (; lanes != 0; lanes &= lanes - 1) {
+    if (addresses[std::countr_zero(lanes)] == address) return std::countr_zero(lanes);
+  }
+  return -1;
+}
+
+/// Of the lanes that store to one address, a card lets one through and does not say which. Here it is the
+/// lowest. Triton's code does this with sums that differ in the last bit from lane to lane.
+Mask lanes_that_store(Space space, const Lanes<std::uint64_t>& addresses, std::size_t element_bytes,
+                      Warp& warp, const Step& step) {
+  constexpr int hash_bits = 10;
+  std::bitset<1 << hash_bits> seen;
+  Mask kept = 0;
+  for_each_lane(warp.active, [&](int lane) {
+    const std::size_t hash = addresses[lane] * 0x9E3779B97F4A7C15 >> (64 - hash_bits);
+    const bool may_repeat = seen[hash] && warp.resolve(space, addresses[lane]).first != Space::local;
+    const int first = may_repeat ? first_at(addresses, addresses[lane], kept) : -1;
+    seen[hash] = true;
+    if (first < 0) kept |= Mask{1} << lane;
+    for (std::size_t n = 1; first >= 0 && n < step.operands.size(); ++n) {
+      if (std::memcmp(warp.bytes(step[n], lane), warp.bytes(step[n], first), element_bytes) != 0)
+        warp.remark(Remark::Kind::may_differ,
+                    "lanes store different values at one address, and any may stay");
+    }
+  });
+  return kept;
+}
+
 template <class Element>
 void store_elements(const Transfer& how, Warp& warp, const Step& step) {
   const Lanes<std::uint64_t> addresses = addresses_of(warp, step[0], how.offset);
   const std::size_t count = step.operands.size() - 1;
-  for_each_lane(warp.active, [&](int lane) {
+  for_each_lane(lanes_that_store(how.space, addresses, sizeof(Element), warp, step), [&](int lane) {
     TransferBytes bytes;
     for (std::size_t n = 0; n < count; ++n)
       std::memcpy(&bytes[n * sizeof(Element)], warp.bytes(step[n + 1], lane), sizeof(Element));
