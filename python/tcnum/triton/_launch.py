@@ -62,7 +62,7 @@ class _Kernel:
     def program(self) -> Any:
         """Made at the first launch, so that a kernel which cannot run can still be compiled."""
         if self._target.is_nvidia:
-            return _nvidia.Program(self._compiled.asm["ptx"], self._compiled.metadata, self._target.gpu)
+            return _nvidia.Program(self._compiled.asm, self._compiled.metadata, self._target.gpu)
         from tcnum.triton._amd import Program
 
         return Program(self._compiled.asm, self._compiled.metadata, self._target.architecture)

@@ -10,7 +10,7 @@ import subprocess
 import sys
 import tempfile
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -21,6 +21,7 @@ from tcnum import _core, ptx
 from tcnum._base.coverage import Tally
 from tcnum._base.memory import Allocation, span_of
 from tcnum._core import Error
+from tcnum.triton._miscompiled import is_miscompiled
 
 if TYPE_CHECKING:
     from tcnum.triton._launch import Argument
@@ -83,8 +84,9 @@ def _packed(value: Any, size: int) -> bytes:
 
 
 class Program:
-    def __init__(self, text: str, metadata: Any, gpu: str) -> None:
-        self._metadata = metadata
+    def __init__(self, stages: Mapping[str, Any], metadata: Any, gpu: str) -> None:
+        text, self._metadata = stages["ptx"], metadata
+        self._is_miscompiled = is_miscompiled(text, stages["cubin"])
         self._module = ptx.Module(text, gpu, fuses=metadata.enable_fp_fusion)
         self._parameters = self._module.signature(metadata.name).parameters
         written = _INSTRUCTION.findall(text)
@@ -115,6 +117,10 @@ class Program:
     ) -> None:
         about = self._metadata
         tally.assume(*self._assumptions)
+        if self._is_miscompiled:
+            tally.missed(
+                about.name, "this Triton's ptxas gives a wgmma an undefined address, and a card faults"
+            )
         blocks = math.prod(grid) * about.num_ctas
         scratches = [
             _scratch(blocks * about.global_scratch_size, about.global_scratch_align),
