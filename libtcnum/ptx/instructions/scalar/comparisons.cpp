@@ -144,10 +144,10 @@ Type take_selected(Decoder& decoder) {
                             Type::s32, Type::s64, Type::f32, Type::f64});
 }
 
-void emit_selection(Decoder& decoder, Type type, std::vector<Operand> operands, Operand condition) {
-  operands.push_back(condition);
+void emit_selection(Decoder& decoder, Type type, const std::vector<Operand>& operands, Operand condition) {
   with_word(type, [&]<class T>(T) {
-    decoder.emit_lanewise<Width::wide>(operands, [](T a, T b, U32 p) { return pick(p != 0, a, b); });
+    decoder.emit_lanewise<Width::wide>({operands[0], operands[1], operands[2], condition},
+                                       [](T a, T b, U32 p) { return pick(p != 0, a, b); });
   });
 }
 

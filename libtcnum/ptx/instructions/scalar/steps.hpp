@@ -32,10 +32,11 @@ void with_word(Type type, const auto& action) { bytes_of(type) == 8 ? action(U64
 
 /// `f` of the sources, in a new register.
 template <Width width = Width::plain, class F>
-Operand computed(Decoder& decoder, Type type, std::vector<Operand> sources, F f) {
+Operand computed(Decoder& decoder, Type type, std::initializer_list<Operand> sources, F f) {
   const Operand result = decoder.temporary(type);
-  sources.insert(sources.begin(), result);
-  decoder.emit_lanewise<width>(std::move(sources), std::move(f));
+  std::vector operands(sources.size() + 1, result);
+  std::ranges::copy(sources, operands.begin() + 1);
+  decoder.emit_lanewise<width>(std::move(operands), std::move(f));
   return Decoder::as_source(result);
 }
 
@@ -52,8 +53,8 @@ inline void require_unmeasured(Decoder& decoder, int capability) {
 
 /// Reports the instruction if `f` holds for the sources in an active lane. `text` is a literal.
 template <Width width = Width::plain, class F>
-void doubt_where(Decoder& decoder, std::vector<Operand> sources, F f, const char* text) {
-  decoder.emit({computed<width>(decoder, Type::pred, std::move(sources), std::move(f))},
+void doubt_where(Decoder& decoder, std::initializer_list<Operand> sources, F f, const char* text) {
+  decoder.emit({computed<width>(decoder, Type::pred, sources, std::move(f))},
                [text](Warp& warp, const Step& step) {
                  if ((warp.mask_of(step[0]) & warp.active) != 0) warp.remark(Remark::Kind::may_differ, text);
                });
