@@ -24,11 +24,11 @@ def tensor(x):
 
 
 def launch(gpu, kernel, grid, *arguments, **options):
-    """Returns the opcodes that ran."""
+    """Returns the kernel's PTX."""
     with pytest.warns(tcnum.triton.AssumptionWarning), tcnum.triton.emulate(gpu) as coverage:
-        kernel[grid](*arguments, **options)
+        compiled = kernel[grid](*arguments, **options)
     assert any("has not measured" in str(each) for each in coverage.assumptions)
-    return " ".join(coverage.emulated)
+    return compiled.asm["ptx"]
 
 
 @triton.jit
@@ -64,8 +64,8 @@ def test_a_plain_gemm_equals_matmul(gpu, dtype, sums, orders, block, warps):
     x, y = tensor(a), tensor(b)
     d = torch.zeros(M, N, dtype=torch.float32 if sums == "f32" else torch.float16)
     grid = M // block[0], N // block[1]
-    ran = launch(gpu, plain_gemm, grid, x, y, d, K, *x.stride(), *y.stride(), *block, num_warps=warps)
-    assert ("tcgen05.mma" in ran) == (gpu == "sm_100")
+    ptx = launch(gpu, plain_gemm, grid, x, y, d, K, *x.stride(), *y.stride(), *block, num_warps=warps)
+    assert ("tcgen05.mma" in ptx) == (gpu == "sm_100")
     in_format = {"in_format": "tf32"} if dtype == np.float32 else {}
     assert_same_bits(d, tcnum.matmul(a, b, gpu=gpu, acc_format=sums, **in_format))
 
@@ -161,7 +161,7 @@ def test_packed_scales_are_copied_to_tensor_memory():
     a, b, d = normal(M, K, dtype=E4M3), normal(N, K, dtype=E4M3), torch.zeros(M, N)
     codes = np.random.default_rng(0).integers(118, 136, (M + N, K // 32), np.uint8)
     operands = [TensorDescriptor.from_tensor(tensor(x), [128, 128]) for x in (a, b)]
-    ran = launch("sm_100", packed_gemm, (M // 128,), *operands, packed(codes[:M]), packed(codes[M:]), d, K)
-    assert "tcgen05.cp" in ran
+    ptx = launch("sm_100", packed_gemm, (M // 128,), *operands, packed(codes[:M]), packed(codes[M:]), d, K)
+    assert "tcgen05.cp" in ptx
     scales = codes.view(ml_dtypes.float8_e8m0fnu)
     assert_same_bits(d, tcnum.matmul(a, b.T, gpu="sm_100", a_scale=scales[:M], b_scale=scales[M:].T))
