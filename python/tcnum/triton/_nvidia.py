@@ -10,7 +10,7 @@ import subprocess
 import sys
 import tempfile
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -21,6 +21,7 @@ from tcnum import _core, ptx
 from tcnum._base.coverage import Tally
 from tcnum._base.memory import Allocation, span_of
 from tcnum._core import Error
+from tcnum.triton._miscompiled import is_miscompiled
 
 if TYPE_CHECKING:
     from tcnum.triton._launch import Argument
@@ -36,8 +37,8 @@ _LAYOUT_WORDS = re.compile(r"\.(sync|aligned|row|col)\b")
 
 
 @functools.lru_cache(256)
-def count_registers(cubin: bytes, name: str) -> tuple[int, int]:
-    """A thread's registers, and its words of local memory."""
+def find_resources(cubin: bytes, name: str) -> tuple[int, int, int]:
+    """A thread's registers, its words of local memory, and the most threads that a block may then have."""
     with tempfile.NamedTemporaryFile(suffix=".cubin") as file:
         file.write(cubin)
         file.flush()
@@ -48,7 +49,9 @@ def count_registers(cubin: bytes, name: str) -> tuple[int, int]:
     if found is None:
         raise Error(f"cuobjdump does not say how many registers {name} has: {usage}")
     registers, stack, local = map(int, found.groups())
-    return registers, (stack + local) // 4
+    # Each quarter of an SM has 512 registers for each lane, and a warp takes them in eights.
+    warps = 4 * (512 // (8 * math.ceil(registers / 8)))
+    return registers, (stack + local) // 4, min(32 * warps, 1024)
 
 
 def fill_tensor_map(
@@ -81,8 +84,9 @@ def _packed(value: Any, size: int) -> bytes:
 
 
 class Program:
-    def __init__(self, text: str, metadata: Any, gpu: str) -> None:
-        self._metadata = metadata
+    def __init__(self, stages: Mapping[str, Any], metadata: Any, gpu: str) -> None:
+        text, self._metadata = stages["ptx"], metadata
+        self._is_miscompiled = is_miscompiled(text, stages["cubin"])
         self._module = ptx.Module(text, gpu, fuses=metadata.enable_fp_fusion)
         self._parameters = self._module.signature(metadata.name).parameters
         written = _INSTRUCTION.findall(text)
@@ -113,6 +117,10 @@ class Program:
     ) -> None:
         about = self._metadata
         tally.assume(*self._assumptions)
+        if self._is_miscompiled:
+            tally.missed(
+                about.name, "this Triton's ptxas gives a wgmma an undefined address, and a card faults"
+            )
         blocks = math.prod(grid) * about.num_ctas
         scratches = [
             _scratch(blocks * about.global_scratch_size, about.global_scratch_align),
