@@ -9,7 +9,7 @@ from tools.ptx.fusion import capture, random_kernels
 from tcnum import ptx
 
 CAPTURED = ROOT / "data/ptx/fusion.json"
-# In these, ptxas 13.0 turns a 16-bit selp into a guarded load, which overwrites a value that a later sum reads.
+# Here ptxas 13.0 turns a 16-bit selp into a guarded load, which overwrites a value that a later sum reads.
 MISCOMPILED = {631, 2252}
 
 
