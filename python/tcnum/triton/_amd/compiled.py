@@ -25,23 +25,27 @@ class Compiled:
 
     def __init__(self, text: str, metadata: Any, architecture: Architecture) -> None:
         self.metadata, self.architecture = metadata, architecture
-        self._text, self._context = without_locations(text), ir.context()
-        ir.load_dialects(self._context)
-        make_backend(metadata.target).load_dialects(self._context)
+        self._text, context = without_locations(text), ir.context()
+        ir.load_dialects(context)
+        make_backend(metadata.target).load_dialects(context)
         with tempfile.TemporaryDirectory() as folder:
-            self._module = ir.parse_mlir_module(self._written_in(folder), self._context)
-        self._builder = gluon_ir.GluonOpBuilder(self._context)
-        self.functions = sorted(read_module(self._module, text), key=lambda each: " public " not in each.text)
+            module = ir.parse_mlir_module(self._written_in(folder), context)
+        functions, handles = read_module(module, text)
+        self.functions = sorted(functions, key=lambda each: " public " not in each.text)
+        # None of the compiler's objects is kept, since its bindings complain of those that live until exit.
+        builder, self._bases = gluon_ir.GluonOpBuilder(context), dict[Value, Any]()
+        for op in (op for each in functions for op in each.walk() if op.name in ("tt.reduce", "tt.scan")):
+            value = op.operands[0]
+            layout = builder.get_gluon_layout_from_tensor(handles[value])._to_ir(builder)
+            linear = builder.to_linear_layout(layout, value.shape)
+            self._bases[value] = linear.reg_bases, linear.lane_bases, linear.warp_bases
 
     def has(self, *names: str) -> bool:
         return any(f" {name} " in self._text for name in names)
 
     def bits_along(self, value: Value, axis: int) -> list[list[int]]:
         """Which bits of an index along the axis select the register, the lane and the warp, lowest first."""
-        layout = self._builder.get_gluon_layout_from_tensor(value.handle)._to_ir(self._builder)
-        linear = self._builder.to_linear_layout(layout, value.shape)
-        levels = linear.reg_bases, linear.lane_bases, linear.warp_bases
-        return [[base[axis].bit_length() - 1 for base in bases if base[axis]] for bases in levels]
+        return [[base[axis].bit_length() - 1 for base in bases if base[axis]] for bases in self._bases[value]]
 
     def became(self, op: Operation, pattern: str) -> bool:
         """Whether the operation became a machine instruction that starts with the pattern."""

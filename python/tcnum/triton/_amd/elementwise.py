@@ -209,6 +209,17 @@ def _apply_block_scales(op: Operation) -> Function:
     return run
 
 
+def _apply_scales(op: Operation) -> Function:
+    """Each element has its own, as a bf16."""
+    result, axis = op.results[0], int(op.attribute("axis", "0"))
+
+    def run(x: Any, scales: Any) -> Any:
+        values = _fp4_values(x, axis, result) if op.name.endswith("fp4") else x.astype(np.float32)
+        return (values * scales.astype(np.float32)).astype(result.dtype)
+
+    return run
+
+
 def _clamp(op: Operation) -> Function:
     """Unless it propagates, a NaN gives the lower bound: both v_max and v_med3 do so."""
     larger, smaller = (
@@ -273,6 +284,7 @@ _BUILDERS = {
     "tt.histogram": _histogram,
     "ttg.fp4_to_fp": _unpack_fp4,
     "amdg.upcast_mxfp": _apply_block_scales,
+    **dict.fromkeys(("amdg.scaled_upcast_fp4", "amdg.scaled_upcast_fp8"), _apply_scales),
 }
 
 

@@ -45,13 +45,11 @@ class Value:
         type: As text, with the whole layout.
         dtype: Of its elements. A pointer is an address in 64 bits.
         source: The operation whose result it is; None for an argument.
-        handle: The compiler's own.
     """
 
     type: str
     shape: tuple[int, ...]
     dtype: np.dtype[Any]
-    handle: Any
     source: Operation | None = None
 
 
@@ -122,8 +120,12 @@ def _lines_inside_out(text: str) -> Iterator[tuple[str, str, int, Source]]:
             yield found[1], line, number, _source(location, aliases)
 
 
-def read_module(module: Any, text: str) -> list[Operation]:
-    """Its functions. The bindings give the structure and the types, and the text gives the attributes."""
+def read_module(module: Any, text: str) -> tuple[list[Operation], dict[Value, Any]]:
+    """Its functions, and the compiler's handle of each value.
+
+    The bindings give the structure and the types, and the text gives the attributes.
+    """
+    handles: dict[Value, Any] = {}
     values: dict[int, Value] = {}
     blocks: dict[int, Block] = {}
     regions = collections.defaultdict(list)
@@ -134,7 +136,8 @@ def read_module(module: Any, text: str) -> list[Operation]:
             text = str(handle.get_type())
             sizes, pointer, element = _TYPE.match(text).groups()  # type: ignore[union-attr]
             dtype = np.dtype(np.uint64 if pointer else _ELEMENTS.get(element, object))
-            values[handle.id()] = Value(text, tuple(map(int, sizes.split("x")[:-1])), dtype, handle)
+            values[handle.id()] = Value(text, tuple(map(int, sizes.split("x")[:-1])), dtype)
+            handles[values[handle.id()]] = handle
         return values[handle.id()]
 
     def visit(handle: Any) -> None:
@@ -166,4 +169,4 @@ def read_module(module: Any, text: str) -> list[Operation]:
             functions.append(operation)
 
     module.walk(visit)
-    return functions
+    return functions, handles
