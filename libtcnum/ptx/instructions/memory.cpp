@@ -18,10 +18,35 @@ struct Transfer {
 
 using TransferBytes = std::array<std::byte, 32>;
 
+/// A product without tensor cores spends most of its time here. Returns false, with no register changed, if a
+/// lane is misaligned.
+template <std::uint32_t count>
+bool load_shared_words(const Lanes<std::uint64_t>& addresses, Warp& warp, const Step& step) {
+  constexpr std::uint32_t size = 4 * count;
+  const Accessor by = warp.accessor();
+  std::array<Lanes<std::uint32_t>, count> words;
+  const std::byte* from = nullptr;
+  for (int lane = 0; lane < warp_size; ++lane) {
+    if (lane == 0 || addresses[lane] != addresses[lane - 1]) {
+      if (addresses[lane] % size != 0) return false;
+      warp.culprit = lane;
+      from = warp.block.shared.read(addresses[lane] & ((1U << rank_shift) - 1), size, by).data();
+    }
+    for (std::size_t n = 0; n < count; ++n) std::memcpy(&words[n][lane], from + 4 * n, 4);
+  }
+  for (std::size_t n = 0; n < count; ++n) warp.write(step[n + 1], words[n]);
+  return true;
+}
+
 template <class Element>
 void load_elements(const Transfer& how, Warp& warp, const Step& step) {
   const Lanes<std::uint64_t> addresses = addresses_of(warp, step[0], how.offset);
   const std::size_t count = step.operands.size() - 1;
+  if (sizeof(Element) == 4 && how.space == Space::shared && !how.is_ordered && warp.active == all_lanes) {
+    if (count == 1 && load_shared_words<1>(addresses, warp, step)) return;
+    if (count == 2 && load_shared_words<2>(addresses, warp, step)) return;
+    if (count == 4 && load_shared_words<4>(addresses, warp, step)) return;
+  }
   for_each_lane(warp.active, [&](int lane) {
     std::array<Element, sizeof(TransferBytes) / sizeof(Element)> elements;
     warp.load(how.space, addresses[lane], lane, std::as_writable_bytes(std::span(elements).first(count)),

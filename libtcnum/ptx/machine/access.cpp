@@ -5,7 +5,8 @@ namespace tcnum::ptx::detail {
 namespace {
 
 void check_alignment(std::uint64_t address, std::size_t size) {
-  constexpr std::size_t widest_vector = 32;  // A longer access, such as of a tensor map, has a rule of its own.
+  constexpr std::size_t widest_vector =
+      32;  // A longer access, such as of a tensor map, has a rule of its own.
   if ((address & (size - 1)) != 0 && size <= widest_vector && std::has_single_bit(size))
     fault(FaultKind::alignment, "reaches ", size, " bytes at an address that lies ", address % size,
           " past a multiple of ", size);

@@ -51,6 +51,7 @@ void RaceDetector::note_any(std::uint32_t address, std::uint32_t size, const Acc
 
 RaceDetector::History RaceDetector::after(History history, const Access& access, const Clock& knows,
                                           std::uint32_t address) {
+  if (access.kind == Kind::read && history != 0 && nodes_[history].access == access) return history;
   if (access.kind != Kind::rewrite) check(history, access, knows, address);
   History changed = history;
   if (access.kind == Kind::write && !access.is_atomic) {
