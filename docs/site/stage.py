@@ -14,7 +14,15 @@ from pathlib import Path
 
 CHECKOUT = Path(__file__).resolve().parents[2]
 HEADERS = CHECKOUT / "include/tcnum"
-PYTHON_MODULES = ["tcnum", "tcnum.testing", "tcnum.sfu", "tcnum.torch", "tcnum.triton", "tcnum.ptx", "tcnum.plots"]
+PYTHON_MODULES = [
+    "tcnum",
+    "tcnum.testing",
+    "tcnum.sfu",
+    "tcnum.torch",
+    "tcnum.triton",
+    "tcnum.ptx",
+    "tcnum.plots",
+]
 
 
 def title(text: str) -> str:

@@ -29,8 +29,9 @@ HASHES = json.loads((ROOT / f"data/triton/hashes-{VERSION}.json").read_text())["
 
 @pytest.mark.parametrize("name", HASHES)
 def test_a_configuration_has_the_cards_bits(name):
-    takes_a_lock = name.startswith("layer_norm_gradient")
-    with emulate("H100", strict=not takes_a_lock):
+    # Taking a lock is reported, and so are two NaNs that meet in f64.
+    is_reported = name.startswith("layer_norm_gradient") or (name.startswith("rows") and "f64" in name)
+    with emulate("H100", strict=not is_reported):
         assert digest(ALL_CONFIGURATIONS[name]("cpu")) == HASHES[name]
 
 
@@ -104,7 +105,8 @@ def test_each_gpu_narrows_to_fp8_in_its_own_way(gpu, source, result, value, expe
     x, z = torch.full((4,), value, dtype=getattr(torch, source)), torch.zeros(4, dtype=getattr(torch, result))
     with emulate(gpu):
         corner_kernels.narrow[(1,)](x, z, 4)
-    assert z.float().tolist() == 4 * [expected]
+    as_pytorch = x.to(z.dtype).float().tolist()  # From 3.9 on, Triton rounds once and to even on every GPU.
+    assert z.float().tolist() == (as_pytorch if VERSION == "3.9" else 4 * [expected])
 
 
 @triton.jit
@@ -366,7 +368,7 @@ def test_long(assembly):
 def test_pytest_gives_one_summary_and_a_short_refusal(tmp_path):
     (tmp_path / "test_long.py").write_text(LONG_KERNEL)
     printed = run_pytest("--tcnum-gpu", "A100", tmp_path)
-    assert "1 failed, 2 passed in" in printed
+    assert "1 failed, 2 passed" in printed
     assert "test_long.py:9" in printed
     assert printed.count("as Hopper does") == 1
     assert len(printed) < 20000

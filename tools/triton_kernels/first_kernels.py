@@ -70,7 +70,7 @@ PRODUCTS = [
 ]
 
 
-def results(seed, device):
+def results(seed: int, device: str) -> dict[str, np.ndarray]:
     """{name: the f32 result's codes}."""
     rng, out = np.random.default_rng(seed), {}
 

@@ -29,6 +29,8 @@ if TYPE_CHECKING:
 _FLOATS = {"fp16": "f2", "bf16": "f4", "fp32": "f4", "f32": "f4", "fp64": "f8"}
 _UNUSED = (None,) * (len(inspect.signature(make_tensordesc_arg).parameters) - 2)
 
+_INLINE_ASSEMBLY = re.compile(r"// begin inline asm.*?// end inline asm", re.DOTALL)
+
 # For the coverage: the instructions whose results are the GPU's own, and the others that round.
 _INSTRUCTION = re.compile(r"(?:^|[{;])\s*(?:@\S+\s+)?([a-z]\w*\.[\w.:]+)", re.MULTILINE)
 _MODELLED = re.compile(r"(mma|wgmma\.mma_async|tcgen05\.mma|.*\.approx|div\.full)\.")
@@ -71,6 +73,11 @@ def fill_tensor_map(
     )
 
 
+def _without_inner_places(text: str) -> str:
+    """Triton 3.9 counts the lines of inline assembly, such as a load's, as further lines of the source."""
+    return _INLINE_ASSEMBLY.sub(lambda found: re.sub(r"\.loc\s.*", "", found[0]), text)
+
+
 def _scratch(size: int, alignment: int) -> Any:
     room = np.zeros(size + alignment, np.uint8)
     return room[-room.ctypes.data % alignment :][:size]
@@ -87,7 +94,7 @@ class Program:
     def __init__(self, stages: Mapping[str, Any], metadata: Any, gpu: str) -> None:
         text, self._metadata = stages["ptx"], metadata
         self._is_miscompiled = is_miscompiled(text, stages["cubin"])
-        self._module = ptx.Module(text, gpu, fuses=metadata.enable_fp_fusion)
+        self._module = ptx.Module(_without_inner_places(text), gpu, fuses=metadata.enable_fp_fusion)
         self._parameters = self._module.signature(metadata.name).parameters
         written = _INSTRUCTION.findall(text)
         self._modelled = Counter(_LAYOUT_WORDS.sub("", each) for each in written if _MODELLED.match(each))
