@@ -90,7 +90,7 @@ def record_of(gpu: Gpu, names: dict[str, Sequence[str]], sums: dict[str, Words])
 
 
 def capture(file: Path, first_seed: int) -> None:
-    forms = tuple(existing("sm_90a"))
+    forms = existing("sm_90a")
     names: dict[str, Sequence[str]] = {"forms": forms, "mixes": [str(first_seed + n) for n in range(_MIXES)]}
     with ProcessPoolExecutor() as pool:
         batches = {

@@ -9,6 +9,7 @@ from __future__ import annotations
 import itertools
 import re
 from collections.abc import Callable, Iterator
+from functools import cache
 
 from tools.ptx.card import Rejected, assemble
 from tools.ptx.scalar.operands import bits_of
@@ -128,7 +129,8 @@ def header(target: str) -> str:
     return f".version 8.8\n.target {target}\n.address_size 64\n"
 
 
-def existing(target: str) -> list[str]:
+@cache
+def existing(target: str) -> tuple[str, ...]:
     """The forms that ptxas takes for a target."""
 
     def register(kind: str) -> str:
@@ -141,7 +143,7 @@ def existing(target: str) -> list[str]:
     while True:
         try:
             assemble(start + "\n".join(spell(form, register, register) for form in forms) + "\n}", "-O0")
-            return forms
+            return tuple(forms)
         except Rejected as error:
             left = [form for line, form in enumerate(forms, start.count("\n") + 1) if line not in error.lines]
             if left == forms:
