@@ -16,8 +16,8 @@ Numbers: TypeAlias = NDArray[np.int64]
 # The bits of the exponent and of the fraction.
 FLOATS = {"f16": (5, 10), "bf16": (8, 7), "f32": (8, 23), "f64": (11, 52)}
 # Exponents at which some format or integer type ends.
-_LIMITS = (-150, -149, -134, -133, -127, -126, -25, -24, -15, -14, -17, -16, -10, -9, -7, -6, -2, -1, 0, 1)
-_LIMITS += (6, 7, 8, 14, 15, 16, 22, 23, 24, 30, 31, 32, 51, 52, 62, 63, 64, 125, 126, 127, 128)
+_LIMITS = [-150, -149, -134, -133, -127, -126, -25, -24, -15, -14, -17, -16, -10, -9, -7, -6, -2, -1, 0, 1]
+_LIMITS += [6, 7, 8, 14, 15, 16, 22, 23, 24, 30, 31, 32, 51, 52, 62, 63, 64, 125, 126, 127, 128]
 
 
 def bits_of(kind: str) -> int:
@@ -39,7 +39,8 @@ class Draws:
         x = (self.rows + np.uint64(self._column << 22)) * np.uint64(0x9E3779B97F4A7C15)
         x = (x ^ x >> np.uint64(30)) * np.uint64(0xBF58476D1CE4E5B9)
         x = (x ^ x >> np.uint64(27)) * np.uint64(0x94D049BB133111EB)
-        return (x ^ x >> np.uint64(31)) >> np.uint64(64 - count)
+        mixed: Words = x ^ x >> np.uint64(31)
+        return mixed >> np.uint64(64 - count)
 
     def between(self, least: int, most: int) -> Numbers:
         return (self.bits(32).view(np.int64) * (most - least + 1) >> 32) + least
@@ -81,9 +82,8 @@ def _float(draw: Draws, kind: str) -> Numbers:
     )
     usual = exponent << fraction_bits | _pattern(draw, fraction_bits) & (2**fraction_bits - 1)
     special = draw.among((0, 0, top, top // 2)) << fraction_bits
-    return np.where(draw.between(0, 9) == 0, special, usual) | draw.between(0, 1) << (
-        exponent_bits + fraction_bits
-    )
+    magnitude: Numbers = np.where(draw.between(0, 9) == 0, special, usual)
+    return magnitude | draw.between(0, 1) << (exponent_bits + fraction_bits)
 
 
 def _value(codes: Numbers, kind: str) -> NDArray[np.float64]:
