@@ -92,6 +92,12 @@ TEST(PtxScalar, LeavesTheRoundingOfLaterInstructionsAlone) {
       Words{0x3F800001});
 }
 
+TEST(PtxScalar, FlushesNoLargeDifference) {
+  // 1.5 2^127 - 2^127, whose terms would both be the largest number if they were doubled.
+  EXPECT_EQ(run_on_words("fma.rz.ftz.f32 %r3, %r2, 0f3F800000, 0fFF000000;", {0x7F400000}).words,
+            Words{0x7E800000});
+}
+
 TEST(PtxScalar, RefusesFormsThatDoNotExist) {
   const auto refusal = [](const std::string& body) -> std::string {
     try {

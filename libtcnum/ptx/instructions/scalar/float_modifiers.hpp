@@ -44,7 +44,10 @@ Step& emit_on_numbers(Decoder& decoder, const std::vector<Operand>& operands, F 
 /// result is rounded so.
 template <class Float, class Bits>
 constexpr Bits flushed_result(Bits result, Bits twice) {
-  return pick(Float::magnitude(twice) < 2 * Float::least_normal, result & Float::sign, result);
+  // Large operands overflow when they are doubled, so `twice` is asked only at the boundary.
+  const bool was_rounded_up =
+      (Float::magnitude(result) == Float::least_normal) & (Float::magnitude(twice) < 2 * Float::least_normal);
+  return pick(was_rounded_up, result & Float::sign, Float::flushed(result));
 }
 
 /// An IEEE operation, whose `of<Float>(scale, sources...)` gives the bits of its result times `scale`.
