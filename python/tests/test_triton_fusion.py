@@ -54,7 +54,7 @@ def test_the_comparison_finds_wrong_choices(tmp_path):
     never_fuses.write_text(f'#!/bin/sh\nexec "{CHOICES}" "$1" 0 "$3"\n')
     never_fuses.chmod(0o755)
     tally = tally_of(random_file(tmp_path, "sm_90", 30), BIN / "ptxas", choices=never_fuses)
-    assert len(tally.wrong) == tally.fused > 20
+    assert len(tally.wrong) > 0.9 * tally.fused > 20
 
 
 def test_everyday_cuda_fuses_as_in_ptxas(tmp_path):

@@ -116,15 +116,33 @@ bool Doubts::leaves(const Loop& loop, Index block) const {
   });
 }
 
+/// Those that have an effect, or compute something for a reader outside their loop.
+std::vector<bool> Doubts::fruitful_blocks() const {
+  std::vector<bool> found(work_.size());
+  const auto loop_around = [&](Index value) { return graph_.flow.blocks[graph_[value].block].loop; };
+  for (Index i = 0; i < graph_.size(); ++i) {
+    const Value& value = graph_[i];
+    if (!uses_.is_live(i) || value.kind != Value::Kind::operation || graph_.is(value, "bra")) continue;
+    const auto is_outside = [&](Index reader) { return loop_around(reader) != loop_around(i); };
+    if (has_effect(graph_.operation_of(value)) || std::ranges::any_of(uses_.readers(i), is_outside))
+      found[value.block] = true;
+  }
+  return found;
+}
+
 void Doubts::weigh_loops() {
+  const std::vector<bool> is_fruitful = fruitful_blocks();
   const std::vector<Loop> loops = small_loops();
   std::vector<bool> is_small(work_.size());
   for (const Loop& loop : loops) is_small[loop.header] = true;
   const Marks varies = dependent_on_data(is_small, true);
   for (const Loop& loop : loops) {
+    // A loop that achieves nothing may be removed.
+    const bool is_idle = std::ranges::none_of(loop.blocks, [&](Index block) { return is_fruitful[block]; });
     for (const Index block : loop.blocks) {
-      if (guard_at_end(block) == none || !leaves(loop, block) || varies[guard_at_end(block)]) continue;
-      is_counted_[loop.header] = is_loop_exit_[block] = true;
+      if (guard_at_end(block) == none || !leaves(loop, block)) continue;
+      if (varies[guard_at_end(block)] && !is_idle) continue;
+      is_counted_[loop.header] = is_loop_exit_[block] = may_fall_through_[block] = true;
     }
     if (!is_counted_[loop.header] && loop.size > largest_unrolled_loop) continue;
     for (const Index block : loop.blocks) loop_of_[block] = loop.header;
@@ -151,7 +169,7 @@ void Doubts::weigh_conditions() {
   }
   for (Index block = 0; block < work_.size(); ++block) {
     const Index guard = guard_at_end(block);
-    may_fall_through_[block] = guard != none && (may_decide(guard) || skips_nothing(block));
+    if (guard != none && (may_decide(guard) || skips_nothing(block))) may_fall_through_[block] = true;
   }
 }
 

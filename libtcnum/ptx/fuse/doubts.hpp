@@ -37,6 +37,7 @@ class Doubts {
   Marks dependent_on_data(const std::vector<bool>& counted_loops, bool counts_threads) const;
   Index guard_at_end(Index block) const;
   bool leaves(const Loop& loop, Index block) const;
+  std::vector<bool> fruitful_blocks() const;
   void weigh_loops();
   void weigh_conditions();
   bool skips_nothing(Index block) const;

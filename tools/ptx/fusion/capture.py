@@ -5,13 +5,10 @@ python -m tools.ptx.fusion.capture FILE COUNT
 
 from __future__ import annotations
 
-import ctypes
 import functools
 import json
 import sys
 import zlib
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack
 from pathlib import Path
 
 import numpy as np
@@ -42,7 +39,7 @@ def _operands(exponent_bits: int, fraction_bits: int) -> NDArray[np.uint64]:
     is_hostile = (np.arange(THREADS) >= THREADS // 2)[:, None] & (random.rand(*shape) < 0.4)
     leading = np.where(is_hostile, limits, exponents) + (random.randint(0, 2, shape) << exponent_bits)
     codes = (leading << fraction_bits) + random.randint(0, 2**fraction_bits, shape, dtype=np.int64)
-    return codes.astype(f"u{size}").view(np.uint64)
+    return np.asarray(codes, f"u{size}").view(np.uint64)
 
 
 def arguments(seed: int) -> tuple[NDArray[np.uint64], np.uint64]:
@@ -61,33 +58,21 @@ def digest(seed: int, words: NDArray[np.uint64]) -> str:
     return f"{zlib.crc32(codes.tobytes()):08x}"
 
 
-class _Gpu(card.Gpu):
-    def run(self, seeds: range) -> NDArray[np.uint64]:
-        """Loading a module and copying take far longer than a kernel, so a batch shares them."""
-        cubin = card.assemble(module(seeds, TARGET))
-        words = np.stack([arguments(seed)[0] for seed in seeds])
-        loaded, function = ctypes.c_void_p(), ctypes.c_void_p()
-        with ExitStack() as stack:
-            self._call("cuCtxSetCurrent", self._context)
-            self._call("cuModuleLoadData", ctypes.byref(loaded), cubin)
-            stack.callback(self._driver.cuModuleUnload, loaded)
-            start = self._parameter(words, stack)
-            for place, seed in enumerate(seeds):
-                self._call("cuModuleGetFunction", ctypes.byref(function), loaded, f"k{seed}".encode())
-                values = (start.value + place * words[0].nbytes, int(words[place, 0, 0]))
-                held = [ctypes.c_uint64(value) for value in values]
-                pointers = (ctypes.c_void_p * 2)(*map(ctypes.addressof, held))
-                self._call("cuLaunchKernel", function, 1, 1, 1, THREADS, 1, 1, 0, None, pointers, None)
-            self._call("cuMemcpyDtoH_v2", words.ctypes, start, ctypes.c_size_t(words.nbytes))
-        return words
+def _run(gpu: card.Gpu, seeds: range) -> list[str]:
+    """Loading a module and copying take far longer than a kernel, so a batch shares them."""
+    loaded = gpu.load(card.assemble(module(seeds, TARGET)))
+    operands, scales = zip(*map(arguments, seeds), strict=True)
+    start = gpu.upload(np.stack(operands))
+    for place, (seed, scale) in enumerate(zip(seeds, scales, strict=True)):
+        gpu.launch(loaded, f"k{seed}", 1, THREADS, start + np.uint64(place * operands[0].nbytes), scale)
+    results = gpu.download(start, (len(seeds), *operands[0].shape), np.uint64)
+    return [digest(seed, words) for seed, words in zip(seeds, results, strict=True)]
 
 
 def main(path: Path, count: int) -> None:
-    gpu = _Gpu()
+    gpu = card.Gpu()
     batches = [range(first, min(first + _BATCH, count)) for first in range(0, count, _BATCH)]
-    with ThreadPoolExecutor(8) as pool:
-        results = (words for batch in pool.map(gpu.run, batches) for words in batch)
-        hashes = [digest(seed, words) for seed, words in enumerate(results)]
+    hashes = [each for batch in batches for each in _run(gpu, batch)]
     path.write_text(json.dumps({"gpu": gpu.name, "hashes": " ".join(hashes)}) + "\n")
 
 

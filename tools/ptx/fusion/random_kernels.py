@@ -36,7 +36,7 @@ WORDS = 128
 def _bits(name: str, number: float) -> int:
     kind = _TYPES[name]
     if kind.lane:
-        return _bits(kind.lane, number) * (1 + 2 ** (kind.width // 2))
+        return _bits(kind.lane, number) * (1 + (1 << kind.width // 2))
     if name == "bf16":
         return _bits("f32", number) >> 16
     return int.from_bytes(struct.pack({16: "<e", 32: "<f", 64: "<d"}[kind.width], number), "little")
