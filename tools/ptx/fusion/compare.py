@@ -85,8 +85,8 @@ def compare(
             tally.unsure.append(name)
             continue
         agreements = [any(_agree(product, each) for product, _ in made) for each in theirs]
-        # ptxas packs two 16-bit operations into one instruction, which has the line of either.
-        is_narrow = re.search(r"\.b?f16\s", lines[place[1] - 1])
+        # ptxas packs two 16-bit operations into one instruction, which may take the line of a neighbour.
+        is_narrow = re.search(r"\.b?f16(x2)?\s", lines[place[1] - 1])
         if not (any(agreements) if is_narrow else all(agreements)):
             tally.wrong.append(name)
 
