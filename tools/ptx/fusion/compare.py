@@ -73,7 +73,10 @@ def compare(
     # Where one scaling takes in another, the instruction has the line of either.
     taken = {(kernel, product) for (kernel, _), made in choices.items() for product, _ in made}
     for place, made in choices.items():
-        if place in taken or not (theirs := outcomes.get(place)):
+        # ptxas packs two 16-bit operations into one instruction, which may take the line of a neighbour.
+        is_narrow = bool(re.search(r"\.b?f16(x2)?\s", lines[place[1] - 1]))
+        theirs = [each for each in outcomes.get(place, ()) if each.is_narrow == is_narrow]
+        if place in taken or not theirs:
             continue
         if re.search(r"\b(add|sub)\.", lines[place[1] - 1]):
             tally.compared += 1
@@ -85,8 +88,6 @@ def compare(
             tally.unsure.append(name)
             continue
         agreements = [any(_agree(product, each) for product, _ in made) for each in theirs]
-        # ptxas packs two 16-bit operations into one instruction, which may take the line of a neighbour.
-        is_narrow = re.search(r"\.b?f16(x2)?\s", lines[place[1] - 1])
         if not (any(agreements) if is_narrow else all(agreements)):
             tally.wrong.append(name)
 

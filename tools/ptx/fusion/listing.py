@@ -20,10 +20,12 @@ class Outcome(NamedTuple):
 
     Attributes:
         unfused_line: The line of a multiplication whose rounded result it adds, or 0.
+        is_narrow: It works on 16-bit numbers.
     """
 
     is_fused: bool
     unfused_line: int = 0
+    is_narrow: bool = False
 
 
 def assemble(ptxas: Path, source: Path, target: str, fuses: bool, cubin: Path) -> None:
@@ -57,7 +59,7 @@ def outcomes(nvdisasm: Path, cubin: Path) -> dict[tuple[str, int], set[Outcome]]
             if role in ("ADD", "FMA"):
                 addend = _REGISTER.search(operands[-1])
                 unfused = products.get(addend[0], 0) if addend and role == "FMA" else 0
-                found[kernel, line].add(Outcome(role == "FMA", unfused))
+                found[kernel, line].add(Outcome(role == "FMA", unfused, match[1].startswith("H")))
             elif match[1] == "FMUL":
                 found[kernel, line].add(Outcome(_SCALE.search(match[2]) is not None))
             products[operands[0]] = line if role == "MUL" else 0
