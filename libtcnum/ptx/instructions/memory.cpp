@@ -1,4 +1,5 @@
 // Loads and stores.
+#include <bitset>
 #include <unordered_map>
 
 #include "ptx/decode/table.hpp"
@@ -17,10 +18,35 @@ struct Transfer {
 
 using TransferBytes = std::array<std::byte, 32>;
 
+/// A product without tensor cores spends most of its time here. Returns false, with no register changed, if a
+/// lane is misaligned.
+template <std::uint32_t count>
+bool load_shared_words(const Lanes<std::uint64_t>& addresses, Warp& warp, const Step& step) {
+  constexpr std::uint32_t size = 4 * count;
+  const Accessor by = warp.accessor();
+  std::array<Lanes<std::uint32_t>, count> words;
+  const std::byte* from = nullptr;
+  for (int lane = 0; lane < warp_size; ++lane) {
+    if (lane == 0 || addresses[lane] != addresses[lane - 1]) {
+      if (addresses[lane] % size != 0) return false;
+      warp.culprit = lane;
+      from = warp.block.shared.read(addresses[lane] & ((1U << rank_shift) - 1), size, by).data();
+    }
+    for (std::size_t n = 0; n < count; ++n) std::memcpy(&words[n][lane], from + 4 * n, 4);
+  }
+  for (std::size_t n = 0; n < count; ++n) warp.write(step[n + 1], words[n]);
+  return true;
+}
+
 template <class Element>
 void load_elements(const Transfer& how, Warp& warp, const Step& step) {
   const Lanes<std::uint64_t> addresses = addresses_of(warp, step[0], how.offset);
   const std::size_t count = step.operands.size() - 1;
+  if (sizeof(Element) == 4 && how.space == Space::shared && !how.is_ordered && warp.active == all_lanes) {
+    if (count == 1 && load_shared_words<1>(addresses, warp, step)) return;
+    if (count == 2 && load_shared_words<2>(addresses, warp, step)) return;
+    if (count == 4 && load_shared_words<4>(addresses, warp, step)) return;
+  }
   for_each_lane(warp.active, [&](int lane) {
     std::array<Element, sizeof(TransferBytes) / sizeof(Element)> elements;
     warp.load(how.space, addresses[lane], lane, std::as_writable_bytes(std::span(elements).first(count)),
@@ -34,11 +60,41 @@ void load_elements(const Transfer& how, Warp& warp, const Step& step) {
   if (how.is_ordered) warp.poll();
 }
 
+/// The lowest of these lanes that has the address, or -1.
+int first_at(const Lanes<std::uint64_t>& addresses, std::uint64_t address, Mask lanes) {
+  for (; lanes != 0; lanes &= lanes - 1) {
+    if (addresses[std::countr_zero(lanes)] == address) return std::countr_zero(lanes);
+  }
+  return -1;
+}
+
+/// Of the lanes that store to one address, a card lets one through and does not say which. Here it is the
+/// lowest. Triton's code does this with sums that differ in the last bit from lane to lane.
+Mask lanes_that_store(Space space, const Lanes<std::uint64_t>& addresses, std::size_t element_bytes,
+                      Warp& warp, const Step& step) {
+  constexpr int hash_bits = 10;
+  std::bitset<1 << hash_bits> seen;
+  Mask kept = 0;
+  for_each_lane(warp.active, [&](int lane) {
+    const std::size_t hash = addresses[lane] * 0x9E3779B97F4A7C15 >> (64 - hash_bits);
+    const bool may_repeat = seen[hash] && warp.resolve(space, addresses[lane]).first != Space::local;
+    const int first = may_repeat ? first_at(addresses, addresses[lane], kept) : -1;
+    seen[hash] = true;
+    if (first < 0) kept |= Mask{1} << lane;
+    for (std::size_t n = 1; first >= 0 && n < step.operands.size(); ++n) {
+      if (std::memcmp(warp.bytes(step[n], lane), warp.bytes(step[n], first), element_bytes) != 0)
+        warp.remark(Remark::Kind::may_differ,
+                    "lanes store different values at one address, and any may stay");
+    }
+  });
+  return kept;
+}
+
 template <class Element>
 void store_elements(const Transfer& how, Warp& warp, const Step& step) {
   const Lanes<std::uint64_t> addresses = addresses_of(warp, step[0], how.offset);
   const std::size_t count = step.operands.size() - 1;
-  for_each_lane(warp.active, [&](int lane) {
+  for_each_lane(lanes_that_store(how.space, addresses, sizeof(Element), warp, step), [&](int lane) {
     TransferBytes bytes;
     for (std::size_t n = 0; n < count; ++n)
       std::memcpy(&bytes[n * sizeof(Element)], warp.bytes(step[n + 1], lane), sizeof(Element));

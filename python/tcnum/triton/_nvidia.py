@@ -10,7 +10,7 @@ import subprocess
 import sys
 import tempfile
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -21,12 +21,15 @@ from tcnum import _core, ptx
 from tcnum._base.coverage import Tally
 from tcnum._base.memory import Allocation, span_of
 from tcnum._core import Error
+from tcnum.triton._miscompiled import is_miscompiled
 
 if TYPE_CHECKING:
     from tcnum.triton._launch import Argument
 
 _FLOATS = {"fp16": "f2", "bf16": "f4", "fp32": "f4", "f32": "f4", "fp64": "f8"}
 _UNUSED = (None,) * (len(inspect.signature(make_tensordesc_arg).parameters) - 2)
+
+_INLINE_ASSEMBLY = re.compile(r"// begin inline asm.*?// end inline asm", re.DOTALL)
 
 # For the coverage: the instructions whose results are the GPU's own, and the others that round.
 _INSTRUCTION = re.compile(r"(?:^|[{;])\s*(?:@\S+\s+)?([a-z]\w*\.[\w.:]+)", re.MULTILINE)
@@ -70,6 +73,11 @@ def fill_tensor_map(
     )
 
 
+def _without_inner_places(text: str) -> str:
+    """Triton 3.9 counts the lines of inline assembly, such as a load's, as further lines of the source."""
+    return _INLINE_ASSEMBLY.sub(lambda found: re.sub(r"\.loc\s.*", "", found[0]), text)
+
+
 def _scratch(size: int, alignment: int) -> Any:
     room = np.zeros(size + alignment, np.uint8)
     return room[-room.ctypes.data % alignment :][:size]
@@ -83,9 +91,10 @@ def _packed(value: Any, size: int) -> bytes:
 
 
 class Program:
-    def __init__(self, text: str, metadata: Any, gpu: str) -> None:
-        self._metadata = metadata
-        self._module = ptx.Module(text, gpu, fuses=metadata.enable_fp_fusion)
+    def __init__(self, stages: Mapping[str, Any], metadata: Any, gpu: str) -> None:
+        text, self._metadata = stages["ptx"], metadata
+        self._is_miscompiled = is_miscompiled(text, stages["cubin"])
+        self._module = ptx.Module(_without_inner_places(text), gpu, fuses=metadata.enable_fp_fusion)
         self._parameters = self._module.signature(metadata.name).parameters
         written = _INSTRUCTION.findall(text)
         self._modelled = Counter(_LAYOUT_WORDS.sub("", each) for each in written if _MODELLED.match(each))
@@ -115,6 +124,10 @@ class Program:
     ) -> None:
         about = self._metadata
         tally.assume(*self._assumptions)
+        if self._is_miscompiled:
+            tally.missed(
+                about.name, "this Triton's ptxas gives a wgmma an undefined address, and a card faults"
+            )
         blocks = math.prod(grid) * about.num_ctas
         scratches = [
             _scratch(blocks * about.global_scratch_size, about.global_scratch_align),
