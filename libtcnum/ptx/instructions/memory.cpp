@@ -35,8 +35,8 @@ void load_elements(const Transfer& how, Warp& warp, const Step& step) {
   if (how.is_ordered) warp.poll();
 }
 
-/// The lowest of these lanes that has the address, or -1.
-int first_at(const Lanes<std::uint64_t>& addresses, std::uint64_t address, Mask lanes) {
+/// The one of these lanes that has the address, or -1.
+int lane_at(const Lanes<std::uint64_t>& addresses, std::uint64_t address, Mask lanes) {
   for (; lanes != 0; lanes &= lanes - 1) {
     if (addresses[std::countr_zero(lanes)] == address) return std::countr_zero(lanes);
   }
@@ -44,7 +44,7 @@ int first_at(const Lanes<std::uint64_t>& addresses, std::uint64_t address, Mask 
 }
 
 /// Of the lanes that store to one address, a card lets one through and does not say which. Here it is the
-/// lowest. Triton's code does this with sums that differ in the last bit from lane to lane.
+/// highest. Triton's code does this with sums that differ in the last bit from lane to lane.
 Mask lanes_that_store(Space space, const Lanes<std::uint64_t>& addresses, std::size_t element_bytes,
                       Warp& warp, const Step& step) {
   constexpr int hash_bits = 10;
@@ -53,11 +53,13 @@ Mask lanes_that_store(Space space, const Lanes<std::uint64_t>& addresses, std::s
   for_each_lane(warp.active, [&](int lane) {
     const std::size_t hash = addresses[lane] * 0x9E3779B97F4A7C15 >> (64 - hash_bits);
     const bool may_repeat = seen[hash] && warp.resolve(space, addresses[lane]).first != Space::local;
-    const int first = may_repeat ? first_at(addresses, addresses[lane], kept) : -1;
+    const int rival = may_repeat ? lane_at(addresses, addresses[lane], kept) : -1;
     seen[hash] = true;
-    if (first < 0) kept |= Mask{1} << lane;
-    for (std::size_t n = 1; first >= 0 && n < step.operands.size(); ++n) {
-      if (std::memcmp(warp.bytes(step[n], lane), warp.bytes(step[n], first), element_bytes) != 0)
+    kept |= Mask{1} << lane;
+    if (rival < 0) return;
+    kept &= ~(Mask{1} << rival);
+    for (std::size_t n = 1; n < step.operands.size(); ++n) {
+      if (std::memcmp(warp.bytes(step[n], lane), warp.bytes(step[n], rival), element_bytes) != 0)
         warp.remark(Remark::Kind::may_differ,
                     "lanes store different values at one address, and any may stay");
     }
