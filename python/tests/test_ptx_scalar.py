@@ -50,6 +50,14 @@ def test_random_kernels_give_the_cards_bits():
     outcome = compare(RECORD, "mixes")
     assert set(outcome.differing) == set(PTXAS_DECIDED)
     assert outcome.equal == 400 - len(PTXAS_DECIDED)
+    for seed, opcode in {
+        "1067": "sub",
+        "1361": "sub",
+        "1222": "slct",
+        "1335": "slct",
+        "1339": "slct",
+    }.items():
+        assert any(remark.instruction.startswith(opcode) for remark in outcome.differing[seed]), seed
 
 
 def test_the_cards_checksum_is_the_hosts_and_sees_two_signs_change():
