@@ -115,7 +115,7 @@ if [ -z "${TCNUM_BUILD:-}" ]; then
     cd "$checkout"
     source scripts/packages.sh
     [ -f build/CMakeCache.txt ] || configure build
-    cmake --build build --parallel "$(cores)" --target tcnum_cli tcnum_shared
+    cmake --build build --parallel "$(cores)" --target tcnum_cli tcnum_shared ptxas_choices
   )
 fi
 

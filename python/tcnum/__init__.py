@@ -11,7 +11,7 @@ draws the studies.
 import importlib as _importlib
 from typing import TYPE_CHECKING as _TYPE_CHECKING
 
-from tcnum import sfu, testing
+from tcnum import ptx, sfu, testing
 from tcnum._analysis.accuracy import (
     Accuracy,
     Errors,
@@ -137,6 +137,7 @@ __all__ = [
     "predict",
     "predict_attention",
     "presets",
+    "ptx",
     "quantize",
     "sfu",
     "simd_targets",
