@@ -21,9 +21,9 @@ include(cmake/Requirements.cmake)
 include(cmake/Targets.cmake)
 
 # Where the command finds the BLAS, from its own folder. The build tree has the same layout.
-file(RELATIVE_PATH TCNUM_BLAS_FOLDER ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
+file(RELATIVE_PATH TCNUM_PRELOAD_FOLDER ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
 if(SKBUILD)
-  set(TCNUM_BLAS_FOLDER .)
+  set(TCNUM_PRELOAD_FOLDER .)
 endif()
 
 add_subdirectory(libtcnum)

@@ -15,5 +15,5 @@ foreach(width 32 64)
     LINKER:-z,nodelete LINKER:--version-script=${CMAKE_CURRENT_LIST_DIR}/exports.map)
   # A program that calls only LAPACK names no routine of this library, and the linker would leave it out.
   target_link_options(tcnum_${name} INTERFACE LINKER:--no-as-needed)
-  set_target_properties(tcnum_${name} PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${tcnum_BINARY_DIR}/bin/${TCNUM_BLAS_FOLDER})
+  set_target_properties(tcnum_${name} PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${tcnum_BINARY_DIR}/bin/${TCNUM_PRELOAD_FOLDER})
 endforeach()

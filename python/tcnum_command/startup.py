@@ -1,0 +1,44 @@
+"""What `tcnum emulate` does in a Python as it starts. It imports nothing that the program does not."""
+
+from __future__ import annotations
+
+import importlib
+import importlib.util
+import sys
+from collections.abc import Sequence
+from importlib.machinery import ModuleSpec
+from types import ModuleType
+
+_FOLLOWERS = {"torch": "tcnum.torch._cuda", "triton": "tcnum.triton._cuda"}
+"""For each package, the module whose `install` is called once it has been imported."""
+
+
+class _Watcher:
+    def __init__(self) -> None:
+        self._is_asking = False
+
+    def find_spec(
+        self, name: str, _path: Sequence[str] | None, _target: ModuleType | None = None
+    ) -> ModuleSpec | None:
+        if name not in _FOLLOWERS or self._is_asking:
+            return None
+        self._is_asking = True
+        try:
+            spec = importlib.util.find_spec(name)
+        finally:
+            self._is_asking = False
+        if spec is None or spec.loader is None:
+            return spec
+        execute = spec.loader.exec_module
+
+        def execute_and_follow(module: ModuleType) -> None:
+            execute(module)
+            importlib.import_module(_FOLLOWERS[name]).install()
+
+        spec.loader.exec_module = execute_and_follow  # type: ignore[method-assign]
+        return spec
+
+
+def watch_imports() -> None:
+    if not any(isinstance(finder, _Watcher) for finder in sys.meta_path):
+        sys.meta_path.insert(0, _Watcher())
