@@ -6,6 +6,8 @@ option(TCNUM_BUILD_COMPONENTS "Build tcnum::analysis, tcnum::io and tcnum::hardw
 option(TCNUM_BUILD_CLI "Build the tcnum command" ${TCNUM_BUILD_COMPONENTS})
 include(CMakeDependentOption)
 cmake_dependent_option(TCNUM_BUILD_BLAS "Build the drop-in BLAS" ${TCNUM_BUILD_COMPONENTS} "CMAKE_SYSTEM_NAME STREQUAL Linux" OFF)
+cmake_dependent_option(TCNUM_BUILD_EMULATE "Build the stand-in for CUDA, which `tcnum emulate` needs" ON
+  "TCNUM_BUILD_CLI;CMAKE_SYSTEM_NAME STREQUAL Linux" OFF)
 option(TCNUM_BUILD_TESTS "Build the tests and the examples" OFF)
 option(TCNUM_BUILD_BENCHMARKS "Build the benchmarks" OFF)
 option(TCNUM_BUILD_PYTHON "Build the Python extension" OFF)
@@ -20,7 +22,7 @@ include(GNUInstallDirs)
 include(cmake/Requirements.cmake)
 include(cmake/Targets.cmake)
 
-# Where the command finds the BLAS, from its own folder. The build tree has the same layout.
+# Where the command finds the libraries that it preloads, from its own folder. The build tree has the same layout.
 file(RELATIVE_PATH TCNUM_PRELOAD_FOLDER ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
 if(SKBUILD)
   set(TCNUM_PRELOAD_FOLDER .)

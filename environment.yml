@@ -20,6 +20,8 @@ dependencies:
   - libzip
   - zlib
   - libmatio
+  - zstd
+  - lz4-c
   - nlohmann_json >=3.10
   - cli11 >=2.1
   - fmt >=8

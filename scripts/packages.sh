@@ -2,7 +2,7 @@
 # Sourced by the other scripts: the Debian packages that each job needs, and functions that install them.
 
 build_packages=(g++ cmake ninja-build pkg-config libhwy-dev libmpfr-dev libgmp-dev libzip-dev zlib1g-dev libmatio-dev
-  libcli11-dev libfmt-dev nlohmann-json3-dev)
+  libzstd-dev liblz4-dev libcli11-dev libfmt-dev nlohmann-json3-dev)
 python_packages=(python3-dev python3-venv)
 test_packages=(libgtest-dev libboost-dev libeigen3-dev gfortran libblas-test liblapack3)
 octave_packages=(octave octave-dev)

@@ -1,5 +1,6 @@
 #include "commands/process.hpp"
 
+#include <dlfcn.h>
 #include <fcntl.h>
 #include <spawn.h>
 #include <sys/wait.h>
@@ -45,6 +46,23 @@ int run_program(std::span<const std::string> words) {
   }
   for (const int each : {SIGINT, SIGQUIT, SIGTERM, SIGHUP}) std::signal(each, SIG_DFL);
   return WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status);
+}
+
+std::filesystem::path own_library(std::string_view name) {
+  return std::filesystem::read_symlink("/proc/self/exe").parent_path() / TCNUM_PRELOAD_FOLDER / name;
+}
+
+Preloaded::Preloaded(const std::filesystem::path& file)
+    : path(std::filesystem::absolute(file).lexically_normal()),
+      handle(dlopen(path.c_str(), RTLD_LAZY | RTLD_LOCAL)) {
+  if (handle == nullptr) throw Error("cannot load " + printable(dlerror()));
+  if (path.find_first_of(" :") != std::string::npos)
+    throw Error("'" + printable(path) + "' cannot be preloaded, since its path has a space or a colon");
+}
+
+void Preloaded::put_first() const {
+  const char* const others = std::getenv("LD_PRELOAD");
+  setenv("LD_PRELOAD", (others == nullptr ? path : path + ":" + others).c_str(), 1);
 }
 
 TemporaryFile::TemporaryFile(std::span<const std::byte> contents)

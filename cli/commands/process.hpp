@@ -1,6 +1,7 @@
 // Starting another program.
 #pragma once
 
+#include <filesystem>
 #include <span>
 #include <string>
 
@@ -9,6 +10,20 @@ namespace tcnum::cli {
 /// Runs a program from the PATH to its end, and returns its status as a shell would. Ctrl-C is left to the
 /// program, and a request to terminate is passed on to it. Throws if it cannot be started.
 int run_program(std::span<const std::string> words);
+
+/// One of those that are installed with the command.
+std::filesystem::path own_library(std::string_view name);
+
+/// A library that is known to load, by a path that LD_PRELOAD can hold.
+struct Preloaded {
+  explicit Preloaded(const std::filesystem::path& file);
+
+  /// In the programs that are started from now on.
+  void put_first() const;
+
+  std::string path;
+  void* handle;
+};
 
 /// A private file that is removed again.
 class TemporaryFile {

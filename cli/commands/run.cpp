@@ -4,7 +4,6 @@
 #include <fmt/ranges.h>
 
 #include <cstdlib>
-#include <filesystem>
 
 #include "arguments/shared_options.hpp"
 #include "commands/process.hpp"
@@ -15,20 +14,6 @@
 
 namespace tcnum::cli {
 namespace {
-
-/// A library that is known to load, by a path that LD_PRELOAD can hold.
-struct Preloaded {
-  explicit Preloaded(const std::filesystem::path& file)
-      : path(std::filesystem::absolute(file).lexically_normal()),
-        handle(dlopen(path.c_str(), RTLD_LAZY | RTLD_LOCAL)) {
-    if (handle == nullptr) throw Error("cannot load " + printable(dlerror()));
-    if (path.find_first_of(" :") != std::string::npos)
-      throw Error("'" + printable(path) + "' cannot be preloaded, since its path has a space or a colon");
-  }
-
-  std::string path;
-  void* handle;
-};
 
 class RunCommand final : public Command {
  public:
@@ -57,12 +42,10 @@ class RunCommand final : public Command {
     if (const char* problem = check(options.c_str())) throw Error(problem);
     note_idle_options(chosen);
 
-    std::string libraries = blas.path;
-    if (!lapack_.empty()) libraries += ":" + Preloaded(lapack_).path;
-    if (const char* others = std::getenv("LD_PRELOAD")) libraries += std::string(":") + others;
+    if (!lapack_.empty()) Preloaded(lapack_).put_first();
+    blas.put_first();
     BlasCounts counts;
     const TemporaryFile file(std::as_bytes(std::span(&counts, 1)));
-    setenv("LD_PRELOAD", libraries.c_str(), 1);
     setenv(blas_options_variable, options.c_str(), 1);
     setenv(blas_counts_variable, file.path().c_str(), 1);
     const int status = run_program(program);

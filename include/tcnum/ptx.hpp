@@ -160,6 +160,7 @@ struct Signature {
   std::string name;
   std::vector<Parameter> parameters = {};
   std::size_t shared_bytes = 0;
+  int most_threads = 1024;  ///< Of a block.
 };
 
 /// A PTX file and its variables. Copies share them. Launches may come from several threads.
@@ -177,7 +178,8 @@ class Module {
   LaunchReport launch(std::string_view kernel, const Launch& launch,
                       const std::vector<Argument>& arguments) const;
 
-  /// The memory of a variable in .global or .const.
+  /// Those in .global and .const, and the memory of one.
+  std::vector<std::string> variables() const;
   std::span<std::byte> variable(std::string_view name) const;
 
  private:

@@ -30,8 +30,7 @@ class LaunchCheck {
 
   void check_block(const Dim3& block) const {
     check_sizes("block", block, {1024, 1024, 64});
-    const std::uint64_t most =
-        std::min<std::uint64_t>(declared(kernel_, "maxntid").value_or(Dim3{1024}).size(), 1024);
+    const std::uint64_t most = most_threads_of(kernel_);
     if (block.size() > most) refuse("its block has ", block.size(), " threads, and the limit is ", most);
     if (const auto required = declared(kernel_, "reqntid"); required && *required != block)
       refuse("its block is ", sizes_of(block), ", but it was compiled for ", sizes_of(*required));
@@ -78,6 +77,11 @@ class LaunchCheck {
 };
 
 }  // namespace
+
+int most_threads_of(const Function& kernel) {
+  return static_cast<int>(
+      std::min<std::uint64_t>(declared(kernel, "maxntid").value_or(Dim3{1024}).size(), 1024));
+}
 
 Grid grid_of(const Program& program, const Function& kernel, const Card& card, const Launch& launch,
              const std::vector<Argument>& arguments) {

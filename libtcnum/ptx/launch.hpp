@@ -5,6 +5,8 @@
 
 namespace tcnum::ptx::detail {
 
+int most_threads_of(const Function& kernel);
+
 /// Throws an Error that names the limit or the argument.
 Grid grid_of(const Program& program, const Function& kernel, const Card& card, const Launch& launch,
              const std::vector<Argument>& arguments);

@@ -64,6 +64,7 @@ struct Module::Contents {
     const tcnum::detail::FloatEnvironment environment;
     detail::Code code = detail::link(syntax, kernel, variables);
     detail::choose_as_ptxas(code, card, target.fuses, syntax.version);
+    code.signature.most_threads = detail::most_threads_of(kernel);
     return programs.emplace(&kernel, detail::Decoder(syntax, code, card, target).run()).first->second;
   }
 
@@ -108,6 +109,13 @@ LaunchReport Module::launch(std::string_view name, const Launch& launch,
     report.remarks.push_back({.text = detail::concat("outside its matrix units, sm_", card().capability,
                                                      " is taken to compute as Hopper does")});
   return report;
+}
+
+std::vector<std::string> Module::variables() const {
+  std::vector<std::string> names;
+  for (const Allocation& each : contents_->variables.allocations()) names.push_back(each.name);
+  std::ranges::sort(names);
+  return names;
 }
 
 std::span<std::byte> Module::variable(std::string_view name) const {

@@ -30,8 +30,8 @@ def main() -> int:
     }
     # Python ignores this signal, and the program would inherit that.
     signal.signal(signal.SIGPIPE, signal.SIG_DFL)
-    # What follows `run` is another program's.
-    if not checkpoints or words[0] == "run":
+    # What follows these is another program's.
+    if not checkpoints or words[0] in ("run", "emulate"):
         os.execv(PROGRAM, ["tcnum", *words])
 
     with tempfile.TemporaryDirectory() as folder:

@@ -2,10 +2,14 @@
 # the core.
 file(GLOB sources CONFIGURE_DEPENDS stand_in/emulation/*.cpp stand_in/cudart/*.cpp stand_in/cublas/*.cpp)
 file(GLOB aliases CONFIGURE_DEPENDS stand_in/*/aliases.ld)
-add_library(tcnum_cuda SHARED ${sources})
+# Of tcnum::io it takes only what reads a profile. The rest would load HDF5 into every program.
+set(reader io/input.cpp io/plain_text.cpp io/documents/json.cpp io/documents/profile_file.cpp)
+add_library(tcnum_cuda SHARED ${sources} ${reader})
+target_compile_options(tcnum_cuda PRIVATE -O1 -ffunction-sections)
 tcnum_configure_target(tcnum_cuda)
 target_include_directories(tcnum_cuda PRIVATE .)
-target_link_libraries(tcnum_cuda PRIVATE tcnum::ptx tcnum_profile_reader PkgConfig::TCNUM_FATBIN ${CMAKE_DL_LIBS})
+target_link_libraries(tcnum_cuda PRIVATE
+  tcnum::ptx nlohmann_json::nlohmann_json Iconv::Iconv PkgConfig::TCNUM_FATBIN ${CMAKE_DL_LIBS})
 target_link_options(tcnum_cuda PRIVATE ${aliases}
   LINKER:-z,nodelete LINKER:-soname,libcuda.so.1 LINKER:--version-script=${CMAKE_CURRENT_LIST_DIR}/exports.map
   LINKER:-Bsymbolic LINKER:--gc-sections)
