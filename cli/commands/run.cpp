@@ -36,8 +36,7 @@ class RunCommand final : public Command {
     const std::string options = fmt::format(
         "{} {} --min-size {} --precision {} --seed {} {}", unit_words(chosen), schedule_words(), min_size_,
         precision_, chosen.schedule.seed, fmt::join(to_options(request_.execution), " "));
-    const Preloaded blas(std::filesystem::read_symlink("/proc/self/exe").parent_path() /
-                         TCNUM_PRELOAD_FOLDER / (ilp64_ ? "libtcnum_blas64.so" : "libtcnum_blas.so"));
+    const Preloaded blas(own_library(ilp64_ ? "libtcnum_blas64.so" : "libtcnum_blas.so"));
     const auto check = reinterpret_cast<decltype(&tcnum_blas_check)>(dlsym(blas.handle, "tcnum_blas_check"));
     if (const char* problem = check(options.c_str())) throw Error(problem);
     note_idle_options(chosen);

@@ -11,8 +11,9 @@ from typing import Any, TypeVar
 import torch
 
 from tcnum._base.arguments import gpu_or_chip, warn
-from tcnum._base.coverage import AssumptionWarning, Coverage
+from tcnum._base.coverage import AssumptionWarning, Coverage, Tally
 from tcnum._base.formats import as_format
+from tcnum._base.ledger import emulated_gpu
 from tcnum._base.requests import (
     DesignOptions,
     ExecutionOptions,
@@ -22,6 +23,7 @@ from tcnum._base.requests import (
     make_request,
 )
 from tcnum._base.schedules import SCHEDULE_KEYWORDS, Schedule
+from tcnum._core import Error
 from tcnum.torch._activations import Comparison, FirstDifference, saving
 from tcnum.torch._calls import Call
 from tcnum.torch._checking import FunctionCheck, judge_function
@@ -83,7 +85,7 @@ def _prepare(
     has_own_steps = fixed is not None or not (SCHEDULE_KEYWORDS | {"preset"}).isdisjoint(others)
     if profile is not None and (has_own_steps or request.has_own_unit(as_format("f16"))):
         warn("the profile's orders have no effect here, since a unit or a schedule is given")
-    return kind(request, options, choose, strict)
+    return kind(request, options, choose, Tally(strict))
 
 
 @contextmanager
@@ -195,6 +197,8 @@ def record(
         >>> with tcnum.torch.emulate(profile="run.json"):  # Anywhere.
         ...     model(x).sum().backward()
     """
+    if emulated_gpu() is not None:
+        raise Error("the GPU of `tcnum emulate` is no card, so there is nothing to record")
     mode = Recorder(path, find_card(device))
     try:
         with mode.active():

@@ -31,7 +31,12 @@ Keywords: TypeAlias = dict[str, Any]
 WholeOutcome: TypeAlias = "Tensor | Callable[[], Tensor] | None"
 
 _aten = torch.ops.aten
-_RECURRENT = ("lstm", "gru", "rnn_tanh", "rnn_relu")
+_LAYERS = (_aten.lstm, _aten.gru, _aten.rnn_tanh, _aten.rnn_relu)
+RECURRENT = (
+    *(form for layer in _LAYERS for form in (layer.input, layer.data)),
+    _aten.lstm_cell.default,
+    _aten.gru_cell.default,
+)
 # PyTorch breaks these up in one way for a CPU and in another for a GPU, so they are taken whole.
 _WHOLE = (
     _aten.scaled_dot_product_attention.default,
@@ -40,9 +45,7 @@ _WHOLE = (
     _aten.batch_norm.default,
     _aten.softmax.int,
     _aten.log_softmax.int,
-    *(getattr(getattr(_aten, name), form) for name in _RECURRENT for form in ("input", "data")),
-    _aten.lstm_cell.default,
-    _aten.gru_cell.default,
+    *RECURRENT,
 )
 # Each has a kernel of its own, which calls the product operators.
 _CALL_PRODUCTS = {"_euclidean_dist", "_trilinear", "linalg_matrix_exp", "linalg_pinv"}
@@ -59,7 +62,7 @@ class Operator(NamedTuple):
 
 
 @functools.cache
-def _operator(func: Any) -> Operator:
+def operator_of(func: Any) -> Operator:
     name, has = func.overloadpacket.__name__, func.has_kernel_for_dispatch_key
     own_kernels = (DispatchKey.CPU, DispatchKey.CUDA, DispatchKey.CompositeExplicitAutograd)
     is_known = torch._C._dispatch_has_kernel(func.name())
@@ -115,7 +118,7 @@ def _run_whole(modes: list[OperationMode], func: Any, args: Arguments, kwargs: K
     """The innermost mode gets the operator first."""
     if not modes:
         return break_up(func, *args, **kwargs)
-    mode, op = modes[-1], _operator(func)
+    mode, op = modes[-1], operator_of(func)
     with _disable_current_modes():
         result = mode.on_whole(op, args, kwargs)
     if not isinstance(result, Tensor):
@@ -221,7 +224,7 @@ class OperationMode(TorchDispatchMode):
         if isinstance(func, torch._ops.HigherOrderOperator):
             self.on_unseen(func.name(), True)
             return func(*args, **kwargs)
-        op = _operator(func)
+        op = operator_of(func)
         if op.kind == "view":
             return func(*args, **kwargs)
         is_subclass = any(each is not Tensor for each in types)

@@ -13,9 +13,10 @@ from torch import Tensor
 
 from tcnum import _core
 from tcnum._base.coverage import Tally
-from tcnum._base.formats import as_format
+from tcnum._base.formats import Format, as_format
 from tcnum._base.requests import choose_execution
 from tcnum._core import Error
+from tcnum._ops.attention import Attention, Computed
 from tcnum.torch._asking import check_call, run_natively, with_gradient
 from tcnum.torch._autocast import casting_as_cuda
 from tcnum.torch._calls import Call, Grouped, read_call
@@ -35,10 +36,10 @@ _HAS_PRODUCTS = re.compile(
 
 class Emulation(OperationMode):
     def __init__(
-        self, request: _core.Request, options: dict[str, Any], choose: ScheduleChoice, strict: bool
+        self, request: _core.Request, options: dict[str, Any], choose: ScheduleChoice, tally: Tally
     ) -> None:
         super().__init__()
-        self.request, self.tally = request, Tally(strict)
+        self.request, self.tally = request, tally
         self.coverage = self.tally.coverage
         self.products = Products(request, options, choose, self.tally)
         card = self.products.profile.provenance
@@ -185,12 +186,18 @@ class Emulation(OperationMode):
         if not made.is_fused:
             return None
         given.check_mask(made.kernel)
-        o, _, report = call.placed_for(made, in_format).run(made, in_format, self.execution)
+        return given.laid_out(self.run_attention(name, call, made, in_format).o, made.kernel)
+
+    def run_attention(
+        self, name: str, call: Attention, made: _core.AttentionPrediction, out: Format, with_lse: bool = False
+    ) -> Computed:
+        computed = call.placed_for(made, out).run(made, out, self.execution, with_lse)
+        report = computed.report
         doubt = "the card's own bits may vary, since the kernel adds its warps' sums in any order"
         count_order(self.tally, name, "attention", made, doubt if report.varying else "")
         self.coverage.backends[report.backend] += 1
         self.coverage.emulated[name] += 1
-        return given.laid_out(o, made.kernel)
+        return computed
 
     def on_convolution(self, op: Operator, args: Arguments, kwargs: Keywords) -> Any:
         given = ConvolutionArguments(*args, **kwargs)

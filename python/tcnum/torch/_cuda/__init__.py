@@ -1,0 +1,73 @@
+"""PyTorch's CUDA operators under `tcnum emulate`.
+
+Each kernel that PyTorch has for CUDA is replaced by one that computes on the host. All that lies above
+the kernels is PyTorch's own, in every thread: autograd, autocast, decompositions and the choice of attention.
+"""
+
+from __future__ import annotations
+
+import functools
+import warnings
+from typing import Any
+
+import torch
+
+from tcnum.torch._autocast import listed
+from tcnum.torch._cuda import attention, norms, others
+from tcnum.torch._cuda.gpu import Gpu
+from tcnum.torch._cuda.recurrent import run_recurrent
+from tcnum.torch._dispatch import RECURRENT
+
+_aten = torch.ops.aten
+
+_LAUNCH_NOTHING = """
+    _efficientzerotensor _fused_sdp_choice empty empty_strided is_set_to record_stream resize_ set_
+"""
+# These choose among CUDA's kernels and libraries without the dispatcher.
+_TAKEN_WHOLE = (_aten.copy_.default, _aten.convolution.default)
+
+_libraries: list[Any] = []
+"""A kernel is removed as its library is deleted."""
+
+
+@functools.cache
+def _gpu() -> Gpu:
+    return Gpu(attention.OPERATORS | norms.OPERATORS | others.OPERATORS)
+
+
+def _kernel(func: Any, /, *args: Any, **kwargs: Any) -> Any:
+    # The program's default device and its autocast for the CPU are not meant for the host's work.
+    with torch._C.DisableTorchFunction(), torch._C._DisableAutocast():
+        return _gpu().run(func, args, kwargs)
+
+
+def _recurrent_kernel(func: Any, /, *args: Any) -> Any:
+    return run_recurrent(_gpu(), func, args)
+
+
+def _hide_from_dynamo(function: Any) -> None:
+    """It would trace a kernel that runs between two graphs, and all that the kernel calls."""
+    frames = torch._C._dynamo.eval_frame
+    skip = frames._FrameAction.SKIP
+    frames.set_code_exec_strategy(function.__code__, frames._FrameExecStrategy(skip, skip))
+
+
+def install() -> None:
+    if torch.version.cuda is None:
+        warnings.warn(
+            "this PyTorch was built without CUDA, so `tcnum emulate` cannot give it a GPU", stacklevel=1
+        )
+        return
+    library = torch.library.Library("aten", "IMPL")
+    _libraries.append(library)
+    _hide_from_dynamo(_kernel)
+    _hide_from_dynamo(_recurrent_kernel)
+    kept = _LAUNCH_NOTHING.split()
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        for func in (*listed("CUDA"), *_TAKEN_WHOLE):
+            if not func.is_view and func.overloadpacket.__name__ not in kept:
+                library.impl(func, functools.partial(_kernel, func), "CUDA")
+        for func in RECURRENT:
+            for key in ("AutogradCUDA", "CUDA"):
+                library.impl(func, functools.partial(_recurrent_kernel, func), key)

@@ -1,0 +1,5 @@
+"""Triton's launches under `tcnum emulate`."""
+
+
+def install() -> None:
+    pass
