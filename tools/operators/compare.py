@@ -1,6 +1,8 @@
 """Run the cases of a capture under `emulate`, and list each difference that the report does not name.
 
 python -m tools.operators.compare operators.json.gz
+
+Under `tcnum emulate`, they run on its GPU instead.
 """
 
 from __future__ import annotations
@@ -17,6 +19,8 @@ from typing import Literal, TypeAlias
 
 import tcnum
 import tcnum.torch
+from tcnum._base.ledger import emulated_gpu
+from tcnum.torch._cuda import the_gpu
 from tools.operators.capture import all_groups
 from tools.operators.cases import RAISES, Case, digest
 
@@ -47,8 +51,21 @@ def natively(case: Case) -> str:
         return RAISES
 
 
+def on_the_emulated_gpu(case: Case) -> tuple[str, bool]:
+    operands, coverage = case.operands_on("cuda"), the_gpu().coverage
+    before = coverage.assumptions.total() + coverage.may_differ.total()
+    try:
+        result = case.function(*operands)
+    except Exception as error:
+        return RAISES, isinstance(error, tcnum.Error) and "on the GPU" in str(error)
+    is_reported = coverage.assumptions.total() + coverage.may_differ.total() > before
+    return digest(result), is_reported
+
+
 def emulated(case: Case) -> tuple[str, bool]:
     """The result's digest, and whether the report has anything against it or tcnum refuses the call."""
+    if emulated_gpu() is not None:
+        return on_the_emulated_gpu(case)
     operands = case.operands_on("cpu")
     with tcnum.torch.emulate("H100") as coverage:
         of_the_block = coverage.assumptions.total()

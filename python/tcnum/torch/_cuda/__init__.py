@@ -31,18 +31,18 @@ _libraries: list[Any] = []
 
 
 @functools.cache
-def _gpu() -> Gpu:
+def the_gpu() -> Gpu:
     return Gpu(attention.OPERATORS | norms.OPERATORS | others.OPERATORS)
 
 
 def _kernel(func: Any, /, *args: Any, **kwargs: Any) -> Any:
     # The program's default device and its autocast for the CPU are not meant for the host's work.
     with torch._C.DisableTorchFunction(), torch._C._DisableAutocast():
-        return _gpu().run(func, args, kwargs)
+        return the_gpu().run(func, args, kwargs)
 
 
 def _recurrent_kernel(func: Any, /, *args: Any) -> Any:
-    return run_recurrent(_gpu(), func, args)
+    return run_recurrent(the_gpu(), func, args)
 
 
 def _hide_from_dynamo(function: Any) -> None:

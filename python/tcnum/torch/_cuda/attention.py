@@ -1,4 +1,4 @@
-"""The fused kernels of attention, among which PyTorch has chosen. Their gradients are computed on the host."""
+"""The fused kernels of attention, among which PyTorch has chosen. The host computes their gradients."""
 
 from __future__ import annotations
 

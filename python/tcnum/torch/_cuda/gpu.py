@@ -68,7 +68,7 @@ class Gpu(Emulation):
         return self.run(func, args, kwargs)
 
     def step(self, name: str, reader: str, *args: Any) -> Tensor | None:
-        """An operator's first result, if one of the steps between products gives it. Either way it is counted."""
+        """An operator's first result, if a step between products gives it. Either way it is counted."""
         outcome = self._step(reader, args, {})
         if isinstance(outcome, Tensor):
             self._count_step(name)
