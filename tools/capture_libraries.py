@@ -19,6 +19,8 @@ import torch
 from safetensors.torch import save_file
 from torch import Tensor
 
+from tools.cublas import Library, address
+
 DTYPES = {
     "bf16": torch.bfloat16,
     "f16": torch.float16,
@@ -134,56 +136,42 @@ def scaled_mm(case: Case, t: dict[str, Tensor]) -> Tensor:
 
 def cublaslt(case: Case, t: dict[str, Tensor], choice: int) -> Tensor:
     """One of the heuristic's choices. The library is column-major, so it is asked for the transpose."""
-    library = ctypes.CDLL(f"libcublasLt.so.{str(torch.version.cuda).split('.')[0]}")
+    library = Library("cublasLt")
     types = {torch.float32: 0, torch.float16: 2, torch.bfloat16: 14, torch.float8_e4m3fn: 28}
 
-    def call(function: str, *arguments: object) -> None:
-        if status := getattr(library, "cublasLt" + function)(*arguments):
-            raise RuntimeError(f"cublasLt{function} returned {status}")
-
-    def create(kind: str, *arguments: object) -> ctypes.c_void_p:
-        handle = ctypes.c_void_p()
-        call(kind + "Create", ctypes.byref(handle), *arguments)
-        return handle
-
     def layout(x: Tensor, rows: int, columns: int) -> ctypes.c_void_p:
-        return create("MatrixLayout", types[x.dtype], *map(ctypes.c_int64, (rows, columns, rows)))
-
-    def pointer(x: Tensor) -> ctypes.c_void_p:
-        return ctypes.c_void_p(x.data_ptr())
+        return library.create(
+            "MatrixLayoutCreate", types[x.dtype], *map(ctypes.c_int64, (rows, columns, rows))
+        )
 
     # The keys are cublasLtMatmulDescAttributes_t.
     attributes: dict[int, ctypes.c_int | ctypes.c_int8 | ctypes.c_void_p] = {3: ctypes.c_int(1)}
     if case.bias:
-        attributes |= {7: ctypes.c_int(4), 8: pointer(t["bias"]), 26: ctypes.c_int(types[t["bias"].dtype])}
+        attributes |= {7: ctypes.c_int(4), 8: address(t["bias"]), 26: ctypes.c_int(types[t["bias"].dtype])}
     if case.scales:
         a_scale, b_scale = laid_out_scales(case, t)
         b_mode, a_mode = {"tensor": (0, 0), "row": (3, 3), "block": (5, 4), "vector": (4, 4)}[case.scales]
-        attributes |= {17: pointer(b_scale), 18: pointer(a_scale), 25: ctypes.c_int8(case.fast)}
+        attributes |= {17: address(b_scale), 18: address(a_scale), 25: ctypes.c_int8(case.fast)}
         attributes |= {31: ctypes.c_int(b_mode), 32: ctypes.c_int(a_mode)}
-    descriptor = create("MatmulDesc", 77 if case.operands == "tf32" else 68, 0)
+    descriptor = library.create("MatmulDescCreate", 77 if case.operands == "tf32" else 68, 0)
     for key, value in attributes.items():
-        call(
-            "MatmulDescSetAttribute",
-            descriptor,
-            key,
-            ctypes.byref(value),
-            ctypes.c_size_t(ctypes.sizeof(value)),
-        )
+        library.set_attribute("MatmulDesc", descriptor, key, value)
 
     m, n, k = case.shape
     d = torch.empty(m, n, dtype=DTYPES[case.out], device=DEVICE)
     layouts = layout(t["b"], k, n), layout(t["a"], k, m), layout(d, n, m), layout(d, n, m)
     workspace = torch.empty(32 << 20, dtype=torch.uint8, device=DEVICE)
     size = ctypes.c_size_t(workspace.numel())
-    handle, preference = create(""), create("MatmulPreference")
-    call("MatmulPreferenceSetAttribute", preference, 1, ctypes.byref(size), ctypes.c_size_t(8))
+    handle, preference = library.create("Create"), library.create("MatmulPreferenceCreate")
+    library.set_attribute("MatmulPreference", preference, 1, size)
     choices, found = (ctypes.c_uint64 * 12 * 8)(), ctypes.c_int()
-    call("MatmulAlgoGetHeuristic", handle, descriptor, *layouts, preference, 8, choices, ctypes.byref(found))
+    library.call(
+        "MatmulAlgoGetHeuristic", handle, descriptor, *layouts, preference, 8, choices, ctypes.byref(found)
+    )
     alpha, beta = (ctypes.byref(ctypes.c_float(x)) for x in (case.alpha, case.beta))
-    b, a, c, result = zip(map(pointer, (t["b"], t["a"], t.get("c", d), d)), layouts, strict=True)
+    b, a, c, result = zip(map(address, (t["b"], t["a"], t.get("c", d), d)), layouts, strict=True)
     algorithm = choices[min(choice, found.value - 1)]
-    call(
+    library.call(
         "Matmul",
         handle,
         descriptor,
@@ -194,12 +182,12 @@ def cublaslt(case: Case, t: dict[str, Tensor], choice: int) -> Tensor:
         *c,
         *result,
         algorithm,
-        pointer(workspace),
+        address(workspace),
         size,
         None,
     )
     torch.cuda.synchronize()
-    call("Destroy", handle)
+    library.call("Destroy", handle)
     return d
 
 

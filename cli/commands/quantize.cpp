@@ -65,10 +65,7 @@ class QuantizeCommand final : public Command {
     Quantization how = parse_quantization(name);
     if (tensor_scale_) how.tensor_scale = tensor_scale_;
     how.scale_rule = scale_rule_;
-    how.rounding = elements_.rounding;
-    how.seed = elements_.seed;
-    how.random_bits = elements_.random_bits;
-    how.fraction_rounding = elements_.fraction_rounding;
+    how.set_conversion(elements_);
     return how;
   }
 

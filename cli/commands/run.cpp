@@ -121,7 +121,7 @@ class RunCommand final : public Command {
 const Registration run_command(
     {"run", "Run a program with its level-3 BLAS calls on a unit",
      "tcnum run --gpu A100 --in tf32 -- python solver.py\n"
-     "tcnum run --gpu H100 --multiword ozaki2 --lapack "
+     "tcnum run --gpu H100 --multiword ozaki2-accurate --lapack "
      "/usr/lib/x86_64-linux-gnu/lapack/liblapack.so.3 -- octave",
      "The program and its arguments follow --. At the end, standard error says "
      "how much was emulated. The exit status is the program's, or 2 if that is 0 and nothing was emulated.",

@@ -67,7 +67,7 @@ class StudyCommand final : public Command {
     if (matrix) input_.matrix = *matrix;
     if (right_side) input_.right_side = *right_side;
     const Table table = run_study(study_.name, input_, request_.execution);
-    for (const Instruction* row : table.instructions) print_notes(notes_on(row));
+    for (const std::string& text : table.notes) print_notes({{{}, {}, text}});
     print(csv_ ? to_csv(table) : (json ? to_json(table) : to_string(table)) + "\n");
     return Status::success;
   }
@@ -110,7 +110,8 @@ class StudyCommand final : public Command {
     // A study has seeds of its own.
     if (!request.schedule.has("seed")) request.schedule.set("seed", 0);
     const Resolved<Prediction> design = resolve_alone(request);
-    return {design.unit, design.schedule, printable(text)};
+    return {design.unit, design.schedule, printable(text),
+            request.profile ? request.profile->provenance().gpu : request.gpu};
   }
 
   std::optional<LoadedOperands> load_operands() const {
@@ -161,7 +162,7 @@ constexpr std::pair<std::string_view, std::string_view> study_examples[] = {
     {"growth", "tcnum study growth --gpu H100 --in e4m3 --promote-every 0,128 --trials 10 --csv"},
     {"sweep",
      "tcnum study sweep --gpu H100 --parameter block_size --values 4,8,16,32,64\n"
-     "tcnum study sweep --gpu H100 --multiword ozaki2 --parameter words --values 8..16"},
+     "tcnum study sweep --gpu H100 --multiword ozaki2-accurate --parameter words --values 8..16"},
     {"multiword",
      "tcnum study multiword --gpu A100 --scheme tf32x3,bf16x9,s8x36 --data f64\n"
      "tcnum study multiword --published cutlass-3xtf32,ootomo-yokota --k 64,512,4096\n"

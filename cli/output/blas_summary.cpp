@@ -71,6 +71,12 @@ void BlasSummary::print() const {
         "warning: {} sums were too large for the moduli of ozaki2, and wrapped; ozaki2-accurate does not",
         counts.wrapped_outputs));
   }
+  if (counts.coarse_outputs > 0) {
+    note(
+        fmt::format("warning: {} sums lost 10 bits or more under ozaki2, as their operands were far from 1; "
+                    "ozaki2-accurate keeps them",
+                    counts.coarse_outputs));
+  }
   if (counts.overflowed_operands + counts.flushed_operands > 0) {
     note(fmt::format("warning: of {} operands, {} were beyond the unit's range and {} became zero",
                      counts.operands, counts.overflowed_operands, counts.flushed_operands));
@@ -100,6 +106,7 @@ void BlasSummary::print_as_json() const {
                     {"overflowed_operands", counts.overflowed_operands},
                     {"flushed_operands", counts.flushed_operands},
                     {"wrapped_outputs", counts.wrapped_outputs},
+                    {"coarse_outputs", counts.coarse_outputs},
                     {"fixed_point_products", counts.fixed_point_products},
                     {"fp64_products", counts.fp64_products},
                     {"assumed_products", counts.assumed_products},

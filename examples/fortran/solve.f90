@@ -1,6 +1,6 @@
 ! Solves a system with LAPACK's DGESV, and knows nothing of tcnum. Under
 !
-!   tcnum run --gpu A100 --in s8 --multiword ozaki2 --lapack REFERENCE_LAPACK -- ./solve
+!   tcnum run --gpu A100 --in s8 --multiword ozaki2-accurate --lapack REFERENCE_LAPACK -- ./solve
 !
 ! every large product is made on an 8-bit integer unit, and the solution is still accurate to double precision.
 program solve

@@ -36,6 +36,7 @@ struct BlasCounts {
   File closed_kernels = {};               ///< Any other library that is known to.
   File blas = {};
   std::uint64_t wrapped_outputs = 0;  ///< Too large for the moduli of `ozaki2`.
+  std::uint64_t coarse_outputs = 0;   ///< Of a row or a column that loses 10 bits or more under `ozaki2`.
   // These count the products under `cublas-fp64`, of which a routine may make several.
   std::uint64_t fixed_point_products = 0;
   std::uint64_t fp64_products = 0;         ///< Those for which cuBLAS gives up its emulation.

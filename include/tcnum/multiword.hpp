@@ -21,6 +21,7 @@ struct SchemeFacts {
   std::string_view source = {};         ///< Whose steps it follows; empty if they are tcnum's own.
   bool measured = false;                ///< It gives every bit of a result that was captured from a GPU.
   bool gives_published_errors = false;  ///< It gives the errors that its authors measured, to six digits.
+  bool takes_words = false;             ///< Schedule::words chooses their number.
 
   friend bool operator==(const SchemeFacts&, const SchemeFacts&) = default;
 };

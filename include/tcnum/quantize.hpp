@@ -7,6 +7,7 @@
 #include <string>
 #include <string_view>
 
+#include "tcnum/convert.hpp"
 #include "tcnum/model.hpp"
 #include "tcnum/operands.hpp"
 
@@ -43,6 +44,17 @@ struct Quantization {
   std::uint64_t seed = 0;             ///< With the side and an element's position, keys stochastic rounding.
   int random_bits = 64;               ///< With the next, as in a Conversion.
   Rounding fraction_rounding = Rounding::rne;
+
+  /// The last four fields, as the elements' conversion. Its rules of overflow and subnormals cannot be set.
+  constexpr Conversion conversion() const {
+    return {rounding, Overflow::saturate, seed, random_bits, fraction_rounding};
+  }
+  constexpr void set_conversion(const Conversion& how) {
+    rounding = how.rounding;
+    seed = how.seed;
+    random_bits = how.random_bits;
+    fraction_rounding = how.fraction_rounding;
+  }
 
   friend bool operator==(const Quantization&, const Quantization&) = default;
 };

@@ -16,6 +16,7 @@ struct Design {
   Unit unit;
   Schedule schedule = {};
   std::string name = {};  ///< For tables.
+  std::string gpu = {};   ///< In a study, the card that chooses the splits of `cublas-fp64`.
 
   friend bool operator==(const Design&, const Design&) = default;
 };

@@ -40,6 +40,8 @@ struct Table {
   /// Of several trials, such as "median", "min" and "max". A measure's column holds the first, and those
   /// named "MEASURE.min" and so on hold the rest.
   std::vector<std::string> statistics = {};
+  /// What find_notes() says of the designs and their operands. A case has the first note of each kind.
+  std::vector<std::string> notes = {};
 
   Index rows() const;
   /// These throw an Error if no column of that type has the name.
@@ -97,8 +99,8 @@ Table run_study(std::string_view name, const StudyInput& input = {}, const Execu
 std::string to_string(const Table& table);
 /// A line of names, then a line for each row, with reals in full and a missing one left empty.
 std::string to_csv(const Table& table);
-/// {"title", "columns": [{"name", "type"}], "rows": [{NAME: value}]}, with null for a real that is not
-/// finite. Part of tcnum::io.
+/// {"title", "columns": [{"name", "type"}], "rows": [{NAME: value}], "notes"}, with null for a real that
+/// is not finite. Part of tcnum::io.
 std::string to_json(const Table& table);
 
 }  // namespace tcnum

@@ -6,6 +6,7 @@
 #include "check/given_result.hpp"
 #include "check/verdict/clusters.hpp"
 #include "check/verdict/judge.hpp"
+#include "check/verdict/product.hpp"
 #include "model/schemes.hpp"
 #include "plan/bind.hpp"
 #include "support/float_environment.hpp"
@@ -109,9 +110,10 @@ CheckResult judge_parts(const Matrix& actual, const Unit& unit, const ComplexOpe
   };
   CheckResult result =
       judge(schedule.complex_terms == ComplexTerms::pairs ? ComplexTerms::pairs : ComplexTerms::by_a);
-  if (result.verdict != Verdict::wrong || result.proved > 0) return result;
+  const auto is_acquitted = [](const CheckResult& x) { return x.verdict != Verdict::wrong && !x.excused; };
+  if (is_acquitted(result) || result.proved > 0) return result;
   CheckResult other = judge(ComplexTerms::separate);
-  return other.verdict == Verdict::wrong ? result : other;
+  return is_acquitted(other) || other.verdict < result.verdict ? other : result;
 }
 
 Position output_of(Position part) { return {part.batch, part.row, part.column / 2}; }
@@ -204,11 +206,15 @@ std::optional<Cause> find_conjugation(const Matrix& actual, const Unit& unit, co
   result.clusters = find_clusters(shape, wrong.empty() ? differing : wrong, 1);
   if (result.cause && !carries_over(result.cause->kind)) {
     result.cause = {Cause::Kind::order, "it is summed in another order that libraries use"};
-    if (result.verdict == Verdict::wrong) result.cause.reset();
+    if (result.verdict == Verdict::wrong) {
+      result.cause.reset();
+      result.doubt.clear();
+    }
   }
   if (2 * result.wrong > result.checked) {
     if (auto cause = find_conjugation(given, unit, operands, schedule, execution)) result.cause = cause;
   }
+  doubt_if_spoilt(result, unit, operands, schedule, execution);
   return result;
 }
 

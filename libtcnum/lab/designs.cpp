@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <set>
 
+#include "check/exact/statistics.hpp"
 #include "lab/setup.hpp"
 #include "plan/multiword.hpp"
 #include "tcnum/multiword.hpp"
@@ -34,7 +35,7 @@ Design find_design(const std::string& gpu, Request query, const StudyInput& inpu
   const ChosenUnit chosen = choose_unit(query);
   if (chosen.row != nullptr && std::count(rows.begin(), rows.end(), chosen.row) == 0)
     rows.push_back(chosen.row);
-  Design design{chosen.unit, input.schedule};
+  Design design{chosen.unit, input.schedule, {}, query.gpu};
   if (input.converts_as_library && chosen.row != nullptr)
     design.schedule.convert = library_conversion(*chosen.row);
   const Model& model = design.unit.model;
@@ -94,7 +95,7 @@ void check_words(const Design& design) {
   const Schedule& schedule = design.schedule;
   if (schedule.words == 0 && schedule.word_products == 0) return;
   if (!schedule.multiword)
-    fail(design.name, " has no words, as it has no multiword scheme; name one, such as ozaki2");
+    fail(design.name, " has no words, as it has no multiword scheme; name one, such as ozaki2-accurate");
   if (schedule.words > 0 && plan_multiword(design.unit, schedule)->words != schedule.words)
     fail("the number of words of ", *schedule.multiword, " cannot be chosen");
 }
@@ -163,7 +164,38 @@ std::vector<Design> Setup::designs(const std::vector<Format>& formats) const {
     validate(design.schedule);
   }
   make_names_unique(all);
+  for (const Instruction* row : instructions_) notes_.add({}, notes_on(row));
   return all;
+}
+
+Resolved<Prediction> Setup::resolve(const Design& design, const Execution& execution) const {
+  Request request{.preset = design.schedule, .execution = execution};
+  if (follows_cublas(design) && !design.gpu.empty()) {
+    request.gpu = design.gpu;
+    request.a = design.unit.model.a;
+  } else {
+    request.model = ChosenUnit{design.unit};
+  }
+  Resolved<Prediction> made = tcnum::resolve(request);
+  made.unit = design.unit;
+  // A study has seeds of its own, of which 0 is one.
+  made.schedule.seed = made.base.seed = design.schedule.seed;
+  notes_.add({}, std::exchange(made.notes, {}));
+  return made;
+}
+
+Resolved<Prediction> Setup::settle(const Design& design, const Operands& operands, const std::string& label,
+                                   const Execution& execution) const {
+  Resolved<Prediction> made = tcnum::settle(resolve(design, execution), operands);
+  notes_.add(label, find_notes(made, operands));
+  return made;
+}
+
+std::array<std::pair<const char*, double>, 2> choices_of_cublas(const Prediction& made) {
+  return {{{"mantissa_bits", made.mantissa_bits > 0 ? made.mantissa_bits : no_figure},
+           {"in_fp64", made.mantissa_bits == 0   ? no_figure
+                       : made.schedule.multiword ? 0
+                                                 : 1}}};
 }
 
 StudyOptions design_options(std::string gpus, std::string formats) {

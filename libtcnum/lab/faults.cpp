@@ -170,7 +170,9 @@ Table run_faults(const Setup& setup) {
   Index part = 0;
   for (const Design& design : designs) {
     const Sample sample = setup.sample(design, setup.length());
-    const BoundProduct product(design.unit, sample.operands(design.unit), design.schedule);
+    const Operands operands = sample.operands(design.unit);
+    setup.notes().add(design.name, find_notes(setup.resolve(design, {}), operands));
+    const BoundProduct product(design.unit, operands, design.schedule);
     for (const Step step : steps) {
       RegisterSites sites = sample_register(product.problem, step, samples, setup.seed());
       if (setup.trial() > 0) sites.roles = roles_in_first_trial(setup, design, step);

@@ -5,7 +5,6 @@
 #include "lab/premises.hpp"
 #include "lab/trials.hpp"
 #include "tcnum/accuracy.hpp"
-#include "tcnum/matmul.hpp"
 
 namespace tcnum::detail::lab {
 namespace {
@@ -26,14 +25,18 @@ std::string describe_baseline(const Setup& setup) {
 
 /// Runs one design, and adds its errors to the row, with the bounds on `componentwise` where they apply.
 void append_measurement(Table& table, const Setup& setup, const Design& design, const Sample& sample,
-                        const Execution& execution) {
+                        bool shows_bits, const Execution& execution) {
   const auto baseline = setup.choice<Against>("against");
   const Operands operands = sample.operands(design.unit);
-  const Matrix d = matmul(design.unit, operands, design.schedule, execution);
-  const Errors errors = measure_errors(d, design.unit, operands, design.schedule, baseline, execution);
+  const Prediction made = setup.settle(design, operands, design.name, execution);
+  if (shows_bits) {
+    for (const auto& [name, value] : choices_of_cublas(made)) append(table, {{name, value}});
+  }
+  const Matrix d = made.matmul(operands, execution);
+  const Errors errors = measure_errors(d, made.unit, operands, made.schedule, baseline, execution);
   append(table, {{"median_ulps", errors.median_ulps}});
   append_errors(table, errors);
-  const ShownBounds bounds = bounds_to_show(setup, design, operands, execution);
+  const ShownBounds bounds = bounds_to_show(setup, {made.unit, made.schedule}, operands, execution);
   append(table, {{"bound", bounds.worst_case}, {"probabilistic", bounds.probabilistic}});
 }
 
@@ -45,7 +48,9 @@ Table run_growth(const Setup& setup) {
     for (const Index k : lengths) {
       const Execution execution = setup.begin_part(table.rows(), std::ssize(designs) * std::ssize(lengths));
       append(table, {{"design", design.name}, {"k", k}});
-      append_measurement(table, setup, design, setup.sample(design, k), execution);
+      const Design named{design.unit, design.schedule, concat(design.name, ", K = ", k), design.gpu};
+      append_measurement(table, setup, named, setup.sample(design, k),
+                         std::ranges::any_of(designs, follows_cublas), execution);
     }
   }
   return table;
@@ -53,6 +58,7 @@ Table run_growth(const Setup& setup) {
 
 Design with_parameter(Design design, const std::string& parameter, const std::string& value) {
   set_parameter(design, parameter, value);
+  design.name += concat(" ", parameter, "=", value);
   validate(design.unit);
   validate(design.schedule);
   return design;
@@ -73,8 +79,13 @@ Table run_sweep(const Setup& setup) {
                      describe_baseline(setup)),
               {}};
   // A value that a design cannot take is refused before any other is run.
+  bool shows_bits = false;
   for (const Design& design : designs) {
-    for (const std::string& value : values) check_words(with_parameter(design, parameter, value));
+    for (const std::string& value : values) {
+      const Design changed = with_parameter(design, parameter, value);
+      check_words(changed);
+      shows_bits |= follows_cublas(changed);
+    }
   }
   for (const Design& design : designs) {
     for (const std::string& value : values) {
@@ -83,21 +94,25 @@ Table run_sweep(const Setup& setup) {
       append(table, {{"design", design.name},
                      {"parameter", parameter},
                      {"value", numeric ? Cell(*parse_integer<Index>(value)) : Cell(value)}});
-      append_measurement(table, setup, changed, setup.sample(changed, k), execution);
+      append_measurement(table, setup, changed, setup.sample(changed, k), shows_bits, execution);
     }
   }
   return table;
 }
 
 /// One design's column of the study "error". Without a trace, as for a GPU's own result, some figures are
-/// missing.
-void append_accuracy(Table& table, const Setup& setup, const std::string& name, const Accuracy& accuracy) {
+/// missing. `emulated` is null unless the table shows what cuBLAS chose.
+void append_accuracy(Table& table, const Setup& setup, const std::string& name, const Accuracy& accuracy,
+                     const Prediction* emulated) {
   const bool first = table.columns.empty();
   const auto row = [&](const std::string& measure, auto value) {
     if (first) append(table, {{"measure", measure}});
     append(table, {{name == "measure" ? "measure (2)" : name, static_cast<double>(value)}});
   };
   const Errors& errors = accuracy.errors;
+  if (emulated != nullptr) {
+    for (const auto& [measure, value] : choices_of_cublas(*emulated)) row(measure, value);
+  }
   row("outputs", errors.outputs);
   row("correctly_rounded", errors.correctly_rounded);
   row("overflowed", errors.overflowed);
@@ -136,18 +151,26 @@ Table run_error(const Setup& setup) {
   Table table{"Errors against the exact product: " + describe_baseline(setup), {}};
   Index part = 0;
   Accuracy accuracy;
+  Prediction made;
+  const Prediction* const shown = std::ranges::any_of(designs, follows_cublas) ? &made : nullptr;
   for (const Design& design : designs) {
     const Execution execution = setup.begin_part(part++, std::ssize(designs) + 1);
     const Sample sample = setup.sample(design, setup.length());
-    accuracy = analyse(design.unit, sample.operands(design.unit), design.schedule, sampling, execution);
-    append_accuracy(table, setup, design.name == "actual" ? "actual (emulated)" : design.name, accuracy);
+    const Operands operands = sample.operands(design.unit);
+    const Resolved<Prediction> whole = in_one_order(setup.settle(design, operands, design.name, execution));
+    setup.notes().add(design.name, whole.notes);
+    made = whole;
+    accuracy = analyse(made.unit, operands, made.schedule, sampling, execution);
+    append_accuracy(table, setup, design.name == "actual" ? "actual (emulated)" : design.name, accuracy,
+                    shown);
   }
   if (const auto& actual = setup.input().actual) {
     accuracy.errors =
         measure_errors(*actual, designs.front().unit, *setup.input().operands, designs.front().schedule,
                        sampling.baseline, setup.begin_part(part, part + 1));
     accuracy.traced = 0;
-    append_accuracy(table, setup, "actual", accuracy);
+    made = {};
+    append_accuracy(table, setup, "actual", accuracy, shown);
   }
   return table;
 }

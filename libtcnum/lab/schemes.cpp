@@ -4,7 +4,6 @@
 
 #include "lab/setup.hpp"
 #include "plan/multiword.hpp"
-#include "tcnum/matmul.hpp"
 #include "tcnum/multiword.hpp"
 
 namespace tcnum::detail::lab {
@@ -19,7 +18,7 @@ struct NamedScheme {
   int products = 0;
 
   /// Whether it was named without a number of words, and can take one.
-  bool is_open() const { return words == 0 && (!published || *published >= MultiwordScheme::ozaki1); }
+  bool is_open() const { return words == 0 && (!published || facts_of(*published).takes_words); }
 };
 
 /// Such as "bf16x6". The count fills a triangle of pairs if it can, and otherwise a square.
@@ -52,7 +51,7 @@ NamedScheme parse_published_scheme(const std::string& name) {
   NamedScheme named{name, *usual, scheme};
   for (const std::string_view part : std::span(parts).subspan(1)) {
     if (const auto words = parse_integer<int>(part)) {
-      if (scheme < MultiwordScheme::ozaki1) fail(scheme, " has a fixed number of words");
+      if (!facts_of(scheme).takes_words) fail("the number of words of ", scheme, " cannot be chosen");
       named.words = *words;
     } else {
       named.format = parse_format(part);
@@ -152,21 +151,30 @@ Table run_multiword(const Setup& setup) {
   std::vector<Sample> samples;
   for (const Index k : lengths) samples.push_back(setup.sample(variants.back().design.unit, k, data));
   Table table{concat("Error of multiword products of ", data, ": ", setup.describe_data()), {}};
+  const bool shows_bits = std::ranges::any_of(variants, follows_cublas, &SchemeVariant::design);
   for (const auto& [design, scheme, accumulate] : variants) {
-    const auto plan = plan_multiword(design.unit, design.schedule);
     for (std::size_t n = 0; n < lengths.size(); ++n) {
       const Execution execution = setup.begin_part(table.rows(), std::ssize(variants) * std::ssize(lengths));
       const Operands operands = samples[n].operands(design.unit);
+      const std::string label = concat(
+          design.name, ", ", scheme, accumulate == "published" ? "" : " " + accumulate,
+          setup.is_given("words") && design.schedule.words > 0 ? concat(", ", design.schedule.words, " words")
+                                                               : "",
+          ", K = ", lengths[n]);
+      const Prediction made = setup.settle(design, operands, label, execution);
+      const auto plan = plan_multiword(made.unit, made.schedule);
       append(table, {{"design", design.name},
                      {"scheme", scheme},
                      {"words", Index{plan ? plan->words : 1}},
                      {"products", plan ? plan->cost() : 1},
                      {"accumulate", accumulate},
                      {"k", lengths[n]}});
-      const Matrix d = matmul(design.unit, operands, design.schedule, execution);
+      if (shows_bits) {
+        for (const auto& [name, value] : choices_of_cublas(made)) append(table, {{name, value}});
+      }
+      const Matrix d = made.matmul(operands, execution);
       // Operands that a scheme first rounds to f32 count as they were given.
-      append_errors(table,
-                    measure_errors(d, design.unit, operands, design.schedule, Against::given, execution));
+      append_errors(table, measure_errors(d, made.unit, operands, made.schedule, Against::given, execution));
     }
   }
   return table;

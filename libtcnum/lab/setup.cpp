@@ -34,8 +34,18 @@ void append_item(std::vector<std::string>& items, std::string_view option, std::
 
 }  // namespace
 
-Setup::Setup(const Study& study, const StudyInput& input, const Execution& execution, Index trial)
-    : study_(study), input_(input), execution_(execution), trial_(trial) {
+void NoteList::add(const std::string& label, const std::vector<Note>& notes) {
+  for (const Note& note : notes) {
+    std::string kind = to_string(note);
+    if (!label.empty()) std::erase_if(kind, [](char letter) { return letter >= '0' && letter <= '9'; });
+    const std::string head = label.empty() ? "" : label + ": ";
+    if (kinds_.insert(head + kind).second) texts_.push_back(head + to_string(note));
+  }
+}
+
+Setup::Setup(const Study& study, const StudyInput& input, const Execution& execution, NoteList& notes,
+             Index trial)
+    : study_(study), input_(input), execution_(execution), notes_(notes), trial_(trial) {
   for (const auto& [name, value] : input.options) {
     const StudyOption* option = find_study_option(study, name);
     if (option == nullptr) {

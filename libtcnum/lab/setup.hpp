@@ -1,10 +1,14 @@
 // What a study is written with: its options, read and checked, its designs and its operands.
 #pragma once
 
+#include <array>
+#include <set>
+
 #include "lab/table.hpp"
 #include "support/progress.hpp"
 #include "support/text.hpp"
 #include "tcnum/accuracy.hpp"
+#include "tcnum/request.hpp"
 
 namespace tcnum::detail::lab {
 
@@ -42,16 +46,29 @@ class Sample {
   Matrix b_;
 };
 
+/// The notes of all the trials of a study.
+class NoteList {
+ public:
+  /// Leaves out those that the case has already, even with other counts. With no label they are of a design.
+  void add(const std::string& label, const std::vector<Note>& notes);
+  const std::vector<std::string>& texts() const { return texts_; }
+
+ private:
+  std::vector<std::string> texts_;
+  std::set<std::string> kinds_;
+};
+
 /// One trial of a study.
 class Setup {
  public:
   /// Throws if the input holds anything that the study does not take.
-  Setup(const Study& study, const StudyInput& input, const Execution& execution, Index trial = 0);
+  Setup(const Study& study, const StudyInput& input, const Execution& execution, NoteList& notes,
+        Index trial = 0);
 
   const StudyInput& input() const { return input_; }
 
   /// The same with `trial` added to the study's seed, and to each design's.
-  Setup for_trial(Index trial) const { return {study_, input_, execution_, trial}; }
+  Setup for_trial(Index trial) const { return {study_, input_, execution_, notes_, trial}; }
   Index trial() const { return trial_; }
 
   // An option's value, or else its default. A malformed one throws an Error that names the option.
@@ -110,6 +127,13 @@ class Setup {
   /// The rows of the catalog that designs() has selected so far.
   const std::vector<const Instruction*>& instructions() const { return instructions_; }
 
+  NoteList& notes() const { return notes_; }
+  /// The design as a front end would resolve it. Its notes go to the study's.
+  Resolved<Prediction> resolve(const Design& design, const Execution& execution) const;
+  /// The same for one product, with what its operands decide. Their notes go under the label.
+  Resolved<Prediction> settle(const Design& design, const Operands& operands, const std::string& label,
+                              const Execution& execution) const;
+
   /// Reports that a study has begun this part, and gives the execution to run it with.
   Execution begin_part(Index part, Index parts) const;
 
@@ -125,6 +149,7 @@ class Setup {
   const Study& study_;
   const StudyInput& input_;
   const Execution& execution_;
+  NoteList& notes_;
   Index trial_;
   mutable std::optional<Steps> steps_;
   mutable Index parts_ = 0;
@@ -148,6 +173,14 @@ StudyOptions data_options(std::string lengths, std::string size);
 StudyOption seed_option();
 /// The same options under a heading.
 StudyOptions in_group(const std::string& group, StudyOptions options);
+
+/// Whether its cost and its unit depend on the operands.
+inline bool follows_cublas(const Design& design) {
+  return design.schedule.multiword == MultiwordScheme::cublas_fp64;
+}
+
+/// What cuBLAS chose for a settled product, by the names of the measures.
+std::array<std::pair<const char*, double>, 2> choices_of_cublas(const Prediction& made);
 
 /// Adds the usual measures to a row.
 void append_errors(Table& table, const Errors& errors);

@@ -39,10 +39,11 @@ Table run_study(std::string_view name, const StudyInput& input, const Execution&
   for (const auto& entry : detail::lab::study_entries()) {
     if (detail::folded(name) == entry.about.name) {
       const ProgressScope scope(execution.progress);
-      const detail::lab::Setup setup(entry.about, input, execution);
-      if (!entry.parameters.empty()) return detail::lab::run_trials(entry, setup);
-      Table table = entry.run(setup);
-      table.instructions = setup.instructions();
+      detail::lab::NoteList notes;
+      const detail::lab::Setup setup(entry.about, input, execution, notes);
+      Table table = entry.parameters.empty() ? entry.run(setup) : detail::lab::run_trials(entry, setup);
+      if (entry.parameters.empty()) table.instructions = setup.instructions();
+      table.notes = notes.texts();
       return table;
     }
     names.push_back(entry.about.name);

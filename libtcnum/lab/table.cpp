@@ -161,7 +161,7 @@ std::string to_json(const Table& table) {
     };
     std::visit(fill, column.values);
   }
-  return detail::dump({{"title", table.title}, {"columns", columns}, {"rows", rows}});
+  return detail::dump({{"title", table.title}, {"columns", columns}, {"rows", rows}, {"notes", table.notes}});
 }
 
 }  // namespace tcnum

@@ -83,10 +83,13 @@ Table summarise_trials(const std::vector<Table>& trials, const std::vector<Stati
   for (const Statistic statistic : statistics) table.statistics.push_back(concat(statistic));
   for (std::size_t n = 0; n < columns.size(); ++n) {
     const std::string& name = columns[n].name;
-    if (std::ranges::count(table.parameters, name) > 0) {
+    const auto agrees = [&](const Table& trial) { return trial.columns.at(n) == columns[n]; };
+    if (std::ranges::count(table.parameters, name) > 0 && std::ranges::all_of(trials, agrees)) {
       table.columns.push_back(columns[n]);
       continue;
     }
+    // What the operands decide, such as a dynamic number of words, is a measure.
+    std::erase(table.parameters, name);
     for (Index row = 0; row < trials.front().rows(); ++row) {
       if (std::holds_alternative<Column::Texts>(columns[n].values)) {
         append(table, {{name, tally_across(trials, n, row)}});

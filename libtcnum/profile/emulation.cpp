@@ -24,12 +24,13 @@ struct EmulatedCall {
   bool runs_as_batch() const { return result.batches > 1 && k <= fixed_point::longest_sum; }
 };
 
-bool names_an_order(const Schedule& schedule) {
-  return schedule.split_k_size > 0 || schedule.split_k_count > 0 || schedule.split_k_at ||
-         schedule.promote_every > 0 || schedule.residue_first > 0 || schedule.lanes > 0 ||
-         schedule.partial_format || schedule.reduction != Reduction::in_order ||
+bool cuts_k(const Schedule& schedule) { return with_cuts_of(schedule, {}) != Schedule{}; }
+
+/// Such steps apply to the card's splits.
+bool names_later_steps(const Schedule& schedule) {
+  return schedule.partial_format || schedule.reduction != Reduction::in_order ||
          schedule.addend == Addend::chain || schedule.epilogue ||
-         schedule.complex_terms != ComplexTerms::by_a;
+         schedule.complex_terms != ComplexTerms::by_a || schedule.complex_epilogue != ComplexEpilogue::xmma;
 }
 
 void assume_order(Prediction& made, std::string why) {
@@ -51,8 +52,8 @@ void split_fixed_point(Schedule& schedule, const EmulatedCall& call) {
   schedule.split_k_count = count;
   schedule.split_k_tile = fixed_point::tile;
   schedule.split_k_balanced = true;
-  schedule.reduction = Reduction::serial;
-  schedule.partial_format = f64;
+  if (schedule.reduction == Reduction::in_order) schedule.reduction = Reduction::serial;
+  schedule.partial_format = schedule.partial_format.value_or(f64);
 }
 
 /// The kernel in FP64 is CUTLASS's for Ampere, under stream-K.
@@ -60,18 +61,19 @@ void stream_fp64(Prediction& made, const EmulatedCall& call, Index multiprocesso
   const StreamKernel kernel{.side = call.tile_side(), .occupancy = call.is_complex ? 2 : 1};
   Schedule& schedule = made.schedule;
   schedule.residue_first = kernel.depth;
-  if (call.is_complex) {
-    schedule.complex_epilogue = ComplexEpilogue::cutlass;
-    if (fixed_point::swaps_operands(call.result)) schedule.complex_terms = ComplexTerms::by_b;
-  } else {
-    schedule.epilogue = EpilogueOrder::fused_beta;
+  const bool has_cards_finish = call.is_complex && schedule.complex_epilogue == ComplexEpilogue::xmma;
+  if (has_cards_finish) schedule.complex_epilogue = ComplexEpilogue::cutlass;
+  if (!call.is_complex) {
+    schedule.epilogue = schedule.epilogue.value_or(EpilogueOrder::fused_beta);
+  } else if (fixed_point::swaps_operands(call.result) && schedule.complex_terms == ComplexTerms::by_a) {
+    schedule.complex_terms = ComplexTerms::by_b;
   }
   if (call.runs_as_batch()) return;
   const auto [batches, m, n] = call.result;
   for (SharedTile& tile : shared_tiles(kernel, multiprocessors, m, n, call.k)) {
     Schedule own = schedule;
     own.split_k_at = Extents(std::move(tile.starts));
-    if (call.is_complex && tile.is_reduced_apart) own.complex_epilogue = ComplexEpilogue::stream_k;
+    if (has_cards_finish && tile.is_reduced_apart) own.complex_epilogue = ComplexEpilogue::stream_k;
     made.regions.push_back({tile.origin, {1, kernel.side, kernel.side}, own});
   }
   // If every tile is shared, the first stands for all that are like it.
@@ -101,7 +103,7 @@ Prediction emulate_call(Prediction made, const EmulatedCall& call, const Mantiss
   if (!is_emulated) use_fp64_unit(made);
   if (multiprocessors == 0 || call.result.size() == 0 || call.k == 0) return made;
 
-  made.schedule.addend = Addend::epilogue;
+  if (made.schedule.addend == Addend::automatic) made.schedule.addend = Addend::epilogue;
   is_emulated ? split_fixed_point(made.schedule, call) : stream_fp64(made, call, multiprocessors);
   const Index side = std::max(call.result.rows, call.result.columns);
   if (side > 8192 || call.k > 300'000 || side * call.k > Index{8192} * 40'000)
@@ -116,14 +118,22 @@ Prediction emulate_call(Prediction made, const EmulatedCall& call, const Mantiss
 
 }  // namespace
 
+Schedule with_cuts_of(const Schedule& source, Schedule schedule) {
+  for (const auto length : {&Schedule::split_k_size, &Schedule::split_k_count, &Schedule::promote_every,
+                            &Schedule::residue_first, &Schedule::lanes})
+    schedule.*length = source.*length;
+  schedule.split_k_at = source.split_k_at;
+  return schedule;
+}
+
 void leave_to_card(Prediction& prediction, const Profile& profile) {
   const ProfileContents& contents = profile.contents();
   prediction.emulation = EmulatingCard{};
-  if (contents.architecture == nullptr || names_an_order(prediction.schedule)) return;
+  if (contents.architecture == nullptr || cuts_k(prediction.schedule)) return;
   const Provenance& card = contents.provenance;
   prediction.emulation->multiprocessors =
       card.multiprocessors > 0 ? card.multiprocessors : multiprocessors_of(card.gpu);
-  prediction.basis = Basis::inferred;
+  prediction.basis = names_later_steps(prediction.schedule) ? Basis::given : Basis::inferred;
   prediction.note.clear();
   if (!contents.has_shipped_setting()) {
     const Provenance& measured = shipped_profile()->provenance;

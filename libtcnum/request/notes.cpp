@@ -93,12 +93,18 @@ void read_values(std::vector<Note>& notes, const Execution& execution, const cha
                 ", ", to_double(target, target.max_code()))});
 }
 
-void note_wrapped(std::vector<Note>& notes, Index count) {
-  if (count == 0) return;
-  const char* const what =
-      " sums are too large for the moduli of ozaki2, so they wrap and are wrong, as in GEMMul8's fast mode; "
-      "scale the operands up, or use ozaki2-accurate";
-  notes.push_back({{}, {}, concat(count, what)});
+void note_spoilt_sums(std::vector<Note>& notes, const auto& made, const auto& operands) {
+  const auto [wrapped, coarse, fewest_bits] =
+      detail::find_spoilt_sums(made.unit, operands, made.schedule, made.execution);
+  const auto note = [&](const auto&... what) {
+    const char* const remedy =
+        ", as in GEMMul8's fast mode; scale each row and column to near 1, or use ozaki2-accurate";
+    notes.push_back({{}, {}, concat(what..., remedy)});
+  };
+  if (wrapped > 0) note(wrapped, " sums are too large for the moduli of ozaki2, so they wrap and are wrong");
+  if (coarse > 0)
+    note(coarse, " sums have a row or a column so far from 1 that ozaki2 keeps as few as ", fewest_bits,
+         " of its bits");
 }
 
 /// find_warnings(), whose last answer is kept, since it takes longer than a small product and loops repeat
@@ -170,7 +176,7 @@ std::vector<Note> find_notes(const Resolved<Prediction>& resolved, const Operand
   if (resolved.purpose == Purpose::read) return notes;
   read_values(notes, resolved.execution, "A", operands.a, resolved.a, resolved.schedule.convert_overflow);
   read_values(notes, resolved.execution, "B", operands.b, resolved.b, resolved.schedule.convert_overflow);
-  note_wrapped(notes, detail::count_wrapped(resolved.unit, operands, resolved.schedule, resolved.execution));
+  note_spoilt_sums(notes, resolved, operands);
   const bool has_scales = (operands.a_scale || operands.b_scale) && !resolved.unit.model.scaling;
   if (operands.c && detail::c_starts_chain(resolved.schedule, has_scales)) {
     const bool saturates = resolved.schedule.convert_overflow == Overflow::saturate;
@@ -205,7 +211,7 @@ std::vector<Note> find_notes(const Resolved<Prediction>& resolved, const Complex
   read("A's imaginary part", operands.a.imag, resolved.a);
   read("B's real part", operands.b.real, resolved.b);
   read("B's imaginary part", operands.b.imag, resolved.b);
-  note_wrapped(notes, detail::count_wrapped(resolved.unit, operands, schedule, resolved.execution));
+  note_spoilt_sums(notes, resolved, operands);
   return notes;
 }
 
@@ -232,6 +238,7 @@ std::vector<Note> find_notes(const Resolved<ConvolutionPrediction>& resolved,
   read_values(notes, resolved.execution, "X", operands.x, resolved.b,
               resolved.schedule.product.convert_overflow);
   read_values(notes, resolved.execution, "W", w, resolved.a, resolved.schedule.product.convert_overflow);
+  note_spoilt_sums(notes, resolved, operands);
   return notes;
 }
 

@@ -184,6 +184,8 @@ Resolved<Prediction> as_library(const Request& request, const OperandTraits& ope
   for (Schedule* each : {&made.base, &made.schedule}) {
     each->alpha = habits.alpha;
     each->beta = habits.beta;
+    each->alpha_imag = habits.alpha_imag;
+    each->beta_imag = habits.beta_imag;
     each->out = habits.out;
   }
   validate(made.schedule);
@@ -296,6 +298,9 @@ Resolved<Prediction> resolve(const Request& given, const OperandTraits& operands
   made = completed(made, made.schedule, request, operands);
   // The card chooses only the order, so the user's fields may still be idle.
   if (is_cublas) made.base = base;
+  // Even a cut that leaves K whole has the effect of replacing the card's.
+  if (is_cublas && !request.gpu.empty() && made.schedule.split_k_count < 2)
+    made.base = detail::with_cuts_of(made.schedule, base);
   draw_missing_seed(made, made.schedule, request);
   return made;
 }

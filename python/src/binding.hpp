@@ -11,6 +11,7 @@
 #include <nanobind/stl/tuple.h>
 #include <nanobind/stl/vector.h>
 
+#include "tcnum/accuracy.hpp"
 #include "tcnum/check.hpp"
 #include "tcnum/progress.hpp"
 #include "tcnum/request.hpp"
@@ -67,6 +68,9 @@ nb::class_<T, Bases...> bind_record(nb::module_& module, const char* name) {
 }
 
 nb::dict report_of_check(const CheckResult& result);
+nb::dict report_of_errors(const Errors& errors);
+/// A finite number is (significand, exponent), and any other a float.
+nb::list parts_of_each(const std::vector<ExactNumber>& values);
 
 /// While one lives, other Python threads run, and Ctrl-C stops the work.
 class LongCall {

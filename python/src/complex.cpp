@@ -45,6 +45,28 @@ void bind_complex(nb::module_& module) {
                    {sample, made.schedule.seed}, made.execution);
     }));
   });
+  module.def(
+      "complex_exact_product",
+      [](const Resolved<Prediction>& made, const OperandParts& parts, const Format& out,
+         std::string_view baseline) {
+        const ComplexMatrix d = exact_product(made.unit, joined(parts), made.schedule, out,
+                                              parse<Against>(baseline), made.execution);
+        return Matrix(d.pairs());
+      },
+      Unlocked());
+  module.def("complex_exact_values", [](const Resolved<Prediction>& made, const OperandParts& parts,
+                                        std::string_view baseline) {
+    return parts_of_each(unlocked([&] {
+      return exact_values(made.unit, joined(parts), made.schedule, parse<Against>(baseline), made.execution);
+    }));
+  });
+  module.def("complex_errors", [](const ComplexParts& actual, const Resolved<Prediction>& made,
+                                  const OperandParts& parts, std::string_view baseline) {
+    return report_of_errors(unlocked([&] {
+      return measure_errors(ComplexView(actual.first, actual.second), made.unit, joined(parts), made.schedule,
+                            parse<Against>(baseline), made.execution);
+    }));
+  });
 }
 
 }  // namespace tcnum::python

@@ -17,10 +17,7 @@ void bind_quantization(nb::module_& module) {
     if (block) how.scaling.block = *block;
     if (tensor_scale) how.tensor_scale = tensor_scale;
     how.scale_rule = parse<ScaleRule>(scale_rule);
-    how.rounding = elements.rounding;
-    how.seed = elements.seed;
-    how.random_bits = elements.random_bits;
-    how.fraction_rounding = elements.fraction_rounding;
+    how.set_conversion(elements);
     Quantized made = unlocked([&] { return quantize(values, parse<Side>(side), how); });
     nb::dict fields = report(made);
     fields["elements"] = std::move(made.codes);

@@ -15,31 +15,11 @@ Design design_of(const DesignTuple& design) {
   return {unit, schedule, name};
 }
 
-nb::dict fields_of(const Errors& errors) {
-  nb::dict fields = report(errors);
-  fields["outputs"] = errors.outputs;
-  fields["correctly_rounded"] = errors.correctly_rounded;
-  fields["overflowed"] = errors.overflowed;
-  fields["median_ulps"] = errors.median_ulps;
-  fields["mean_ulps"] = errors.mean_ulps;
-  fields["max_ulps"] = errors.max_ulps;
-  fields["mean_absolute"] = errors.mean_absolute;
-  fields["max_absolute"] = errors.max_absolute;
-  fields["normwise"] = errors.normwise;
-  fields["componentwise"] = errors.componentwise;
-  fields["worst"] = errors.worst;
-  fields["bias"] = errors.bias;
-  fields["magnitude_bias"] = errors.magnitude_bias;
-  fields["condition"] = errors.condition;
-  fields["max_condition"] = errors.max_condition;
-  return fields;
-}
-
 nb::dict fields_of(const Accuracy& accuracy) {
   nb::dict steps;
   for (const StepShare& each : accuracy.steps)
     steps[each.step.c_str()] = nb::make_tuple(each.share, each.bias);
-  nb::dict fields = fields_of(accuracy.errors);
+  nb::dict fields = report_of_errors(accuracy.errors);
   fields["text"] = to_string(accuracy);
   fields["steps"] = steps;
   fields["traced"] = accuracy.traced;
@@ -50,7 +30,6 @@ nb::dict fields_of(const Accuracy& accuracy) {
   return fields;
 }
 
-/// A finite number is (significand, exponent), and any other a float.
 nb::object parts_of(const ExactNumber& x) {
   if (x.kind != Number::Kind::finite) return nb::float_(to_double(Number{0, 0, x.negative, x.kind}));
   const nb::int_ word_bits(64);
@@ -70,16 +49,13 @@ void bind_accuracy(nb::module_& module) {
       Unlocked());
   module.def("exact_values", [](const Unit& unit, const Operands& operands, const Schedule& schedule,
                                 std::string_view baseline, const Execution& execution) {
-    const std::vector<ExactNumber> values =
-        unlocked([&] { return exact_values(unit, operands, schedule, parse<Against>(baseline), execution); });
-    nb::list all;
-    for (const ExactNumber& value : values) all.append(parts_of(value));
-    return all;
+    return parts_of_each(unlocked(
+        [&] { return exact_values(unit, operands, schedule, parse<Against>(baseline), execution); }));
   });
   module.def("measure_errors",
              [](const MatrixView& d, const Unit& unit, const Operands& operands, const Schedule& schedule,
                 std::string_view baseline, const Execution& execution) {
-               return fields_of(unlocked([&] {
+               return report_of_errors(unlocked([&] {
                  return measure_errors(d, unit, operands, schedule, parse<Against>(baseline), execution);
                }));
              });
@@ -146,12 +122,39 @@ void bind_studies(nb::module_& module) {
     fields["columns"] = columns;
     fields["parameters"] = table.parameters;
     fields["statistics"] = table.statistics;
+    fields["notes"] = table.notes;
     fields["csv"] = to_csv(table);
     return fields;
   });
 }
 
 }  // namespace
+
+nb::dict report_of_errors(const Errors& errors) {
+  nb::dict fields = report(errors);
+  fields["outputs"] = errors.outputs;
+  fields["correctly_rounded"] = errors.correctly_rounded;
+  fields["overflowed"] = errors.overflowed;
+  fields["median_ulps"] = errors.median_ulps;
+  fields["mean_ulps"] = errors.mean_ulps;
+  fields["max_ulps"] = errors.max_ulps;
+  fields["mean_absolute"] = errors.mean_absolute;
+  fields["max_absolute"] = errors.max_absolute;
+  fields["normwise"] = errors.normwise;
+  fields["componentwise"] = errors.componentwise;
+  fields["worst"] = errors.worst;
+  fields["bias"] = errors.bias;
+  fields["magnitude_bias"] = errors.magnitude_bias;
+  fields["condition"] = errors.condition;
+  fields["max_condition"] = errors.max_condition;
+  return fields;
+}
+
+nb::list parts_of_each(const std::vector<ExactNumber>& values) {
+  nb::list all;
+  for (const ExactNumber& value : values) all.append(parts_of(value));
+  return all;
+}
 
 void bind_laboratory(nb::module_& module) {
   bind_accuracy(module);

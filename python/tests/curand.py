@@ -4,6 +4,8 @@ import functools
 
 import numpy as np
 
+APART = 67  # Subsequences lie 2^67 steps apart.
+
 
 def step(state):
     """Marsaglia's xorshift, on five rows of words."""
@@ -31,21 +33,36 @@ def jump_by(log_steps):
     return step(bits)
 
 
-@functools.cache
-def uniform_and_normal(seed, count):
+def seeded(seed):
+    """The state, and the counter that is added to its last word."""
     low, high = 1099087573 * (seed ^ 0xAAD26B49), 2591861531 * 0xF7DCEFDD
     words = [123456789 + low, 362436069 ^ low, 521288629 + high, 88675123 ^ high, 5783321 + low]
-    state = np.array([[word % 2**32] for word in words], np.uint32)
-    # Subsequences lie 2^67 steps apart.
-    while state.shape[1] < count:
-        state = np.hstack([state, jump(jump_by(66 + state.shape[1].bit_length()), state)])
+    return np.array([[word % 2**32] for word in words], np.uint32), 6615241 + low + high
+
+
+def uniforms(state, counter):
+    """The next three numbers of each column, in (0, 1]."""
     draws = []
     for n in range(1, 7):
         state = step(state)
-        draws.append(
-            (state[4, :count] + np.uint32((6615241 + low + high + 362437 * n) % 2**32)).astype(np.uint64)
-        )
-    u, v, w = ((draws[n] ^ draws[n + 1] << np.uint64(21)) * 2.0**-53 + 2.0**-54 for n in (0, 2, 4))
+        draws.append((state[4] + np.uint32((counter + 362437 * n) % 2**32)).astype(np.uint64))
+    return [(draws[n] ^ draws[n + 1] << np.uint64(21)) * 2.0**-53 + 2.0**-54 for n in (0, 2, 4)]
+
+
+def first_uniforms(seed, subsequences):
+    state, counter = seeded(seed)
+    state = np.tile(state, len(subsequences))
+    for bit in range(int(subsequences.max()).bit_length()):
+        state = np.where(subsequences >> bit & 1, jump(jump_by(APART + bit), state), state)
+    return uniforms(state, counter)[0]
+
+
+@functools.cache
+def uniform_and_normal(seed, count):
+    state, counter = seeded(seed)
+    while state.shape[1] < count:
+        state = np.hstack([state, jump(jump_by(APART + state.shape[1].bit_length() - 1), state)])
+    u, v, w = uniforms(state[:, :count], counter)
     # The angle is reduced first, as sinpi does.
     half_turns = np.rint(2 * w)
     sine = np.sin(np.pi * (2 * w - half_turns)) * (1 - 2 * (half_turns % 2))
@@ -55,3 +72,16 @@ def uniform_and_normal(seed, count):
 def random_matrix(rows, columns, phi, seed):
     uniform, normal = uniform_and_normal(seed, rows * columns)
     return ((uniform - 0.5) * np.exp(normal * phi)).reshape(columns, rows).T
+
+
+def worst_dots():
+    """What tests/check/verify/worst-dots.npz holds: for each K, a row of A and a column of B, in f32.
+
+    Rounding the operands to tf32 alone puts that output's error well above that of any other. A and B are
+    stored by columns, and A has 1024 rows.
+    """
+    dots = {}
+    for k, row, column in [(1024, 720, 390), (2048, 511, 48), (4096, 258, 678)]:
+        lines = row + 1024 * np.arange(k), column * k + np.arange(k)
+        dots[f"k{k}"] = np.float32([first_uniforms(123456, line) for line in lines]) - np.float32(0.5)
+    return dots

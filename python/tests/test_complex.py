@@ -161,3 +161,84 @@ def test_a_profile_reads_a_complex_call_from_its_operands():
     order = tcnum.predict(20, 24, 3000, in_format="complex128", layout="TN", has_c=True, **factors)
     assert (order.basis, order.schedule.split_k_count > 1) == ("inferred", True)
     assert same(tcnum.matmul(a.T, b, c, profile="H100", in_format="f64", **factors), order.matmul(a.T, b, c))
+
+
+def exactly(a, b, c, alpha, beta):
+    """Fractions, with an axis for the two parts."""
+
+    def parts(x):
+        return [np.vectorize(Fraction, [object])(np.float64(each)) for each in (np.real(x), np.imag(x))]
+
+    def times(x, y, by=np.multiply):
+        return [by(x[0], y[0]) - by(x[1], y[1]), by(x[0], y[1]) + by(x[1], y[0])]
+
+    product = times(parts(alpha), times(parts(a), parts(b), np.matmul))
+    return np.stack(product, -1) + np.stack(times(parts(beta), parts(c)), -1)
+
+
+@pytest.mark.parametrize("c", [C, C[0], values(2, 9, 5)])
+@pytest.mark.parametrize(("alpha", "beta"), [(1, 1), (0.3 - 1.7j, 0.1j), (2j, 0)])
+def test_the_exact_product_rounds_each_part_once(c, alpha, beta):
+    expected = exactly(A, B, c, alpha, beta)
+    factors = {"alpha": alpha, "beta": beta}
+    assert tcnum.exact_product(A, B, c, fractions=True, **factors).tolist() == expected.tolist()
+    assert same(tcnum.exact_product(A, B, c, **factors), np.float64(expected).view(complex)[..., 0])
+
+
+def test_the_exact_product_reads_converted_operands():
+    a, b = (x.view(np.float32).astype(np.float16).astype(np.float32).view(np.complex64) for x in (A, B))
+    converted = tcnum.exact_product(A, B, against="converted", gpu="H100", in_format="f16")
+    assert same(converted, tcnum.exact_product(a, b))
+    assert tcnum.exact_product(A, B, out_format="complex64").dtype == np.complex64
+
+
+def test_errors_are_those_of_the_parts():
+    d = tcnum.matmul(A, B, **TF32)
+    d[4, 3] += 1j
+    errors = tcnum.measure_errors(d, A, B)
+    unfolded = np.hstack([A.real, A.imag]), np.vstack([B, 1j * B]).view(np.float32)
+    real = tcnum.measure_errors(d.view(np.float32), *unfolded)
+    assert (errors.outputs, errors.worst, real.worst) == (90, (4, 3), (4, 7))
+    for name in ("normwise", "max_ulps", "bias", "correctly_rounded"):
+        assert getattr(errors, name) == getattr(real, name)
+    assert np.float32(errors.componentwise) == np.float32(real.componentwise)
+
+
+def test_what_takes_no_complex_operands_says_what_does():
+    for function in (tcnum.error_bounds, tcnum.analyse):
+        with pytest.raises(tcnum.Error, match="only matmul, check, exact_product and measure_errors take"):
+            function(A, B, **TF32)
+    for function in (tcnum.check, tcnum.measure_errors):
+        with pytest.raises(tcnum.Error, match="is complex, but the operands are real"):
+            function(C, A.real, B.real, **TF32)
+        with pytest.raises(tcnum.Error, match="is complex, but the result given is real"):
+            function(C.real, A, B, **TF32)
+
+
+def test_check_carries_an_excuse_and_a_doubt():
+    a, b = values(40, 256), values(256, 40)
+    result = tcnum.check(tcnum.matmul(a, b, convert="rna", **TF32), a, b, **TF32)
+    assert (result.verdict, result.excused, result.cause.kind) == ("rounding", True, "conversion")
+    a, b = np.full((2, 4096), 1 + 1j, np.complex64), np.full((4096, 2), 0.1, np.complex64)
+    options = {"gpu": "H100", "in_format": "f16", "acc_format": "f16", "out_format": "f32"}
+    result = tcnum.check(a @ b, a, b, **options)
+    assert result.inconclusive
+    assert "32 missing products" in result.doubt
+
+
+@pytest.mark.parametrize(
+    ("dtype", "in_format"), [(np.complex64, "f32"), (np.complex64, "tf32"), (np.complex128, "f64")]
+)
+def test_emulate_takes_complex_products(dtype, in_format, monkeypatch):
+    torch = pytest.importorskip("torch")
+    monkeypatch.setattr(torch.backends.cuda.matmul, "allow_tf32", in_format == "tf32")
+    arrays = values(48, 700, dtype=dtype), values(700, 32, dtype=dtype), values(48, 32, dtype=dtype)
+    (a, b, c), (x, y, z) = arrays, map(torch.from_numpy, arrays)
+    factors, options = {"alpha": 0.3 - 1.7j, "beta": 2j}, {"profile": "H100", "in_format": in_format}
+    with tcnum.torch.emulate("H100") as coverage:
+        results = x @ y, torch.addmm(z, x, y, **factors), y.mH @ y, x.expand(2, -1, -1) @ y.expand(2, -1, -1)
+    assert coverage.emulated == {"mm": 2, "addmm": 1, "bmm": 1}
+    assert same(results[0].numpy(), tcnum.matmul(a, b, **options))
+    assert same(results[1].numpy(), tcnum.matmul(a, b, c, **factors, **options))
+    assert same(results[2].numpy(), tcnum.matmul(b.conj().T, b, **options))
+    assert same(results[3].numpy(), tcnum.matmul(np.stack([a, a]), np.stack([b, b]), **options))

@@ -77,6 +77,64 @@ def test_the_splits_are_the_profiles_unless_they_are_given():
         tcnum.matmul(np.ones(400_000), np.ones(400_000), **CUBLAS)
 
 
+@pytest.mark.filterwarnings("ignore:.*has no effect")
+@pytest.mark.parametrize(
+    "step",
+    [{"epilogue": "fused-beta"}, {"addend": "chain"}, {"partial_format": "f64"}, {"complex_terms": "by-b"}],
+)
+def test_a_step_that_does_not_cut_k_keeps_the_cards_splits(step):
+    assert_same_bits(tcnum.matmul(*captured("split"), **CUBLAS, **step), CAPTURE["split.dynamic"])
+
+
+@pytest.mark.filterwarnings("error")
+def test_named_steps_apply_to_the_cards_splits():
+    a, b = captured("split")
+    c = np.random.default_rng(0).standard_normal((8, 8))
+    splits = {"split_k_size": 128, "reduction": "serial"}
+    for step in ({"c": c, "alpha": 0.3, "beta": 1.7, "epilogue": "fused-beta"}, {"reduction": "tree"}):
+        assert_same_bits(tcnum.matmul(a, b, **CUBLAS, **step), tcnum.matmul(a, b, **CUBLAS, **splits | step))
+    # It is not idle, although it cuts nothing.
+    assert differ(tcnum.matmul(a, b, **CUBLAS, split_k_size=4096), CAPTURE["split.dynamic"])
+
+
+@pytest.mark.filterwarnings("ignore:.*cuBLAS multiplies in FP64")
+@pytest.mark.parametrize(
+    ("kind", "bits", "words", "products"), [("split", 60, 8, 36), ("too-wide", 97, 1, 1)]
+)
+def test_studies_measure_the_cards_result_and_show_what_it_chose(kind, bits, words, products):
+    a, b = captured(kind)
+    expected = [bits, bits > 79, tcnum.measure_errors(CAPTURE[f"{kind}.dynamic"], a, b).normwise]
+    names = ["mantissa_bits", "in_fp64", "normwise"]
+    table = tcnum.study("multiword", a, b, published="cublas-fp64")
+    assert [table[name][0] for name in [*names, "words", "products"]] == [*expected, words, products]
+    assert ["need 97 mantissa bits" in note for note in table.notes] == [True] * (bits > 79)
+    table = tcnum.study("error", a, b, **CUBLAS)
+    assert [dict(zip(table["measure"], table["H100 s8"], strict=True))[name] for name in names] == expected
+    table = tcnum.study("sweep", a, b, **CUBLAS, parameter="mantissa_bits", values=[39, 55])
+    assert list(table["mantissa_bits"]) == [39, 55]
+    assert list(table["normwise"]) == [
+        tcnum.measure_errors(CAPTURE[f"{kind}.{n}"], a, b).normwise for n in (39, 55)
+    ]
+
+
+def test_the_commands_own_design_has_its_cards_splits():
+    files = [f"{DATA / 'fixed-point-1.npz'}:split.{name}" for name in "ab"]
+    words = ["study", "error", *files, "--design", "--gpu H100 --multiword cublas-fp64", "--json"]
+    rows = json.loads(subprocess.run([COMMAND, *words], capture_output=True, check=True).stdout)["rows"]
+    normwise = dict(row.values() for row in rows)["normwise"]
+    assert normwise == tcnum.measure_errors(CAPTURE["split.dynamic"], *captured("split")).normwise
+
+
+def test_refinement_has_the_cards_splits():
+    a = np.random.default_rng(0).standard_normal((1040, 1040))
+    options = {**CUBLAS, "mantissa_bits": 39, "panel": 1024, "steps": 0}
+    card, same, whole = (
+        tcnum.study("refinement", a, **options, **cuts)["first_error"]
+        for cuts in ({}, {"split_k_size": 128, "reduction": "serial"}, {"split_k_size": 1024})
+    )
+    assert card == same != whole
+
+
 @pytest.mark.filterwarnings("ignore:cuBLAS multiplies in FP64")
 @pytest.mark.parametrize("kind", ["split", "too-wide"])
 def test_check_follows_what_cublas_chose(kind):
@@ -113,6 +171,17 @@ def test_emulate_serves_only_products_in_f64_and_counts_their_bits():
     assert torch.equal(results[2], plain)
     assert coverage.mantissa_bits == {60: 1, None: 1}
     assert "mantissa bits: 60 (1), FP64 (1)" in str(coverage)
+
+
+def test_emulate_gives_the_cards_zgemm():
+    torch = pytest.importorskip("torch", reason="needs torch: it is not installed")
+    z = np.load(DATA / "zgemm.npz")
+    for a, b, d in zip(z["dots_a"], z["dots_b"], z["dots_d"], strict=True):
+        x, y, c = map(torch.from_numpy, (b.T, a.T, np.zeros_like(d)))
+        with tcnum.torch.emulate(**CUBLAS, mantissa_bits=55) as coverage:
+            result = torch.addmm(c, x, y, alpha=complex(z["alpha"]), beta=0)
+        assert digest(result.numpy()) == digest(d)
+        assert coverage.mantissa_bits == {55: 1}
 
 
 def test_a_single_output_is_not_transposed_as_a_column_is():

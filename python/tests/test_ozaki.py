@@ -9,7 +9,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from curand import random_matrix
+from curand import random_matrix, worst_dots
 
 import tcnum
 
@@ -72,6 +72,63 @@ def test_the_fast_mode_wraps_for_tiny_values_and_says_so():
         # These lines' norms alone would not rule a wrap out.
         x = random_matrix(32, 1024, 0, 1)
         tcnum.matmul(x[:16], x[16:].T, gpu="H100", multiword="ozaki2")
+
+
+NORMAL = np.random.default_rng(0).standard_normal((16, 64))
+POSITIVE = np.random.default_rng(0).uniform(0, 0.3, (16, 1024))
+FAST = {"gpu": "H100", "multiword": "ozaki2"}
+
+
+def notes_of(function, *arguments, **options):
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always")
+        function(*arguments, **options)
+    return [str(each.message) for each in caught if "fast mode" in str(each.message)]
+
+
+@pytest.mark.parametrize(("value", "bits"), [(2.0**10, 48), (2.0**40, 18), (2.0**60, 0), (2.0**-160, 0)])
+def test_the_fast_mode_says_how_few_bits_a_line_keeps(value, bits):
+    a, b = np.ones((3, 64)), np.ones((64, 5))
+    a[1] = value
+    (note,) = notes_of(tcnum.matmul, a, b, **FAST)
+    assert note.startswith(f"5 sums have a row or a column so far from 1 that ozaki2 keeps as few as {bits} ")
+    assert notes_of(tcnum.matmul, b.T, a.T, **FAST) == [note]
+    assert notes_of(tcnum.matmul, a + 0j, b, **FAST) == [note.replace("5 sums", "10 sums")]
+    assert notes_of(tcnum.conv1d, b[None], a[..., None], **FAST) == [note]
+    assert notes_of(tcnum.matmul, a, b, gpu="H100", multiword="ozaki2-accurate") == []
+
+
+def test_lines_near_one_and_lines_of_zeros_draw_no_note():
+    a = np.ones((3, 64)) * [[1023], [0], [1]]
+    assert notes_of(tcnum.matmul, a, a.T, **FAST) == []
+
+
+def test_the_fast_mode_wraps_on_small_values_of_one_sign():
+    (note,) = notes_of(tcnum.matmul, POSITIVE, POSITIVE[::-1].T, **FAST)
+    assert note.startswith("256 sums are too large")
+    assert notes_of(tcnum.conv1d, POSITIVE.T[None], POSITIVE[..., None], **FAST) == [note]
+    assert notes_of(tcnum.matmul, 4 * POSITIVE, 4 * POSITIVE[::-1].T, **FAST) == []
+
+
+@pytest.mark.filterwarnings("ignore:.*fast mode")
+@pytest.mark.parametrize(("a", "factor"), [(NORMAL * 1e12, 0), (POSITIVE, -1)])
+def test_check_doubts_what_spoilt_sums_could_hide(a, factor):
+    d = factor * (a @ a.T)
+    for result in (
+        tcnum.check(d, a, a.T, **FAST),
+        tcnum.check(d + 0j, a + 0j, a.T, **FAST),
+        tcnum.check_convolution(d[None], a.T[None], a[..., None], **FAST),
+    ):
+        assert result.verdict == "wrong" or (result.inconclusive and "ozaki2 itself" in result.doubt)
+    assert tcnum.check(d, a, a.T, gpu="H100", multiword="ozaki2-accurate").verdict == "wrong"
+    assert "ozaki2 itself" in tcnum.check(a @ a.T, a, a.T, **FAST).doubt
+
+
+def test_the_dots_behind_the_errors_in_tf32_are_curands():
+    stored = np.load(Path(__file__).parents[2] / "tests/check/verify/worst-dots.npz")
+    assert {name: x.tobytes() for name, x in stored.items()} == {
+        name: x.tobytes() for name, x in worst_dots().items()
+    }
 
 
 def test_ozaki1_halves_a_subnormal_as_ozimmu_does():

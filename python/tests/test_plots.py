@@ -115,6 +115,13 @@ def test_a_scheme_is_one_line_against_its_words(schemes, x):
     np.testing.assert_array_equal([line.get_ydata() for line in lines], table["normwise"][:4].reshape(2, 2))
 
 
+def test_a_dynamic_scheme_is_one_line_against_k():
+    table = tcnum.study("multiword", published="cublas-fp64", data="f64", k=[1, 64], size=4)
+    assert table["words"][0] != table["words"][1]
+    line, _ = tcnum.plots.plot(table).axes[0].lines
+    assert (line.get_label(), list(line.get_xdata())) == ("H100 s8, cublas-fp64", [1, 64])
+
+
 def test_the_error_study_gives_a_measure_of_each_design_with_its_spread():
     table = tcnum.study("error", gpu=["A100", "H100"], k=32, size=4, trials=3)
     (axes,) = tcnum.plots.plot(table, measure="max_ulps").axes

@@ -234,3 +234,29 @@ def test_a_singular_matrix_is_refused_though_rounding_hides_it(n):
 def test_a_system_that_cannot_be_studied_is_refused(arrays, message):
     with pytest.raises(tcnum.Error, match=message):
         tcnum.study("refinement", *arrays, **H100)
+
+
+@pytest.mark.filterwarnings("ignore::tcnum.OptionWarning")
+@pytest.mark.parametrize(
+    "design",
+    [{"multiword": "ozaki2"}, {"multiword": "ozaki2", "in_format": "f16"}, {"in_format": "bf16"}],
+)
+def test_a_matrix_is_scaled_to_one_unless_a_narrow_range_limits_it(design):
+    # Each row and column already has the largest magnitude 1.
+    a = np.random.default_rng(0).uniform(-1, 1, (N, N))
+    np.fill_diagonal(a, 1)
+    table = tcnum.study("refinement", a, gpu="H100", panel=PANEL, scaling=["two-sided", "none"], **design)
+    assert table["first_error"][0] == table["first_error"][1]
+    assert np.isnan(table["theta"]).all()
+    with pytest.raises(tcnum.Error, match="theta has no effect"):
+        tcnum.study("refinement", a, gpu="H100", theta=0.5, **design)
+
+
+def test_only_the_factorisation_that_is_kept_draws_notes():
+    a = np.tril(-np.ones((N, N)), -1) + np.eye(N)
+    a[:, -1] = 1
+    with pytest.warns(
+        tcnum.OptionWarning, match="in an update: .* values of B are beyond the largest of f16"
+    ):
+        tcnum.study("refinement", a[-10:, -10:], panel=PANEL, theta=0.1, **H100)
+    assert tcnum.study("refinement", a[-10:, -10:], panel=PANEL, **H100).notes == []

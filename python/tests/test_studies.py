@@ -80,6 +80,36 @@ def test_a_sweep_over_words_measures_what_matmul_gives(scheme, format):
 def test_a_scheme_with_its_own_words_stays_as_it_is():
     table = tcnum.study("multiword", A, B, published=["bf16x9", "ozaki2:9", "ozaki1"], words=[4, 5])
     assert list(table["words"]) == [3, 9, 4, 5, 1]
+    table = tcnum.study("multiword", A, B, published=["cublas-fp64", "ozaki2"], words=[4, 5])
+    assert list(table["words"]) == [tcnum.needed_mantissa_bits(A, B) // 8 + 1, 4, 5, 1]
+
+
+def test_a_table_has_the_notes_on_each_cases_operands_once():
+    data = {"distribution": "uniform", "range": [0, 0.1], "k": [1, 1024], "size": 4, "trials": 3}
+    with pytest.warns(tcnum.OptionWarning) as caught:
+        table = tcnum.study("multiword", published="ozaki2", data="f64", **data)
+    assert [str(each.message) for each in caught] == table.notes
+    assert table.notes[0].startswith("ozaki2 follows the steps")
+    (note,) = (note for note in table.notes if "K = 1024" in note)
+    assert note.startswith("H100 s8, ozaki2, K = 1024: 16 sums are too large")
+
+
+@pytest.mark.parametrize("name", ["error", "sweep", "faults"])
+def test_a_study_notes_operands_that_overflow(name):
+    options = {"sweep": {"values": 25}, "faults": {"samples": 4}}.get(name, {})
+    with pytest.warns(
+        tcnum.OptionWarning, match="H100 f16.*: 6 of the 36 values of A are beyond the largest"
+    ):
+        tcnum.study(name, A + 1e6 * np.eye(6), B, gpu="H100", in_format="f16", **options)
+
+
+@pytest.mark.filterwarnings("ignore:.*cuBLAS multiplies in FP64")
+def test_words_that_differ_among_trials_are_a_measure():
+    options = {"published": "cublas-fp64", "data": "f64", "k": 64, "size": 2, "spread": 2, "trials": 8}
+    table, each = tcnum.study("multiword", **options), tcnum.study("multiword", statistics="none", **options)
+    assert "products" not in table.parameters
+    costs = each["products"][::2]
+    assert table["products.min"][0] == costs.min() < costs.max() == table["products.max"][0]
 
 
 @pytest.mark.parametrize(
@@ -93,6 +123,7 @@ def test_a_scheme_with_its_own_words_stays_as_it_is():
         ("sweep", {"parameter": "words", "values": [2, 3]}, "no multiword scheme"),
         ("sweep", {"parameter": "words", "values": [2, 3], "multiword": "bf16x9"}, "bf16x9"),
         ("multiword", {"published": "bf16x9", "words": [2, 3]}, "left open"),
+        ("multiword", {"published": "cublas-fp64:7"}, "words of cublas-fp64 cannot be chosen"),
         ("multiword", {"published": "ozaki2", "words": [2, 65]}, "65"),
     ],
 )

@@ -3,21 +3,17 @@
 from __future__ import annotations
 
 import ctypes
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
 
+from tools.cublas import Library, address
 from tools.fixed_point.calls import Call, Operands
 
 FIXED_POINT_MATH = 8
 EAGER = 2
-
-
-def address(x: torch.Tensor) -> ctypes.c_void_p:
-    return ctypes.c_void_p(x.data_ptr())
 
 
 def scalar(x: complex) -> Any:
@@ -27,22 +23,14 @@ def scalar(x: complex) -> Any:
 class Cublas:
     def __init__(self) -> None:
         self.reported = torch.zeros(1, dtype=torch.int32, device="cuda")
-        torch.cuda.current_blas_handle()
-        maps = Path("/proc/self/maps").read_text().split()
-        self.library = ctypes.CDLL(next(word for word in maps if "libcublas.so" in word))
-        self.handle = ctypes.c_void_p()
-        self.check("Create", self.library.cublasCreate_v2(ctypes.byref(self.handle)))
+        self.library = Library("cublas")
+        self.handle = self.library.create("Create_v2")
         self.call("SetMathMode", FIXED_POINT_MATH)
         self.call("SetEmulationStrategy", EAGER)
         self.call("SetFixedPointEmulationMantissaBitCountPointer", address(self.reported))
 
-    @staticmethod
-    def check(name: str, status: int) -> None:
-        if status != 0:
-            raise RuntimeError(f"cublas{name} gave the status {status}")
-
     def call(self, name: str, *arguments: Any) -> None:
-        self.check(name, getattr(self.library, f"cublas{name}")(self.handle, *arguments))
+        self.library.call(name, self.handle, *arguments)
 
     def multiply(self, call: Call, operands: Operands) -> tuple[NDArray[Any], int]:
         """The result, and the mantissa bits that cuBLAS reports. As in PyTorch, it computes the transpose."""

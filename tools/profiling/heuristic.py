@@ -7,7 +7,7 @@ import functools
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-import torch
+from tools.cublas import Library
 
 if TYPE_CHECKING:
     from tools.profiling.calls import Call
@@ -37,14 +37,13 @@ class Kernel(NamedTuple):
 
 class Heuristic:
     def __init__(self) -> None:
-        torch.zeros(1, device="cuda")
-        self.library = ctypes.CDLL(f"libcublasLt.so.{torch.version.cuda.split('.')[0]}")
-        self.handle = self._created("cublasLtCreate")
+        self.library = Library("cublasLt")
+        self.handle = self.library.create("Create")
         self.layouts = [(ctypes.c_uint64 * 8)() for _ in range(3)]
         self.answer = (ctypes.c_uint64 * 12)()
         self.kernels: dict[bytes, Kernel] = {}
         self.describe = functools.cache(self._describe)
-        self.set_layout = self.library.cublasLtMatrixLayoutInit_internal
+        self.set_layout = self.library.function("MatrixLayoutInit_internal")
         self.set_layout.argtypes = [ctypes.c_void_p, ctypes.c_size_t, ctypes.c_int, *[ctypes.c_int64] * 3]
 
     def ask(self, call: Call) -> Kernel | None:
@@ -72,11 +71,11 @@ class Heuristic:
         for matrix, (rows, columns), format in zip(self.layouts, shapes, formats, strict=True):
             self.set_layout(matrix, 64, _TYPES[format], rows, columns, rows)
             if batches > 1:
-                self._set("cublasLtMatrixLayoutSetAttribute", matrix, _BATCH_COUNT, ctypes.c_int(batches))
+                self.library.set_attribute("MatrixLayout", matrix, _BATCH_COUNT, ctypes.c_int(batches))
                 stride = ctypes.c_int64(rows * columns)
-                self._set("cublasLtMatrixLayoutSetAttribute", matrix, _BATCH_STRIDE, stride)
+                self.library.set_attribute("MatrixLayout", matrix, _BATCH_STRIDE, stride)
         count = ctypes.c_int()
-        status = self.library.cublasLtMatmulAlgoGetHeuristic(
+        status = self.library.function("MatmulAlgoGetHeuristic")(
             self.handle,
             operation,
             *self.layouts,
@@ -95,9 +94,7 @@ class Heuristic:
 
     def _describe(self, format: str, turns_a: bool, turns_b: bool, bias: bool, fast: bool) -> tuple[Any, Any]:
         factors = _TYPES[format if format in ("f64", "complex64", "complex128") else "f32"]
-        operation = self._created(
-            "cublasLtMatmulDescCreate", _COMPUTE_TYPES.get(format, _COMPUTE_32F), factors
-        )
+        operation = self.library.create("MatmulDescCreate", _COMPUTE_TYPES.get(format, _COMPUTE_32F), factors)
         aligned = ctypes.c_void_p(1 << 40)
         settings: dict[int, Any] = {_TRANS_A: ctypes.c_int(turns_b), _TRANS_B: ctypes.c_int(turns_a)}
         if bias:
@@ -105,32 +102,20 @@ class Heuristic:
         if format == "e4m3":
             settings |= {_A_SCALE: aligned, _B_SCALE: aligned, _FAST: ctypes.c_int8(fast)}
         for name, value in settings.items():
-            self._set("cublasLtMatmulDescSetAttribute", operation, name, value)
+            self.library.set_attribute("MatmulDesc", operation, name, value)
         # PyTorch gives cuBLAS a workspace of 32 MiB, and its own calls of cuBLASLt one of 1 MiB.
-        preference = self._created("cublasLtMatmulPreferenceCreate")
+        preference = self.library.create("MatmulPreferenceCreate")
         workspace = ctypes.c_uint64((1 if bias or format == "e4m3" else 32) << 20)
-        self._set("cublasLtMatmulPreferenceSetAttribute", preference, _WORKSPACE, workspace)
+        self.library.set_attribute("MatmulPreference", preference, _WORKSPACE, workspace)
         # cuBLAS's GEMM makes no complex product of three real ones.
         allowed = ctypes.c_uint64(~_GAUSSIAN)
-        self._set("cublasLtMatmulPreferenceSetAttribute", preference, _IMPLEMENTATIONS, allowed)
+        self.library.set_attribute("MatmulPreference", preference, _IMPLEMENTATIONS, allowed)
         return operation, preference
-
-    def _call(self, function: str, *arguments: Any) -> None:
-        if status := getattr(self.library, function)(*arguments):
-            raise RuntimeError(f"{function} failed with status {status}")
-
-    def _created(self, function: str, *arguments: int) -> ctypes.c_void_p:
-        made = ctypes.c_void_p()
-        self._call(function, ctypes.byref(made), *arguments)
-        return made
-
-    def _set(self, function: str, target: Any, name: int, value: Any) -> None:
-        self._call(function, target, name, ctypes.byref(value), ctypes.c_size_t(ctypes.sizeof(value)))
 
     def _configured(self, name: int) -> int:
         value, size = ctypes.c_int32(), ctypes.c_size_t(4)
-        self._call(
-            "cublasLtMatmulAlgoConfigGetAttribute",
+        self.library.call(
+            "MatmulAlgoConfigGetAttribute",
             self.answer,
             name,
             ctypes.byref(value),

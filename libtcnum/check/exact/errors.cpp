@@ -1,6 +1,7 @@
 // A result against the exact product.
 #include "check/exact/exact_product.hpp"
 #include "check/exact/statistics.hpp"
+#include "plan/complex.hpp"
 #include "support/float_environment.hpp"
 #include "support/progress.hpp"
 #include "support/text.hpp"
@@ -31,6 +32,12 @@ OutputError compare_output(const Format& format, Code code, const Real& exact, d
   output.error = to_double(error);
   output.ulps = in_ulps(error, x, format);
   return output;
+}
+
+void check_measured(const MatrixView& d, const Shape& shape) {
+  validate(d.format);
+  if (d.shape != shape) fail("D is ", d.shape, ", but the product is ", shape);
+  if (d.data == nullptr && shape.size() > 0) fail("D is ", d.shape, " but has no data");
 }
 
 /// Takes the outputs in order, so that the threads cannot change a sum.
@@ -126,11 +133,9 @@ Errors measure_errors(const MatrixView& d, const Unit& unit, const Operands& ope
                       const Schedule& schedule, Against baseline, const Execution& execution) {
   using namespace detail;
   const detail::FloatEnvironment environment;
-  validate(d.format);
   const BoundProduct product(unit, operands, schedule);
   const Shape shape = product.problem.shape;
-  if (d.shape != shape) detail::fail("D is ", d.shape, ", but the product is ", shape);
-  if (d.data == nullptr && shape.size() > 0) detail::fail("D is ", d.shape, " but has no data");
+  check_measured(d, shape);
 
   std::vector<OutputError> outputs(static_cast<std::size_t>(shape.size()));
   for_each_exact_output(product.problem, baseline, WithMagnitudes::yes, execution,
@@ -143,6 +148,43 @@ Errors measure_errors(const MatrixView& d, const Unit& unit, const Operands& ope
 
 Errors measure_errors(const MatrixView& d, const Operands& operands, const Execution& execution) {
   return measure_errors(d, detail::neutral_unit(), operands, {}, Against::given, execution);
+}
+
+ComplexMatrix exact_product(const Unit& unit, const ComplexOperands& operands, const Schedule& schedule,
+                            const Format& out, Against baseline, const Execution& execution) {
+  using namespace detail;
+  const FloatEnvironment environment;
+  validate(out);
+  ComplexMatrix d(out, check_complex(unit, operands, schedule));
+  const MutableComplexView into = d.mutable_view();
+  for_each_exact_part(unit, operands, schedule, baseline, WithMagnitudes::no, execution,
+                      [&](const Position& at, const Real& value, double /*magnitude*/) {
+                        (at.column % 2 == 0 ? into.real : into.imag)
+                            .set_code({at.batch, at.row, at.column / 2}, pack(out, value.number()));
+                      });
+  return d;
+}
+
+Errors measure_errors(const ComplexView& d, const Unit& unit, const ComplexOperands& operands,
+                      const Schedule& schedule, Against baseline, const Execution& execution) {
+  using namespace detail;
+  const FloatEnvironment environment;
+  const Shape shape = check_complex(unit, operands, schedule);
+  for (const MatrixView& part : {d.real, d.imag}) check_measured(part, shape);
+
+  std::vector<OutputError> outputs;
+  for_each_exact_part(unit, operands, schedule, baseline, WithMagnitudes::yes, execution,
+                      [&](const Position& at, const Real& value, double magnitude) {
+                        const bool is_real = at.column % 2 == 0;
+                        const MatrixView& part = is_real ? d.real : d.imag;
+                        const Code code = part.code({at.batch, at.row, at.column / 2});
+                        const bool is_negated = d.is_conjugated && !is_real;
+                        outputs.push_back(compare_output(
+                            part.format, is_negated ? negated(part.format, code) : code, value, magnitude));
+                      });
+  Errors errors = summarise(outputs, {shape.batches, shape.rows, 2 * shape.columns});
+  errors.worst.column /= 2;
+  return errors;
 }
 
 std::string to_string(const Errors& errors) {

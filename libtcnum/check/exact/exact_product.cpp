@@ -7,6 +7,7 @@
 #include <cmath>
 
 #include "format/arithmetic.hpp"
+#include "plan/complex.hpp"
 #include "plan/tiles.hpp"
 #include "support/text.hpp"
 #include "support/workers.hpp"
@@ -367,6 +368,62 @@ void for_each_exact_output(const Problem& problem, Against baseline, WithMagnitu
   };
   share_out(product.line_count(), [&](Index n) { product.find_line_grid(n); });
   share_out(tiles.count(), [&](Index n) { product.run_tile(tiles[n], meter); });
+}
+
+void for_each_exact_part(const Unit& unit, const ComplexOperands& operands, const Schedule& schedule,
+                         Against baseline, WithMagnitudes magnitudes, const Execution& execution,
+                         const ExactSink& sink) {
+  const Shape shape = check_complex(unit, operands, schedule);
+  const auto read = [&](const ComplexView& x, Side side) {
+    return baseline == Against::given ? convert_operand(x, side, neutral_unit(), {})
+                                      : convert_operand(x, side, unit, schedule);
+  };
+  const ComplexMatrix a = read(operands.a, Side::a), b = read(operands.b, Side::b);
+  const ComplexAsReal unfolded(neutral_unit(), {a, b}, {}, ComplexTerms::separate);
+  const BoundProduct product(neutral_unit(), {unfolded.a, unfolded.b}, {});
+
+  struct Part {
+    Real value;
+    double magnitude = 0;
+  };
+  using Parts = std::array<Part, 2>;
+  const Index batches = product.problem.shape.batches;  // C may have more.
+  std::vector<Parts> sums(static_cast<std::size_t>(batches * shape.rows * shape.columns));
+  const auto sum_at = [&](Index batch, Index row, Index column) -> Parts& {
+    return sums[(batch % batches * shape.rows + row) * shape.columns + column];
+  };
+  for_each_exact_output(product.problem, Against::given, magnitudes, execution,
+                        [&](const Position& at, const Real& value, double magnitude) {
+                          sum_at(at.batch, at.row, at.column / 2)[at.column % 2] = {value, magnitude};
+                        });
+
+  const bool reads_c = operands.c && (schedule.beta != 0 || schedule.beta_imag != 0);
+  const ComplexView c = reads_c ? ComplexView(broadcast(operands.c->real, shape),
+                                              broadcast(operands.c->imag, shape), operands.c->is_conjugated)
+                                : ComplexView();
+  for_each_position(shape, [&](const Position& at) {
+    checkpoint(1 << 8);
+    Parts total;
+    const auto add = [&](int which, double factor, const Part& x) {
+      total[which].value += Real(factor) * x.value;
+      total[which].magnitude += std::fabs(factor) * x.magnitude;
+    };
+    const auto add_times = [&](double real, double imag, const Parts& x) {
+      for (const int which : {0, 1}) {
+        add(which, real, x[which]);
+        // A real factor must not make a NaN of the other part's infinity.
+        if (imag != 0) add(which, which == 0 ? -imag : imag, x[1 - which]);
+      }
+    };
+    add_times(schedule.alpha, schedule.alpha_imag, sum_at(at.batch, at.row, at.column));
+    if (reads_c) {
+      const std::complex<double> x = c.value(at);
+      add_times(schedule.beta, schedule.beta_imag,
+                {{{Real(x.real()), std::fabs(x.real())}, {Real(x.imag()), std::fabs(x.imag())}}});
+    }
+    for (const int which : {0, 1})
+      sink({at.batch, at.row, 2 * at.column + which}, total[which].value, total[which].magnitude);
+  });
 }
 
 }  // namespace tcnum::detail

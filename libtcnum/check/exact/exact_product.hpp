@@ -5,7 +5,7 @@
 
 #include "check/real.hpp"
 #include "plan/bind.hpp"
-#include "tcnum/accuracy.hpp"
+#include "tcnum/complex_check.hpp"
 
 namespace tcnum::detail {
 
@@ -17,5 +17,10 @@ using ExactSink = std::function<void(const Position& at, const Real& value, doub
 /// Calls `sink` once for each output, from several threads at once and in the default FloatEnvironment.
 void for_each_exact_output(const Problem& problem, Against baseline, WithMagnitudes magnitudes,
                            const Execution& execution, const ExactSink& sink);
+
+/// The same for the parts of a complex product, in the order and at the positions of ComplexMatrix::pairs().
+void for_each_exact_part(const Unit& unit, const ComplexOperands& operands, const Schedule& schedule,
+                         Against baseline, WithMagnitudes magnitudes, const Execution& execution,
+                         const ExactSink& sink);
 
 }  // namespace tcnum::detail

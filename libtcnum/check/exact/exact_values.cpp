@@ -60,6 +60,19 @@ std::vector<ExactNumber> exact_values(const Unit& unit, const Operands& operands
   return values;
 }
 
+std::vector<ExactNumber> exact_values(const Unit& unit, const ComplexOperands& operands,
+                                      const Schedule& schedule, Against baseline,
+                                      const Execution& execution) {
+  using namespace detail;
+  const FloatEnvironment environment;
+  std::vector<ExactNumber> values;
+  for_each_exact_part(unit, operands, schedule, baseline, WithMagnitudes::no, execution,
+                      [&](const Position& /*at*/, const Real& value, double /*magnitude*/) {
+                        values.push_back(exact_number_of(value.get()));
+                      });
+  return values;
+}
+
 ExactNumber round_to_precision(const ExactNumber& x, int bits) {
   if (bits < 1) detail::fail("a precision of ", bits, " bits was asked for; it must be at least 1");
   const detail::Real whole = detail::real_of(x);

@@ -2,6 +2,7 @@
 
 #include "check/diagnosis/attention.hpp"
 #include "check/diagnosis/diagnosis.hpp"
+#include "check/verdict/product.hpp"
 #include "ops/convolution/unfolding.hpp"
 #include "ops/gemm/tile_runner.hpp"
 #include "support/float_environment.hpp"
@@ -37,7 +38,9 @@ CheckResult check(const MatrixView& actual, const Unit& unit, const Operands& op
   const detail::KernelDesign design{unit, product.stored.get(), storing};
   const detail::GivenResult given(actual, product.problem.shape, storing.out);
   const detail::CheckedOutputs outputs(product.problem.shape, sample);
-  return detail::check_design({given, outputs, execution, activation}, design);
+  CheckResult result = detail::check_design({given, outputs, execution, activation}, design);
+  detail::doubt_if_spoilt(result, unit, operands, storing, execution);
+  return result;
 }
 
 CheckResult check_convolution(const MatrixView& actual, const Unit& unit, const ConvolutionOperands& operands,
@@ -50,8 +53,10 @@ CheckResult check_convolution(const MatrixView& actual, const Unit& unit, const 
   detail::Unfolding unfolding{operands.geometry, schedule};
   unfolding.layout.product.out = given.format();
   const Operands factors{.a = operands.w, .b = operands.x, .bias = operands.bias};
-  return detail::check_design({given, outputs, execution},
-                              {unit, factors, unfolding.layout.product, unfolding});
+  CheckResult result =
+      detail::check_design({given, outputs, execution}, {unit, factors, unfolding.layout.product, unfolding});
+  detail::doubt_if_spoilt(result, unit, operands, schedule, execution);
+  return result;
 }
 
 CheckResult check_attention(const MatrixView& actual, const Unit& unit, const AttentionOperands& operands,

@@ -1,7 +1,6 @@
 #include "lab/refinement/factors.hpp"
 
 #include "format/carrier.hpp"
-#include "tcnum/matmul.hpp"
 #include "tcnum/multiword.hpp"
 
 namespace tcnum::detail::lab {
@@ -19,15 +18,15 @@ struct LineRange {
 template <class Real>
 class Elimination {
  public:
-  Elimination(const Design& design, const Factorisation& how, const Execution& execution,
-              std::vector<Index>& rows)
+  Elimination(const Resolved<Prediction>& design, const Factorisation& how, std::vector<Index>& rows,
+              std::vector<Note>& notes)
       : design_(design),
         how_(how),
-        execution_(execution),
         storage_(how.storage),
         seeds_{design.schedule.seed},
         n_(std::ssize(rows)),
-        rows_(rows) {}
+        rows_(rows),
+        notes_(notes) {}
 
   /// Replaces the matrix by its factors.
   std::optional<Breakdown> run(Doubles& matrix) {
@@ -100,12 +99,14 @@ class Elimination {
     const auto block = [&](LineRange i, LineRange j) {
       return view(lu_.data(), n_, n_).slice({0, i.begin, j.begin}, {1, i.size(), j.size()});
     };
-    Schedule schedule = design_.schedule;
-    schedule.alpha = -1;
-    schedule.seed = seeds_.next();
     const MutableMatrixView target = block(rows, columns);
-    matmul_into(target, design_.unit, {block(rows, inner), block(inner, columns), target}, schedule,
-                execution_);
+    const Operands operands{block(rows, inner), block(inner, columns), target};
+    Resolved<Prediction> made = design_;
+    made.schedule.alpha = made.base.alpha = -1;
+    made.schedule.seed = made.base.seed = seeds_.next();
+    made = settle(std::move(made), operands);
+    std::ranges::move(find_notes(made, operands), std::back_inserter(notes_));
+    made.matmul_into(target, operands, made.execution);
   }
 
   void store(LineRange rows, LineRange columns) {
@@ -115,13 +116,13 @@ class Elimination {
     }
   }
 
-  const Design& design_;
+  const Resolved<Prediction>& design_;
   const Factorisation& how_;
-  const Execution& execution_;
   Carrier storage_;
   SeedStream seeds_;
   Index n_;
   std::vector<Index>& rows_;
+  std::vector<Note>& notes_;
   std::vector<Real> lu_;
 };
 
@@ -137,20 +138,19 @@ EnumNames enum_names(Breakdown /*unused*/) {
   return {"breakdown", names};
 }
 
-Format panel_format(const Design& design) {
+Format panel_format(const Prediction& design) {
   return holds(f32, apparent_unit(design.unit, design.schedule).model.accumulation.format) ? f32 : f64;
 }
 
-Factors::Factors(const SquareMatrix& a, DiagonalScaling scaling, const Design& design,
-                 const Factorisation& how, const Execution& execution)
+Factors::Factors(const SquareMatrix& a, DiagonalScaling scaling, const Resolved<Prediction>& design,
+                 const Factorisation& how)
     : scaling_(std::move(scaling)), lu_(a.n), rows_(a.n) {
   std::iota(rows_.begin(), rows_.end(), 0);
   for (Index i = 0; i < a.n; ++i) {
     for (Index j = 0; j < a.n; ++j) lu_(i, j) = scaling_.element(a, i, j);
   }
-  breakdown_ = panel_format(design) == f32
-                   ? Elimination<float>(design, how, execution, rows_).run(lu_.values)
-                   : Elimination<double>(design, how, execution, rows_).run(lu_.values);
+  breakdown_ = panel_format(design) == f32 ? Elimination<float>(design, how, rows_, notes_).run(lu_.values)
+                                           : Elimination<double>(design, how, rows_, notes_).run(lu_.values);
 }
 
 Doubles Factors::solve(const Doubles& b) const {

@@ -2,8 +2,7 @@
 #pragma once
 
 #include "lab/refinement/scaling.hpp"
-#include "tcnum/execution.hpp"
-#include "tcnum/search.hpp"
+#include "tcnum/request.hpp"
 
 namespace tcnum::detail::lab {
 
@@ -24,17 +23,19 @@ struct Factorisation {
 };
 
 /// f32, or f64 if the design's sums are wider than that.
-Format panel_format(const Design& design);
+Format panel_format(const Prediction& design);
 
 class Factors {
  public:
   /// Factorises the scaled matrix.
-  Factors(const SquareMatrix& a, DiagonalScaling scaling, const Design& design, const Factorisation& how,
-          const Execution& execution);
+  Factors(const SquareMatrix& a, DiagonalScaling scaling, const Resolved<Prediction>& design,
+          const Factorisation& how);
 
   /// If it is set, there are no factors to solve with.
   const std::optional<Breakdown>& breakdown() const { return breakdown_; }
   const DiagonalScaling& scaling() const { return scaling_; }
+  /// On the operands of each update in turn.
+  const std::vector<Note>& notes() const { return notes_; }
 
   /// These solve in f64, for the matrix as it was before scaling.
   Doubles solve(const Doubles& b) const;
@@ -45,6 +46,7 @@ class Factors {
   SquareMatrix lu_;
   std::vector<Index> rows_;  ///< Of the matrix, in the order of the factors'.
   std::optional<Breakdown> breakdown_;
+  std::vector<Note> notes_;
 };
 
 }  // namespace tcnum::detail::lab

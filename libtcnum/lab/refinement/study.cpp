@@ -1,6 +1,7 @@
 // The study of mixed-precision iterative refinement: from its options to its cases, and to their rows.
 #include "lab/refinement/iteration.hpp"
 #include "lab/trials.hpp"
+#include "plan/multiword.hpp"
 
 namespace tcnum::detail::lab {
 namespace {
@@ -48,10 +49,11 @@ std::vector<Equilibration> chosen_scalings(const Setup& setup) {
 std::vector<Factorisation> chosen_factorisations(const Setup& setup, const Design& design, Index panel) {
   const Schedule& schedule = design.schedule;
   if (design.unit.model.a.is_integer() && !schedule.multiword)
-    fail(design.name, " would round the factors to integers; give it a multiword scheme, such as ozaki2");
+    fail(design.name,
+         " would round the factors to integers; give it a multiword scheme, such as ozaki2-accurate");
   if (schedule.alpha != 1 || schedule.beta != 1 || schedule.out)
     fail(design.name, " sets alpha, beta or the output's format, but the factorisation has its own");
-  const Format widest = panel_format(design);
+  const Format widest = panel_format({{design.unit, nullptr, schedule}});
   std::vector<Factorisation> all;
   for (const Format& storage :
        setup.is_given("storage") ? setup.each("storage", parse_format) : std::vector{widest}) {
@@ -65,6 +67,20 @@ std::vector<Factorisation> chosen_factorisations(const Setup& setup, const Desig
   return all;
 }
 
+/// The largest number of the narrowest format that a scaled matrix passes through. A range wider than f16's
+/// needs no filling.
+std::optional<double> range_to_fill(const FactorCase& each) {
+  // Words that are integers have a grid of their own, whatever the unit's formats.
+  const auto plan = plan_multiword(each.design.unit, each.design.schedule);
+  const Model& model =
+      (plan && plan->kind != MultiwordPlan::Kind::floats ? plan->apparent : each.design.unit).model;
+  double largest = HUGE_VAL;
+  for (const Format& format : {each.how.storage, model.a, model.b, model.accumulation.format})
+    largest = std::min(largest, to_double(format, format.max_code()));
+  if (each.scaling == Equilibration::none || largest > to_double(f16, f16.max_code())) return std::nullopt;
+  return largest;
+}
+
 std::vector<FactorCase> chosen_cases(const Setup& setup, Index panel) {
   std::vector<FactorCase> cases;
   for (const Design& design : setup.designs()) {
@@ -73,6 +89,8 @@ std::vector<FactorCase> chosen_cases(const Setup& setup, Index panel) {
         cases.push_back({design, scaling, how});
     }
   }
+  if (std::ranges::none_of(cases, [](const FactorCase& each) { return range_to_fill(each).has_value(); }))
+    refuse_if_idle(setup, {"theta"}, "unless a format's range is as narrow as f16's");
   return cases;
 }
 
@@ -108,17 +126,6 @@ std::vector<LinearSystem> chosen_systems(const Setup& setup, Index n, const Exec
   return systems;
 }
 
-/// The largest number of the narrowest format that the factors pass through. A range wider than f16's needs
-/// no filling, so all those are given the same matrix.
-double largest_in_range(const FactorCase& each) {
-  const Model& model = each.design.unit.model;
-  double largest = HUGE_VAL;
-  for (const Format& format : {f16, each.how.storage, model.a, model.b, model.accumulation.format}) {
-    if (!format.is_integer()) largest = std::min(largest, to_double(format, format.max_code()));
-  }
-  return largest;
-}
-
 struct ScaledFactors {
   Factors factors;
   double theta;
@@ -128,11 +135,15 @@ struct ScaledFactors {
 /// below 1.
 ScaledFactors factorise_in_range(const Setup& setup, const FactorCase& each, const SquareMatrix& a,
                                  const Execution& execution) {
-  const double largest = largest_in_range(each);
+  const Resolved<Prediction> design = setup.resolve(each.design, execution);
+  const auto factorise = [&](double largest) {
+    return Factors(a, equilibrate(a, each.scaling, largest), design, each.how);
+  };
+  const std::optional<double> largest = range_to_fill(each);
+  if (!largest) return {factorise(1), no_figure};
   for (double theta = setup.real("theta");; theta /= 10) {
-    Factors factors(a, equilibrate(a, each.scaling, theta * largest), each.design, each.how, execution);
-    if (each.scaling == Equilibration::none) return {std::move(factors), no_figure};
-    if (factors.breakdown() != Breakdown::overflow || setup.is_given("theta") || theta * largest < 10)
+    Factors factors = factorise(theta * *largest);
+    if (factors.breakdown() != Breakdown::overflow || setup.is_given("theta") || theta * *largest < 10)
       return {std::move(factors), theta};
   }
 }
@@ -164,6 +175,9 @@ void append_iterate(Table& table, const Setup& setup, const Factors& factors, co
 void append_case(Table& table, const Setup& setup, const FactorCase& each, const LinearSystem& system,
                  const std::vector<Refinement>& refinements, const Execution& execution) {
   const auto [factors, theta] = factorise_in_range(setup, each, system.a, execution);
+  setup.notes().add(
+      concat(each.design.name, ", scaling ", each.scaling, ", storage ", each.how.storage, ", in an update"),
+      factors.notes());
   const std::vector<Index> limits = setup.integers("steps", 0);
   const bool is_unscaled = chosen_scalings(setup) == std::vector{Equilibration::none};
   for (const Refinement& refinement : refinements) {
@@ -214,7 +228,8 @@ StudyEntry refinement_study() {
       {"scaling", "",
        "none, two-sided or symmetric; by default two-sided for a given matrix, otherwise none"},
       {"theta", "0.1",
-       "The part of the range that a scaled matrix fills; unless given, it falls tenfold at each overflow"},
+       "The part of a narrow range that a scaled matrix fills; unless given, it falls tenfold at each "
+       "overflow"},
       {"storage", "", "The factors' formats, such as f16; by default f32, or f64 if the sums are"},
       {"looking", "", "The order of LU: right or left; by default left only for narrower storage"},
       {"panel", "16", "The columns that are factorised between two updates"},

@@ -63,8 +63,8 @@ class PreciseSolver {
   PreciseSolver(const SquareMatrix& a, const Execution& execution)
       : a_(a),
         execution_(execution),
-        factors_(a, equilibrate(a, Equilibration::two_sided, 1), {fma_chain(f64, f64)}, {64, f64},
-                 execution) {
+        factors_(a, equilibrate(a, Equilibration::two_sided, 1),
+                 resolve({.baseline = "fma", .a = f64, .execution = execution}), {64, f64}) {
     if (factors_.breakdown() == Breakdown::overflow) fail("the matrix's LU factors overflow even in f64");
     // Rounding can hide a zero pivot, and the caller's b may be in the range. A random one is not.
     if (factors_.breakdown() ||

@@ -17,12 +17,12 @@ SchemeFacts facts_of(MultiwordScheme scheme) {
     case MultiwordScheme::triton_tf32x3: return {format, "Triton's compiler", true};
     case MultiwordScheme::ootomo_yokota: return {format, "Ootomo and Yokota's WMMAe-TCEC"};
     case MultiwordScheme::bf16x9: return {format, "CUTLASS's kernels for Blackwell"};
-    case MultiwordScheme::ozaki1: return {format, "Ootomo, Ozaki and Yokota's ozIMMU", false, true};
+    case MultiwordScheme::ozaki1: return {format, "Ootomo, Ozaki and Yokota's ozIMMU", false, true, true};
     case MultiwordScheme::ozaki2:
     case MultiwordScheme::ozaki2_accurate:
-      return {format, "Ozaki, Uchino and Imamura's GEMMul8", false, true};
+      return {format, "Ozaki, Uchino and Imamura's GEMMul8", false, true, true};
     case MultiwordScheme::cublas_fp64: return {format, "cuBLAS's emulation of FP64", true};
-    default: return {};
+    default: return {.takes_words = true};
   }
 }
 

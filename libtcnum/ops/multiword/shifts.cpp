@@ -2,8 +2,10 @@
 
 #include <algorithm>
 #include <cfloat>
+#include <mutex>
 #include <numeric>
 
+#include "ops/convolution/unfolding.hpp"
 #include "plan/bind.hpp"
 #include "plan/complex.hpp"
 #include "support/float_environment.hpp"
@@ -73,15 +75,27 @@ void raise_peaks(const MatrixView& lines, const MatrixView& others, std::vector<
     peaks[n / others.shape.rows] = std::max(peaks[n / others.shape.rows], sums[n]);
 }
 
-/// Makes the lines whole by the fast rule, and gives their largest norm.
-double make_whole_by_norms(Lines& lines, const MultiwordPlan& plan) {
-  double most = 0;
+/// What became of some lines under the fast rule.
+struct WholeLines {
+  double largest_norm = 0;
+  Index sound = 0;  ///< Those that are not coarse.
+  int fewest_bits = SpoiltSums{}.fewest_bits;
+};
+
+WholeLines make_whole_by_norms(Lines& lines, const MultiwordPlan& plan) {
+  WholeLines made;
   for (Index n = 0; n < lines.count; ++n) {
     const double peak = peak_of(lines[n]).value_or(0);
-    make_whole(lines[n], fast_shift(lines[n], peak, plan));
-    most = std::max(most, sum_of_squares(lines[n]));
+    const int shift = fast_shift(lines[n], peak, plan);
+    make_whole(lines[n], shift);
+    made.largest_norm = std::max(made.largest_norm, std::sqrt(sum_of_squares(lines[n])));
+    // The rule divides by the norm and again by the peak, which it reads in f32.
+    if (peak >= 0x1p10 || (peak > 0 && static_cast<float>(peak) == 0))
+      made.fewest_bits = std::min(made.fewest_bits, std::max(std::ilogb(peak) + shift + 1, 0));
+    else
+      ++made.sound;
   }
-  return std::sqrt(most);
+  return made;
 }
 
 }  // namespace
@@ -134,43 +148,65 @@ void make_whole(std::span<double> line, int shift) {
   });
 }
 
-Index count_wrapped(const Unit& unit, const Operands& operands, const Schedule& schedule,
-                    const Execution& execution) {
-  if (schedule.multiword != MultiwordScheme::ozaki2 || execution.cuda.device_memory) return 0;
+SpoiltSums& SpoiltSums::operator+=(const SpoiltSums& other) {
+  wrapped += other.wrapped;
+  coarse += other.coarse;
+  fewest_bits = std::min(fewest_bits, other.fewest_bits);
+  return *this;
+}
+
+SpoiltSums find_spoilt_sums(const Unit& unit, const Operands& operands, const Schedule& schedule,
+                            const Execution& execution) {
+  if (schedule.multiword != MultiwordScheme::ozaki2 || execution.cuda.device_memory) return {};
   const FloatEnvironment environment;
   const Problem problem = bind(unit, operands, schedule);
   const MultiwordPlan& plan = *problem.multiword;
   const double range = plan.residue_range();
   const Shape& shape = problem.shape;
-  Index wrapped = 0;
+  SpoiltSums spoilt;
   for (Index batch = 0; batch < shape.batches && shape.size() > 0; ++batch) {
     for (const Segment& segment : problem.order) {
       Lines columns(problem.inputs, Side::b, batch, 0, shape.columns, segment);
-      const double column_norm = make_whole_by_norms(columns, plan);
+      const WholeLines b = make_whole_by_norms(columns, plan);
       for (Index first = 0; first < shape.rows; first += strip_of_lines) {
         Lines rows(problem.inputs, Side::a, batch, first, std::min(strip_of_lines, shape.rows - first),
                    segment);
+        const WholeLines a = make_whole_by_norms(rows, plan);
+        spoilt += {0, rows.count * columns.count - a.sound * b.sound, std::min(a.fewest_bits, b.fewest_bits)};
         // By Cauchy and Schwarz, most products need not be formed.
-        if (make_whole_by_norms(rows, plan) * column_norm < range) continue;
+        if (a.largest_norm * b.largest_norm < range) continue;
         const Matrix sums = matmul(neutral_unit(), {rows.matrix(), columns.matrix().transposed()}, {},
                                    {.threads = execution.threads});
         read_row(sums, {}, sums.shape().size(), [&](Index, Code code) {
-          wrapped += std::fabs(std::bit_cast<double>(code)) >= range ? 1 : 0;
+          spoilt.wrapped += std::fabs(std::bit_cast<double>(code)) >= range ? 1 : 0;
         });
       }
     }
   }
-  return wrapped;
+  return spoilt;
 }
 
-Index count_wrapped(const Unit& unit, const ComplexOperands& operands, const Schedule& schedule,
-                    const Execution& execution) {
-  Index wrapped = 0;
+SpoiltSums find_spoilt_sums(const Unit& unit, const ComplexOperands& operands, const Schedule& schedule,
+                            const Execution& execution) {
+  SpoiltSums spoilt;
   for (const MatrixView& a : {operands.a.real, operands.a.imag}) {
     for (const MatrixView& b : {operands.b.real, operands.b.imag})
-      wrapped += count_wrapped(unit, Operands{a, b}, real_schedule(schedule), execution);
+      spoilt += find_spoilt_sums(unit, Operands{a, b}, real_schedule(schedule), execution);
   }
-  return wrapped;
+  return spoilt;
+}
+
+SpoiltSums find_spoilt_sums(const Unit& unit, const ConvolutionOperands& operands,
+                            const ConvolutionSchedule& schedule, const Execution& execution) {
+  if (schedule.product.multiword != MultiwordScheme::ozaki2 || execution.cuda.device_memory) return {};
+  SpoiltSums spoilt;
+  std::mutex mutex;
+  for_each_unfolded_product(unit, operands, schedule, execution, [&](const UnfoldedProduct& part) {
+    const SpoiltSums own = find_spoilt_sums(unit, part.operands, part.schedule, part.execution);
+    const std::lock_guard lock(mutex);
+    spoilt += own;
+  });
+  return spoilt;
 }
 
 }  // namespace tcnum::detail

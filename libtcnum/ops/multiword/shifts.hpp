@@ -1,11 +1,13 @@
 // GEMMul8's two rules for the power of two that multiplies a line before it is cut to integers.
 #pragma once
 
+#include <limits>
 #include <map>
 #include <tuple>
 
 #include "ops/multiword/lines.hpp"
 #include "tcnum/complex.hpp"
+#include "tcnum/convolution.hpp"
 
 namespace tcnum::detail {
 
@@ -26,10 +28,22 @@ class AccurateShifts {
 /// Multiplies a line by 2^`shift`, and cuts it toward zero.
 void make_whole(std::span<double> line, int shift);
 
-/// How many sums under `ozaki2` are too large for the moduli, which give another number in their place.
-Index count_wrapped(const Unit& unit, const Operands& operands, const Schedule& schedule,
-                    const Execution& execution);
-Index count_wrapped(const Unit& unit, const ComplexOperands& operands, const Schedule& schedule,
-                    const Execution& execution);
+/// The sums that the fast rule of `ozaki2` spoils, since it does not follow the operands' scale.
+struct SpoiltSums {
+  Index wrapped = 0;  ///< Too large for the moduli, which give another number in their place.
+  Index coarse = 0;   ///< Of a line that keeps at least 10 bits fewer than it would near 1.
+  int fewest_bits = std::numeric_limits<int>::max();  ///< Of the largest element of such a line.
+
+  bool any() const { return wrapped + coarse > 0; }
+  SpoiltSums& operator+=(const SpoiltSums& other);
+};
+
+/// Under any other scheme there are none.
+SpoiltSums find_spoilt_sums(const Unit& unit, const Operands& operands, const Schedule& schedule,
+                            const Execution& execution);
+SpoiltSums find_spoilt_sums(const Unit& unit, const ComplexOperands& operands, const Schedule& schedule,
+                            const Execution& execution);
+SpoiltSums find_spoilt_sums(const Unit& unit, const ConvolutionOperands& operands,
+                            const ConvolutionSchedule& schedule, const Execution& execution);
 
 }  // namespace tcnum::detail

@@ -95,8 +95,8 @@ Quantized quantize(const MatrixView& values, Side side, const Quantization& how)
   const MutableMatrixView codes = along_k(result.codes.mutable_view(), side);
   const MutableMatrixView scales = along_k(result.scales.mutable_view(), side);
   const Number largest_element = largest_of(how.element);
-  const Conversion conversion{how.rounding, Overflow::saturate, mix(how.seed, static_cast<Code>(side)),
-                              how.random_bits, how.fraction_rounding};
+  Conversion conversion = how.conversion();
+  conversion.seed = mix(how.seed, static_cast<Code>(side));
   validate(conversion);
   for_each_element(scales.shape, [&](const Position& at) {
     const Index first = at.column * block;

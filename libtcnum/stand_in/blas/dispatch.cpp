@@ -108,10 +108,12 @@ void warn_of_lost_operands(const Entry& entry, const Tally& tally) {
   std::fprintf(stderr, "tcnum: warning: %s\n", text.c_str());
 }
 
-void warn_of_wrapped_sums(const Entry& entry, const Tally& tally) {
+void warn_of_spoilt_sums(const Entry& entry, const SpoiltSums& spoilt) {
   static std::atomic_flag has_warned;
-  if (tally.wrapped == 0 || &shared_counts() != &unread_counts || has_warned.test_and_set()) return;
-  const std::string text = concat(tally.wrapped, " sums in a call of ", entry.symbol, " are too large for the moduli of ozaki2, and wrap; later calls are not reported");
+  if (!spoilt.any() || &shared_counts() != &unread_counts || has_warned.test_and_set()) return;
+  const std::string text =
+      concat("under ozaki2, ", spoilt.wrapped, " sums in a call of ", entry.symbol, " wrap, and ",
+             spoilt.coarse, " lose 10 bits or more; use ozaki2-accurate; later calls are not reported");
   std::fprintf(stderr, "tcnum: warning: %s\n", text.c_str());
 }
 
@@ -182,10 +184,11 @@ void run_on_unit(const Entry& entry, const Call& call) {
     count(&BlasCounts::operands, tally.operands);
     count(&BlasCounts::overflowed_operands, tally.overflowed);
     count(&BlasCounts::flushed_operands, tally.flushed);
-    count(&BlasCounts::wrapped_outputs, tally.wrapped);
+    count(&BlasCounts::wrapped_outputs, tally.spoilt.wrapped);
+    count(&BlasCounts::coarse_outputs, tally.spoilt.coarse);
     std::ranges::for_each(tally.fixed_point, count_fixed_point);
     warn_of_lost_operands(entry, tally);
-    warn_of_wrapped_sums(entry, tally);
+    warn_of_spoilt_sums(entry, tally.spoilt);
   } catch (const std::exception& error) {
     stop(concat(entry.symbol, ": ", error.what()));
   }

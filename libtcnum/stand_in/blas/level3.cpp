@@ -5,7 +5,6 @@
 #include <cmath>
 
 #include "c/gemm.hpp"
-#include "ops/multiword/shifts.hpp"
 #include "stand_in/blas/block.hpp"
 #include "support/float_environment.hpp"
 
@@ -80,7 +79,7 @@ class Emulator {
   /// Settles what the operands' values decide, and counts it.
   tcnum_context::Product settled(tcnum_context::Product product, const auto& operands) {
     product = settle(std::move(product), operands);
-    tally_.wrapped += count_wrapped(product.unit, operands, product.schedule, product.execution);
+    tally_.spoilt += find_spoilt_sums(product.unit, operands, product.schedule, product.execution);
     if (options_.follows_cublas)
       tally_.fixed_point.push_back(
           {product.mantissa_bits, !product.schedule.multiword, product.basis == Basis::assumed});

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "ops/multiword/shifts.hpp"
 #include "stand_in/blas/call.hpp"
 #include "stand_in/blas/options.hpp"
 
@@ -18,7 +19,7 @@ struct Tally {
   std::uint64_t operands = 0;
   std::uint64_t overflowed = 0;
   std::uint64_t flushed = 0;
-  std::uint64_t wrapped = 0;
+  SpoiltSums spoilt = {};
   std::vector<FixedPointProduct> fixed_point = {};
 };
 

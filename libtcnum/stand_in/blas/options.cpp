@@ -62,7 +62,9 @@ BlasOptions::BlasOptions(std::string_view line) {
   if (unit.is_sparse() || unit.model.scaling)
     fail("the BLAS takes a dense, unscaled unit; this one is ", unit.is_sparse() ? "sparse" : "block-scaled");
   if (unit.model.a.is_integer() && !schedule.multiword)
-    fail("the unit would round every operand to an integer; add --multiword ozaki1, ozaki2 or cublas-fp64");
+    fail(
+        "the unit would round every operand to an integer; add --multiword ozaki1, ozaki2-accurate or "
+        "cublas-fp64");
   if (schedule.alpha != 1 || schedule.beta != 1 || schedule.alpha_imag != 0 || schedule.beta_imag != 0 ||
       schedule.out)
     fail("each call of the BLAS has its own alpha, beta and type; leave out --alpha, --beta and --out");

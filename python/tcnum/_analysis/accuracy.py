@@ -10,8 +10,9 @@ import numpy as np
 
 from tcnum import _core
 from tcnum._base.arguments import small, whole
-from tcnum._base.arrays import Array
+from tcnum._base.arrays import Array, is_complex
 from tcnum._base.batches import gather
+from tcnum._base.complexes import ComplexProduct
 from tcnum._base.formats import Rounding, f64
 from tcnum._base.plans import HostProduct
 from tcnum._base.reports import Report
@@ -27,11 +28,15 @@ if TYPE_CHECKING:
 Against: TypeAlias = Literal["given", "converted"]
 
 
-def _reading(a: Array, b: Array, c: Array | None, options: Any, actual: Array | None = None) -> HostProduct:
-    """A product whose unit says only how the operands are read. Without one, they are read as they are."""
+def _with_a_unit(options: Any) -> Any:
+    """The unit says only how the operands are read. Without one, they are read as they are."""
     if all(options.get(name) is None for name in (*UnitOptions.__annotations__, "profile")):
-        options |= {"baseline": "fma", "in_format": f64, "acc_format": f64}
-    return HostProduct(gather(a, b, c, options), options, "read", actual)
+        return options | {"baseline": "fma", "in_format": f64, "acc_format": f64}
+    return options
+
+
+def _fractions(values: list[Any], shape: tuple[int, ...]) -> Array:
+    return np.array([_fraction(value) for value in values], object).reshape(shape)
 
 
 def _fraction(value: tuple[int, int] | float) -> Fraction | float:
@@ -55,15 +60,22 @@ def exact_product(
     Args:
         against: Take the operands as ``"given"``, or as ``"converted"`` to the unit's formats.
         fractions: Do not round at all, and give a NumPy array of `fractions.Fraction`. An infinity or a NaN
-            is a float in it.
+            is a float in it. A complex product has one more axis, for its two parts.
         **options: As for `matmul`, but a unit is needed only for sparse or block-scaled operands.
     """
     if fractions and options.get("out_format") is not None:
         raise Error("fractions are not rounded to a format; give fractions or out_format, not both")
-    product = _reading(a, b, c, options)
+    given = gather(a, b, c, options)
+    if any(map(is_complex, (a, b, c))):
+        parts = ComplexProduct(given)
+        resolved, operands = parts.read(_with_a_unit(options))
+        if fractions:
+            return _fractions(_core.complex_exact_values(resolved, operands, against), (*parts.shape, 2))
+        out = adopt_schedule(resolved.schedule).out_format or f64
+        return parts.export(_core.complex_exact_product(resolved, operands, out, against))
+    product = HostProduct(given, _with_a_unit(options), "read")
     if fractions:
-        values = _core.exact_values(*product.arguments, against, product.execution)
-        return np.array([_fraction(value) for value in values], object).reshape(product.shape)
+        return _fractions(_core.exact_values(*product.arguments, against, product.execution), product.shape)
     out = adopt_schedule(product.resolved.schedule).out_format or f64
     return product.export(_core.exact_product(*product.arguments, out, against, product.execution))
 
@@ -109,9 +121,19 @@ def measure_errors(
     against: Against = "given",
     **options: Unpack[Options],
 ) -> Errors:
-    """The errors of any result, be it a GPU's, against `exact_product` with the same arguments."""
-    product = _reading(a, b, c, options, actual)
-    fields = _core.measure_errors(product.actual, *product.arguments, against, product.execution)
+    """The errors of any result, be it a GPU's, against `exact_product` with the same arguments.
+
+    Each part of a complex result counts as an output.
+    """
+    given = gather(a, b, c, options)
+    product: ComplexProduct | HostProduct
+    if any(map(is_complex, (a, b, c))):
+        product = ComplexProduct(given)
+        result = product.result_parts(actual)
+        fields = _core.complex_errors(result, *product.read(_with_a_unit(options)), against)
+    else:
+        product = HostProduct(given, _with_a_unit(options), "read", actual)
+        fields = _core.measure_errors(product.actual, *product.arguments, against, product.execution)
     fields["worst"] = product.index(fields["worst"])
     return Errors(**fields)
 

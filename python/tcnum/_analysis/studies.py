@@ -10,7 +10,7 @@ import numpy as np
 
 from tcnum import _core
 from tcnum._base import html
-from tcnum._base.arguments import checked_seed, whole
+from tcnum._base.arguments import checked_seed, warn, whole
 from tcnum._base.arrays import Array, values_of, view_in
 from tcnum._base.batches import Batch, gather
 from tcnum._base.formats import typed
@@ -126,6 +126,7 @@ class Table(JsonReport):
         parameters: The columns that say which case a row is. The others are its measures.
         statistics: Of several trials. ``table["normwise"]`` holds the first, such as the median, and
             ``table["normwise.min"]`` and so on hold the rest.
+        notes: What `matmul` would warn of, for each case. `study` warns of them too.
     """
 
     study: str
@@ -134,6 +135,7 @@ class Table(JsonReport):
     csv: str
     parameters: list[str] = field(default_factory=list)
     statistics: list[str] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
 
     def keys(self) -> KeysView[str]:
         return self.columns.keys()
@@ -200,6 +202,7 @@ def study(
         name, texts, own, operands, result, matrix, right_side, order, choose_execution(options)
     )
     fields["columns"] = {key: np.array(values) for key, values in fields["columns"].items()}
+    warn(*fields["notes"])
     return Table(study=name, **fields)
 
 

@@ -11,7 +11,9 @@ from tcnum import _core
 from tcnum._base.arguments import warn
 from tcnum._base.arrays import (
     Array,
+    Matrix,
     Operands,
+    View,
     empty_result,
     first_foreign,
     is_complex,
@@ -81,10 +83,26 @@ class ComplexProduct(Product):
         d = (codes[..., 0], plan.out), (codes[..., 1], plan.out)
         ran_on = _core.complex_matmul_into(d, plan.resolved, operands)
         notes = _core.complex_notes(plan.resolved, operands, None) if with_notes else []
-        pairs = values_of((codes.reshape(*self.stack[:2], 2 * self.stack[2]), plan.out.name))
-        real, whole = (np.float32, np.complex64) if as_format("f32").holds(plan.out) else (float, complex)
-        values = pairs.astype(real, copy=False).view(whole)
-        return like(self.model, values.reshape(self.shape)), ran_on, notes
+        return self.export((codes.reshape(*self.stack[:2], 2 * self.stack[2]), plan.out.name)), ran_on, notes
+
+    def export(self, matrix: Matrix) -> Array:
+        """The matrix has each output's two parts side by side."""
+        real, whole = (np.float32, np.complex64) if as_format("f32").holds(matrix[1]) else (float, complex)
+        return like(self.model, values_of(matrix).astype(real, copy=False).view(whole).reshape(self.shape))
+
+    def result_parts(self, actual: Array) -> tuple[View, View]:
+        """Of a result that is judged."""
+        if not is_complex(actual):
+            raise Error("the product is complex, but the result given is real")
+        real, imag = map(self.stack_result, _parts(actual))
+        format = element_format(real.dtype)
+        return (real, format), (imag, format)
+
+    def read(self, options: Any) -> tuple[_core.Product, tuple[Operands, Operands]]:
+        """The request and the operands of an exact product. It gives the caller the notes."""
+        plan = self.settle(self.resolve(hashable(options), "read"))
+        warn(*plan.resolved.notes)
+        return plan.resolved, self.parts(plan.formats)
 
     def check(self, actual: Array, sample: int, options: Any) -> dict[str, Any]:
         """The library's report. It gives the caller the notes."""
@@ -92,10 +110,7 @@ class ComplexProduct(Product):
         plan = plan._replace(resolved=plan.resolved.in_one_order())
         if plan.resolved.regions:
             raise Error("this call's order depends on the output's tile; tcnum.predict gives each region's")
-        if not is_complex(actual):
-            raise Error("the product is complex, but the result given is real")
+        result, operands = self.result_parts(actual), self.parts(plan.formats)
         plan.resolved.require_seed()
-        real, imag = map(self.stack_result, _parts(actual))
-        format, operands = element_format(real.dtype), self.parts(plan.formats)
-        warn(*_core.complex_notes(plan.resolved, operands, format))
-        return _core.check_complex(((real, format), (imag, format)), plan.resolved, operands, sample)
+        warn(*_core.complex_notes(plan.resolved, operands, result[0][1]))
+        return _core.check_complex(result, plan.resolved, operands, sample)

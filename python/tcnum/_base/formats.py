@@ -103,6 +103,11 @@ def _name_of(format: FormatLike) -> str:
         type_name = np.dtype(format).name
     else:
         raise Error(f"{format!r} is no format; give a name such as 'bf16', or a dtype")
+    if type_name in ("complex32", "complex64", "complex128"):
+        raise Error(
+            f"the type {type_name} has no place here; only matmul, check, exact_product and measure_errors "
+            "take complex operands"
+        )
     if type_name not in _FORMAT_NAMES:
         raise Error(f"the type {type_name} is no number format; use a real type of up to 64 bits")
     return _FORMAT_NAMES[type_name]

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from tcnum import _core
 from tcnum._base.arguments import SeedStream, split_factors, warn
-from tcnum._base.arrays import Array, Operands, View
+from tcnum._base.arrays import Array, Operands, View, is_complex
 from tcnum._base.batches import Batch
 from tcnum._base.formats import Format, as_format, element_format, own_format
 from tcnum._base.places import HOST, Place, word_views
@@ -152,6 +152,8 @@ class HostProduct(Product):
                 "this call's order depends on the output's tile; tcnum.predict gives each region's schedule"
             )
         self.arguments = self.resolved.unit, self.operands, self.resolved.schedule
+        if is_complex(actual):
+            raise Error("the result given is complex, but the operands are real")
         if actual is not None:
             self.resolved.require_seed()
             array = self.stack_result(actual)

@@ -55,7 +55,7 @@ def matmul(a: Array, b: Array, c: Array | None = None, **options: Unpack[Options
             The operands must be those of the whole call, stored as the library would get them.
         fast_accumulation: With `profile`: the library may keep FP8 sums in the unit, and f16 ones in f16.
         multiword: Build a precise product from several on the unit, by a scheme such as ``"cutlass-3xtf32"``
-            or ``"ozaki2"``. A published scheme needs no `in_format`.
+            or ``"ozaki2-accurate"``. A published scheme needs no `in_format`.
         a_index: With a sparse unit, the column of each element of `a`, which then holds only the stored half.
         a_scale: The block scales of a block-scaled unit. With any other, the kernel's scales: one, one for
             each row, or one for each block.

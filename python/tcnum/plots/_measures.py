@@ -128,12 +128,18 @@ def _describe(name: str, value: Any) -> str:
     return f"{name} {value}" if name in _NAMED else value
 
 
+def is_dynamic(table: Table) -> NDArray[np.bool_]:
+    """The rows of the study "multiword" whose words the operands may decide."""
+    return np.char.startswith(table["scheme"], "cublas-fp64")
+
+
 def sweeps_words(table: Table) -> bool:
     """Whether one scheme is there with several numbers of words."""
-    if table.study != "multiword":
+    if table.study != "multiword" or "words" not in table.parameters:
         return False
-    kinds = list(zip(table["design"], table["scheme"], strict=True))
-    return len(set(zip(kinds, table["words"], strict=True))) > len(set(kinds))
+    chosen = ~is_dynamic(table)
+    kinds = list(zip(table["design"][chosen], table["scheme"][chosen], strict=True))
+    return len(set(zip(kinds, table["words"][chosen], strict=True))) > len(set(kinds))
 
 
 def choose_axes(table: Table, x: str | None, measure: str | None) -> tuple[str, str]:

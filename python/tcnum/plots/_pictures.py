@@ -25,7 +25,7 @@ from tcnum.plots._drawing import (
     signed_log_y,
     spread_of,
 )
-from tcnum.plots._measures import Cases, draw_measure, sweeps_words
+from tcnum.plots._measures import Cases, draw_measure, is_dynamic, sweeps_words
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -154,11 +154,12 @@ def _chain(figure: Figure, table: Table) -> None:
 
 def _scheme_names(table: Table) -> NDArray[np.str_]:
     """Each row's design and scheme."""
-    rows = zip(table["design"], table["scheme"], table["products"], table["accumulate"], strict=True)
+    costs = np.where(is_dynamic(table), "", [f" \N{MULTIPLICATION SIGN} {n:g}" for n in table["products"]])
+    rows = zip(table["design"], table["scheme"], costs, table["accumulate"], strict=True)
     return np.array(
         [
-            f"{design} \N{MULTIPLICATION SIGN} {products}" + (f", {scheme}" if place == "published" else "")
-            for design, scheme, products, place in rows
+            f"{design}{cost}" + (f", {scheme}" if place == "published" else "")
+            for design, scheme, cost, place in rows
         ]
     )
 

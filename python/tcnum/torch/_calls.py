@@ -23,6 +23,7 @@ from tcnum._ops.quantize import unswizzle_scales
 from tcnum.torch._settings import VERSION
 
 _FLOATS = (torch.float16, torch.bfloat16, torch.float32, torch.float64)
+_COMPLEX = (torch.complex64, torch.complex128)
 _UNSUITED = "no matrix unit takes its tensors"
 
 # Of torch.nn.functional.ScalingType.
@@ -54,8 +55,8 @@ class Call:
     bias: Tensor | None = None
     a_scale: Tensor | None = None
     b_scale: Tensor | None = None
-    alpha: float = 1.0
-    beta: float = 1.0
+    alpha: complex = 1.0
+    beta: complex = 1.0
     fast_accumulation: bool = False
     schedule: Schedule = field(default=Schedule())
     scale_layouts: tuple[str, str] = ("tensor", "tensor")
@@ -84,7 +85,7 @@ def _fit_together(name: str, a: Tensor, b: Tensor) -> bool:
 
 
 def _mm(name: str, _vendor: str, a: Tensor, b: Tensor, out_dtype: torch.dtype | None = None) -> Call | str:
-    if not (_fit_together(name, a, b) and a.dtype == b.dtype and a.dtype in _FLOATS):
+    if not (_fit_together(name, a, b) and a.dtype == b.dtype and a.dtype in _FLOATS + _COMPLEX):
         return _UNSUITED
     if out_dtype not in (None, a.dtype, torch.promote_types(a.dtype, torch.float32)):
         return _UNSUITED
@@ -99,8 +100,8 @@ def _addmm(
     b: Tensor,
     out_dtype: torch.dtype | None = None,
     *,
-    beta: float = 1,
-    alpha: float = 1,
+    beta: complex = 1,
+    alpha: complex = 1,
 ) -> Call | str:
     call = _mm(name, vendor, a, b, out_dtype)
     if isinstance(call, str):
@@ -114,7 +115,7 @@ def _addmm(
     call.alpha = alpha
     # PyTorch gives cuBLASLt a bias only where all this holds. Anything else it copies into the result, as C.
     is_row = addend.shape == b.shape[1:] and addend.is_contiguous()
-    if a.ndim == 2 and is_row and beta == 1 and min(b.shape) > 1:
+    if a.ndim == 2 and is_row and beta == 1 and min(b.shape) > 1 and not a.is_complex():
         call.bias = addend
     else:
         call.c, call.beta = addend, beta

@@ -10,6 +10,7 @@ from torch import Tensor
 
 from tcnum import _core
 from tcnum._base.arrays import is_packed
+from tcnum._base.complexes import part_format
 from tcnum._base.formats import Format, as_format
 from tcnum._core import Error
 from tcnum._ops.profiles import library_call
@@ -33,7 +34,8 @@ _library_call = functools.lru_cache(maxsize=4096)(library_call)
 
 
 def format_of(x: Tensor) -> Format:
-    return as_format("e2m1" if is_packed(x) else x.dtype)
+    """Or that of each part."""
+    return as_format("e2m1" if is_packed(x) else part_format(x.dtype) or x.dtype)
 
 
 def _storage(x: Tensor) -> tuple[str, int]:
@@ -59,18 +61,22 @@ def describe(call: Call) -> _core.LibraryCall:
     is_half, is_packed_pair = a.dtype == torch.float16, is_packed(a)
     reduction = f"allow_{'fp16' if is_half else 'bf16'}_reduced_precision_reduction"
     unit_scale = None if call.a_scale is None else _UNIT_SCALES.get(str(call.a_scale.dtype))
-    uses_tf32 = a.dtype == torch.float32 and allows_tf32(settings)
+    uses_tf32 = a.dtype in (torch.float32, torch.complex64) and allows_tf32(settings)
+    alpha, beta = complex(call.alpha), complex(call.beta)
     fields = {
         "in_format": "tf32" if uses_tf32 else (format_of(a), format_of(b)),
         "layout": a_layout + b_layout,
         "bias": call.bias is not None,
-        "out_format": call.out_dtype,
+        "out_format": part_format(call.out_dtype) or call.out_dtype,
+        "complex": a.is_complex(),
         "has_c": call.c is not None,
         "c_is_row": call.c is not None
         and call.c.is_contiguous()
         and call.c.shape[-1:] == b.shape[-1:] == (call.c.numel(),),
-        "alpha": repr(float(call.alpha)),
-        "beta": repr(float(call.beta)),
+        "alpha": repr(alpha.real),
+        "beta": repr(beta.real),
+        "alpha_imag": repr(alpha.imag),
+        "beta_imag": repr(beta.imag),
         "batches": len(a) if a.ndim == 3 else 1,
         "grouped": "grouped" in call.operation,
         "a_stride": a_stride << is_packed_pair,

@@ -75,7 +75,8 @@ class Products:
             return scaled
         described = describe(call)
         if obstacle := self._obstacle(described):
-            return obstacle + ("; allow TF32, or pass in_format" if call.a.dtype == torch.float32 else "")
+            is_single = call.a.dtype in (torch.float32, torch.complex64)
+            return obstacle + ("; allow TF32, or pass in_format" if is_single else "")
         operands = (call.a, call.b, call.c, None, call.a_scale, call.b_scale, call.bias)
         counted: list[_core.Note] = []
         plan_of = functools.partial(self._plan, call, described, counted)
