@@ -43,9 +43,12 @@ need_packages() {
 }
 
 # Where CMake would find no nvcc, installs conda-forge's in build-nvcc, and points CUDA_PATH at it.
+# The tests and the manual find nvcc and ptxas on PATH.
 need_nvcc() {
-  PATH=$PATH:${CUDA_PATH:-}/bin:${CUDA_HOME:-}/bin:/usr/local/cuda/bin command -v nvcc >/dev/null && return
+  PATH+=${CUDA_PATH:+:$CUDA_PATH/bin}${CUDA_HOME:+:$CUDA_HOME/bin}:/usr/local/cuda/bin
+  command -v nvcc >/dev/null && return
   export CUDA_PATH=$PWD/build-nvcc
+  PATH+=:$CUDA_PATH/bin
   # The package cuda-nvcc would bring a host compiler of its own.
   [ -x "$CUDA_PATH/bin/nvcc" ] || micromamba create --quiet --yes --prefix "$CUDA_PATH" --channel conda-forge cuda-nvcc-impl=13.0
 }

@@ -115,7 +115,9 @@ if [ -z "${TCNUM_BUILD:-}" ]; then
     cd "$checkout"
     source scripts/packages.sh
     [ -f build/CMakeCache.txt ] || configure build
-    cmake --build build --parallel "$(cores)" --target tcnum_cli tcnum_shared ptxas_choices
+    cmake --build build --parallel "$(cores)" --target tcnum_cli tcnum_shared
+    # Only a build with the tests has this one.
+    ! grep -q '^TCNUM_BUILD_TESTS:BOOL=ON' build/CMakeCache.txt || cmake --build build --parallel "$(cores)" --target ptxas_choices
   )
 fi
 

@@ -4,8 +4,8 @@
 >>> tcnum.check(result_of_my_kernel, a, b, gpu="H100").verdict
 'exact'
 
-`tcnum.testing` has an assertion for tests, `tcnum.torch` runs a model as another GPU would, and `tcnum.plots`
-draws the studies.
+`tcnum.testing` has an assertion for tests, and `tcnum.plots` draws the studies. `tcnum.torch` runs a model as
+a GPU would, and `tcnum.triton` and `tcnum.ptx` run a kernel so.
 """
 
 import importlib as _importlib

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import argparse
 import dataclasses
 import warnings
 from collections.abc import Generator
@@ -16,16 +17,26 @@ from tcnum._base.coverage import AssumptionWarning, Coverage
 _TOTAL = pytest.StashKey[Coverage]()
 
 
+def _configuration(word: str) -> int | str:
+    try:
+        return word if word == "all" else int(word)
+    except ValueError:
+        raise argparse.ArgumentTypeError(f"{word!r} is neither an index nor 'all'") from None
+
+
 def pytest_addoption(parser: pytest.Parser) -> None:
     group = parser.getgroup("tcnum")
     group.addoption("--tcnum-gpu", metavar="NAME", help="run Triton kernels on the CPU, with this GPU's bits")
     group.addoption(
-        "--tcnum-strict", action="store_true", help="with it, fail on an operation that may differ"
+        "--tcnum-strict",
+        action="store_true",
+        default=None,
+        help="with it, fail on an operation that may differ",
     )
     group.addoption(
         "--tcnum-config",
         metavar="INDEX|all",
-        type=lambda word: word if word == "all" else int(word),
+        type=_configuration,
         help="with it, the configuration that autotuned kernels take",
     )
     group.addoption(
@@ -38,7 +49,7 @@ def pytest_configure(config: pytest.Config) -> None:
         config.stash[_TOTAL] = Coverage()
         return
     for name in ("strict", "config", "bounds"):
-        if config.getoption(f"tcnum_{name}") is not None and config.getoption(f"tcnum_{name}") is not False:
+        if config.getoption(f"tcnum_{name}") is not None:
             raise pytest.UsageError(f"--tcnum-{name} needs --tcnum-gpu")
 
 
@@ -89,9 +100,9 @@ def _emulated(config: pytest.Config) -> Generator[None, object, object]:
     block = ExitStack()
     try:
         coverage = block.enter_context(
-            tcnum.triton.emulate(gpu, strict=strict, config=choice, bounds=bounds or "view")
+            tcnum.triton.emulate(gpu, strict=bool(strict), config=choice, bounds=bounds or "view")
         )
-    except tcnum.Error as error:
+    except (tcnum.Error, ImportError) as error:
         raise pytest.UsageError(f"--tcnum-gpu: {error}") from None
     try:
         return (yield)

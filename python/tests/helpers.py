@@ -1,3 +1,4 @@
+import inspect
 from pathlib import Path
 
 import ml_dtypes
@@ -21,6 +22,12 @@ def load(path):
 
     with safe_open(path, "numpy") as file:
         return {name: file.get_tensor(name) for name in file.keys()}, file.metadata()  # noqa: SIM118
+
+
+def line_of(kernel, words):
+    """The first line of a Triton kernel that has these words."""
+    lines, first = inspect.getsourcelines(kernel.fn)
+    return first + next(n for n, line in enumerate(lines) if words in line)
 
 
 def normal(*shape, dtype=np.float16, seed=0):

@@ -129,7 +129,7 @@ def test_a_struct_reaches_only_the_memory_that_is_listed(module):
     for value, job in enumerate(jobs, 1):
         module.launch("fill", 1, 1, job, memory=[x])
         assert x[0] == value
-    with pytest.raises(ptx.KernelError, match=r"in no allocation|offset"):
+    with pytest.raises(ptx.KernelError, match="reaches 8 bytes at"):
         module.launch("fill", 1, 1, jobs[0])
 
 
@@ -227,6 +227,7 @@ def test_a_tensor_map_copies_a_box():
     ptx.Module(HEAD + text).launch("paste", 1, 8, ptx.TensorMap(x, (2, 4)))
     expected[1:3, 4:] = np.arange(8).reshape(2, 4)
     assert_same_bits(x, expected)
+    assert bytes(ptx.TensorMap(x.view(np.uint8), (2, 4), element="s32")) == bytes(ptx.TensorMap(x, (2, 4)))
     with pytest.raises(tcnum.Error, match="contiguous last dimension"):
         ptx.TensorMap(x.T, (2, 4))
 

@@ -1,14 +1,14 @@
-"""Triton kernels under emulate, as NVIDIA's GPUs: against a card's results and against what they mean."""
+"""Triton kernels under emulate, against a card's results and against what they mean."""
 
-import inspect
 import json
 import os
+import re
 import subprocess
 import sys
 
 import numpy as np
 import pytest
-from helpers import ROOT, assert_same_bits, bits, differ, normal
+from helpers import ROOT, assert_same_bits, bits, differ, line_of, normal
 
 import tcnum
 from tcnum.ptx import KernelError
@@ -22,17 +22,27 @@ from tools.triton_kernels.configurations import CONFIGURATIONS, Launches  # noqa
 from tools.triton_kernels.further_configurations import FurtherLaunches  # noqa: E402
 from triton.tools.tensor_descriptor import TensorDescriptor  # noqa: E402
 
+pytestmark = pytest.mark.filterwarnings("ignore:.* is only reported:tcnum.OptionWarning")
+
 emulate = tcnum.triton.emulate
 VERSION = ".".join(triton.__version__.split(".")[:2])
 HASHES = json.loads((ROOT / f"data/triton/hashes-{VERSION}.json").read_text())["hashes"]
+for_each_vendor = pytest.mark.parametrize("gpu", ["H100", "MI300X"])
+
+# Compiling takes the time, so later versions replay a quarter of the tutorials' sweeps.
+IS_THOROUGH = VERSION == "3.6" or int(os.environ.get("TCNUM_TEST_EFFORT", "1")) > 1
+REPLAYED = [name for n, name in enumerate(HASHES) if IS_THOROUGH or n % 4 == 0 or name not in CONFIGURATIONS]
+REPORTED = {r"layer_norm_gradient": "uses what one returns", r"rows.*f64": "two NaNs meet"}
 
 
-@pytest.mark.parametrize("name", HASHES)
+@pytest.mark.parametrize("name", REPLAYED)
 def test_a_configuration_has_the_cards_bits(name):
-    # Taking a lock is reported, and so are two NaNs that meet in f64.
-    is_reported = name.startswith("layer_norm_gradient") or (name.startswith("rows") and "f64" in name)
-    with emulate("H100", strict=not is_reported):
+    with emulate("H100") as coverage:
         assert digest(ALL_CONFIGURATIONS[name]("cpu")) == HASHES[name]
+    assert not coverage.assumptions
+    expected = next((words for pattern, words in REPORTED.items() if re.match(pattern, name)), None)
+    assert bool(coverage.missed) == bool(expected), coverage.missed
+    assert all(expected in why for why in coverage.missed.values())
 
 
 def test_only_the_kernel_with_block_pointers_lacks_hashes():
@@ -119,7 +129,8 @@ def scaled(A, Scales, B, D, FORMAT: tl.constexpr, BYTES: tl.constexpr):
 
 
 @pytest.mark.parametrize("name", ["e5m2", "e2m1"])
-def test_block_scales_apply_on_ampere(name):
+@pytest.mark.parametrize("gpu", ["A100", "MI300X"])
+def test_block_scales_apply_without_an_instruction_for_them(gpu, name):
     # These sums are exact in any order.
     draw = np.random.default_rng(1).integers
     a, exponents, b = draw(-4, 5, (64, 64)), draw(-2, 3, (64, 2)), draw(-8, 9, (64, 64))
@@ -127,7 +138,7 @@ def test_block_scales_apply_on_ampere(name):
     codes = codes[:, ::2] | codes[:, 1::2] << 4 if name == "e2m1" else codes
     operands = torch.tensor(codes), torch.tensor(exponents + 127).byte(), torch.tensor(b).bfloat16()
     d = torch.zeros(64, 64)
-    with emulate("A100") as coverage:
+    with emulate(gpu) as coverage:
         scaled[(1,)](*operands, d, name, codes.shape[1])
     assert_same_bits(d, np.float32(a * np.repeat(2.0**exponents, 32, axis=1) @ b))
     assert not coverage.may_differ
@@ -140,20 +151,41 @@ def count(X, Totals, length, BLOCK: tl.constexpr):
     j = tl.program_id(0) * BLOCK + tl.arange(0, BLOCK)
     x = tl.load(X + j, mask=j < length, other=0)
     tl.atomic_add(Totals + j % 3, x, mask=j < length)
-    if length > 4:
-        tl.store(Totals + 3 + tl.program_id(0), x.argmax(0))
+    tl.store(Totals + 3 + tl.program_id(0), x.argmax(0))
+    if x.dtype == tl.int32:
+        tl.atomic_cas(Totals + 6 + tl.arange(0, 2), tl.zeros((2,), x.dtype), tl.full((2,), 7, x.dtype))
 
 
-def test_atomic_additions_of_floats_are_reported():
-    x, totals = torch.arange(10, dtype=torch.int32), torch.zeros(7, dtype=torch.int32)
-    with emulate(strict=True):
+@pytest.mark.parametrize(("gpu", "operation"), [("H100", "atom"), ("MI300X", "atomic_rmw")])
+def test_atomic_additions_of_floats_are_reported(gpu, operation):
+    x, totals = torch.arange(10, dtype=torch.int32), torch.tensor([0] * 7 + [5], dtype=torch.int32)
+    with emulate(gpu) as coverage:
         count[(4,)](x, totals, 10, 4)
-    assert totals.tolist() == [18, 12, 15, 3, 3, 1, 0]
-    with pytest.warns(tcnum.triton.UnmodelledOperationWarning, match="order"), emulate() as coverage:
+    assert totals.tolist() == [18, 12, 15, 3, 3, 1, 7, 5]
+    assert not coverage.may_differ
+    message = f"{operation} may differ, as .* in any order"
+    with pytest.warns(tcnum.triton.UnmodelledOperationWarning, match=message), emulate(gpu) as coverage:
         count[(4,)](x.float(), totals.float(), 10, 4)
-    assert coverage.may_differ == {"atom": 1}
-    with pytest.raises(tcnum.Error, match="order"), emulate(strict=True):
+    assert coverage.may_differ == {operation: 1}
+    with pytest.raises(tcnum.Error, match=message), emulate(gpu, strict=True):
         count[(4,)](x.float(), totals.float(), 10, 4)
+
+
+@triton.jit
+def keep(Y, x: tl.bfloat16, n: tl.int32):
+    tl.store(Y + n, x)
+
+
+@for_each_vendor
+def test_numbers_are_passed_as_by_tritons_launcher(gpu):
+    y = torch.zeros(1, dtype=torch.bfloat16)
+    with emulate(gpu):
+        keep[(1,)](y, 1 + 3 * 2**-9, 0)
+        with pytest.raises(tcnum.Error, match=r"keep at .*: n is 0\.5; it must be an integer"):
+            keep[(1,)](y, 2.0, 0.5)
+        with pytest.raises(tcnum.Error, match=r"grid is 1\.5; it must be an integer"):
+            keep[(1.5,)](y, 2.0, 0)
+    assert y.item() == 1  # It is cut, not rounded.
 
 
 @triton.autotune([triton.Config({"STEP": 32}), triton.Config({"STEP": 16})], key=[])
@@ -181,22 +213,19 @@ def shift(X, Y, down, up, BLOCK: tl.constexpr):
     tl.store(Y + up + tl.arange(0, BLOCK), x)
 
 
-def line_in(kernel, words):
-    lines, first = inspect.getsourcelines(kernel.fn)
-    return first + next(n for n, line in enumerate(lines) if words in line)
-
-
-def test_a_load_is_held_to_the_storage_and_a_store_to_the_view():
+@for_each_vendor
+def test_a_load_is_held_to_the_storage_and_a_store_to_the_view(gpu):
     x, y = torch.arange(12.0), torch.zeros(12)
-    with emulate():
+    with emulate(gpu):
         shift[(1,)](x[4:8], y[4:8], -2, 0, 4)
         for down, up, words in ((6, 0, "tl.load"), (0, 2, "tl.store"), (0, -2, "tl.store")):
-            with pytest.raises(KernelError, match=rf"test_triton\.py:{line_in(shift, words)}\b") as raised:
+            with pytest.raises(KernelError, match=rf"test_triton\.py:{line_of(shift, words)}\b") as raised:
                 shift[(1,)](x[4:8], y[4:8], down, up, 4)
-            assert raised.value.kind == "address"
+            assert (raised.value.kind, raised.value.location.line) == ("address", line_of(shift, words))
+            assert ('bounds="storage"' in str(raised.value)) == (words == "tl.store")
     assert not y[:4].any()
     assert not y[8:].any()
-    with emulate(bounds="storage"):
+    with emulate(gpu, bounds="storage"):
         shift[(1,)](x[4:8], y[4:8], 0, 4, 4)
     assert y[8:].tolist() == [4, 5, 6, 7]
 
@@ -289,7 +318,8 @@ def test_a_configuration_can_be_chosen():
     assert "first configuration that fits" in assumed
     last, *rest = total_of(x, config=2, strict=True)
     assert (last != first, rest) == (True, [128, []])
-    assert total_of(x, config={"BLOCK": 128, "OF_ANOTHER_KERNEL": 1}) == (last, 128, [])
+    with pytest.warns(tcnum.OptionWarning, match="no effect on BLOKC, which"):
+        assert total_of(x, config={"BLOCK": 128, "BLOKC": 1}) == (last, 128, [])
     for config, message in (
         (3, "has 3 configurations"),
         ({"BLOCK": 1}, "no configuration"),
@@ -316,10 +346,8 @@ def unknown(X):
 
 
 def test_what_cannot_be_emulated_is_refused(monkeypatch):
-    with (
-        pytest.raises(tcnum.Error, match=r"test_triton\.py.*stacksave|stacksave.*test_triton\.py"),
-        emulate(),
-    ):
+    line = line_of(unknown, "stacksave")
+    with pytest.raises(tcnum.Error, match=rf"(?=.*stacksave).*test_triton\.py:{line}\b"), emulate():
         unknown[(1,)](torch.zeros(1).int())
     with pytest.raises(tcnum.Error, match="on meta"), emulate():
         count[(1,)](torch.zeros(4, device="meta"), torch.zeros(4), 4, 4)
@@ -341,10 +369,9 @@ def run_pytest(*words, **settings):
     return subprocess.run(command, env=settings, text=True, capture_output=True, timeout=300).stdout
 
 
-@pytest.mark.parametrize("interpret", ["0", "1"])
-def test_the_pytest_option_emulates_a_whole_suite(interpret):
+def test_the_pytest_option_emulates_a_suite_that_is_set_for_the_interpreter():
     suite = ROOT / "examples/python/test_triton_kernel.py"
-    printed = run_pytest("--tcnum-gpu", "H100", suite, TRITON_INTERPRET=interpret)
+    printed = run_pytest("--tcnum-gpu", "H100", suite, TRITON_INTERPRET="1")
     assert "2 passed" in printed
     assert printed.count("emulated: wgmma") == 1
 

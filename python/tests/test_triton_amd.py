@@ -1,10 +1,8 @@
 """Triton kernels as AMD's GPUs, against what they mean and what Triton's compiler emits for them."""
 
-import inspect
-
 import numpy as np
 import pytest
-from helpers import assert_same_bits, bits, differ, normal
+from helpers import assert_same_bits, differ, line_of, normal
 
 import tcnum
 
@@ -15,11 +13,6 @@ from triton.language.extra import libdevice  # noqa: E402
 from triton.tools.tensor_descriptor import TensorDescriptor  # noqa: E402
 
 emulate = tcnum.triton.emulate
-
-
-def line_of(kernel, words):
-    lines, first = inspect.getsourcelines(kernel.fn)
-    return first + next(n for n, line in enumerate(lines) if words in line)
 
 
 @triton.jit
@@ -43,6 +36,20 @@ def test_a_product_runs_on_the_gpus_own_instruction(gpu):
     assert differ(d, tcnum.matmul(a, b, gpu="H100"))
 
 
+@triton.jit
+def thin_product(A, D):
+    i, j = tl.arange(0, 4)[:, None], tl.arange(0, 64)
+    tl.store(D + i * 64 + j, tl.dot(tl.load(A + i * 64 + j), tl.load(A + j[:, None] * 64 + j)))
+
+
+def test_a_product_of_four_rows_is_reported():
+    d = torch.zeros(4, 64)
+    with emulate("MI300X") as coverage:
+        thin_product[(1,)](torch.ones(64, 64).half(), d)
+    assert_same_bits(d, torch.full((4, 64), 64.0))
+    assert coverage.may_differ == {"dot by v_mfma_f32_4x4x4_16b_f16": 1}
+
+
 def test_integer_products_are_exact_and_the_gpu_is_an_assumption():
     a, b = np.random.default_rng(0).integers(-128, 128, (2, 64, 64), np.int8)
     operands = torch.tensor(a), torch.tensor(b), torch.zeros(64, 64, dtype=torch.int32), 64
@@ -51,30 +58,6 @@ def test_integer_products_are_exact_and_the_gpu_is_an_assumption():
     with pytest.warns(tcnum.triton.AssumptionWarning, match="compared with an AMD"), emulate("MI300X"):
         product[(1,)](*operands)
     assert_same_bits(operands[2], a.astype(np.int32) @ b)
-
-
-@triton.jit
-def scaled(A, Scales, B, D, FORMAT: tl.constexpr, BYTES: tl.constexpr):
-    i = tl.arange(0, 64)
-    a = tl.load(A + i[:, None] * BYTES + tl.arange(0, BYTES)[None, :])
-    scales = tl.load(Scales + i[:, None] * 2 + tl.arange(0, 2)[None, :])
-    b = tl.load(B + i[:, None] * 64 + i[None, :])
-    tl.store(D + i[:, None] * 64 + i[None, :], tl.dot_scaled(a, scales, FORMAT, b, None, "bf16"))
-
-
-@pytest.mark.parametrize("name", ["e5m2", "e2m1"])
-def test_block_scales_apply(name):
-    # These sums are exact in any order.
-    draw = np.random.default_rng(1).integers
-    a, exponents, b = draw(-4, 5, (64, 64)), draw(-2, 3, (64, 2)), draw(-8, 9, (64, 64))
-    codes = bits(tcnum.convert(a.astype(float), name))
-    codes = codes[:, ::2] | codes[:, 1::2] << 4 if name == "e2m1" else codes
-    operands = torch.tensor(codes), torch.tensor(exponents + 127).byte(), torch.tensor(b).bfloat16()
-    d = torch.zeros(64, 64)
-    with emulate("MI300X") as coverage:
-        scaled[(1,)](*operands, d, name, codes.shape[1])
-    assert_same_bits(d, np.float32(a * np.repeat(2.0**exponents, 32, axis=1) @ b))
-    assert not coverage.may_differ
 
 
 @triton.jit
@@ -154,7 +137,7 @@ def test_an_approximate_function_is_reported_and_assembly_is_refused():
     result, coverage = run_pointwise("atan2", torch.ones(2))
     assert_same_bits(result, np.full(2, np.pi / 4, np.float32))
     assert coverage.may_differ
-    with pytest.raises(tcnum.Error, match=rf"amd\.py:{line_of(pointwise, 'v_rcp')}: .*v_rcp_f32"):
+    with pytest.raises(tcnum.Error, match=rf"v_rcp_f32.*amd\.py:{line_of(pointwise, 'v_rcp')} is not"):
         run_pointwise("assembly", torch.ones(2))
 
 
@@ -190,50 +173,12 @@ def test_a_choice_between_two_products_is_reported():
     assert coverage.missed["fma"].endswith(f"amd.py:{line_of(pointwise, 'z * z')}")
 
 
-@triton.jit
-def count(X, Totals, length, BLOCK: tl.constexpr):
-    if tl.program_id(0) * BLOCK >= length:
-        return
-    j = tl.program_id(0) * BLOCK + tl.arange(0, BLOCK)
-    x = tl.load(X + j, mask=j < length, other=0)
-    tl.atomic_add(Totals + j % 3, x, mask=j < length)
-    tl.store(Totals + 3 + tl.program_id(0), x.argmax(0))
-    if x.dtype == tl.int32:
-        tl.atomic_cas(Totals + 6 + tl.arange(0, 2), tl.zeros((2,), x.dtype), tl.full((2,), 7, x.dtype))
-
-
-def test_atomic_additions_of_floats_are_reported():
-    x, totals = torch.arange(10, dtype=torch.int32), torch.tensor([0] * 7 + [5], dtype=torch.int32)
-    with emulate("MI300X") as coverage:
-        count[(4,)](x, totals, 10, 4)
-    assert totals.tolist() == [18, 12, 15, 3, 3, 1, 7, 5]
-    assert not coverage.may_differ
-    with emulate("MI300X") as coverage:
-        count[(4,)](x.float(), totals.float(), 10, 4)
-    assert coverage.may_differ == {"atomic_rmw": 1}
-
-
-@triton.jit
-def copy(X, Y, N: tl.constexpr):
-    x = tl.load(X + tl.arange(0, N))
-    tl.store(Y + tl.arange(0, N), x)
-
-
-def test_an_access_outside_a_tensor_names_its_line_and_writes_nothing():
-    whole = torch.zeros(64)
-    for x, y, access in ((torch.ones(64), whole[:63], "store"), (torch.ones(63), whole, "load")):
-        with pytest.raises(tcnum.ptx.KernelError, match=f"{access} .* byte 252") as raised, emulate("MI300X"):
-            copy[(1,)](x, y, 64)
-        assert raised.value.location.line == line_of(copy, access)
-    assert not whole.any()
-
-
 @pytest.mark.parametrize(
     ("grid", "warps", "limit"), [((1, 65536), 4, "along y"), ((2**24,), 4, "along x"), ((1,), 32, "threads")]
 )
 def test_a_launch_beyond_the_cards_limits_is_refused(grid, warps, limit):
     with pytest.raises((tcnum.Error, triton.OutOfResources), match=limit), emulate("MI300X"):
-        copy[grid](torch.ones(64), torch.ones(64), 64, num_warps=warps)
+        pointwise[grid](*torch.ones(4, 2), "x / 255", 2, num_warps=warps)
 
 
 @triton.jit

@@ -60,7 +60,7 @@ def test_the_comparison_finds_wrong_choices(tmp_path):
 def test_everyday_cuda_fuses_as_in_ptxas(tmp_path):
     nvcc = shutil.which("nvcc", path=str(Path(card.ptxas()).parent))
     if nvcc is None:
-        pytest.skip("needs cuda-kernels: there is no nvcc")
+        pytest.skip("needs nvcc: it compiles the kernels")
     source = tmp_path / "kernels.ptx"
     subprocess.run(
         [nvcc, "-ptx", "-arch=sm_90", ROOT / "tools/ptx/fusion/kernels.cu", "-o", source], check=True

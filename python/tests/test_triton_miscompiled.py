@@ -1,9 +1,11 @@
 """Machine code in which ptxas has lost the address of a wgmma's operand."""
 
+import subprocess
+
 import pytest
 
-pytest.importorskip("triton")
-from tcnum.triton._miscompiled import adds_to_undefined_descriptor
+triton = pytest.importorskip("triton")
+from tcnum.triton._miscompiled import adds_to_undefined_descriptor, is_miscompiled  # noqa: E402
 
 
 @pytest.mark.parametrize(
@@ -18,3 +20,25 @@ from tcnum.triton._miscompiled import adds_to_undefined_descriptor
 def test_one_register_for_both_words_of_a_descriptor_is_found(instructions, is_faulty):
     assembly = "".join(f"/*{16 * n:04x}*/  {each} ;\n" for n, each in enumerate(instructions))
     assert adds_to_undefined_descriptor(assembly) == is_faulty
+
+
+@pytest.mark.parametrize("index", ["%tid", "%ctaid"])  # The second is added in uniform registers.
+@pytest.mark.parametrize(("upper", "is_faulty"), [("x", True), ("y", False)])
+def test_it_is_found_in_a_binary(index, upper, is_faulty, tmp_path):
+    source, cubin = tmp_path / "kernel.ptx", tmp_path / "kernel.cubin"
+    source.write_text(f"""
+    .version 8.0
+    .target sm_90a
+    .address_size 64
+    .visible .entry add(.param .u64 out) {{
+      .reg .b32 x, y;
+      .reg .b64 to, descriptor;
+      mov.u32 x, {index}.x;
+      mov.u32 y, {index}.y;
+      mov.b64 descriptor, {{x, {upper}}};
+      add.u64 descriptor, descriptor, 0x4000004000000002;
+      ld.param.u64 to, [out];
+      st.global.u64 [to], descriptor;
+    }}""")
+    subprocess.run([triton.knobs.nvidia.ptxas.path, "-arch=sm_90a", source, "-o", cubin], check=True)
+    assert is_miscompiled("wgmma.mma_async", cubin.read_bytes()) == is_faulty

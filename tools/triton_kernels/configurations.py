@@ -34,9 +34,15 @@ class Launches:
     def __init__(self, device: str) -> None:
         self.device, self.random = device, np.random.RandomState(1)
 
+    def _rounded(self, format: str, values: Any) -> Tensor:
+        """The captures' narrow floats went through f32. Later versions of PyTorch round an f16 only once."""
+        tensor, dtype = torch.from_numpy(values), TYPES[format]
+        is_narrow = dtype.is_floating_point and dtype.itemsize < 4
+        return (tensor.float() if is_narrow else tensor).to(dtype).to(self.device)
+
     def _draw(self, format: str, *shape: int) -> Tensor:
         values = self.random.standard_normal(shape) * (30 if format == "s8" else 1)
-        return torch.from_numpy(values.clip(-127, 127)).to(TYPES[format]).to(self.device)
+        return self._rounded(format, values.clip(-127, 127))
 
     def _zeros(self, format: str, *shape: int) -> Tensor:
         return torch.zeros(shape, dtype=TYPES[format], device=self.device)
@@ -212,13 +218,14 @@ def _listed() -> list[tuple[Any, ...]]:
     ]
 
 
-def _launch(kernel: str, arguments: tuple[Any, ...], device: str) -> list[Tensor]:
-    results: list[Tensor] = getattr(Launches(device), kernel)(*arguments)
-    return results
+def by_name(kind: type[Launches], listed: list[tuple[Any, ...]]) -> dict[str, Callable[[str], list[Tensor]]]:
+    """Each of `listed` is a method's name and its arguments. Each result takes a device."""
+
+    def launch(method: str, arguments: list[Any], device: str) -> list[Tensor]:
+        results: list[Tensor] = getattr(kind(device), method)(*arguments)
+        return results
+
+    return {f"{method}{tuple(rest)}": functools.partial(launch, method, rest) for method, *rest in listed}
 
 
-CONFIGURATIONS: dict[str, Callable[[str], list[Tensor]]] = {
-    f"{kernel}{tuple(arguments)}": functools.partial(_launch, kernel, tuple(arguments))
-    for kernel, *arguments in _listed()
-}
-"""Each takes a device."""
+CONFIGURATIONS = by_name(Launches, _listed())

@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-import functools
 import itertools
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -22,7 +20,7 @@ from tools.triton_kernels import (
     persistent_kernels,
     training_kernels,
 )
-from tools.triton_kernels.configurations import TYPES, Launches
+from tools.triton_kernels.configurations import Launches, by_name
 
 
 class FurtherLaunches(Launches):
@@ -35,7 +33,7 @@ class FurtherLaunches(Launches):
         )
         if count > 8:
             values[0, :7] = values[1, 2:9] = [0, -0.0, np.inf, np.nan, 255, 2, 1]
-        return torch.from_numpy(values).to(TYPES[format]).to(self.device)
+        return self._rounded(format, values)
 
     def expression(
         self, name: str, format: str, exponents: tuple[int, int] = (-3, 3), option: str = "", count: int = 256
@@ -134,22 +132,18 @@ class FurtherLaunches(Launches):
 def _listed() -> list[tuple[Any, ...]]:
     product = itertools.product
     plain = [
-        *(
-            "x / 255",
-            "x / 255 + z",
-            "x / y + z",
-            "sum inside an if",
-            "sum after a return",
-            "sum behind a where",
-        ),
-        *(
-            "product in two sums",
-            "stored product",
-            "sum of truths",
-            "difference of truths",
-            "clamp",
-            "assembly",
-        ),
+        "x / 255",
+        "x / 255 + z",
+        "x / y + z",
+        "sum inside an if",
+        "sum after a return",
+        "sum behind a where",
+        "product in two sums",
+        "stored product",
+        "sum of truths",
+        "difference of truths",
+        "clamp",
+        "assembly",
     ]
     return [
         ("first_eleven",),
@@ -182,13 +176,4 @@ def _listed() -> list[tuple[Any, ...]]:
     ]
 
 
-def _launch(kernel: str, arguments: tuple[Any, ...], device: str) -> list[Tensor]:
-    results: list[Tensor] = getattr(FurtherLaunches(device), kernel)(*arguments)
-    return results
-
-
-FURTHER_CONFIGURATIONS: dict[str, Callable[[str], list[Tensor]]] = {
-    f"{kernel}{tuple(arguments)}": functools.partial(_launch, kernel, tuple(arguments))
-    for kernel, *arguments in _listed()
-}
-"""Each takes a device."""
+FURTHER_CONFIGURATIONS = by_name(FurtherLaunches, _listed())

@@ -23,7 +23,7 @@ class Coverage:
     Attributes:
         emulated: The number of calls of each operation that went through the emulator.
         native: The same for those that PyTorch ran itself. Views, which compute nothing, are left out.
-        missed: Those of `native` that multiply matrices, each with the reason.
+        missed: Those of `may_differ` that multiply matrices or are part of a kernel, each with the reason.
         backends: The number of products, attentions and convolutions that each back end computed.
         basis: The number of those whose order was ``"recorded"``, ``"inferred"`` or ``"assumed"``, or
             ``"given"`` by the caller's schedule.
@@ -52,7 +52,7 @@ class Coverage:
             return ", ".join(f"{name} ({count})" for name, count in counts.most_common()) or "nothing"
 
         lines = [f"{verdict}: {listed(counts)}" for verdict, counts in self._groups()]
-        lines += [f"not emulated: {name}, as {why}" for name, why in self.missed.items()]
+        lines += [f"{name} may differ, as {why}" for name, why in self.missed.items()]
         if self.basis:
             lines.append(f"orders: {listed(self.basis)}")
         if self.mantissa_bits:
@@ -118,9 +118,9 @@ class Tally:
         self.coverage.may_differ[name] += 1
 
     def missed(self, name: str, why: str) -> None:
-        """An operation that multiplies matrices ran natively."""
+        """An operation that multiplies matrices ran natively, or one of a kernel is in doubt."""
         if self.strict:
-            self._refuse(f"{name} is not emulated, as {why}")
+            self._refuse(f"{name} may differ, as {why}")
         self.coverage.missed.setdefault(name, why)
         self.may_differ(name)
 
@@ -129,7 +129,7 @@ class Tally:
         if self._error_elsewhere is not None:
             raise self._error_elsewhere
         coverage = self.coverage
-        reasons = [f"{name} is not emulated, as {why}" for name, why in coverage.missed.items()]
+        reasons = [f"{name} may differ, as {why}" for name, why in coverage.missed.items()]
         if others := [name for name in coverage.may_differ if name not in coverage.missed]:
             reasons.append(f"{', '.join(others)} may differ")
         if reasons := [*reasons, *coverage.assumptions]:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ctypes
+import re
 import sys
 from collections.abc import Sequence
 
@@ -30,7 +31,8 @@ class TensorMap:
         array: Its last dimension must be contiguous.
         box: The size of one copy, with the dimensions in the array's order.
         swizzle: The width of the pattern in shared memory, which is 0, 32, 64 or 128 bytes.
-        element: Such as ``"tf32"``. By default, the array's type.
+        element: Such as ``"tf32"``. By default, the array's type. If their sizes differ, the last
+            dimension is counted in these.
         element_strides: The step along each dimension, within a box.
         fills_with_nan: What lies outside the array is loaded as NaNs, not as zeros.
     """
@@ -53,11 +55,14 @@ class TensorMap:
         if swizzle not in (0, 32, 64, 128):
             raise Error(f"swizzle is {swizzle!r}; it must be 0, 32, 64 or 128")
         own = (_FLOAT_ELEMENTS | _SIGNED_ELEMENTS).get(str(array.dtype).removeprefix("torch."))
+        element = element or own or f"u{8 * array.itemsize}"
+        bits = re.search(r"[1-9]\d*", element)
+        length = array.shape[-1] * 8 * array.itemsize // int(bits[0]) if bits else 0
         self.array = array
         self._bytes = _core.encode_tensor_map(
-            element or own or f"u{8 * array.itemsize}",
+            element,
             address,
-            array.shape[::-1],
+            [length, *array.shape[-2::-1]],
             strides[-2::-1],
             [whole("box", each, 0, 2**32 - 1) for each in reversed(box)],
             [whole("element_strides", each, 0, 2**32 - 1) for each in reversed(element_strides)],

@@ -116,7 +116,7 @@ class Module:
         parameters = self.signature(kernel).parameters
         if len(arguments) != len(parameters):
             raise Error(f"{kernel} takes {len(parameters)} arguments, but was given {len(arguments)}")
-        if is_array(memory) or not all(map(is_array, memory)):
+        if not isinstance(memory, list | tuple) or not all(map(is_array, memory)):
             raise Error("memory must be a list of arrays of NumPy or PyTorch")
         packed = [pack(x, parameters[n], f"argument {n}") for n, x in enumerate(arguments)]
         reached = [each for _, pointed_into in packed for each in pointed_into]

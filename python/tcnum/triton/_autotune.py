@@ -12,11 +12,16 @@ import triton
 from triton.compiler.errors import CompileTimeAssertionFailure
 from triton.runtime.errors import OutOfResources, PTXASError
 
+from tcnum._base.arguments import warn
 from tcnum._core import Error
 from tcnum.triton._driver import Driver
 from tcnum.triton._launch import Trial
 
 _UNFIT = (OutOfResources, CompileTimeAssertionFailure, PTXASError)  # Triton's tuner passes over these too.
+
+
+def _tuned_names(tuner: Any) -> set[str]:
+    return {name for each in tuner.configs for name in each.all_kwargs()} if len(tuner.configs) > 1 else set()
 
 
 def _candidates(tuner: Any, choice: Any, kwargs: dict[str, Any]) -> list[Any]:
@@ -29,7 +34,7 @@ def _candidates(tuner: Any, choice: Any, kwargs: dict[str, Any]) -> list[Any]:
         return [configs[choice]]
     if isinstance(choice, Mapping):
         # A value that this kernel does not tune is meant for another.
-        wanted = {key: x for key, x in choice.items() if any(key in each.all_kwargs() for each in configs)}
+        wanted = {key: x for key, x in choice.items() if key in _tuned_names(tuner)}
         configs = [x for x in configs if all(x.all_kwargs().get(key) == wanted[key] for key in wanted)]
         if not configs:
             raise Error(f"no configuration of {name} has {wanted}")
@@ -72,8 +77,10 @@ def choosing(choice: Any, driver: Driver) -> Iterator[None]:
         choice = choice.all_kwargs()
     if isinstance(choice, bool) or not (isinstance(choice, int | Mapping | None) or choice == "all"):
         raise Error(f'config is {choice!r}; it must be an index, a dict of values or "all"')
+    unused = set(choice) if isinstance(choice, Mapping) else set()
 
     def run(tuner: Any, *args: Any, **kwargs: Any) -> Any:
+        unused.difference_update(_tuned_names(tuner))
         named = tuner.nargs = dict(zip(tuner.arg_names, args, strict=False))
         try:
             configs = _candidates(tuner, choice, kwargs)
@@ -100,3 +107,6 @@ def choosing(choice: Any, driver: Driver) -> Iterator[None]:
 
     with mock.patch.object(triton.runtime.Autotuner, "run", run):
         yield
+    if unused:
+        names = ", ".join(sorted(map(str, unused)))
+        warn(f"config has no effect on {names}, which no kernel of the block tunes")

@@ -6,16 +6,14 @@ import ctypes
 import gc
 import sys
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from tcnum._base.arrays import Array, is_tensor
-from tcnum._base.memory import Allocation, address_of, span_of
-
-if TYPE_CHECKING:
-    from tcnum.triton._launch import Argument
+from tcnum._base.memory import Allocation, span_of
+from tcnum.triton._arguments import Argument
 
 _ADDRESSES = (2**16, 2**56)  # No process has memory outside these.
 
@@ -91,7 +89,6 @@ def find_memory(
     addresses: list[Any] = []
     for name, kind, value in arguments:
         if (tensor := _tensor_in(value)) is not None:
-            address_of(tensor, name)
             span, storage = span_of(tensor, name), _storage_of(tensor, f"the storage of {name}", False)
             if stores_in_storage or span.size == storage.size:
                 memory.append(storage._replace(is_writable=True, name=name))

@@ -7,15 +7,17 @@ import functools
 import hashlib
 import re
 from collections import OrderedDict
-from collections.abc import Callable, Iterator
-from typing import TYPE_CHECKING, Any, NamedTuple
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
 
 from triton.runtime.errors import OutOfResources
 
+from tcnum._base.arguments import whole
 from tcnum._base.memory import Allocation
 from tcnum._core import Error
 from tcnum.ptx import KernelError
 from tcnum.triton import _nvidia
+from tcnum.triton._arguments import Argument, flattened
 from tcnum.triton._bounds import find_memory
 from tcnum.triton._compile import Target, place_of, read_compiled
 
@@ -32,22 +34,6 @@ class _TooLarge(OutOfResources, Error):  # type: ignore[misc]
 
     def __str__(self) -> str:
         return f"{self.place}: {OutOfResources.__str__(self)}"
-
-
-class Argument(NamedTuple):
-    """One that is no tuple and no constant. Its kind is Triton's, such as ``"*fp32"``."""
-
-    name: str
-    kind: str
-    value: Any
-
-
-def _flattened(name: str, kind: Any, value: Any) -> Iterator[Argument]:
-    if isinstance(kind, tuple):
-        for n, (own, each) in enumerate(zip(kind, value, strict=True)):
-            yield from _flattened(f"{name}[{n}]", own, each)
-    elif kind != "constexpr":
-        yield Argument(name, kind, value)
 
 
 class _Kernel:
@@ -113,14 +99,10 @@ class Launcher:
 
     def __call__(self, x: int, y: int, z: int, *rest: Any) -> None:
         _stream, _function, _packed, about, on_enter, on_exit, *values = rest
-        grid, signature = (int(x), int(y), int(z)), self._source.signature
-        if len(values) != len(signature):
-            raise Error(f"{place_of(self._source)} takes {len(signature)} arguments, not {len(values)}")
-        pairs = zip(signature.items(), values, strict=True)
-        arguments = [each for (name, kind), value in pairs for each in _flattened(str(name), kind, value)]
         if on_enter is not None:
             on_enter(about)
         try:
+            grid, arguments = tuple(whole("grid", each, 0) for each in (x, y, z)), self._arguments(values)
             if 0 not in grid:
                 self._run(grid, arguments)
         except KernelError:
@@ -131,11 +113,17 @@ class Launcher:
         if on_exit is not None:
             on_exit(about)
 
-    def _run(self, grid: tuple[int, int, int], arguments: list[Argument]) -> None:
+    def _arguments(self, values: list[Any]) -> list[Argument]:
+        signature = self._source.signature
+        if len(values) != len(signature):
+            raise Error(f"it takes {len(signature)} arguments, not {len(values)}")
+        pairs = zip(signature.items(), values, strict=True)
+        return [each for (name, kind), value in pairs for each in flattened(str(name), kind, value)]
+
+    def _run(self, grid: tuple[int, ...], arguments: list[Argument]) -> None:
         driver, program = self._driver, self._kernel.program
         memory = find_memory(arguments, self._kernel.follows_pointers, driver.stores_in_storage)
-        given = arguments if driver.target.is_nvidia else [each.value for each in arguments]
-        launch = functools.partial(program.launch, grid, given, memory, driver.tally)
+        launch = functools.partial(program.launch, grid, arguments, memory, driver.tally)
         try:
             if driver.trial is None:
                 launch()

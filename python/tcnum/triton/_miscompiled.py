@@ -10,6 +10,11 @@ import triton
 
 _INSTRUCTION = re.compile(r"\*/\s+(?:@\S+ )?([A-Z][\w.]*) ([^;]*?) *;")
 _SWIZZLED = ("0x40000040", "-0x7fffffe0", "-0x3ffffff0")  # The upper words of Triton's wgmma descriptors.
+# The code of an IADD3 or a UIADD3 of one of those. Most kernels have none, and nvdisasm takes half a second.
+_ADDS_SWIZZLED = re.compile(
+    rb"(?s)[\x10\x90]...(%b)"
+    % b"|".join(re.escape(int(each, 16).to_bytes(4, "little", signed=True)) for each in _SWIZZLED)
+)
 
 
 def adds_to_undefined_descriptor(assembly: str) -> bool:
@@ -27,7 +32,7 @@ def adds_to_undefined_descriptor(assembly: str) -> bool:
 
 
 def is_miscompiled(ptx: str, cubin: bytes) -> bool:
-    if "wgmma.mma_async" not in ptx:
+    if "wgmma.mma_async" not in ptx or not _ADDS_SWIZZLED.search(cubin):
         return False
     with tempfile.NamedTemporaryFile(suffix=".cubin") as file:
         file.write(cubin)

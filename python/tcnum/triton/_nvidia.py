@@ -11,7 +11,7 @@ import sys
 import tempfile
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import triton
@@ -21,12 +21,10 @@ from tcnum import _core, ptx
 from tcnum._base.coverage import Tally
 from tcnum._base.memory import Allocation, span_of
 from tcnum._core import Error
+from tcnum.triton._arguments import Argument
 from tcnum.triton._miscompiled import is_miscompiled
 
-if TYPE_CHECKING:
-    from tcnum.triton._launch import Argument
-
-_FLOATS = {"fp16": "f2", "bf16": "f4", "fp32": "f4", "f32": "f4", "fp64": "f8"}
+# Later versions take a further argument, which they do not read.
 _UNUSED = (None,) * (len(inspect.signature(make_tensordesc_arg).parameters) - 2)
 
 _INLINE_ASSEMBLY = re.compile(r"// begin inline asm.*?// end inline asm", re.DOTALL)
@@ -86,6 +84,8 @@ def _scratch(size: int, alignment: int) -> Any:
 def _packed(value: Any, size: int) -> bytes:
     if isinstance(value, bytes):
         return value
+    if isinstance(value, np.generic) and value.dtype.kind not in "biu":
+        return value.tobytes()
     number = value.data_ptr() if hasattr(value, "data_ptr") else int(value or 0)
     return int(number % 256**size).to_bytes(size, sys.byteorder)
 
@@ -106,21 +106,16 @@ class Program:
             self._assumptions.append(f"ptxas chooses under {options} as it does without")
 
     def _values(self, arguments: list[Argument]) -> Iterator[Any]:
-        """For each of the parameters, bytes, an integer or a tensor."""
+        """For each of the parameters, bytes, a number or a tensor."""
         descriptors = iter(self._metadata.tensordesc_meta or ())
         for _, kind, value in arguments:
             if kind.startswith("tensordesc"):
                 yield from make_tensordesc_arg(value, next(descriptors, None), *_UNUSED)
-            elif kind in _FLOATS:
-                with np.errstate(over="ignore"):
-                    number = np.array(float(value), _FLOATS[kind])
-                # Triton's launcher cuts a bf16 toward zero.
-                yield int(number.view(np.uint32)) >> 16 if kind == "bf16" else number.tobytes()
             else:
                 yield value
 
     def launch(
-        self, grid: tuple[int, int, int], arguments: list[Argument], memory: list[Allocation], tally: Tally
+        self, grid: tuple[int, ...], arguments: list[Argument], memory: list[Allocation], tally: Tally
     ) -> None:
         about = self._metadata
         tally.assume(*self._assumptions)

@@ -15,10 +15,15 @@ from tcnum.triton._amd.elementwise import Step
 from tcnum.triton._amd.ir import Operation, attribute_of
 
 
+def _tile(op: Operation) -> list[int]:
+    return [int(each) for each in attribute_of(op.results[0].type, "instrShape").split(",")]
+
+
 def _instruction(kernel: Compiled, op: Operation) -> tuple[Instruction, int]:
     """And how many consecutive k each thread gives it."""
     a, b, accumulator = (as_format(each.dtype) for each in (*op.operands[:2], op.results[0]))
-    side, _, k = (int(each) for each in attribute_of(op.results[0].type, "instrShape").split(","))
+    *sides, k = _tile(op)
+    side = min(sides)
     is_narrowed = a.name == "f32" and op.attribute("inputPrecision") == "tf32" and k * side == 128
     formats = (as_format("tf32"),) * 2 if is_narrowed else (a, b)
     rows = [
@@ -28,7 +33,8 @@ def _instruction(kernel: Compiled, op: Operation) -> tuple[Instruction, int]:
     ]
     if not rows:
         raise Error(f"{kernel.architecture.name} has no matrix instruction for {a} x {b} + {accumulator}")
-    return min(rows, key=lambda row: f"_{side}x{side}x{k}" not in row.name), k * side // 64
+    shapes = f"_{side}x{side}x", f"_{side}x{side}x{k}"
+    return max(rows, key=lambda row: sum(each in row.name for each in shapes)), k * side // 64
 
 
 def dot(kernel: Compiled, op: Operation) -> tuple[Step, Instruction | None]:
@@ -47,4 +53,6 @@ def dot(kernel: Compiled, op: Operation) -> tuple[Step, Instruction | None]:
     order: Any = slice(None)
     if width > run:
         order = np.lexsort((places % width // run, places // (unit.k * width // run)))
-    return Step(lambda a, b, c: matmul(a[..., order], b[..., order, :], c, unit=unit), True), unit
+    rows, columns, _ = _tile(op)
+    doubt = "" if rows == columns else f"the order of k in a tile of {rows} x {columns} is not modelled"
+    return Step(lambda a, b, c: matmul(a[..., order], b[..., order, :], c, unit=unit), True, doubt), unit

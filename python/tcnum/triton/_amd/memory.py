@@ -34,13 +34,13 @@ class Memory:
         words, shape = np.dtype(f"u{dtype.itemsize}"), addresses.shape
         other = np.zeros(shape, words) if other is None else other.view(words)
         addresses, mask = addresses.ravel(), _flat(mask, shape)
-        self._check("load", addresses[mask], dtype.itemsize, self.allocations)
+        self._check("reads", addresses[mask], dtype.itemsize, self.allocations)
         return interpreter.load(addresses, mask, _flat(other, shape), words).view(dtype).reshape(shape)[()]
 
     def store(self, addresses: Any, values: Any, mask: Any = _TRUE) -> None:
         addresses, values, mask = (_flat(each, addresses.shape) for each in (addresses, values, mask))
         writable = [each for each in self.allocations if each.is_writable]
-        self._check("store", addresses[mask], values.itemsize, writable)
+        self._check("writes", addresses[mask], values.itemsize, writable)
         words = values.view(f"u{values.itemsize}")
         interpreter.store(*(np.require(each, requirements="W") for each in (addresses, words, mask)))
 
@@ -65,14 +65,14 @@ class Memory:
         for each in allowed:
             addresses = addresses[(addresses < each.address) | (addresses > each.address + each.size - size)]
         if len(addresses):
-            raise AddressError(f"a {access} of {size} bytes {_describe(int(addresses[0]), allowed)}")
+            raise AddressError(f"it {access} {size} bytes {_describe(int(addresses[0]), allowed)}")
 
 
 def _describe(address: int, allowed: Sequence[Allocation]) -> str:
     nearest = min(allowed, key=lambda x: max(x.address - address, address - x.address - x.size), default=None)
     if nearest is None:
-        return f"at {address:#x} is in no tensor"
-    return f"at byte {address - nearest.address} is outside {nearest.name}, which has {nearest.size} bytes"
+        return f"at the address {address:#x}, which is in no allocation"
+    return f"at the offset {address - nearest.address} of {nearest.name}, which has {nearest.size} bytes"
 
 
 def _offset_from(pointer: Value) -> Function:

@@ -22,6 +22,7 @@ from tcnum.triton._amd.functions import function_step
 from tcnum.triton._amd.ir import Block, Operation, Value
 from tcnum.triton._amd.memory import AddressError, Memory, memory_step
 from tcnum.triton._amd.reductions import reduction, scan
+from tcnum.triton._arguments import Argument
 
 Code: TypeAlias = Callable[..., Sequence[Any]]
 """Takes a block's arguments, and gives the operands of its last operation."""
@@ -44,13 +45,12 @@ class Program:
         self.entry = self._region(self.kernel.functions[0].regions[0])
 
     def launch(
-        self, grid: tuple[int, ...], arguments: Sequence[Any], memory: Sequence[Allocation], tally: Tally
+        self, grid: tuple[int, ...], arguments: Sequence[Argument], memory: Sequence[Allocation], tally: Tally
     ) -> None:
-        """`arguments` are as the user gave them, with tuples flattened and constants dropped."""
         self._check_limits(grid)
         self._report(tally)
         parameters = self.kernel.functions[0].regions[0][0].arguments
-        numbers = (each for argument in arguments for each in _numbers_of(argument))
+        numbers = (each for argument in arguments for each in _numbers_of(argument.value))
         given = [np.array(x).astype(each.dtype)[()] for x, each in zip(numbers, parameters, strict=True)]
         self.grid, self.memory.allocations = grid, memory
         try:
@@ -63,19 +63,11 @@ class Program:
 
     def _check_limits(self, grid: tuple[int, ...]) -> None:
         """Those that HIP states. It counts the threads along x in 32 bits."""
-        metadata = self.kernel.metadata
-        threads = metadata.num_warps * metadata.warp_size
-        for what, asked, limit in (
-            ("threads in a block", threads, 1024),
-            ("blocks along x", grid[0], (2**32 - 1) // threads),
-            ("blocks along y", grid[1], 65535),
-            ("blocks along z", grid[2], 65535),
-        ):
+        threads = self.kernel.metadata.num_warps * self.kernel.metadata.warp_size
+        for axis, asked, limit in zip("xyz", grid, ((2**32 - 1) // threads, 65535, 65535), strict=True):
             if asked > limit:
-                raise Error(
-                    f"{self.kernel.functions[0].location}: {metadata.name} is launched with {asked} {what}, "
-                    f"but {self.kernel.architecture.name} allows {limit}"
-                )
+                name = self.kernel.architecture.name
+                raise Error(f"the grid has {asked} blocks along {axis}, but {name} allows {limit}")
 
     def _failure(self, op: Operation, kind: Any, text: str) -> KernelError:
         text = f"{op.location}: in program {self.place}, {text}"
@@ -151,7 +143,8 @@ class Program:
         else:
             step = function_step(op) or memory_step(op, self.memory)
         if step is None:
-            raise Error(f"{op.location}: tcnum cannot run {op.text.split(' : ')[0].strip()} as an AMD GPU")
+            text = op.text[op.text.index(op.name) :].split(" : ")[0]
+            raise Error(f"{text} at {op.location} is not supported on AMD's GPUs")
         if op.name == "tt.fp_to_fp" and op.results[0].dtype.itemsize == 1:
             self.assumptions.add("a conversion to 8 bits rounds once, and saturates")
         is_on_floats = any(each.dtype.kind not in "biuO" for each in op.operands)
@@ -174,12 +167,12 @@ class Program:
             return self._message(op)
         if op.name == "tt.map_elementwise":
             return _for_each_element(op, self._region(op.regions[0]))
-        if not op.name.startswith("scf."):
+        if op.name not in ("scf.if", "scf.for", "scf.while"):
             return None
         codes = [self._region(region) for region in op.regions if region]
         if op.name == "scf.if":
             return lambda holds: codes[0]() if holds else codes[1]() if len(codes) > 1 else ()
-        return {"scf.for": _for_loop, "scf.while": _while_loop}[op.name](codes)
+        return _for_loop(codes) if op.name == "scf.for" else _while_loop(codes)
 
     def _message(self, op: Operation) -> Code:
         text = op.text.split('"')[1]
