@@ -24,25 +24,25 @@ def test_each_form_gives_the_cards_bits():
     assert outcome.equal == 1983
 
 
-# Where the first blocks of a random kernel differ, with what ptxas 13.0 made of it.
+# Where the first blocks of a random kernel differ: the instruction that is reported, and what ptxas 13.0 did.
 PTXAS_DECIDED = {
-    "1067": "It fused a product in some copies of an unrolled loop.",
-    "1361": "It fused a product in some copies of an unrolled loop.",
-    "1047": "It dropped the negation of a NaN's negation.",
-    "1173": "It dropped the negation of a NaN's negation.",
-    "1398": "It dropped the negation of a NaN's negation.",
-    "1183": "It folded the negation of a NaN into a selection.",
-    "1004": "It found that a set gives 1, and computed the cosine itself.",
-    "1037": "It took a square for positive in slct, and so could fuse it.",
-    "1222": "It took a NaN from ex2 for positive in slct.",
-    "1335": "It took a NaN from ex2 for positive in slct.",
-    "1339": "It took the square of a NaN for positive in slct.",
-    "1054": "It converted the f16 that a set gives as if it were a bf16 of the same value.",
-    "1135": "It lost the .ftz of a set that a cnot reads.",
-    "1199": "It converted a negated result of set to u64 without saturation.",
-    "1250": "Its x / x is neither 1 nor -1.",
-    "1312": "It lost the .xorsign.abs of a max with 0.",
-    "1381": "It lost the carry of x - x.",
+    "1067": ("sub", "It fused a product in some copies of an unrolled loop."),
+    "1361": ("sub", "It fused a product in some copies of an unrolled loop."),
+    "1047": ("neg", "It dropped the negation of a NaN's negation."),
+    "1173": ("neg", "It dropped the negation of a NaN's negation."),
+    "1398": ("neg", "It dropped the negation of a NaN's negation."),
+    "1183": ("neg", "It folded the negation of a NaN into a selection."),
+    "1004": ("set", "It found that a set gives 1, and computed the cosine itself."),
+    "1037": ("slct", "It took a square for positive in slct, and so could fuse it."),
+    "1222": ("slct", "It took a NaN from ex2 for positive in slct."),
+    "1335": ("slct", "It took a NaN from ex2 for positive in slct."),
+    "1339": ("slct", "It took the square of a NaN for positive in slct."),
+    "1054": ("set", "It converted the f16 that a set gives as if it were a bf16 of the same value."),
+    "1135": ("set", "It lost the .ftz of a set that a cnot reads."),
+    "1199": ("set", "It converted a negated result of set to u64 without saturation."),
+    "1250": ("div", "Its x / x is neither 1 nor -1."),
+    "1312": ("set", "It lost the .xorsign.abs of a max with 0."),
+    "1381": ("sub", "It lost the carry of x - x."),
 }
 
 
@@ -50,13 +50,7 @@ def test_random_kernels_give_the_cards_bits():
     outcome = compare(RECORD, "mixes")
     assert set(outcome.differing) == set(PTXAS_DECIDED)
     assert outcome.equal == 400 - len(PTXAS_DECIDED)
-    for seed, opcode in {
-        "1067": "sub",
-        "1361": "sub",
-        "1222": "slct",
-        "1335": "slct",
-        "1339": "slct",
-    }.items():
+    for seed, (opcode, _) in PTXAS_DECIDED.items():
         assert any(remark.instruction.startswith(opcode) for remark in outcome.differing[seed]), seed
 
 

@@ -94,6 +94,13 @@ TEST(PtxMemory, ExtendsNarrowLoadsAndPacksParts) {
             (Words{0xFF810002, 0xFFFFFFFF}));
 }
 
+TEST(PtxMemory, LetsAParametersAddressPassThrough32Bits) {
+  const std::string body =
+      "mov.b32 %r0, data; cvt.u64.u32 %rd0, %r0; cvta.param.u64 %rd0, %rd0; ld.u64 %rd1, [%rd0];"
+      "st.global.u32 [%rd1], 7;";
+  EXPECT_EQ(words_after(body, {0}, {}), Words{7});
+}
+
 const std::string ptx_reversal_head = R"(
     mov.u32 %r2, smem; mad.lo.u32 %r3, %t, 4, %r2; st.shared.u32 [%r3], %t;
     xor.b32 %r4, %t, 63; mad.lo.u32 %r4, %r4, 4, %r2;
@@ -127,6 +134,35 @@ TEST(PtxRaces, AreFoundInEachOrderAndNameBothLines) {
                      {.block = {64}})
                 .first,
             PtxFault::race);
+}
+
+TEST(PtxRaces, NameTheVeryLoadOfEachWord) {
+  // The first warp loads a tile in every width. The second loads it too, and then changes one byte.
+  const std::string loads = R"(mov.u32 %r2, smem; and.b32 %r3, %t, 31; mad.lo.u32 %r2, %r3, 64, %r2;
+      ld.shared.b32 %r4, [%r2];
+      ld.shared.b32 %r4, [%r2 + 4];
+      ld.shared.v2.b32 {%r4, %r5}, [%r2 + 8];
+      ld.shared.v4.b32 {%r4, %r5, %r6, %r7}, [%r2 + 16];
+      ld.shared.b32 %r4, [%r2 + 36];
+      setp.lt.u32 %p1, %t, 32; @%p1 exit; ld.shared.v4.b32 {%r4, %r5, %r6, %r7}, [%r2];)";
+  for (const int lane : {0, 31}) {
+    for (int byte = 0; byte < 64; ++byte) {
+      const int line = byte < 8 ? 21 + byte / 4 : byte < 16 ? 23 : byte < 32 ? 24 : byte / 4 == 9 ? 25 : 0;
+      const std::string store = "st.shared.u8 [smem + " + std::to_string(64 * lane + byte) + "], 1;";
+      const auto [kind, text] = fault_of(loads + store, {.block = {64}});
+      EXPECT_EQ(kind == PtxFault::race, line != 0) << store;
+      EXPECT_TRUE(line == 0 || mentions(text, {"b32 at line " + std::to_string(line)})) << text;
+    }
+  }
+  // One byte among many words was written by another warp.
+  for (const char* load : {"b32 %r4", "v2.b32 {%r4, %r5}", "v4.b32 {%r4, %r5, %r6, %r7}"}) {
+    const std::string body =
+        "setp.eq.u32 %p1, %t, 0; @%p1 st.shared.u8 [smem + 323], 1; setp.lt.u32 %p1, %t, 32; @%p1 exit;"
+        "mov.u32 %r2, smem; mad.lo.u32 %r2, %t, 16, %r2; ld.shared." +
+        std::string(load) + ", [%r2 - 512];";
+    EXPECT_TRUE(
+        mentions(fault_of(body, {.block = {64}}).second, {"reads the byte 323", "thread (52, 0, 0)"}));
+  }
 }
 
 TEST(PtxRaces, LanesThatStoreDifferentValuesAtOneAddressAreReported) {

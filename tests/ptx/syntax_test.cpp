@@ -40,6 +40,10 @@ TEST(PtxSyntax, RefusesByNameAndLineBeforeTheKernelStarts) {
            {"mov.u32 %r2;", {"too few"}},
            {"mov.u32 %r2, 1 / 0;", {"zero"}},
            {"call %rd1;", {"pointer"}},
+           {"a: a:", {"a is declared twice"}},
+           {"a: b: .branchtargets a; c: .branchtargets b;", {"target b", "no label"}},
+           {".global .u32 x[2][2] = {{1}, {2}};", {"short list"}},
+           {".global .u64 x = missing;", {"address of", "missing"}},
            {"mov.u32 %r2 %r3;", {"%r3"}}}) {
     Words untouched{7};
     const auto run = [&, own = line] {
@@ -63,6 +67,13 @@ TEST(PtxSyntax, RefusesWhatPassesItsLimitsAtOnce) {
   EXPECT_TRUE(refuses(".local .b8 x[1000000];", "", "local memory"));
   EXPECT_TRUE(refuses("", ".global .b64 x[1000000][1000000];", "elements"));
   EXPECT_TRUE(refuses("", ".global .b64 x[1000000000];", "variables"));
+  std::string calls;
+  std::string scopes;
+  for (int n = 0; n < 3000; ++n) {
+    calls += "call f;";
+    scopes += "{}";
+  }
+  EXPECT_TRUE(refuses(calls, ".func f() {" + scopes + "}", "operands, statements and scopes"));
   EXPECT_TRUE(fails_with([] { ptx::Module("\177ELF"); }, {"cubin"}));
   EXPECT_TRUE(fails_with([] { ptx::Module("__global__ void k() {}"); }, {".version"}));
 }

@@ -11,16 +11,6 @@ namespace {
 
 constexpr std::uint32_t undefined_label = ~std::uint32_t{0};
 
-void count_mentions(const Term& term, std::vector<std::uint32_t>& mentions) {
-  if (term.kind == Term::Kind::reg) ++mentions[term.value];
-  for (const Term& item : term.items) count_mentions(item, mentions);
-}
-
-bool names_register(const Term& term, std::uint64_t number) {
-  return (term.kind == Term::Kind::reg && term.value == number) ||
-         std::ranges::any_of(term.items, [&](const Term& item) { return names_register(item, number); });
-}
-
 }  // namespace
 
 Decoder::Decoder(const Syntax& syntax, const Code& code, const Card& own_card, const Target& own_target)
@@ -30,13 +20,13 @@ Decoder::Decoder(const Syntax& syntax, const Code& code, const Card& own_card, c
       code_(code),
       mentions_(code.registers.size()),
       label_steps_(code.labels, undefined_label) {
-  for (const Register& each : code.registers)
-    registers_.push_back({static_cast<std::uint8_t>(std::max(bytes_of(each.type) / 4, 1))});
+  for (const Register& each : code.registers) registers_.push_back({slots_of(each.type)});
+  const auto count = [&](std::uint32_t number) { ++mentions_[number]; };
   for (const Operation& each : code.operations) {
     // A mov only writes its first operand, as when Triton clears the result of an atomic operation.
     const std::size_t first = each.opcode == "mov" && !each.operands.empty() ? 1 : 0;
-    for (const Term& term : std::span(each.operands).subspan(first)) count_mentions(term, mentions_);
-    if (each.guard) count_mentions(*each.guard, mentions_);
+    for (const Term& term : std::span(each.operands).subspan(first)) for_each_named_register(term, count);
+    if (each.guard) for_each_named_register(*each.guard, count);
   }
 }
 
@@ -56,11 +46,7 @@ Program Decoder::run() && {
     }
   }
   allocate_registers(program_, registers_);
-  program_.signature = code_.signature;
-  program_.parameter_offsets = code_.parameter_offsets;
-  program_.parameter_bytes = code_.parameter_bytes;
-  program_.local_bytes = code_.local_bytes;
-  program_.dynamic_shared_start = code_.dynamic_shared_start;
+  static_cast<Frame&>(program_) = code_;
   return std::move(program_);
 }
 
@@ -88,9 +74,10 @@ void Decoder::set_guard(const Operation& each) {
   plain.is_negated = false;
   Operand guard = source(plain, Type::pred);
   // One of its steps could change the guard of the next.
-  if (plain.kind == Term::Kind::reg && std::ranges::any_of(each.operands, [&](const Term& term) {
-        return names_register(term, plain.value);
-      })) {
+  bool is_operand = false;
+  for (const Term& term : each.operands)
+    for_each_named_register(term, [&](std::uint32_t number) { is_operand |= number == plain.value; });
+  if (plain.kind == Term::Kind::reg && is_operand) {
     const Operand copy = temporary(Type::pred);
     emit_lanewise({copy, guard}, [](bool p) { return p; });
     guard = as_source(copy);

@@ -3,11 +3,6 @@
 #include "ptx/decode/specials.hpp"
 
 namespace tcnum::ptx::detail {
-namespace {
-
-std::uint8_t slots_of(Type type) { return static_cast<std::uint8_t>(std::max(bytes_of(type) / 4, 1)); }
-
-}  // namespace
 
 Lanes<std::uint64_t> addresses_of(const Warp& warp, const Operand& operand, std::uint64_t offset) {
   Lanes<std::uint64_t> addresses;
@@ -152,8 +147,8 @@ std::span<const Term> Decoder::next_items(std::size_t count) {
   const Term& term = next();
   const std::span<const Term> items =
       term.kind == Term::Kind::list ? std::span(term.items) : std::span(&term, 1);
-  if (items.empty() || (count != 0 && items.size() != count))
-    refuse("has a list of ", items.size(), " where it takes ", count);
+  if (items.empty()) refuse("has an empty list");
+  if (count != 0 && items.size() != count) refuse("has a list of ", items.size(), " where it takes ", count);
   return items;
 }
 

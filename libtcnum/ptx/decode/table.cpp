@@ -9,16 +9,21 @@ namespace {
 /// By opcode, the longest names first.
 std::unordered_map<std::string_view, Rows> make_table() {
   std::unordered_map<std::string_view, Rows> table;
-  for (const auto family : {async_rows, atomic_rows, barrier_rows, control_rows, matrix_rows, memory_rows,
-                            move_rows, scalar_rows, warp_rows}) {
-    for (const Row& row : family()) table[row.name.substr(0, row.name.find('.'))].push_back(row);
-  }
+  for (const Row& row : joined_rows({async_rows, atomic_rows, barrier_rows, control_rows, matrix_rows,
+                                     memory_rows, move_rows, scalar_rows, warp_rows}))
+    table[row.name.substr(0, row.name.find('.'))].push_back(row);
   for (auto& [opcode, rows] : table)
     std::ranges::stable_sort(rows, std::greater(), [](const Row& row) { return row.name.size(); });
   return table;
 }
 
 }  // namespace
+
+Rows joined_rows(std::initializer_list<Rows (*)()> families) {
+  Rows rows;
+  for (const auto family : families) std::ranges::copy(family(), std::back_inserter(rows));
+  return rows;
+}
 
 const Row* find_row(const Operation& operation) {
   static const auto table = make_table();

@@ -16,6 +16,9 @@ struct Row {
 
 using Rows = std::vector<Row>;
 
+/// Those of several families.
+Rows joined_rows(std::initializer_list<Rows (*)()> families);
+
 /// Null if there is none.
 const Row* find_row(const Operation& operation);
 

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include "tcnum/convert.hpp"
+
 namespace tcnum::ptx::detail::fusion {
 namespace {
 
@@ -46,20 +48,12 @@ std::optional<Bits> evaluate_integer(const Operation& operation, const Form& for
 }
 
 std::optional<double> real_value(Bits bits, const Form& form) {
-  const auto exponent = static_cast<int>((bits >> 10) & 31);
-  const auto fraction = static_cast<double>(bits & 1023);
-  switch (*form.source) {
-    case Type::f64: return std::bit_cast<double>(bits);
-    case Type::f32: return form.flushes ? flushed(as_f32(bits)) : as_f32(bits);
-    case Type::bf16: return as_f32(bits << 16);
-    case Type::f16:
-      if (exponent == 31) return {};
-      return std::ldexp(exponent == 0 ? 2 * fraction : 1024 + fraction, exponent - 25) *
-             ((bits & 0x8000) != 0 ? -1 : 1);
-    case Type::s32: return static_cast<std::int32_t>(bits);
-    case Type::u32: return static_cast<std::uint32_t>(bits);
-    default: return {};
-  }
+  const Type type = *form.source;
+  if (type == Type::f32) return form.flushes ? flushed(as_f32(bits)) : as_f32(bits);
+  if (type != Type::f64 && type != Type::bf16 && type != Type::f16 && type != Type::s32 && type != Type::u32)
+    return {};
+  const double value = to_double(*format_of(type), low_bits(bits, width_of(type)));
+  return type == Type::f16 && !std::isfinite(value) ? std::nullopt : std::optional(value);
 }
 
 std::optional<double> approximated(std::string_view function, double x) {
@@ -129,22 +123,9 @@ std::optional<bool> compare(const Operation& operation, bool is_less, bool is_eq
   return {};
 }
 
-Bits sign_bits(Type type) {
-  if (type == Type::f32x2) return 0x8000'0000'8000'0000;
-  if (type == Type::f16x2 || type == Type::bf16x2) return 0x8000'8000;
-  return Bits{1} << (width_of(type) - 1);
-}
-
-Bits bits_of_one(Type type) {
-  switch (type) {
-    case Type::f16: return 0x3C00;
-    case Type::f16x2: return 0x3C00'3C00;
-    case Type::bf16: return 0x3F80;
-    case Type::bf16x2: return 0x3F80'3F80;
-    case Type::f32x2: return 0x3F80'0000'3F80'0000;
-    case Type::f64: return std::bit_cast<Bits>(1.0);
-    default: return std::bit_cast<std::uint32_t>(1.0F);
-  }
+Bits in_each_lane(double value, Type type) {
+  const Bits code = from_double(*format_of(type), value);
+  return is_packed(type) ? code << width_of(type) / 2 | code : code;
 }
 
 }  // namespace tcnum::ptx::detail::fusion

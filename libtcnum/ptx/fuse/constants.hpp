@@ -28,8 +28,9 @@ constexpr bool is_packed(Type type) {
 inline int width_of(Type type) { return type == Type::pred ? 1 : 8 * bytes_of(type); }
 inline float as_f32(std::uint64_t bits) { return std::bit_cast<float>(static_cast<std::uint32_t>(bits)); }
 
-/// Of each lane of a floating-point type.
-std::uint64_t sign_bits(Type type);
-std::uint64_t bits_of_one(Type type);
+/// Of a floating-point type.
+std::uint64_t in_each_lane(double value, Type type);
+inline std::uint64_t sign_bits(Type type) { return in_each_lane(-0.0, type); }
+inline std::uint64_t bits_of_one(Type type) { return in_each_lane(1, type); }
 
 }  // namespace tcnum::ptx::detail::fusion

@@ -3,13 +3,15 @@
 #include <algorithm>
 
 #include "ptx/fuse/constants.hpp"
-
+#include "ptx/fuse/hazards.hpp"
 #include "ptx/fuse/rewriter.hpp"
 #include "ptx/fuse/scaling.hpp"
 
 namespace tcnum::ptx::detail {
 namespace fusion {
 namespace {
+
+Type bits_like(Type type) { return bits_type(bytes_of(type)); }
 
 Term number(float value) { return {Term::Kind::float32, std::bit_cast<std::uint32_t>(value)}; }
 
@@ -113,7 +115,10 @@ class Chooser {
     }
   }
 
-  void apply() && { std::move(rewriter_).apply(); }
+  void apply() && {
+    report_hazards(graph_, uses_, rewriter_);
+    std::move(rewriter_).apply();
+  }
 
  private:
   /// It hands its last operand to the special unit as it is.

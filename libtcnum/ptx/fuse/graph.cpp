@@ -5,12 +5,6 @@
 namespace tcnum::ptx::detail::fusion {
 namespace {
 
-template <class Visit>
-void each_register(const Term& term, const Visit& visit) {
-  if (term.kind == Term::Kind::reg) visit(static_cast<Index>(term.value));
-  for (const Term& item : term.items) each_register(item, visit);
-}
-
 /// The accumulators of wgmma are both read and written.
 std::size_t first_source(const Operation& operation) {
   return has_results(operation) && operation.opcode != "wgmma" ? 1 : 0;
@@ -70,13 +64,13 @@ class GraphBuilder {
       };
       for (Index i = flow_.blocks[block].begin; i < flow_.blocks[block].end; ++i) {
         const Operation& operation = code_.operations[i];
-        if (operation.guard) each_register(*operation.guard, note_read);
+        if (operation.guard) for_each_named_register(*operation.guard, note_read);
         for (std::size_t k = operation.guard ? 0 : first_source(operation); k < operation.operands.size();
              ++k) {
-          each_register(operation.operands[k], note_read);
+          for_each_named_register(operation.operands[k], note_read);
         }
         if (!has_results(operation)) continue;
-        each_register(operation.operands[0], [&](Index reg) {
+        for_each_named_register(operation.operands[0], [&](Index reg) {
           if (is_new(reg)) writers[reg].push_back(block);
         });
       }
@@ -119,9 +113,10 @@ class GraphBuilder {
 
   void add_operation(const Operation& operation) {
     Value value{.kind = Value::Kind::operation, .form = Form(operation)};
-    if (operation.guard) value.guard = read(*operation.guard, {});
+    if (operation.guard) value.guard = read(*operation.guard, Type::pred);
     for (std::size_t k = first_source(operation); k < operation.operands.size(); ++k) {
-      add_inputs(operation.operands[k], value);
+      const bool is_condition = operation.opcode == "selp" && k == 3;
+      add_inputs(operation.operands[k], is_condition ? Type::pred : value.form.source, value);
     }
     const Index guard = value.guard;
     const Index whole = graph_.value_of_operation[operation_] = add(std::move(value));
@@ -137,18 +132,18 @@ class GraphBuilder {
     for (std::size_t k = 0; k < parts.size(); ++k) assign(parts[k], add({Value::Kind::part, {whole}, k}));
   }
 
-  void add_inputs(const Term& term, Value& value) {
-    if (term.items.empty()) value.inputs.push_back(read(term, value.form.source));
-    for (const Term& item : term.items) add_inputs(item, value);
+  /// The parts of a value are not of its type.
+  void add_inputs(const Term& term, std::optional<Type> type, Value& value) {
+    if (term.items.empty()) value.inputs.push_back(read(term, type));
+    for (const Term& item : term.items) add_inputs(item, term.items.size() == 1 ? type : std::nullopt, value);
   }
 
+  /// A number has the bits that the decoder will give it.
   Index read(const Term& term, std::optional<Type> type) {
-    if (term.kind != Term::Kind::reg) {
-      const bool is_real = type == Type::f32 || type == Type::f64;
-      return add(
-          {Value::Kind::constant, {}, is_real ? bits_of(term, *type).value_or(term.value) : term.value});
-    }
-    const Index value = read(static_cast<Index>(term.value));
+    const Index value =
+        term.kind == Term::Kind::reg
+            ? read(static_cast<Index>(term.value))
+            : add({Value::Kind::constant, {}, type ? bits_of(term, *type).value_or(term.value) : term.value});
     return term.is_negated ? add({Value::Kind::inverse, {value}}) : value;
   }
 

@@ -104,6 +104,4 @@ float Division::reciprocal_of(float divisor) const {
   return flushed(1 / flushed(divisor * scale_for(divisor)));
 }
 
-float flushed(float x) { return std::abs(x) < Division::tiny ? std::copysign(0.0F, x) : x; }
-
 }  // namespace tcnum::ptx::detail::fusion

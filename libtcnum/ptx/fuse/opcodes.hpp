@@ -2,8 +2,11 @@
 #pragma once
 
 #include "ptx/link/code.hpp"
+#include "scalar/float32.hpp"
 
 namespace tcnum::ptx::detail::fusion {
+
+using tcnum::detail::flushed;
 
 /// A modifier that marks an operation in f32 as one lane of an f32x2. No PTX can spell it.
 inline constexpr std::string_view lane_mark = "(lane)";
@@ -59,8 +62,5 @@ struct Division {
 
 /// Unset for rcp.approx.ftz, which is the special unit's alone.
 std::optional<Division> division_of(const Operation& operation);
-
-/// Zero of its sign if it is subnormal.
-float flushed(float x);
 
 }  // namespace tcnum::ptx::detail::fusion

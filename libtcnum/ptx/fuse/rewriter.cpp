@@ -47,9 +47,4 @@ void Rewriter::apply() && {
   code_.operations = std::move(operations);
 }
 
-Type bits_like(Type type) {
-  const int bytes = bytes_of(type);
-  return bytes == 2 ? Type::b16 : bytes == 4 ? Type::b32 : Type::b64;
-}
-
 }  // namespace tcnum::ptx::detail::fusion

@@ -19,6 +19,7 @@ class Rewriter {
   void replace(Index place, std::string opcode, std::vector<std::string> modifiers,
                std::vector<Term> sources);
   void doubt(Index place, std::string text);
+  void mark_as_foldable(Index place) { code_.operations[place].may_be_folded = true; }
 
   void apply() &&;
 
@@ -27,8 +28,5 @@ class Rewriter {
   std::map<Index, std::vector<Operation>> inserted_;
   std::map<Index, Operation> replaced_;
 };
-
-/// The type of untyped bits that is as wide.
-Type bits_like(Type type);
 
 }  // namespace tcnum::ptx::detail::fusion

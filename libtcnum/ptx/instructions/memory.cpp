@@ -1,4 +1,5 @@
 // Loads and stores.
+#include <algorithm>
 #include <bitset>
 #include <unordered_map>
 
@@ -19,22 +20,17 @@ struct Transfer {
 using TransferBytes = std::array<std::byte, 32>;
 
 /// A product without tensor cores spends most of its time here. Returns false, with no register changed, if a
-/// lane is misaligned.
+/// lane is misaligned or out of bounds.
 template <std::uint32_t count>
 bool load_shared_words(const Lanes<std::uint64_t>& addresses, Warp& warp, const Step& step) {
-  constexpr std::uint32_t size = 4 * count;
-  const Accessor by = warp.accessor();
-  std::array<Lanes<std::uint32_t>, count> words;
-  const std::byte* from = nullptr;
-  for (int lane = 0; lane < warp_size; ++lane) {
-    if (lane == 0 || addresses[lane] != addresses[lane - 1]) {
-      if (addresses[lane] % size != 0) return false;
-      warp.culprit = lane;
-      from = warp.block.shared.read(addresses[lane] & ((1U << rank_shift) - 1), size, by).data();
-    }
-    for (std::size_t n = 0; n < count; ++n) std::memcpy(&words[n][lane], from + 4 * n, 4);
+  Lanes<std::uint32_t> own;
+  std::ranges::transform(addresses, own.begin(), without_rank);
+  const std::byte* const memory = warp.block.shared.read_words<4 * count>(own, warp.accessor(), warp.culprit);
+  if (memory == nullptr) return false;
+  for (std::size_t n = 0; n < count; ++n) {
+    Lanes<std::uint32_t>& words = warp.slots_to_write(step[n + 1])->words;
+    for (int lane = 0; lane < warp_size; ++lane) std::memcpy(&words[lane], memory + own[lane] + 4 * n, 4);
   }
-  for (std::size_t n = 0; n < count; ++n) warp.write(step[n + 1], words[n]);
   return true;
 }
 
@@ -53,7 +49,7 @@ void load_elements(const Transfer& how, Warp& warp, const Step& step) {
               how.is_ordered);
     if (how.is_ordered) synchronise_through(warp, how.space, addresses[lane]);
     for (std::size_t n = 0; n < count; ++n) {
-      const auto word = static_cast<WordOf<Element>>(elements[n]);
+      const auto word = static_cast<WordOf<Element>>(+elements[n]);  // With its sign.
       std::memcpy(warp.bytes_to_write(step[n + 1], lane), &word, sizeof word);
     }
   });

@@ -6,10 +6,6 @@
 namespace tcnum::ptx::detail {
 namespace {
 
-Type bits_type(int bytes) {
-  return static_cast<Type>(static_cast<int>(Type::b8) + std::countr_zero(static_cast<unsigned>(bytes)));
-}
-
 /// The type of each element of a list that makes up one value.
 Type part_type(const Decoder& d, Type whole, const Term& list) {
   const std::size_t count = list.items.size();

@@ -55,15 +55,9 @@ Reducer::Operator Reducer::take_operator(Decoder& d) {
 }
 
 Reducer Reducer::of(const Decoder& d, Operator op, Type type) {
-  const bool is_integer = type >= Type::b32 && type <= Type::s64 && bytes_of(type) <= 8;
-  const Format format = is_integer ? Format::integer(8 * bytes_of(type), is_signed(type))
-                        : type == Type::f16 || type == Type::f16x2   ? f16
-                        : type == Type::bf16 || type == Type::bf16x2 ? bf16
-                        : type == Type::f32                          ? f32
-                        : type == Type::f64                          ? f64
-                                                                     : u8;
-  const Reducer reducer{op, format};
-  if (!reducer.is_defined()) d.refuse("has an operation that does not go with its type");
+  const Reducer reducer{op, format_of(type).value_or(u8)};
+  if (!reducer.is_defined() || type == Type::tf32 || type == Type::f32x2)
+    d.refuse("has an operation that does not go with its type");
   return reducer;
 }
 

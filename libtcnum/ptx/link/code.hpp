@@ -18,6 +18,7 @@ constexpr std::uint64_t window_of(Space space) {
 
 /// A shared address has its block's rank in the cluster above this many bits.
 inline constexpr int rank_shift = 24;
+constexpr std::uint32_t without_rank(std::uint64_t address) { return address & ((1U << rank_shift) - 1); }
 /// As on a card, the first addresses are not the kernel's.
 inline constexpr std::uint32_t shared_start = 1024;
 
@@ -31,28 +32,39 @@ struct Operation : Statement {
   /// The opcode to report, where a pass has rewritten the one that was written, or "-" for one that it added.
   std::string written = {};
   std::optional<Remark> remark = {};  ///< Reported if the operation runs. Its kind and text suffice.
+  bool may_be_folded =
+      false;  ///< A neg or an abs that ptxas may leave to an instruction which keeps a NaN's bits.
+};
+
+/// Where a kernel's parameters and variables lie.
+struct Frame {
+  Signature signature;
+  std::vector<std::uint64_t> parameter_offsets;
+  std::uint64_t parameter_bytes = 0;
+  std::uint64_t local_bytes = 0;
+  std::uint64_t dynamic_shared_start = 0;  ///< The address of shared memory that a launch adds.
 };
 
 /// Some opcodes are the linker's own. "label" has a label as its operand, and does nothing; it is
 /// "label.return" at the end of an inlined call. "pragma.nounroll" stands for that directive. "call" remains
 /// only for vprintf and __assertfail, whose name is its modifier, and whose operands are the addresses of the
 /// result and of each parameter. "ret" of a function becomes "bra", and that of the kernel "exit".
-struct Code {
+struct Code : Frame {
   std::vector<Operation> operations;
   std::vector<Register> registers;
   std::size_t labels = 0;
-
-  Signature signature;
-  std::vector<std::uint64_t> parameter_offsets;
-  std::uint64_t parameter_bytes = 0;
-  std::uint64_t local_bytes = 0;
-  std::uint64_t dynamic_shared_start = 0;  ///< The address of shared memory that a launch adds.
 
   Term add_register(Type type) {
     registers.push_back({type});
     return {Term::Kind::reg, registers.size() - 1};
   }
 };
+
+/// Calls `visit(number)` for each register that a term names.
+void for_each_named_register(const Term& term, const auto& visit) {
+  if (term.kind == Term::Kind::reg) visit(static_cast<std::uint32_t>(term.value));
+  for (const Term& item : term.items) for_each_named_register(item, visit);
+}
 
 /// The memory of a module's variables in .global and .const, with their first values.
 class Variables {
@@ -67,7 +79,7 @@ class Variables {
  private:
   void add(const Declaration& variable);
   void add_all(const Scope& scope);
-  void set_values(const Declaration& variable);
+  void set_values(const Declaration& variable, const Syntax& syntax);
 
   std::map<std::string_view, const Declaration*> names_;
   std::map<const Declaration*, std::span<std::byte>> memory_;

@@ -136,7 +136,13 @@ class Linker {
     return {Term::Kind::reg, found->second};
   }
 
+  void count_parts(std::size_t more) {
+    if ((parts_ += more) > most_parts)
+      refuse("the kernel has more than ", most_parts, " operands, statements and scopes");
+  }
+
   Term resolve(Term term, const Names& names) {
+    count_parts(1);
     for (Term& item : term.items) item = resolve(std::move(item), names);
     if (term.kind != Term::Kind::name) return term;
     std::optional<Term> found = names.find(term.name);
@@ -151,6 +157,7 @@ class Linker {
                                     : " is not declared");
     if (term.value != 0 && found->kind != Term::Kind::variable)
       refuse("only a variable takes an offset, and ", term.name, " is none");
+    count_parts(found->items.size());
     found->value += term.value;
     found->is_negated = term.is_negated;
     return *std::move(found);
@@ -159,13 +166,15 @@ class Linker {
   /// A return goes to `end`, or in a kernel ends the thread.
   void add_scope(const Scope& scope, const Names* outer, const std::optional<Term>& end) {
     // A module can hold a vast tree of calls that has no instruction.
-    if (++scopes_ > most_operations) refuse("the kernel has more than ", most_operations, " scopes");
+    count_parts(scope.items.size() + 1);
     if (++depth_ > 4 * most_depth) refuse("calls and braces nest more than ", 4 * most_depth, " deep");
     Names names{outer};
     const std::uint64_t local_start = local_end_;
     for (const auto& item : scope.items) {
-      if (const auto* label = std::get_if<Label>(&item); label != nullptr && label->targets.empty())
-        names.single[label->name] = new_label();
+      const auto* label = std::get_if<Label>(&item);
+      if (label != nullptr && label->targets.empty() &&
+          !names.single.emplace(label->name, new_label()).second)
+        fail_at(label->line, label->name, " is declared twice");
     }
     for (const auto& item : scope.items) {
       if (const auto* variable = std::get_if<Declaration>(&item)) {
@@ -192,12 +201,15 @@ class Linker {
 
   void define(const Label& label, Names& names) {
     if (label.targets.empty()) {
-      if (names.single[label.name].kind != Term::Kind::label) refuse(label.name, " is declared twice");
+      if (names.single[label.name].kind != Term::Kind::label)
+        fail_at(label.line, label.name, " is declared twice");
       return add_label(names.single[label.name]);
     }
     Term list{Term::Kind::list};
-    for (const std::string& target : label.targets)
-      list.items.push_back(resolve({Term::Kind::name, 0, target}, names));
+    for (const std::string& target : label.targets) {
+      if (list.items.emplace_back(resolve({Term::Kind::name, 0, target}, names)).kind != Term::Kind::label)
+        fail_at(label.line, label.name, " has the target ", target, ", which is no label");
+    }
     names.single[label.name] = list;
   }
 
@@ -282,7 +294,7 @@ class Linker {
   Code code_;
   SourceLine where_;
   std::vector<const Function*> callers_;
-  std::uint64_t scopes_ = 0;
+  std::uint64_t parts_ = 0;
   int depth_ = 0;
   std::map<std::string, std::uint64_t> specials_;
   std::map<const Declaration*, std::uint64_t> shared_;

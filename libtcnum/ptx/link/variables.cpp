@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <bit>
 #include <cstring>
 #include <memory>
@@ -36,7 +37,7 @@ Variables::Variables(const Syntax& syntax) {
   for (const Function& function : syntax.functions) {
     if (function.body) add_all(*function.body);
   }
-  for (const auto& [variable, memory] : memory_) set_values(*variable);
+  for (const auto& [variable, memory] : memory_) set_values(*variable, syntax);
 }
 
 void Variables::add(const Declaration& variable) {
@@ -60,13 +61,16 @@ void Variables::add_all(const Scope& scope) {
   }
 }
 
-void Variables::set_values(const Declaration& variable) {
+void Variables::set_values(const Declaration& variable, const Syntax& syntax) {
   std::byte* to = memory_of(variable).data();
   for (const Term& value : variable.values) {
     std::optional<std::uint64_t> bits = bits_of(value, variable.type);
     if (value.kind == Term::Kind::name) {
       // A function has no address, as none is called through one.
       const auto named = memory_.find(find(value.name));
+      if (named == memory_.end() && std::ranges::count(syntax.functions, value.name, &Function::name) == 0)
+        fail_at(variable.line, variable.name, " holds the address of ", quoted(value.name),
+                ", which the module does not define in .global or .const");
       bits = named == memory_.end() ? 0 : std::bit_cast<std::uintptr_t>(named->second.data()) + value.value;
     }
     if (!bits) fail_at(variable.line, variable.name, " has a value that is no .", variable.type);

@@ -31,8 +31,8 @@ std::pair<Space, std::uint64_t> Warp::resolve(Space space, std::uint64_t address
     case Space::global: return {space, address};
     case Space::local: return {space, window == window_of(space) ? address - window : address};
     case Space::shared:
-      return {Space::shared_cluster,
-              (address & ((1U << rank_shift) - 1)) | static_cast<std::uint64_t>(block.rank) << rank_shift};
+      return {Space::shared_cluster, without_rank(address) | static_cast<std::uint64_t>(block.rank)
+                                                                 << rank_shift};
     case Space::shared_cluster: return {space, address & 0xFFFFFFFF};
     default:
       for (const Space each : {Space::shared_cluster, Space::local, Space::parameter}) {

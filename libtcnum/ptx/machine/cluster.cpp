@@ -56,7 +56,7 @@ std::pair<Block&, std::uint32_t> Cluster::locate(std::uint64_t address) {
   if (blocks.size() > 1 && std::ranges::none_of(blocks[rank].warps, &Warp::live))
     fault(FaultKind::address, "reaches the shared memory of the block ", rank,
           " of its cluster, which has ended");
-  return {blocks[rank], static_cast<std::uint32_t>(address & ((1U << rank_shift) - 1))};
+  return {blocks[rank], without_rank(address)};
 }
 
 }  // namespace tcnum::ptx::detail

@@ -24,6 +24,8 @@ struct alignas(64) Slot {
   Lanes<std::uint32_t> words;
 };
 
+inline std::uint8_t slots_of(Type type) { return static_cast<std::uint8_t>((bytes_of(type) + 3) / 4); }
+
 /// A register or a constant.
 struct Operand {
   std::uint32_t slot = 0;  ///< Until registers are allocated, the register's number.
@@ -67,18 +69,12 @@ struct SpecialRegister {
   std::function<std::uint64_t(const Warp&, int lane)> value;
 };
 
-struct Program {
+struct Program : Frame {
   std::vector<Step> steps;
   std::vector<Origin> origins;
   std::vector<Slot> constants;
   std::vector<SpecialRegister> specials;
   std::uint32_t slots = 0;
-
-  Signature signature;
-  std::vector<std::uint64_t> parameter_offsets;
-  std::uint64_t parameter_bytes = 0;
-  std::uint64_t local_bytes = 0;
-  std::uint64_t dynamic_shared_start = 0;
 };
 
 }  // namespace tcnum::ptx::detail

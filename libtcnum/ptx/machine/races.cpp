@@ -1,5 +1,6 @@
 #include "ptx/machine/races.hpp"
 
+#include <cstring>
 #include <span>
 
 #include "ptx/machine/fault.hpp"
@@ -19,11 +20,45 @@ void RaceDetector::reset(std::size_t bytes, const Program& program) {
   most_nodes_ = spare_nodes + bytes / 4;
 }
 
-void RaceDetector::note_any(std::uint32_t address, std::uint32_t size, const Accessor& by, Kind kind) {
+template <std::uint32_t size>
+void RaceDetector::read_words(const Lanes<std::uint32_t>& addresses, const Accessor& by, int& lane) {
+  const Access access{by.epoch, kept_apart};
+  if (word_origins_.size() <= by.epoch.agent) word_origins_.resize(by.epoch.agent + 1);
+  word_origins_[by.epoch.agent].resize(histories_.size() / 4);
+  std::uint32_t* const origins = word_origins_[by.epoch.agent].data();
+  const std::uint32_t origin = by.origin;
+  // The last change that was looked up.
+  History old = varied;
+  History now = varied;
+  for (int n = 0; n < warp_size; ++n) {
+    const std::uint32_t address = addresses[n];
+    if (n > 0 && address == addresses[n - 1]) continue;
+    std::fill_n(origins + address / 4, size / 4, origin);
+    History& whole = granules_[address / granule];
+    History* const bytes = &histories_[address];
+    const History own = whole == varied ? bytes[0] : whole;
+    if (own != old && nodes_[own].last_change == access) now = nodes_[old = own].became;
+    if (own == old && whole != varied && (size == granule || now == own)) {
+      whole = now;
+    } else if (own == old && whole == varied &&
+               std::memcmp(bytes, bytes + 1, (size - 1) * sizeof(History)) == 0) {
+      std::fill_n(bytes, size, now);
+    } else {
+      lane = n;
+      note_any(address, size, access, by.knows);
+      old = varied;  // Collecting garbage changes the numbers.
+    }
+  }
+}
+
+template void RaceDetector::read_words<4>(const Lanes<std::uint32_t>&, const Accessor&, int&);
+template void RaceDetector::read_words<8>(const Lanes<std::uint32_t>&, const Accessor&, int&);
+template void RaceDetector::read_words<16>(const Lanes<std::uint32_t>&, const Accessor&, int&);
+
+void RaceDetector::note_any(std::uint32_t address, std::uint32_t size, Access access, const Clock& knows) {
   if (nodes_.size() > most_nodes_) collect_garbage();
-  const Access access{by.epoch, by.origin, kind, by.is_atomic};
   const auto changed = [&](History old, std::uint32_t at) {
-    return nodes_[old].last_change == access ? nodes_[old].became : after(old, access, by.knows, at);
+    return nodes_[old].last_change == access ? nodes_[old].became : after(old, access, knows, at);
   };
   for (std::uint32_t first = address, end = 0; first < address + size; first = end) {
     const std::uint32_t start = first / granule * granule;
@@ -51,12 +86,13 @@ void RaceDetector::note_any(std::uint32_t address, std::uint32_t size, const Acc
 
 RaceDetector::History RaceDetector::after(History history, const Access& access, const Clock& knows,
                                           std::uint32_t address) {
-  if (access.kind == Kind::read && history != 0 && nodes_[history].access == access) return history;
-  if (access.kind != Kind::rewrite) check(history, access, knows, address);
+  const bool is_repeated = history != 0 && nodes_[history].access == access;
+  if (access.kind == Kind::write || (access.kind == Kind::read && !is_repeated))
+    check(history, access, knows, address);
   History changed = history;
   if (access.kind == Kind::write && !access.is_atomic) {
     changed = add(access, 0);
-  } else if (!(nodes_[history].access == access) || history == 0) {
+  } else if (!is_repeated) {
     changed = add(access, without_needless(history, access, knows));
   }
   nodes_[history].last_change = access;
@@ -66,7 +102,9 @@ RaceDetector::History RaceDetector::after(History history, const Access& access,
 void RaceDetector::check(History history, const Access& access, const Clock& knows,
                          std::uint32_t address) const {
   const auto refuse = [&](const Access& other) {
-    const Origin& origin = program_->origins[other.origin];
+    const Origin& origin =
+        program_->origins[other.origin == kept_apart ? word_origins_[other.epoch.agent][address / 4]
+                                                     : other.origin];
     fault(FaultKind::race, access.kind == Kind::read ? "reads" : "writes", " the byte ",
           address - shared_start, " of shared memory, but no barrier or wait orders it after the ",
           other.kind == Kind::read ? "read" : "write", " by ", origin.spelling, " at ", origin.location);

@@ -16,6 +16,10 @@ class RaceDetector {
   void read(std::uint32_t address, std::uint32_t size, const Accessor& by) {
     note(address, size, by, Kind::read);
   }
+  /// A warp's plain load, whose lanes each read `size` aligned bytes: 4, 8 or 16. It keeps `lane` at the one
+  /// in hand.
+  template <std::uint32_t size>
+  void read_words(const Lanes<std::uint32_t>& addresses, const Accessor& by, int& lane);
   /// A write that changes nothing races with nothing, as when several warps store one value.
   void write(std::uint32_t address, std::uint32_t size, const Accessor& by, bool changes) {
     note(address, size, by, changes ? Kind::write : Kind::rewrite);
@@ -29,6 +33,10 @@ class RaceDetector {
   /// own.
   static constexpr std::uint32_t granule = 16;
   static constexpr History varied = ~History{0};
+
+  /// Stands for the origin of a load of words, which is kept in `word_origins_`. All such loads of an epoch
+  /// are then one access, so that a tile which they read word by word has few histories.
+  static constexpr std::uint32_t kept_apart = ~std::uint32_t{0};
 
   struct Access {
     Epoch epoch;
@@ -55,9 +63,9 @@ class RaceDetector {
         return;
       }
     }
-    note_any(address, size, by, kind);
+    note_any(address, size, access, by.knows);
   }
-  void note_any(std::uint32_t address, std::uint32_t size, const Accessor& by, Kind kind);
+  void note_any(std::uint32_t address, std::uint32_t size, Access access, const Clock& knows);
   History after(History history, const Access& access, const Clock& knows, std::uint32_t address);
   void check(History history, const Access& access, const Clock& knows, std::uint32_t address) const;
   History without_needless(History history, const Access& access, const Clock& knows);
@@ -68,6 +76,7 @@ class RaceDetector {
   std::vector<History> granules_;
   std::vector<History> histories_;  ///< By byte.
   std::vector<Node> nodes_;
+  std::vector<std::vector<std::uint32_t>> word_origins_;  ///< By agent and by word, of the last such load.
   std::size_t most_nodes_ = 0;
 };
 

@@ -18,6 +18,19 @@ class SharedMemory {
     return found;
   }
 
+  /// A warp's plain load of `size` bytes in each lane. Returns the start of the memory, or else null, with
+  /// nothing done, if a lane is misaligned or out of bounds.
+  template <std::uint32_t size>
+  const std::byte* read_words(const Lanes<std::uint32_t>& addresses, const Accessor& by, int& lane) {
+    const auto room = static_cast<std::uint32_t>(bytes_.size() - shared_start) / size * size;
+    std::uint32_t flaws = 0;
+    for (const std::uint32_t each : addresses)
+      flaws |= each % size | std::uint32_t{each - shared_start >= room};
+    if (flaws != 0) return nullptr;
+    if (detects_races_) races_.read_words<size>(addresses, by, lane);
+    return bytes_.data();
+  }
+
   /// Returns whether a byte changed.
   bool write(std::uint32_t address, std::span<const std::byte> bytes, const Accessor& by);
 

@@ -1,6 +1,8 @@
 #include <algorithm>
 #include <array>
 #include <bit>
+#include <numeric>
+#include <span>
 #include <tuple>
 
 #include "ptx/syntax/limits.hpp"
@@ -30,9 +32,17 @@ bool is_of_a_library(std::string_view path) {
                              [&](const char* part) { return path.find(part) != std::string_view::npos; });
 }
 
-void add_values(const Term& term, std::vector<Term>& values) {
-  if (term.kind != Term::Kind::list) return values.push_back(term);
-  for (const Term& item : term.items) add_values(item, values);
+/// `extents` are those of the dimensions within the list's own.
+void add_values(const Term& term, std::span<const std::uint64_t> extents, Declaration& variable) {
+  if (term.kind != Term::Kind::list) return variable.values.push_back(term);
+  const std::uint64_t each =
+      std::accumulate(extents.begin(), extents.end(), std::uint64_t{1}, std::multiplies());
+  for (const Term& item : term.items) {
+    if (item.kind == Term::Kind::list && each != 0 && variable.values.size() % each != 0)
+      fail_at(variable.line, variable.name,
+              " has a short list of values before its last, which is not supported");
+    add_values(item, extents.subspan(extents.empty() ? 0 : 1), variable);
+  }
 }
 
 class Parser {
@@ -195,13 +205,17 @@ class Parser {
       made.count = static_cast<std::uint64_t>(small_number());
       tokens_.expect(">");
     }
+    const std::uint64_t vector_length = made.elements;
+    std::vector<std::uint64_t> extents;
     while (made.space && tokens_.take("[")) {
-      made.elements *= tokens_.sees("]") ? 0 : std::min(parse_count(tokens_), most_variable_bytes + 1);
+      made.elements *= extents.emplace_back(
+          tokens_.sees("]") ? 0 : std::min(parse_count(tokens_), most_variable_bytes + 1));
       if (made.elements > most_variable_bytes)
         fail_at(made.line, made.name, " has more than ", most_variable_bytes, " elements");
       tokens_.expect("]");
     }
-    if (tokens_.take("=")) add_values(parse_term(tokens_), made.values);
+    extents.push_back(vector_length);
+    if (tokens_.take("=")) add_values(parse_term(tokens_), std::span(extents).subspan(1), made);
     if (made.elements == 0) made.elements = made.values.size();
     if (made.values.size() > made.elements) fail_at(made.line, made.name, " has more values than elements");
     return made;
@@ -242,7 +256,7 @@ class Parser {
   }
 
   Label read_label() {
-    Label label{std::string(tokens_.expect(Token::Kind::name, "a label"))};
+    Label label{tokens_.peek().line, std::string(tokens_.expect(Token::Kind::name, "a label"))};
     tokens_.expect(":");
     if (tokens_.take_dotted("callprototype") || tokens_.take_dotted("calltargets")) tokens_.skip_past(";");
     if (!tokens_.take_dotted("branchtargets")) return label;

@@ -70,6 +70,7 @@ struct Declaration {
 };
 
 struct Label {
+  int line = 0;
   std::string name;
   std::vector<std::string> targets = {};  ///< If it names a list of .branchtargets.
 };

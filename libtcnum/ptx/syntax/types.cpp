@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <bit>
 
 #include "ptx/syntax/syntax.hpp"
 
@@ -34,6 +35,28 @@ std::optional<Type> find_type(std::string_view name) {
 std::string to_string(Type type) { return std::string(type_rows[static_cast<std::size_t>(type)].first); }
 
 int bytes_of(Type type) { return type_rows[static_cast<std::size_t>(type)].second; }
+
+Type bits_type(int bytes) {
+  return static_cast<Type>(static_cast<int>(Type::b8) + std::countr_zero(static_cast<unsigned>(bytes)));
+}
+
+std::optional<Format> format_of(Type type) {
+  switch (type) {
+    case Type::pred:
+    case Type::b128:
+    case Type::u16x2:
+    case Type::s16x2: return std::nullopt;
+    case Type::f16:
+    case Type::f16x2: return f16;
+    case Type::bf16:
+    case Type::bf16x2: return bf16;
+    case Type::tf32: return tf32;
+    case Type::f32:
+    case Type::f32x2: return f32;
+    case Type::f64: return f64;
+    default: return Format::integer(8 * bytes_of(type), is_signed(type));
+  }
+}
 
 bool Statement::has(std::string_view modifier) const {
   return std::ranges::find(modifiers, modifier) != modifiers.end();

@@ -7,6 +7,7 @@
 #include <string_view>
 
 #include "support/text.hpp"
+#include "tcnum/format.hpp"
 
 namespace tcnum::ptx::detail {
 
@@ -48,6 +49,10 @@ std::optional<Type> find_type(std::string_view name);
 std::string to_string(Type type);
 /// 1 for a predicate.
 int bytes_of(Type type);
+/// That of so many untyped bytes.
+Type bits_type(int bytes);
+/// Of one number of a type, which may be packed. Unset for a predicate, b128, and packed integers.
+std::optional<Format> format_of(Type type);
 
 constexpr bool is_signed(Type type) { return type >= Type::s8 && type <= Type::s64; }
 constexpr bool is_float(Type type) { return type >= Type::f16; }

@@ -1,7 +1,7 @@
 // The forms that Hopper lacks. No capture covers them, so these tests hold them to the manual of PTX.
 #include <cstring>
 
-#include "ptx/async/lines.hpp"
+#include "ptx/faults.hpp"
 #include "tcnum/tensor_map.hpp"
 
 namespace tcnum::test {

@@ -1,5 +1,5 @@
 // What the captures cannot show of tensor maps: the words of their errors, and the ends of the host's memory.
-#include "ptx/async/lines.hpp"
+#include "ptx/faults.hpp"
 #include "tcnum/tensor_map.hpp"
 
 namespace tcnum::test {

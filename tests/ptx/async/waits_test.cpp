@@ -1,5 +1,5 @@
 // A copy is seen only after the right wait, and a barrier's misuse is named.
-#include "ptx/async/lines.hpp"
+#include "ptx/faults.hpp"
 
 namespace tcnum::test {
 namespace {

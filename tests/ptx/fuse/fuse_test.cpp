@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <bit>
 
+#include "helpers/assertions.hpp"
 #include "ptx/kernel.hpp"
 
 namespace tcnum::test {
@@ -159,6 +160,47 @@ TEST(Fusion, RoundsAnApproximationOfANumberCorrectly) {
 TEST(Fusion, ScalesAProductBeforeItRounds) {
   EXPECT_EQ(chosen(product_of_two + "mul.f32 %f0, %f4, 0.5;", 0x1p64F, 0).bits, f32_bits(0x1p127F));
   EXPECT_EQ(chosen(product_of_two + "mul.f32 %f0, %f4, 0.0625;", 0x1p64F, 0).bits, 0x7F800000U);
+}
+
+TEST(Fusion, TakesAConstantAsItsInstructionDoes) {
+  expect_sure(product_by_number + "mul.f32 %f5, %f2, %f3; selp.f32 %f4, %f4, %f5, 1;" + sum_of_product,
+              if_fused);
+  expect_sure(product_of_two + "mul.f32 %f5, %f2, %f3; @!1 mov.f32 %f4, %f5;" + sum_of_product, if_fused);
+  EXPECT_EQ(chosen("mov.b32 %r2, 4.0; div.full.f32 %f0, %f1, %r2;", 12, 0).bits, f32_bits(3));
+}
+
+TEST(Fusion, ReportsANanThatAChangeOfSignMayKeep) {
+  const float nan = std::bit_cast<float>(0x7FC00123);
+  for (const char* body :
+       {"neg.f32 %f4, %f1; neg.f32 %f0, %f4;", "abs.f32 %f4, %f1; selp.f32 %f0, %f4, %f3, %p1;"}) {
+    EXPECT_TRUE(chosen(body, nan, 1).is_reported) << body;
+    EXPECT_FALSE(chosen(body, 2, nan).is_reported) << body;
+    EXPECT_FALSE(chosen(body + std::string("add.f32 %f0, %f0, %f3;"), nan, 1).is_reported) << body;
+  }
+  EXPECT_FALSE(chosen("neg.f32 %f0, %f1;", nan, 1).is_reported);
+}
+
+TEST(Fusion, RefusesBranchesThatWouldTakeTooLong) {
+  const auto nested_loops = [](int count) {
+    std::string body;
+    for (int n = 0; n < count; ++n) body += "a" + std::to_string(n) + ":";
+    for (int n = count; n-- > 0;) body += "@!%p1 bra a" + std::to_string(n) + ";";
+    return body;
+  };
+  // So many registers meet at one label, by as many ways.
+  const auto wide_merge = [](int count) {
+    std::string set, ways, read;
+    for (int n = 0; n < count; ++n) {
+      set += "mov.b32 x" + std::to_string(n) + ", %t;";
+      ways += "@%p1 bra a;";
+      read += "mov.b32 %r2, x" + std::to_string(n) + ";";
+    }
+    return ".reg .b32 x<5000>;" + set + ways + set + "a:" + read;
+  };
+  for (const auto& body_of : {+nested_loops, +wide_merge}) {
+    expect_sure(body_of(100) + product_of_two + sum_of_product, if_fused);
+    EXPECT_TRUE(fails_with([&] { chosen(body_of(4200), 0, 0); }, {"too tangled", "16777216"}));
+  }
 }
 
 TEST(Fusion, HandlesALongKernelOfManyBranches) {

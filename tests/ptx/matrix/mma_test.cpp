@@ -4,7 +4,7 @@
 #include <numeric>
 
 #include "helpers/assertions.hpp"
-#include "ptx/matrix/faults.hpp"
+#include "ptx/faults.hpp"
 #include "ptx/matrix/trials/trials.hpp"
 #include "tcnum/registers.hpp"
 
@@ -83,12 +83,12 @@ TEST(PtxMma, RefusesWhatTheCardLacks) {
     return fails_with([&] { ptx::Module(kernel_of(body, target)).signature("k"); }, {part, "line 20"});
   };
   const std::string operands = " {%f0, %f1, %f2, %f3}, {%r0, %r1}, {%r2}, {%f0, %f1, %f2, %f3};";
-  EXPECT_TRUE(
-      refuses("mma.sync.aligned.m16n8k8.row.col.f32.bf16.bf16.f32" + operands, "sm_75", "Turing has no"));
+  EXPECT_TRUE(refuses("mma.sync.aligned.m16n8k8.row.col.f32.bf16.bf16.f32" + operands, "sm_75",
+                      "is no matrix instruction of Turing"));
   EXPECT_TRUE(
       refuses("mma.sync.aligned.m16n8k8.col.col.f32.f16.f16.f32" + operands, "sm_80", "only .row.col"));
-  EXPECT_TRUE(refuses("wgmma.fence.sync.aligned;", "sm_100a", "sm_100 does not have it"));
-  EXPECT_TRUE(refuses("tcgen05.wait::ld.sync.aligned;", "sm_120a", "sm_120 does not have it"));
+  EXPECT_TRUE(refuses("wgmma.fence.sync.aligned;", "sm_100a", "does not exist on sm_100"));
+  EXPECT_TRUE(refuses("tcgen05.wait::ld.sync.aligned;", "sm_120a", "does not exist on sm_120"));
 }
 
 TEST(PtxMma, MisuseIsAFault) {

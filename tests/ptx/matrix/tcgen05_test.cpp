@@ -3,7 +3,7 @@
 
 #include "helpers/assertions.hpp"
 #include "helpers/operands.hpp"
-#include "ptx/matrix/faults.hpp"
+#include "ptx/faults.hpp"
 #include "support/text.hpp"
 #include "tcnum/matmul.hpp"
 

@@ -1,7 +1,7 @@
 // When wgmma reads shared memory, and what it asks of its warpgroup.
 #include <gtest/gtest.h>
 
-#include "ptx/matrix/faults.hpp"
+#include "ptx/faults.hpp"
 
 namespace tcnum::test {
 namespace {

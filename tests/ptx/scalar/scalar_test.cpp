@@ -84,6 +84,10 @@ TEST(PtxScalar, ReportsWhatPtxasMaySpoil) {
   EXPECT_FALSE(may_differ_on("slct.b32.f32 %r3, 1, 2, %r2;", 0x7F800000));
   EXPECT_TRUE(may_differ_on("setp.eq.u32 %p1, %r2, 1; @%p1 set.lt.f32.u32 %r3, %r2, 5;", 2));
   EXPECT_FALSE(may_differ_on("set.lt.f32.u32 %r3, %r2, 5;", 2));
+  EXPECT_TRUE(may_differ_on("set.lt.f32.u32 %r3, %r2, 5; cvt.rzi.u32.f32 %r3, %r3;", 2));
+  EXPECT_FALSE(may_differ_on("set.lt.f16x2.f16x2 %r3, %r2, %r2; mul.rn.f16x2 %r3, %r3, %r2;", 2));
+  EXPECT_TRUE(may_differ_on("div.s32 %r3, %r2, %r2;", 2));
+  EXPECT_FALSE(may_differ_on("div.s32 %r3, %r2, %t;", 2));
 }
 
 TEST(PtxScalar, LeavesTheRoundingOfLaterInstructionsAlone) {

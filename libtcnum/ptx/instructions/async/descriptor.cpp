@@ -97,7 +97,7 @@ TensorMap encode_tensor_map(const TiledTensor& tensor) {
   std::ranges::copy(tensor.box, map.box.begin());
   for (std::size_t d = 0; d < rank; ++d) {
     if ((tensor.shape[d] - 1) >> 32 != 0)
-      refuse("has ", tensor.shape[d], " elements in dimension ", d, ", and not from 1 to 2^32");
+      refuse("it has ", tensor.shape[d], " elements in dimension ", d, ", and not from 1 to 2^32");
     map.last_index[d] = static_cast<std::uint32_t>(tensor.shape[d] - 1);
     if (!tensor.element_strides.empty()) map.skipped[d] = tensor.element_strides[d] - 1;
   }

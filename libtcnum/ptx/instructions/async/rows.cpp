@@ -3,11 +3,8 @@
 namespace tcnum::ptx::detail {
 
 Rows async_rows() {
-  Rows rows;
-  for (const Rows& family : {bulk_copy_rows(), cluster_rows(), mbarrier_rows(), remote_store_rows(),
-                             small_copy_rows(), tensor_copy_rows(), tensor_map_rows()})
-    rows.insert(rows.end(), family.begin(), family.end());
-  return rows;
+  return joined_rows({bulk_copy_rows, cluster_rows, mbarrier_rows, remote_store_rows, small_copy_rows,
+                      tensor_copy_rows, tensor_map_rows});
 }
 
 }  // namespace tcnum::ptx::detail

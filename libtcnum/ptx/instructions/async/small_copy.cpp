@@ -47,7 +47,7 @@ void cp_async(Decoder& d) {
         count == 16 ? std::memcpy(bytes.data(), source, 16) : std::memcpy(bytes.data(), source, count);
       }
       require_multiple(destinations[lane], size, "a shared address");
-      warp.block.shared.write(destinations[lane] % (1U << rank_shift), std::span(bytes).first(size), by);
+      warp.block.shared.write(without_rank(destinations[lane]), std::span(bytes).first(size), by);
     });
   });
 }

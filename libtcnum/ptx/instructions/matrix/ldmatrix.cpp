@@ -39,14 +39,13 @@ void transpose_accumulator_bytes(MatrixBytes& matrix) {
 
 int take_matrix_count(Decoder& in) {
   const std::string_view count = in.take_one({"x1", "x2", "x4"});
-  if (count.empty()) in.refuse("it needs .x1, .x2 or .x4");
+  if (count.empty()) in.refuse("needs .x1, .x2 or .x4");
   return count[1] - '0';
 }
 
 Space take_shared_space(Decoder& in) {
   const Space space = in.take_space();
-  if (space != Space::generic && space != Space::shared)
-    in.refuse("it reaches only the block's shared memory");
+  if (space != Space::generic && space != Space::shared) in.refuse("reaches only the block's shared memory");
   return space;
 }
 
@@ -54,7 +53,7 @@ Space take_shared_space(Decoder& in) {
 std::uint32_t row_address(Warp& warp, Space space, std::uint64_t address, int lane) {
   warp.culprit = lane;
   if (space == Space::generic) std::tie(space, address) = warp.resolve(space, address);
-  const std::uint32_t local = address & ((1U << rank_shift) - 1);
+  const std::uint32_t local = without_rank(address);
   const bool is_own = space == Space::shared ||
                       (space == Space::shared_cluster && &warp.cluster.locate(address).first == &warp.block);
   if (!is_own) fault(FaultKind::address, "has a row that is not in its block's shared memory");
@@ -77,7 +76,7 @@ void decode_ldmatrix(Decoder& in) {
     in.remark(Remark::Kind::assumed, "its layout of bytes follows the PTX ISA, and was not measured");
     if (in.take("b8x16")) packed_bits = in.take("b6x16_p32") ? 6 : in.take("b4x16_p64") ? 4 : 0;
     if (packed_bits == 0) in.take_type({Type::b8});
-    if (shape.empty() || transposes != is_square_of_bytes || registers > 4) in.refuse("it has no such form");
+    if (shape.empty() || transposes != is_square_of_bytes || registers > 4) in.refuse("does not exist");
   }
   std::vector<Operand> operands = in.results(Type::b32, registers);
   const Address address = in.address(space);
@@ -109,7 +108,7 @@ void decode_stmatrix(Decoder& in) {
   const bool transposes = in.take("trans");
   const Space space = take_shared_space(in);
   in.take_type({has_bytes ? Type::b8 : Type::b16});
-  if (has_bytes ? !transposes : !in.take("m8n8")) in.refuse("it has no such form");
+  if (has_bytes ? !transposes : !in.take("m8n8")) in.refuse("does not exist");
   if (has_bytes)
     in.remark(Remark::Kind::assumed, "its layout of bytes follows the PTX ISA, and was not measured");
   const Address address = in.address(space);
@@ -133,7 +132,7 @@ void decode_stmatrix(Decoder& in) {
 }
 
 void decode_movmatrix(Decoder& in) {
-  if (!in.take("m8n8") || !in.take("trans")) in.refuse("it needs .m8n8.trans");
+  if (!in.take("m8n8") || !in.take("trans")) in.refuse("needs .m8n8.trans");
   in.take_type({Type::b16});
   emit_for_whole_warp(in, {in.result(Type::b32), in.source(Type::b32)}, [](Warp& warp, const Step& step) {
     auto matrix = std::bit_cast<MatrixBytes>(*warp.slots(step[1]));

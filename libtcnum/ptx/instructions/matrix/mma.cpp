@@ -60,7 +60,7 @@ void decode_mma(Decoder& in) {
   const Fragments& fragments = fragments_of(*by.row);
   if (fragments.tile_columns > by.row->n)
     return emit_four_products(in, by, fragments, a_order == "col", b_order == "row");
-  if (a_order != "row" || b_order != "col") in.refuse("this shape takes only .row.col");
+  if (a_order != "row" || b_order != "col") in.refuse("takes only .row.col in this shape");
   emit_warp_product(in, by, fragments);
 }
 

@@ -69,17 +69,17 @@ MatrixUnit::MatrixUnit(const Instruction& own_row, const Target& target) : row(&
 
 std::string MatrixUnit::misfit() const {
   const Model& model = row->model;
-  return concat(
-      "none of the target's units can take its place; that needs a ", row->sparsity, " unit with A in ",
-      model.a, ", B in ", model.b, " and an accumulator in ", model.accumulation.format,
-      model.scaling ? concat(", and ", model.scaling->format, " scales for every ", model.scaling->block)
+  return concat("fits none of the target's units, as it needs a ", row->sparsity, " unit with A in ", model.a,
+                ", B in ", model.b, " and an accumulator in ", model.accumulation.format,
+                model.scaling
+                    ? concat(", and ", model.scaling->format, " scales for every ", model.scaling->block)
                     : "");
 }
 
 std::vector<const Instruction*> take_rows(Decoder& in) {
   std::vector<const Instruction*> rows =
       core::rows_spelled(find_architecture(in.card.architecture), in.operation().spelling());
-  if (rows.empty()) in.refuse(in.card.architecture, " has no such matrix instruction");
+  if (rows.empty()) in.refuse("is no matrix instruction of ", in.card.architecture);
   while (in.take_after("")) {
   }
   return rows;

@@ -14,7 +14,7 @@ struct MatrixUnit {
   std::string doubt;                 ///< Why its bits are assumed. Empty if they are not.
 
   MatrixUnit(const Instruction& own_row, const Target& target);
-  /// Why there is no unit.
+  /// Why there is no unit. It goes on from the name of the instruction.
   std::string misfit() const;
 };
 

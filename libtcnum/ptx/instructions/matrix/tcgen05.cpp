@@ -59,17 +59,17 @@ void emit_for_each_thread(Decoder& in, std::vector<Operand> operands,
   });
 }
 
-/// An operand in square brackets.
-struct TensorOperand {
+/// An address of tensor memory among the operands.
+struct ColumnOperand {
   std::size_t index = 0;
   std::uint64_t offset = 0;
 
   TensorAddress of(const Issue& issue) const {
-    return TensorAddress::of(issue.value<std::uint32_t>(index) + offset);
+    return TensorAddress::of(addresses_of(issue.warp, issue.step[index], offset)[issue.lane]);
   }
 };
 
-TensorOperand take_tensor_operand(Decoder& in, std::vector<Operand>& operands) {
+ColumnOperand take_column_operand(Decoder& in, std::vector<Operand>& operands) {
   const Address address = in.address(Space::shared);
   return {append(operands, {address.base}).first, address.offset};
 }
@@ -87,14 +87,14 @@ struct ResultPart {
 struct Tcgen05Product {
   std::vector<MatrixUnit> units;
   int blocks = 1;
-  TensorOperand d = {};
-  std::optional<TensorOperand> a_in_tensor_memory = {};
+  ColumnOperand d = {};
+  std::optional<ColumnOperand> a_in_tensor_memory = {};
   std::size_t a = 0;
   std::size_t b = 0;
-  TensorOperand metadata = {};
+  ColumnOperand metadata = {};
   std::size_t descriptor = 0;
-  TensorOperand a_scale = {};
-  TensorOperand b_scale = {};
+  ColumnOperand a_scale = {};
+  ColumnOperand b_scale = {};
   OperandRun disabled_lanes = {};
   std::size_t adds_d = 0;
   int d_shift = 0;  ///< D is first divided by this power of two.
@@ -170,7 +170,7 @@ struct Tcgen05Product {
                    OperandTiles& tiles) const {
     const Scaling scaling = form.by->row->model.scaling.value_or(Scaling{});
     const int count = form.by->row->k / scaling.block;
-    const auto read = [&](const TensorOperand& operand, int lines, int byte, std::byte* to) {
+    const auto read = [&](const ColumnOperand& operand, int lines, int byte, std::byte* to) {
       const TensorAddress start = operand.of(issue).on(part.first_lane, 0);
       for (int line = 0; line < lines; ++line)
         std::copy_n(&issue.bytes(part.block, start.on(line % 32, line / 32), 4, Use::read)[byte], count,
@@ -213,7 +213,7 @@ struct Tcgen05Product {
 
 void decode_tcgen05_product(Decoder& in) {
   Tcgen05Product product{.units = {}, .blocks = take_block_count(in)};
-  if (in.take("ws") || in.take("ashift")) in.refuse("its forms .ws and .ashift are not supported");
+  if (in.take("ws") || in.take("ashift")) in.refuse("is not supported with .ws or .ashift");
   for (const Instruction* row : take_rows(in)) product.units.emplace_back(*row, in.target);
   if (std::ranges::none_of(product.units, [](const MatrixUnit& each) { return each.unit != nullptr; }))
     in.refuse(product.units.front().misfit());
@@ -221,23 +221,23 @@ void decode_tcgen05_product(Decoder& in) {
 
   std::vector<Operand> operands;
   const auto take = [&](Type type) { return append(operands, {in.source(type)}).first; };
-  product.d = take_tensor_operand(in, operands);
+  product.d = take_column_operand(in, operands);
   if (in.peek().kind == Term::Kind::address) {
-    product.a_in_tensor_memory = take_tensor_operand(in, operands);
+    product.a_in_tensor_memory = take_column_operand(in, operands);
   } else {
     product.a = take(Type::b64);
   }
   product.b = take(Type::b64);
-  if (kind.is_sparse()) product.metadata = take_tensor_operand(in, operands);
+  if (kind.is_sparse()) product.metadata = take_column_operand(in, operands);
   product.descriptor = take(Type::b32);
   if (kind.model.scaling) {
-    product.a_scale = take_tensor_operand(in, operands);
-    product.b_scale = take_tensor_operand(in, operands);
+    product.a_scale = take_column_operand(in, operands);
+    product.b_scale = take_column_operand(in, operands);
   } else if (in.peek().kind == Term::Kind::list) {
     product.disabled_lanes = append(operands, in.sources(Type::b32, std::size_t{4} * product.blocks));
   }
   product.adds_d = take(Type::pred);
-  if (in.has_operand() && kind.model.a.bytes() > 1) product.d_shift = take_selector(in, "the scale of D", 16);
+  if (in.has_operand() && kind.model.a.bytes() > 1) product.d_shift = take_selector(in, "a scale of D", 16);
   emit_for_each_thread(in, std::move(operands), std::move(product));
 }
 
@@ -263,15 +263,15 @@ void decode_tcgen05_copy(Decoder& in) {
     return in.operation().has(each.name) && (each.multicast.empty() || in.take(each.multicast)) &&
            in.take(each.name);
   });
-  if (shape == std::end(tensor_copy_shapes)) in.refuse("this shape is not supported");
+  if (shape == std::end(tensor_copy_shapes)) in.refuse("is not supported in this shape");
   SharedMatrix::Request request{u8, shape->row_bytes};
   if (in.take("b8x16")) {
     request.format = in.take("b4x16_p64") ? e2m1 : e3m2;
-    if (request.format != e2m1 && !in.take("b6x16_p32")) in.refuse("it needs the format of its source");
+    if (request.format != e2m1 && !in.take("b6x16_p32")) in.refuse("needs the format of its source");
     request.packed_bits = request.format.bits();
   }
   std::vector<Operand> operands;
-  const TensorOperand to = take_tensor_operand(in, operands);
+  const ColumnOperand to = take_column_operand(in, operands);
   operands.push_back(in.source(Type::b64));
 
   emit_for_each_thread(in, std::move(operands), [=](const Issue& issue) {
@@ -288,7 +288,7 @@ void decode_tcgen05_copy(Decoder& in) {
 
 void decode_tcgen05_commit(Decoder& in) {
   take_block_count(in);
-  if (!in.take("mbarrier::arrive::one")) in.refuse("it needs .mbarrier::arrive::one");
+  if (!in.take("mbarrier::arrive::one")) in.refuse("needs .mbarrier::arrive::one");
   const bool multicasts = in.take("multicast::cluster");
   // Only the low word of a generic address counts. Triton gives a shared one in its place.
   in.take_space();

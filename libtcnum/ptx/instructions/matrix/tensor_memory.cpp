@@ -87,9 +87,8 @@ void decode_tensor_transfer(Decoder& in) {
   const TensorShape* shape =
       std::ranges::find_if(tensor_shapes, [&](const auto& each) { return in.take(each.name); });
   const std::string_view repeats = in.take_one({"x1", "x2", "x4", "x8", "x16", "x32", "x64", "x128"});
-  if (shape == std::end(tensor_shapes) || repeats.empty())
-    in.refuse("it needs a shape and a number of repeats");
-  if (in.take("red")) in.refuse("its reduction is not supported");
+  if (shape == std::end(tensor_shapes) || repeats.empty()) in.refuse("needs a shape and a number of repeats");
+  if (in.take("red")) in.refuse("is not supported with .red");
   const int count = shape->registers * std::stoi(std::string(repeats.substr(1)));
   TensorTransfer transfer{shape, use, in.take(is_load ? "pack::16b" : "unpack::16b") ? 2 : 1};
   in.take_type({Type::b32});
@@ -97,8 +96,7 @@ void decode_tensor_transfer(Decoder& in) {
   std::vector<Operand> registers;
   if (is_load) registers = in.results(Type::b32, count);
   const Address address = in.address(Space::shared);
-  if (shape->name == "16x32bx2")
-    transfer.second_half = take_selector(in, "its offset", TensorMemory::columns);
+  if (shape->name == "16x32bx2") transfer.second_half = take_selector(in, "an offset", TensorMemory::columns);
   if (!is_load) registers = in.sources(Type::b32, count);
   transfer.offset = address.offset;
   registers.insert(registers.begin(), address.base);
@@ -208,7 +206,7 @@ void require_tensor_memory(const Decoder& in) { require_between(in, 100, 110); }
 int take_block_count(Decoder& in) {
   require_tensor_memory(in);
   const std::string_view group = in.take_one({"cta_group::1", "cta_group::2"});
-  if (group.empty()) in.refuse("it needs .cta_group::1 or .cta_group::2");
+  if (group.empty()) in.refuse("needs .cta_group::1 or .cta_group::2");
   return group.back() - '0';
 }
 

@@ -66,7 +66,7 @@ struct WarpProduct {
 
 OperandLayout take_metadata_layout(Decoder& in, const Fragment& metadata) {
   const int threads = threads_selected(metadata);
-  return {metadata, u8, Side::a, take_selector(in, "its selector", 4 / threads) * threads};
+  return {metadata, u8, Side::a, take_selector(in, "a selector", 4 / threads) * threads};
 }
 
 void emit_warp_product(Decoder& in, const MatrixUnit& by, const Fragments& fragments) {

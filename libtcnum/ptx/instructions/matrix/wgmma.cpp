@@ -132,13 +132,13 @@ int take_wgmma_columns(Decoder& in) {
   int columns = 0;
   std::from_chars(shape.data(), shape.data() + shape.size(), columns);
   if (columns <= 0 || columns > largest_tile.columns || columns % 8 != 0)
-    in.refuse("its n must be a multiple of 8, up to ", largest_tile.columns);
+    in.refuse("needs an n that is a multiple of 8, up to ", largest_tile.columns);
   return columns;
 }
 
 bool take_negation(Decoder& in) {
   const std::int64_t scale = in.immediate();
-  if (scale != 1 && scale != -1) in.refuse("it can scale an operand only by 1 or -1");
+  if (scale != 1 && scale != -1) in.refuse("can scale an operand only by 1 or -1");
   return scale < 0;
 }
 
@@ -175,8 +175,8 @@ void decode_wgmma(Decoder& in) {
   }
   if (model.a.bytes() == 2) {
     if (!product.a_layout)
-      product.a_request.is_transposed = take_selector(in, "its choice to transpose A", 2) == 1;
-    product.b_request.is_transposed = take_selector(in, "its choice to transpose B", 2) == 1;
+      product.a_request.is_transposed = take_selector(in, "a choice to transpose A", 2) == 1;
+    product.b_request.is_transposed = take_selector(in, "a choice to transpose B", 2) == 1;
   }
   emit_for_whole_warp(in, std::move(operands), std::move(product));
 }
@@ -199,7 +199,7 @@ void decode_wgmma_commit(Decoder& in) {
 void decode_wgmma_wait(Decoder& in) {
   require_between(in, 90, 90);
   const std::int64_t pending = in.immediate();
-  if (pending < 0) in.refuse("its count is negative");
+  if (pending < 0) in.refuse("has a count that is out of range");
   emit_for_whole_warp(in, {}, [pending](Warp& warp, const Step&) {
     for (auto& committed = warp.part<WgmmaGroups>().committed; std::ssize(committed) > pending;
          committed.pop_front()) {

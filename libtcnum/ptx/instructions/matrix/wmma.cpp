@@ -81,10 +81,10 @@ struct WmmaTransfer {
       const std::uint64_t line_bytes = std::uint64_t{strides[0]} * element_bits / 8;
       const std::uint64_t address = addresses[0] + pieces[n].row * line_bytes + pieces[n].column;
       const std::span<std::byte> piece(&room.bytes[n * piece_bytes], piece_bytes);
-      if (!is_store) {
+      if (is_store) {
+        warp.store(space, address, lane, piece);
+      } else {
         warp.load(space, address, lane, piece);
-      } else if (warp.store(space, address, lane, piece)) {
-        warp.changed();
       }
     }
     if (!is_store) fill_registers(warp, registers, room.bytes.data());
@@ -103,7 +103,7 @@ const Instruction& take_wmma_form(Decoder& in, WmmaRole role) {
     if (tcnum::detail::ptx_family(row) != tcnum::detail::PtxFamily::wmma) continue;
     if (in.operation().has(shape) && in.operation().has(type) && in.take(shape) && in.take(type)) return row;
   }
-  in.refuse(in.card.architecture, " has no such fragment");
+  in.refuse("names a fragment that ", in.card.architecture, " lacks");
 }
 
 template <WmmaRole role, bool is_store>
@@ -112,7 +112,7 @@ void decode_wmma_transfer(Decoder& in) {
   const Instruction& row = take_wmma_form(in, role);
   const Format format = operand_format(row, role);
   if (order.empty() || (format.bits() < 8 && (order == "row") != (role == WmmaRole::a)))
-    in.refuse("it needs .row or .col, and elements below a byte must lie along k");
+    in.refuse("needs .row or .col, and elements below a byte must lie along k");
   const Fragment fragment = wmma_fragment(in.card, {row.m, row.n, row.k}, role, format);
 
   std::vector<TileCell> cells = fragment.cells;

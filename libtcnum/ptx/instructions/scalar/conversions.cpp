@@ -13,11 +13,6 @@ Type take_converted(Decoder& decoder) {
                             Type::s64, Type::f16, Type::bf16, Type::f32, Type::f64});
 }
 
-Format format_of_register(Type type) {
-  if (!is_float(type)) return Format::integer(8 * bytes_of(type), is_signed(type));
-  return type == Type::f16 ? f16 : type == Type::bf16 ? bf16 : type == Type::f32 ? f32 : f64;
-}
-
 std::optional<Rounding> take_integer_rounding(Decoder& decoder) {
   if (decoder.take("rni")) return Rounding::rne;
   if (decoder.take("rzi")) return Rounding::rz;
@@ -77,7 +72,7 @@ struct RegisterConversion {
 
   void between_integers(bool saturates) const {
     if (saturates) {
-      return emit_on_words([out = format_of_register(to), in = format_of_register(from)](U64 x) {
+      return emit_on_words([out = *format_of(to), in = *format_of(from)](U64 x) {
         return exact::pack_integer(out, exact::unpack(in, x), {});
       });
     }
@@ -91,7 +86,7 @@ struct RegisterConversion {
     } else if (to == Type::f32 && from == Type::u32 && rounding == Rounding::rne) {
       decoder.emit_lanewise<Width::wide>({result, source}, [](U32 x) { return static_cast<float>(x); });
     } else {
-      emit_on_words([out = format_of_register(to), in = format_of_register(from), rounding](U64 x) {
+      emit_on_words([out = *format_of(to), in = *format_of(from), rounding](U64 x) {
         return exact::pack(out, exact::unpack(in, x), {rounding});
       });
     }
@@ -108,7 +103,7 @@ struct RegisterConversion {
       return;
     }
     const U64 of_nan = from == Type::f64 || bytes_of(to) == 8 ? U64{1} << (8 * bytes_of(to) - 1) : 0;
-    emit_on_words([out = format_of_register(to), in = format_of_register(from), rounding, of_nan](U64 x) {
+    emit_on_words([out = *format_of(to), in = *format_of(from), rounding, of_nan](U64 x) {
       const Number value = exact::unpack(in, x);
       return value.is_nan() ? of_nan : exact::pack_integer(out, value, {rounding});
     });
@@ -117,7 +112,7 @@ struct RegisterConversion {
   /// Where either type is f64, a NaN keeps its sign and its leading bits, and is made quiet.
   void between_any_floats(Rounding rounding, bool makes_whole) const {
     const bool keeps_payload = to == Type::f64 || from == Type::f64;
-    emit_on_words([=, out = format_of_register(to), in = format_of_register(from)](U64 x) {
+    emit_on_words([=, out = *format_of(to), in = *format_of(from)](U64 x) {
       const Number value = exact::unpack(in, x);
       if (value.is_nan() && keeps_payload)
         return exact::convert_nan(in, x, out) | U64{1} << (out.fraction_bits - 1);

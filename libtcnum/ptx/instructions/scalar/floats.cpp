@@ -74,10 +74,9 @@ std::vector<Operand> take_mixed_operands(Decoder& decoder, Type type, int source
       type == Type::f32 ? find_type(decoder.take_one({"f16", "bf16"})) : std::nullopt;
   if (!narrow) return take_operands(decoder, type, sources);
   require_unmeasured(decoder, 100);
-  std::vector operands{decoder.result(type)};
-  for (int i = 1; i < sources; ++i)
-    operands.push_back(widened_source(decoder, *narrow, decoder.source(*narrow)));
-  operands.push_back(decoder.source(type));
+  std::vector operands(sources + 1, decoder.result(type));
+  for (int i = 1; i < sources; ++i) operands[i] = widened_source(decoder, *narrow, decoder.source(*narrow));
+  operands[sources] = decoder.source(type);
   return operands;
 }
 
@@ -124,6 +123,13 @@ void decode_float_sign(Decoder& decoder, bool negates) {
   }
   with_packing(type, [&]<class P>(P) {
     using Float = typename P::Element;
+    if (decoder.operation().may_be_folded) {
+      const auto has_nan = [lanes = bytes_of(type) == 2 ? U64{0xFFFF} : ~U64{0}](typename P::Word x) {
+        return (P::each([](auto y) -> decltype(y) { return Float::is_nan(y); }, x) & lanes) != 0;
+      };
+      doubt_where(decoder, {operands[1]}, has_nan,
+                  "it meets a NaN, whose bits depend on whether ptxas folds it away");
+    }
     emit_on_numbers<P, 1>(decoder, operands, [negates](auto x) {
       const auto changed = pick(negates, x ^ Float::sign, Float::magnitude(x));
       if constexpr (Float::width == 64) {

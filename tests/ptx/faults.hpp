@@ -1,4 +1,4 @@
-// What the tests of hand-written PTX share.
+// Expectations of kernels that must be stopped.
 #pragma once
 
 #include <gtest/gtest.h>
@@ -28,10 +28,17 @@ inline testing::AssertionResult is_stopped(const std::function<void()>& run, ptx
   return testing::AssertionFailure() << "the kernel ran to its end";
 }
 
-/// The same for a few lines, and one block.
+/// The same for a whole module, and one block.
+inline testing::AssertionResult stops_with(const std::string& text, std::uint32_t threads,
+                                           ptx::KernelError::Kind kind, std::string_view words) {
+  Words data = counting_words(1024);
+  return is_stopped([&] { ptx::Module(text).launch("k", {.block = {threads}}, {data}); }, kind, words);
+}
+
+/// The same for a few lines.
 inline testing::AssertionResult is_stopped(const std::string& body, std::uint32_t threads,
                                            ptx::KernelError::Kind kind, std::string_view words) {
-  return is_stopped([&] { words_after(body, counting_words(1024), {.block = {threads}}); }, kind, words);
+  return stops_with(kernel_of(body), threads, kind, words);
 }
 
 }  // namespace tcnum::test
