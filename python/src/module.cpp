@@ -1,6 +1,9 @@
 #include "binding.hpp"
 
 namespace tcnum::python {
+
+void bind_random(nb::module_& module);
+
 namespace {
 
 void translate_error(const std::exception_ptr& thrown, void* error_type) {
@@ -47,4 +50,5 @@ NB_MODULE(_core, module) {
   tcnum::python::bind_fitting(module);
   tcnum::python::bind_laboratory(module);
   tcnum::python::bind_ptx(module);
+  tcnum::python::bind_random(module);
 }
