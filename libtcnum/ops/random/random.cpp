@@ -146,14 +146,11 @@ void make_uniform(const BlockWords& words, Index wanted, Lanes<double>& x) {
 void make_normal(const BlockWords& words, Index wanted, Lanes<float>& x) {
   vectorised([&] {
     for (Index lane = 0; lane < wanted; lane += 2) {
-      float radius[block_size];
-      for (Index j = 0; j < block_size; ++j) radius[j] = -2 * device::log(philox::uniform(words[lane][j]));
-      // Apart, since a call that may set errno keeps a loop from being vectorised.
-      for (float& each : radius) each = std::sqrt(each);
       for (Index j = 0; j < block_size; ++j) {
+        const float radius = std::sqrt(-2 * device::log(philox::uniform(words[lane][j])));
         const float angle = philox::angle(words[lane + 1][j]);
-        x[lane][j] = sfu::sin(angle) * radius[j];
-        x[lane + 1][j] = sfu::cos(angle) * radius[j];
+        x[lane][j] = sfu::sin(angle) * radius;
+        x[lane + 1][j] = sfu::cos(angle) * radius;
       }
     }
   });
