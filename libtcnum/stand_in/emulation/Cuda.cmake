@@ -4,7 +4,9 @@ file(GLOB sources CONFIGURE_DEPENDS stand_in/emulation/*.cpp stand_in/cudart/*.c
 file(GLOB aliases CONFIGURE_DEPENDS stand_in/*/aliases.ld)
 # Of tcnum::io it takes only what reads a profile. The rest would load HDF5 into every program.
 set(reader io/input.cpp io/plain_text.cpp io/documents/json.cpp io/documents/profile_file.cpp)
-add_library(tcnum_cuda SHARED ${sources} ${reader})
+# Of the drop-in BLAS it takes the steps, and none of the entries.
+set(level3 stand_in/blas/call.cpp stand_in/blas/level3.cpp stand_in/blas/options.cpp)
+add_library(tcnum_cuda SHARED ${sources} ${reader} ${level3})
 target_compile_options(tcnum_cuda PRIVATE -O1 -ffunction-sections)
 tcnum_configure_target(tcnum_cuda)
 target_include_directories(tcnum_cuda PRIVATE .)
