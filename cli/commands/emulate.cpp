@@ -17,6 +17,22 @@ void pass_on(const char* variable, const std::string& value) {
   value.empty() ? unsetenv(variable) : setenv(variable, value.c_str(), 1);
 }
 
+void stand_in_for_cuda(const std::filesystem::path& folder) {
+  const Preloaded library(own_library("tcnum-cuda/libtcnum_cuda.so"));
+  library.put_first();
+  // Preloading does not reach a program that opens a library by its name, and asks that for its functions.
+  for (const char* name : {"libcuda.so", "libcudart.so", "libcublas.so", "libcublasLt.so"})
+    std::filesystem::create_symlink(library.path, folder / name);
+  put_first_in("LD_LIBRARY_PATH", folder);
+}
+
+/// PyTorch's compiler must launch through Triton. Its cache would hide its choices from a later report, and
+/// hand them to a real GPU.
+void steer_inductor(const std::filesystem::path& folder) {
+  pass_on("TORCHINDUCTOR_USE_STATIC_CUDA_LAUNCHER", "0");
+  pass_on("TORCHINDUCTOR_CACHE_DIR", folder / "inductor");
+}
+
 class EmulateCommand final : public Command {
  public:
   void declare(Arguments& arguments) override {
@@ -30,7 +46,9 @@ class EmulateCommand final : public Command {
     if (program.empty())
       throw Error("name a program after --, as in `tcnum emulate --gpu H100 -- ./program`");
     choose_gpu();
-    Preloaded(own_library("tcnum-cuda/libtcnum_cuda.so")).put_first();
+    const TemporaryFolder folder;
+    stand_in_for_cuda(folder.path());
+    steer_inductor(folder.path());
     const auto ledger = std::make_unique<Ledger>();
     const TemporaryFile file(std::as_bytes(std::span(ledger.get(), 1)));
     pass_on(emulated_gpu_variable, gpu_);

@@ -23,6 +23,10 @@ namespace {
 
 std::atomic<pid_t> running_program = 0;
 
+std::string temporary_pattern() {
+  return std::filesystem::absolute(std::filesystem::temp_directory_path() / "tcnum-XXXXXX");
+}
+
 }  // namespace
 
 int run_program(std::span<const std::string> words) {
@@ -60,14 +64,25 @@ Preloaded::Preloaded(const std::filesystem::path& file)
     throw Error("'" + printable(path) + "' cannot be preloaded, since its path has a space or a colon");
 }
 
-void Preloaded::put_first() const {
-  const char* const others = std::getenv("LD_PRELOAD");
-  setenv("LD_PRELOAD", (others == nullptr ? path : path + ":" + others).c_str(), 1);
+void Preloaded::put_first() const { put_first_in("LD_PRELOAD", path); }
+
+void put_first_in(const char* variable, const std::string& path) {
+  const char* const others = std::getenv(variable);
+  setenv(variable, (others == nullptr || *others == '\0' ? path : path + ":" + others).c_str(), 1);
+}
+
+TemporaryFolder::TemporaryFolder() : path_(temporary_pattern()) {
+  if (mkdtemp(path_.data()) == nullptr)
+    throw Error("cannot make '" + printable(path_) + "': " + std::strerror(errno));
+}
+
+TemporaryFolder::~TemporaryFolder() {
+  std::error_code ignored;
+  std::filesystem::remove_all(path_, ignored);
 }
 
 TemporaryFile::TemporaryFile(std::span<const std::byte> contents)
-    : path_(std::filesystem::absolute(std::filesystem::temp_directory_path() / "tcnum-XXXXXX")),
-      descriptor_(mkostemp(path_.data(), O_CLOEXEC)) {
+    : path_(temporary_pattern()), descriptor_(mkostemp(path_.data(), O_CLOEXEC)) {
   if (descriptor_ >= 0 && write(descriptor_, contents.data(), contents.size()) == std::ssize(contents))
     return;
   const std::string reason = std::strerror(errno);

@@ -25,6 +25,23 @@ struct Preloaded {
   void* handle;
 };
 
+/// Puts a path before the others that a variable such as PATH lists.
+void put_first_in(const char* variable, const std::string& path);
+
+/// A private folder that is removed again, with all that is in it.
+class TemporaryFolder {
+ public:
+  TemporaryFolder();
+  TemporaryFolder(const TemporaryFolder&) = delete;
+  TemporaryFolder& operator=(const TemporaryFolder&) = delete;
+  ~TemporaryFolder();
+
+  std::filesystem::path path() const { return path_; }
+
+ private:
+  std::string path_;
+};
+
 /// A private file that is removed again.
 class TemporaryFile {
  public:

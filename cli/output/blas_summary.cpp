@@ -57,6 +57,7 @@ void print_mantissa_bits(const BlasCounts& counts) {
 void BlasSummary::print() const {
   if (const std::string cause = cause_of_nothing(counts, min_size); !cause.empty()) {
     note("nothing was emulated: " + cause);
+    if (counts.calls == 0) note("a program that was written for a GPU needs `tcnum emulate`");
   } else {
     // Rounded down, so that 100% means all.
     const auto thousandths = static_cast<int>(counts.emulated_operations == counts.operations

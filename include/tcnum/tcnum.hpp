@@ -11,6 +11,7 @@
 #include "tcnum/profile.hpp"
 #include "tcnum/progress.hpp"
 #include "tcnum/quantize.hpp"
+#include "tcnum/random.hpp"
 #include "tcnum/registers.hpp"
 #include "tcnum/request.hpp"
 #include "tcnum/rounding.hpp"

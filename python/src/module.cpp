@@ -1,9 +1,6 @@
 #include "binding.hpp"
 
 namespace tcnum::python {
-
-void bind_random(nb::module_& module);
-
 namespace {
 
 void translate_error(const std::exception_ptr& thrown, void* error_type) {

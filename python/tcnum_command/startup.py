@@ -9,8 +9,13 @@ from collections.abc import Sequence
 from importlib.machinery import ModuleSpec
 from types import ModuleType
 
-_FOLLOWERS = {"torch": "tcnum.torch._cuda", "triton": "tcnum.triton._cuda"}
-"""For each package, the module whose `install` is called once it has been imported."""
+_FOLLOWERS = {
+    "torch": "tcnum.torch._cuda:install",
+    "torch._inductor.runtime.benchmarking": "tcnum.torch._cuda.inductor:stop_timing",
+    "torch._inductor.runtime.triton_heuristics": "tcnum.torch._cuda.inductor:report_tuning",
+    "triton": "tcnum.triton._cuda:install",
+}
+"""For each module, the function that is given it once it has been imported."""
 
 
 class _Watcher:
@@ -33,7 +38,8 @@ class _Watcher:
 
         def execute_and_follow(module: ModuleType) -> None:
             execute(module)
-            importlib.import_module(_FOLLOWERS[name]).install()
+            owner, function = _FOLLOWERS[name].split(":")
+            getattr(importlib.import_module(owner), function)(module)
 
         spec.loader.exec_module = execute_and_follow  # type: ignore[method-assign]
         return spec

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from tcnum._base.arrays import Array, is_tensor
+from tcnum._base.ledger import emulated_gpu
 from tcnum._core import Error
 
 
@@ -23,13 +24,17 @@ def is_array(x: object) -> bool:
     return isinstance(x, np.ndarray) or is_tensor(x)
 
 
+def is_in_host_memory(tensor: Array) -> bool:
+    return bool(tensor.is_cpu or (tensor.is_cuda and emulated_gpu() is not None))
+
+
 def address_of(x: Array, name: str) -> int:
     """Of its first element."""
     if isinstance(x, np.ndarray):
         if x.dtype.hasobject or not x.dtype.isnative:
             raise Error(f"{name} is an array of {x.dtype}, which a kernel cannot read")
         return int(x.__array_interface__["data"][0])
-    if x.device.type != "cpu":
+    if not is_in_host_memory(x):
         raise Error(f"{name} is on {x.device}, but an emulated kernel takes tensors on the CPU")
     if str(x.layout) != "torch.strided" or x.is_nested:
         raise Error(f"{name} is sparse or nested, but a kernel takes a dense tensor")

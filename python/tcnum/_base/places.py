@@ -22,6 +22,7 @@ from tcnum._base.arrays import (
     values_of,
 )
 from tcnum._base.formats import Format, as_format
+from tcnum._base.memory import is_in_host_memory
 from tcnum._core import Error
 
 _USUAL_UNIT = _core.Unit(None, {})
@@ -101,7 +102,7 @@ def word_views(place: Place, arrays: Sequence[Array | None]) -> list[Any]:
 def place_of(arrays: Sequence[Any], backend: str | None) -> Place:
     """The GPU of the first array, if it is on one, the back end allows it, and PyTorch has types for all."""
     first = arrays[0]
-    if type(first) is np.ndarray or not (is_tensor(first) and first.is_cuda):
+    if type(first) is np.ndarray or not (is_tensor(first) and first.is_cuda) or is_in_host_memory(first):
         return HOST
     if backend not in (None, "auto", "cuda") or sys.modules["torch"].version.hip is not None:
         return HOST

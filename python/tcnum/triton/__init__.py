@@ -6,15 +6,11 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from typing import Literal
 
-import triton
-
 from tcnum._base.coverage import AssumptionWarning, Coverage, Tally
 from tcnum._core import Error
+from tcnum.triton._versions import SUPPORTED_VERSIONS, check_version
 
 __all__ = ["SUPPORTED_VERSIONS", "AssumptionWarning", "Coverage", "UnmodelledOperationWarning", "emulate"]
-
-SUPPORTED_VERSIONS = ("3.6", "3.7", "3.8", "3.9")
-"""Of Triton. Another may pass a kernel its arguments otherwise, so it is refused."""
 
 
 class UnmodelledOperationWarning(AssumptionWarning):
@@ -52,9 +48,7 @@ def emulate(
         ...     kernel[grid](a, b, d)
         >>> print(coverage)
     """
-    if ".".join(triton.__version__.split(".")[:2]) not in SUPPORTED_VERSIONS:
-        first, *_, last = SUPPORTED_VERSIONS
-        raise Error(f"this is Triton {triton.__version__}, but tcnum supports Triton {first} to {last}")
+    check_version()
     if bounds not in ("view", "storage"):
         raise Error(f'bounds is {bounds!r}; it must be "view" or "storage"')
     # These use parts of Triton that other versions lack.

@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tcnum._base.arrays import Array, is_tensor
-from tcnum._base.memory import Allocation, span_of
+from tcnum._base.memory import Allocation, is_in_host_memory, span_of
 from tcnum.triton._arguments import Argument
 
 _ADDRESSES = (2**16, 2**56)  # No process has memory outside these.
@@ -43,7 +43,7 @@ def _live_tensors() -> Iterator[Array]:
         objects = gc.get_objects(generation)
         kinds = {kind for kind in set(map(type, objects)) if issubclass(kind, torch.Tensor)}
         for x in objects:
-            if type(x) in kinds and x.device.type == "cpu" and torch._C._has_storage(x):
+            if type(x) in kinds and is_in_host_memory(x) and torch._C._has_storage(x):
                 yield x
 
 
@@ -79,6 +79,14 @@ def _tensor_in(value: Any) -> Array | None:
     while value is not None and not is_tensor(value):
         value = getattr(value, "base", None)
     return value
+
+
+def check_on_gpu(arguments: list[Argument]) -> None:
+    """Raises what Triton's own launcher does."""
+    for name, _, value in arguments:
+        tensor = _tensor_in(value)
+        if tensor is not None and tensor.is_cpu and tensor.data_ptr() and not tensor.is_pinned():
+            raise ValueError(f"Pointer argument (at {name}) cannot be accessed from Triton (cpu tensor?)")
 
 
 def find_memory(

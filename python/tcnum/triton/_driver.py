@@ -12,9 +12,10 @@ from unittest import mock
 import triton
 
 from tcnum._base.coverage import Tally
+from tcnum._base.ledger import LedgerTally, emulated_gpu
 from tcnum._core import Error
 from tcnum.triton import _nvidia
-from tcnum.triton._compile import Target
+from tcnum.triton._compile import Target, find_target
 from tcnum.triton._launch import Launcher, Trial
 
 
@@ -60,6 +61,8 @@ class Driver:
         trial: While it is set, launches go through it.
     """
 
+    torch_device = "cpu"
+
     def __init__(self, target: Target, tally: Tally, stores_in_storage: bool) -> None:
         self.target, self.tally, self.stores_in_storage = target, tally, stores_in_storage
         self.trial: Trial | None = None
@@ -86,9 +89,22 @@ class Driver:
         return divmod(int(arch), 10) if self.target.is_nvidia else (int(arch[3:-2]), int(arch[-2]))
 
     def get_active_torch_device(self) -> Any:
-        return importlib.import_module("torch").device("cpu")
+        return importlib.import_module("torch").device(self.torch_device)
 
     def get_benchmarker(self) -> NoReturn:
         raise Error("an emulated kernel cannot be timed as a GPU's; benchmark it on one")
 
     get_device_interface = get_benchmarker
+
+
+class ProcessDriver(Driver):
+    """Takes the place of NVIDIA's under `tcnum emulate`."""
+
+    torch_device = "cuda:0"
+
+    def __init__(self) -> None:
+        super().__init__(find_target(str(emulated_gpu())), LedgerTally(), stores_in_storage=True)
+
+    @staticmethod
+    def is_active() -> bool:
+        return True

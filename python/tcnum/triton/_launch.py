@@ -18,7 +18,7 @@ from tcnum._core import Error
 from tcnum.ptx import KernelError
 from tcnum.triton import _nvidia
 from tcnum.triton._arguments import Argument, flattened
-from tcnum.triton._bounds import find_memory
+from tcnum.triton._bounds import check_on_gpu, find_memory
 from tcnum.triton._compile import Target, place_of, read_compiled
 
 if TYPE_CHECKING:
@@ -122,6 +122,8 @@ class Launcher:
 
     def _run(self, grid: tuple[int, ...], arguments: list[Argument]) -> None:
         driver, program = self._driver, self._kernel.program
+        if driver.torch_device != "cpu":
+            check_on_gpu(arguments)
         memory = find_memory(arguments, self._kernel.follows_pointers, driver.stores_in_storage)
         launch = functools.partial(program.launch, grid, arguments, memory, driver.tally)
         try:

@@ -52,7 +52,7 @@ def _hide_from_dynamo(function: Any) -> None:
     frames.set_code_exec_strategy(function.__code__, frames._FrameExecStrategy(skip, skip))
 
 
-def install() -> None:
+def install(_torch: object) -> None:
     if torch.version.cuda is None:
         warnings.warn(
             "this PyTorch was built without CUDA, so `tcnum emulate` cannot give it a GPU", stacklevel=1

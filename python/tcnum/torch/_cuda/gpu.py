@@ -19,6 +19,7 @@ from tcnum.torch._cuda.generators import draw
 from tcnum.torch._cuda.views import HostCall
 from tcnum.torch._dispatch import Arguments, Keywords, Operator, operator_of
 from tcnum.torch._emulation import Emulation
+from tcnum.torch._random import DRAWS
 from tcnum.torch._settings import unmeasured_setup
 
 _LACKS_THE_TYPE = re.compile(r"not implemented for '(Complex)?(Half|BFloat16|Float8)|[Uu]nsupported dtype")
@@ -87,7 +88,7 @@ class Gpu(Emulation):
             return result
         if op.kind == "product":
             return self.on_product(op, args, kwargs)
-        if not _runs_on_host(op.func):
+        if not (_runs_on_host(op.func) or op.name in DRAWS):
             raise Error(f"{op.func} is not emulated, and PyTorch has no kernel of it for a CPU")
         if torch.Tag.nondeterministic_seeded in op.func.tags:
             return draw(self, op, args, kwargs)
