@@ -53,8 +53,8 @@ PYTHON
 
 check_libraries_are_carried() {
   local binaries outside
-  binaries=$(find "$1" \( -name '_core*.so' -path '*/tcnum/*' -o -path '*/tcnum_command/tcnum' -o -name 'libtcnum_blas*.so' \) -type f)
-  [ "$(wc -l <<<"$binaries")" = 4 ]
+  binaries=$(find "$1" \( -name '_core*.so' -path '*/tcnum/*' -o -path '*/tcnum_command/tcnum' -o -name 'libtcnum_*.so' \) -type f)
+  [ "$(wc -l <<<"$binaries")" = 5 ]
   # Every Linux has the C and C++ runtimes, and zlib.
   outside=$(xargs ldd <<<"$binaries" | grep '=>' | grep -vE 'tcnum\.libs|lib(c|m|dl|rt|resolv|pthread|gcc_s|stdc\+\+|z)\.so' || true)
   if [ -n "$outside" ]; then

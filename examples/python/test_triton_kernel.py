@@ -1,4 +1,4 @@
-"""A Triton kernel's test that needs no GPU: pytest --tcnum-gpu H100 test_triton_kernel.py"""
+"""A Triton kernel's test. With no GPU: tcnum emulate --gpu H100 -- pytest test_triton_kernel.py"""
 # mypy: disable-error-code="no-untyped-def, untyped-decorator, no-untyped-call"
 
 import pytest
@@ -7,6 +7,8 @@ import triton
 import triton.language as tl
 
 from tcnum.testing import assert_matches
+
+GPU = triton.runtime.driver.active.get_active_torch_device()
 
 
 @triton.jit
@@ -21,7 +23,7 @@ def product(A, B, D, K, SIDE: tl.constexpr, STEP: tl.constexpr, FORGETS_THE_TAIL
 
 
 def run_and_check(forgets_the_tail):
-    a, b, d = (torch.randn(shape).bfloat16() for shape in ((64, 4104), (4104, 64), (64, 64)))
+    a, b, d = (torch.randn(shape, device=GPU).bfloat16() for shape in ((64, 4104), (4104, 64), (64, 64)))
     product[(1,)](a, b, d, 4104, 64, 64, forgets_the_tail)
     assert_matches(d, a, b, gpu="H100")
 

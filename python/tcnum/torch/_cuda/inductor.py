@@ -1,4 +1,4 @@
-"""Inductor's choices by timing, which only a GPU could make. Here all take the same time, so the first wins."""
+"""Inductor's choices by timing, which only a GPU could make. Here all tie, so the first wins."""
 
 from __future__ import annotations
 
