@@ -38,7 +38,7 @@ class Level3Units {
     const std::lock_guard lock(mutex_);
     const auto known = options_.find(to_string(in));
     if (known != options_.end()) return known->second;
-    const Prediction made = stand_in::emulated_gpu().profile.follow({.in = in}, {});
+    const Prediction made = stand_in::emulated_gpu().profile.follow(LibraryCall{.in = in}, {});
     const std::string line =
         made.row == nullptr ? concat("--baseline fma --in ", made.unit.model.a)
                             : concat("--gpu ", made.row->architecture, " --instruction ", made.row->name);

@@ -1,4 +1,6 @@
 // Copies of vectors and matrices between the host and the GPU.
+#include <utility>
+
 #include "stand_in/cublas/status.hpp"
 #include "stand_in/cudart/memory.hpp"
 #include "stand_in/cudart/streams.hpp"
