@@ -26,6 +26,8 @@ class Outcome(NamedTuple):
 
 
 def emulate(*program, gpu="H100", options=(), cwd=ROOT, **variables):
+    if sys.platform != "linux":
+        pytest.skip("needs preloading: only Linux has the stand-in")
     command = ["tcnum", "emulate", "--json", *(["--gpu", gpu] if gpu else []), *options, "--", *program]
     done = subprocess.run(command, capture_output=True, text=True, cwd=cwd, env=os.environ | variables)
     *errors, report = done.stderr.splitlines()
@@ -40,7 +42,7 @@ def emulate_python(*words, **settings):
 def nvcc(source, program, *options):
     folders = os.pathsep.join([os.environ["PATH"], f"{os.environ.get('CUDA_PATH', '/usr/local/cuda')}/bin"])
     if (compiler := shutil.which("nvcc", path=folders)) is None:
-        pytest.skip("needs cuda-kernels: there is no nvcc")
+        pytest.skip("needs nvcc: there is no nvcc")
     toolkit = Path(compiler).resolve().parents[1]
     runtime = f"-Xlinker=-rpath={toolkit / 'lib64'}:{toolkit / 'lib'}"
     subprocess.run([compiler, "-std=c++17", "-w", runtime, source, "-o", program, *options], check=True)

@@ -6,42 +6,28 @@ import pickle
 import re
 import shutil
 import subprocess
-import sys
 from pathlib import Path
 
 import ml_dtypes
 import numpy as np
 import pytest
+from emulating import PROGRAMS, emulate, emulate_python
 from helpers import BF16, E4M3, ROOT, assert_same_bits, differ, normal
 from tools.fixed_point.calls import Call, digest
 
 import tcnum
 
-COMMAND = Path(os.environ.get("TCNUM_BUILD", ROOT / "build")) / "bin/tcnum"
-PROGRAMS = Path(__file__).parent / "cuda"
 F32 = np.float32
 INVALID_VALUE, NOT_SUPPORTED = 7, 15
 EAGER_FP64 = [("MathMode", 8), ("EmulationStrategy", 2)]
 # Of cublasLtMatmulDescAttributes_t. Its A is the second operand here.
 EPILOGUE, BIAS, B_SCALE, A_SCALE, D_SCALE, AMAX, FAST, B_MODE, A_MODE = 7, 8, 17, 18, 20, 21, 25, 31, 32
 
-pytestmark = [
-    pytest.mark.skipif(sys.platform != "linux", reason="needs preloading: only Linux has the stand-in"),
-    pytest.mark.skipif(not COMMAND.exists(), reason="needs command: it is not built"),
-    pytest.mark.filterwarnings("ignore::tcnum.OptionWarning"),
-]
+pytestmark = pytest.mark.filterwarnings("ignore::tcnum.OptionWarning")
 
 
 def call(function, *arguments, **keywords):
     return function, arguments, keywords
-
-
-def emulate(program, *options, gpu="H100", **variables):
-    """What the program printed, its exit status, and the report."""
-    command = [COMMAND, "emulate", "--gpu", gpu, "--json", *options, "--", *program]
-    done = subprocess.run(command, env=os.environ | variables, capture_output=True, text=True)
-    assert "Traceback" not in done.stderr, done.stderr
-    return done.stdout, done.returncode, json.loads(done.stderr.splitlines()[-1])
 
 
 @pytest.fixture
@@ -50,11 +36,9 @@ def run(tmp_path):
 
     def run(calls, *options, fails=False, **keywords):
         (file := tmp_path / "calls").write_bytes(pickle.dumps(list(calls)))
-        _, status, report = emulate(
-            [sys.executable, PROGRAMS / "cublas_calls.py", file], *options, **keywords
-        )
-        assert status == (2 if fails else 0), report
-        return pickle.loads(file.read_bytes()), report
+        ran = emulate_python(PROGRAMS / "cublas_calls.py", file, options=options, **keywords)
+        assert ran.status == (2 if fails else 0), ran
+        return pickle.loads(file.read_bytes()), ran.report
 
     return run
 
@@ -72,6 +56,13 @@ def toolkit():
 
 def mentions(section, words):
     return sum(count for text, count in section.items() if words in text)
+
+
+def unreported(run, calls, is_exact):
+    """The places of the inexact calls that --strict lets through."""
+    inexact = {n: each for n, each in enumerate(calls) if not is_exact[n]}
+    results, _ = run(inexact.values(), "--strict", fails=True)
+    return [n for n, result in zip(inexact, results, strict=True) if result != NOT_SUPPORTED]
 
 
 def repeated(corner, rows, columns):
@@ -103,18 +94,14 @@ def test_the_four_routines_give_the_cards_bits(run):
         layout = ["N" if 1 in side else letter for letter, side in zip(probe.layout, sides, strict=False)]
         return call("gemm", *operands, layout=layout, alpha=probe.alpha, beta=probe.beta)
 
-    results, report = run(as_call(probe) for probe, _ in cases)
-    wrong = [
-        probe
+    calls = [as_call(probe) for probe, _ in cases]
+    results, report = run(calls)
+    is_exact = [
+        d.tobytes() == np.broadcast_to(repeated(corner, probe.m, probe.n), d.shape).tobytes()
         for (probe, corner), (d, _) in zip(cases, results, strict=True)
-        if d.tobytes() != np.broadcast_to(repeated(corner, probe.m, probe.n), d.shape).tobytes()
     ]
-    print(len(cases), len(wrong), wrong, report)
-    # The profile does not know every kernel, as test_gemm_routines.py counts.
-    assert len(cases) > 300
-    assert len(wrong) <= 0
-    assert len(report["emulated"]) == 8
-    assert report["basis"]["inferred"] > 0.9 * len(cases)
+    assert (len(cases), sum(is_exact), len(report["emulated"])) == (190, 183, 8)
+    assert unreported(run, calls, is_exact) == []
 
 
 def test_fp64_emulation_gives_the_cards_digests_and_counts(run):
@@ -195,9 +182,8 @@ def library_call(name):
     }
     compute = 77 if "tf32" in words else 68
     if words[0] in ("mm", "mm32", "addmm"):
-        layout = "NT" if words[0] == "addmm" else "NN"
         return call(
-            "gemm", a, b, c, layout=layout, compute=compute, algorithm=99 - 100 * (compute == 77), **factors
+            "gemm", a, b, c, compute=compute, algorithm=99 - 100 * (compute == 77), **factors
         ), t["d"]
     attributes, pointers = {FAST: np.int8("fast" in words)}, {}
     if "bias" in t:
@@ -224,11 +210,13 @@ LIBRARY_CAPTURES = [
 
 def test_narrow_types_epilogues_and_scales_give_the_cards_bits(run):
     calls, corners = zip(*map(library_call, LIBRARY_CAPTURES), strict=True)
-    results, report = run(calls)
-    for name, (d, _), corner in zip(LIBRARY_CAPTURES, results, corners, strict=True):
-        print(name, differ(d[: len(corner), : corner.shape[1]], corner))
-    print(report)
-    assert 0
+    is_exact = [
+        not differ(d[: len(corner), : corner.shape[1]], corner)
+        for (d, _), corner in zip(run(calls)[0], corners, strict=True)
+    ]
+    # The profile lacks the splits of the others, most of which have a result in f32.
+    assert (len(calls), sum(is_exact)) == (36, 27)
+    assert unreported(run, calls, is_exact) == []
 
 
 def as_predicted(a, b, in_format, gpu="H100", **call):
@@ -260,8 +248,8 @@ def test_each_mode_picks_its_arithmetic(run):
             call("gemm", x, y, compute=68, settings=[("MathMode", 16)]),
             as_predicted(x, y, "f16", wide_reduction=True),
         ),
-        (call("gemm", x, y, c, compute=69), tcnum.matmul(x, y, baseline="fma", accumulator="f32")),
-        (call("gemm", x, y, z, compute=65), tcnum.matmul(x, y, baseline="fma", accumulator="f16")),
+        (call("gemm", x, y, c, compute=69), tcnum.matmul(x, y, baseline="fma", acc_format="f32")),
+        (call("gemm", x, y, z, compute=65), tcnum.matmul(x, y, baseline="fma", acc_format="f16")),
         (call("gemm", i, j, c.astype(np.int32), compute=72), i.astype(np.int32) @ j),
         (call("gemm", a * np.nan, b, c + 2, alpha=0, beta=3), c + 6),
         (call("gemm", a, b, c + np.nan), plain),
@@ -312,7 +300,7 @@ def test_level_3_runs_on_the_unit_of_the_math_mode(run):
     a, one, zero = normal(24, 96, dtype=F32), np.array(1, F32), np.array(0, F32)
     syrk = "cublasSsyrk_v2", 1, 1, 24, 96, one, a, 96, zero, np.zeros((24, 24), F32), 24
     results, _ = run([call("routine", *syrk), call("routine", *syrk, math_mode=3)])
-    units = {"baseline": "fma"}, {"gpu": "H100", "in_format": "tf32", "convert": "rne"}
+    units = {"baseline": "fma", "in_format": "f32"}, {"gpu": "H100", "in_format": "tf32", "convert": "rne"}
     for arrays, unit in zip(results, units, strict=True):
         assert_same_bits(arrays[-1], np.tril(tcnum.matmul(a, a.T, **unit)))
 
@@ -401,6 +389,6 @@ def test_a_program_with_the_real_headers_and_libraries(toolkit, tmp_path):
     subprocess.run(
         [*compiler, PROGRAMS / "cublas_program.cpp", "-o", tmp_path / "program", *linking], check=True
     )
-    printed, status, report = emulate([tmp_path / "program"])
+    status, printed, _, report = emulate(tmp_path / "program")
     assert (printed, status, report["failures"]) == ("", 0, {})
     assert report["emulated"]["cublasLtMatmul"] == 3

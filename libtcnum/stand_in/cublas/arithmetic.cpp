@@ -172,9 +172,7 @@ Arithmetic choose_arithmetic(const Precision& precision, DataType a, DataType b,
   if (is_pedantic(precision)) {
     made.doubts.emplace_back("cuBLAS's pedantic modes were not measured");
     if (first.format.bytes() == 2) {
-      made.request.baseline = "fma";
-      made.request.a = first.format;
-      made.request.accumulator = sums;
+      made.request = {.baseline = "fma", .a = first.format, .accumulator = sums, .purpose = Purpose::library};
     }
   } else if (first.format == f32) {
     choose_for_f32(made, precision);

@@ -19,4 +19,4 @@ target_link_options(tcnum_cuda PRIVATE ${aliases}
 set_target_properties(tcnum_cuda PROPERTIES
   NO_SONAME ON CXX_VISIBILITY_PRESET hidden VISIBILITY_INLINES_HIDDEN ON
   LINK_DEPENDS "${aliases};${CMAKE_CURRENT_LIST_DIR}/exports.map"
-  LIBRARY_OUTPUT_DIRECTORY ${tcnum_BINARY_DIR}/bin/${TCNUM_BLAS_FOLDER}/tcnum-cuda)
+  LIBRARY_OUTPUT_DIRECTORY ${tcnum_BINARY_DIR}/bin/${TCNUM_PRELOAD_FOLDER}/tcnum-cuda)

@@ -61,7 +61,7 @@ T* managed(int count) {
 
 void properties() {
   cudaDeviceProp p;
-  cudaGetDeviceProperties(&p, 0);
+  if (cudaGetDeviceProperties(&p, 0) != cudaSuccess) return;
   std::printf("%s %d.%d, %d SMs of %d threads and %d blocks\n", p.name, p.major, p.minor, p.multiProcessorCount,
               p.maxThreadsPerMultiProcessor, p.maxBlocksPerMultiProcessor);
   std::printf("shared %zu %zu %zu %zu\n", p.sharedMemPerBlock, p.sharedMemPerBlockOptin,
