@@ -85,7 +85,7 @@ TEST(Studies, NameWhatIsWrong) {
   refuses("sweep", {{"values", "500"}}, {"alignment_bits is 500"});
   refuses("stages", {{"in", "s8"}}, {"floating-point"});
   refuses("multiword", {{"scheme", "bf16x5"}}, {"bf16x5", "triangular"});
-  refuses("multiword", {{"published", "bf16x9:2"}}, {"fixed number"});
+  refuses("multiword", {{"published", "bf16x9:2"}}, {"cannot be chosen"});
   refuses("multiword", {{"published", "ozaki1"}, {"accumulate", "inside"}}, {"no effect"});
   refuses("growth", {{"range", "1,2"}}, {"uniform or loguniform"});
   refuses("growth", {{"distribution", "loguniform"}, {"range", "0,1"}}, {"rising positive"});
