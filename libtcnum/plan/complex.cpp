@@ -2,9 +2,9 @@
 
 #include "format/carrier.hpp"
 #include "plan/bind.hpp"
+#include "plan/multiword.hpp"
 #include "support/progress.hpp"
 #include "support/text.hpp"
-#include "tcnum/multiword.hpp"
 
 namespace tcnum::detail {
 namespace {
@@ -74,7 +74,7 @@ Shape check_complex(const Unit& unit, const ComplexOperands& operands, const Sch
   if (unit.is_sparse() || unit.model.scaling)
     fail("a complex product takes a dense, unscaled unit; this one is ",
          unit.is_sparse() ? "sparse" : "block-scaled");
-  const Model model = apparent_unit(unit, schedule).model;
+  const Model model = unit_as_seen(unit, schedule).model;
   for (const Format& format : {model.a, model.b, schedule.out.value_or(f32)}) {
     if (format.is_integer() || !format.is_signed)
       fail("the parts of a complex product need a floating-point format with a sign, and not ", format,
@@ -105,7 +105,7 @@ Schedule real_schedule(Schedule schedule) {
 
 ComplexMatrix convert_operand(const ComplexView& operand, Side side, const Unit& unit,
                               const Schedule& schedule) {
-  const Model model = apparent_unit(unit, schedule).model;
+  const Model model = unit_as_seen(unit, schedule).model;
   ComplexMatrix converted(side == Side::a ? model.a : model.b, operand.shape());
   const MutableComplexView to = converted.mutable_view();
   const auto convert_part = [&](const MatrixView& from, const MutableMatrixView& part, bool is_negated,
@@ -134,7 +134,7 @@ ComplexMatrix convert_operand(const ComplexView& operand, Side side, const Unit&
 ComplexAsReal::ComplexAsReal(const Unit& unit, const ComplexOperands& operands, const Schedule& given,
                              ComplexTerms terms)
     : schedule(real_schedule(given)), is_by_a(terms != ComplexTerms::by_b) {
-  Unit apparent = apparent_unit(unit, given);
+  Unit apparent = unit_as_seen(unit, given);
   if (terms == ComplexTerms::pairs) apparent.k /= 2;
   const Shape of_a = operands.a.shape(), of_b = operands.b.shape();
   if (terms == ComplexTerms::separate) apparent.k = round_up(std::max<Index>(of_b.rows, 1), apparent.k);

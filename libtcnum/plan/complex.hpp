@@ -1,7 +1,9 @@
 // A complex product as a real one of twice the length.
 #pragma once
 
-#include "tcnum/complex.hpp"
+#include "tcnum/complex_operands.hpp"
+#include "tcnum/schedule.hpp"
+#include "tcnum/unit.hpp"
 
 namespace tcnum::detail {
 

@@ -1,7 +1,9 @@
 // What the operands' values decide of cuBLAS's emulation of FP64. docs/guides/multiword.md states the rules.
 #pragma once
 
-#include "tcnum/complex.hpp"
+#include "tcnum/complex_operands.hpp"
+#include "tcnum/schedule.hpp"
+#include "tcnum/unit.hpp"
 
 namespace tcnum::detail {
 namespace fixed_point {

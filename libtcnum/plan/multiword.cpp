@@ -215,4 +215,11 @@ std::shared_ptr<const MultiwordPlan> plan_multiword(const Unit& unit, const Sche
   return std::make_shared<MultiwordPlan>(std::move(plan));
 }
 
+Unit unit_as_seen(const Unit& unit, const Schedule& schedule) {
+  validate(unit);
+  validate(schedule);
+  const auto plan = plan_multiword(unit, schedule);
+  return plan ? plan->apparent : unit;
+}
+
 }  // namespace tcnum::detail

@@ -62,4 +62,7 @@ struct MultiwordPlan {
 /// Null if the schedule names no scheme. Throws if the scheme cannot run on the unit.
 std::shared_ptr<const MultiwordPlan> plan_multiword(const Unit& unit, const Schedule& schedule);
 
+/// The plan's apparent unit, or with no scheme the unit itself. Throws if either argument is invalid.
+Unit unit_as_seen(const Unit& unit, const Schedule& schedule);
+
 }  // namespace tcnum::detail

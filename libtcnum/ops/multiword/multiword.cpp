@@ -27,10 +27,7 @@ SchemeFacts facts_of(MultiwordScheme scheme) {
 }
 
 Unit apparent_unit(const Unit& unit, const Schedule& schedule) {
-  validate(unit);
-  validate(schedule);
-  const auto plan = detail::plan_multiword(unit, schedule);
-  return plan ? plan->apparent : unit;
+  return detail::unit_as_seen(unit, schedule);
 }
 
 std::optional<int> needed_mantissa_bits(const Operands& operands) {
