@@ -28,12 +28,21 @@ Matrix make_pairs(const Format& format, const Shape& shape, const auto& codes_at
   return pairs;
 }
 
+/// Then the real product's check also finds a kernel that converts in another way. A directed rounding must
+/// come first, since the real product negates some of the parts.
+bool may_convert_later(const Unit& unit, const ComplexOperands& operands, const Schedule& schedule) {
+  const auto is_f32 = [](const ComplexView& x) { return x.real.format == f32 && x.imag.format == f32; };
+  const Rounding rounding = schedule.convert.value_or(Rounding::rne);
+  return is_f32(operands.a) && is_f32(operands.b) && unit.model.b != f64 && !schedule.multiword &&
+         rounding != Rounding::ru && rounding != Rounding::rd && rounding != Rounding::stochastic;
+}
+
 /// A real product whose terms are those of alpha A B + beta C, so that its bound holds for them.
 class RealEquivalent {
  public:
   RealEquivalent(const Unit& unit, const ComplexOperands& operands, const Schedule& schedule,
                  ComplexTerms terms)
-      : unit_(unit), product_(unit, operands, schedule, terms) {
+      : unit_(unit), product_(unit, operands, schedule, terms, may_convert_later(unit, operands, schedule)) {
     if (schedule.alpha_imag == 0) {
       product_.schedule.alpha = schedule.alpha;
     } else {

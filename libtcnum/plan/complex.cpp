@@ -103,9 +103,8 @@ Schedule real_schedule(Schedule schedule) {
   return schedule;
 }
 
-ComplexMatrix convert_operand(const ComplexView& operand, Side side, const Unit& unit,
+ComplexMatrix convert_operand(const ComplexView& operand, Side side, const Model& model,
                               const Schedule& schedule) {
-  const Model model = unit_as_seen(unit, schedule).model;
   ComplexMatrix converted(side == Side::a ? model.a : model.b, operand.shape());
   const MutableComplexView to = converted.mutable_view();
   const auto convert_part = [&](const MatrixView& from, const MutableMatrixView& part, bool is_negated,
@@ -132,9 +131,10 @@ ComplexMatrix convert_operand(const ComplexView& operand, Side side, const Unit&
 }
 
 ComplexAsReal::ComplexAsReal(const Unit& unit, const ComplexOperands& operands, const Schedule& given,
-                             ComplexTerms terms)
+                             ComplexTerms terms, bool stays_in_f32)
     : schedule(real_schedule(given)), is_by_a(terms != ComplexTerms::by_b) {
   Unit apparent = unit_as_seen(unit, given);
+  if (stays_in_f32) apparent.model.a = apparent.model.b = f32;
   if (terms == ComplexTerms::pairs) apparent.k /= 2;
   const Shape of_a = operands.a.shape(), of_b = operands.b.shape();
   if (terms == ComplexTerms::separate) apparent.k = round_up(std::max<Index>(of_b.rows, 1), apparent.k);
@@ -149,8 +149,8 @@ ComplexAsReal::ComplexAsReal(const Unit& unit, const ComplexOperands& operands, 
 
   a = Matrix(apparent.model.a, {of_a.batches, of_a.rows * (is_by_a ? 1 : 2), k});
   b = Matrix(apparent.model.b, {of_b.batches, k, of_b.columns * (is_by_a ? 2 : 1)});
-  spread(convert_operand(operands.a, Side::a, unit, given), places, step, a.mutable_view());
-  spread(convert_operand(operands.b, Side::b, unit, given).view().transposed(), places, step,
+  spread(convert_operand(operands.a, Side::a, apparent.model, given), places, step, a.mutable_view());
+  spread(convert_operand(operands.b, Side::b, apparent.model, given).view().transposed(), places, step,
          b.mutable_view().transposed());
 
   schedule.alpha = schedule.beta = 1;

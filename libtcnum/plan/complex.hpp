@@ -18,16 +18,17 @@ Shape check_complex(const Unit& unit, const ComplexOperands& operands, const Sch
 /// The schedule of a real product of the parts, with the real parts of alpha and beta.
 Schedule real_schedule(Schedule schedule);
 
-/// The operand's values in the unit's format, with its conjugation done.
-ComplexMatrix convert_operand(const ComplexView& operand, Side side, const Unit& unit,
+/// The operand's values in the model's format, with its conjugation done.
+ComplexMatrix convert_operand(const ComplexView& operand, Side side, const Model& model,
                               const Schedule& schedule);
 
 /// Each instruction of the complex product is two in turn. Splits, lanes and chains are padded to equal
 /// lengths, so that a plain schedule cuts them where the complex one does.
 struct ComplexAsReal {
   /// The schedule's factors and C are left out. `separate` gives one chain, through all of the first terms
-  /// and then all of the second.
-  ComplexAsReal(const Unit& unit, const ComplexOperands& operands, const Schedule& given, ComplexTerms terms);
+  /// and then all of the second. Operands that stay in f32 are left for the real product to convert.
+  ComplexAsReal(const Unit& unit, const ComplexOperands& operands, const Schedule& given, ComplexTerms terms,
+                bool stays_in_f32 = false);
 
   /// The parts of the real product's result, whose rows take turns under `by_b`, and otherwise its columns.
   ComplexView fold(const MatrixView& sums) const;

@@ -121,7 +121,7 @@ def test_what_openblas_takes_does_not_end_the_program(tmp_path):
 
 
 def test_the_sums_that_ozaki2_spoils_are_counted(tmp_path):
-    a, b = np.ones((40, 64)), np.full((64, 50), 2.0**-20)
+    a, b = np.ones((40, 100)), np.full((100, 50), 2.0**-20)
     a[1:3] = 1e12
     _, counts = run(tmp_path, "a @ b", "--multiword", "ozaki2", unit=("A100", "s8"), a=a, b=np.ones_like(b))
     assert (counts["wrapped_outputs"], counts["coarse_outputs"]) == (0, 2 * 50)

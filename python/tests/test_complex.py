@@ -229,9 +229,10 @@ def test_check_carries_an_excuse_and_a_doubt():
 @pytest.mark.parametrize(
     ("dtype", "in_format"), [(np.complex64, "f32"), (np.complex64, "tf32"), (np.complex128, "f64")]
 )
-def test_emulate_takes_complex_products(dtype, in_format, monkeypatch):
+def test_emulate_takes_complex_products(dtype, in_format, request):
     torch = pytest.importorskip("torch")
-    monkeypatch.setattr(torch.backends.cuda.matmul, "allow_tf32", in_format == "tf32")
+    torch.backends.cuda.matmul.allow_tf32 = in_format == "tf32"
+    request.addfinalizer(lambda: setattr(torch.backends.cuda.matmul, "allow_tf32", False))
     arrays = values(48, 700, dtype=dtype), values(700, 32, dtype=dtype), values(48, 32, dtype=dtype)
     (a, b, c), (x, y, z) = arrays, map(torch.from_numpy, arrays)
     factors, options = {"alpha": 0.3 - 1.7j, "beta": 2j}, {"profile": "H100", "in_format": in_format}

@@ -10,6 +10,9 @@ import tcnum
 plt = pytest.importorskip("matplotlib.pyplot")
 plt.switch_backend("agg")
 
+# A study has notes of its own, but Matplotlib must have nothing to say.
+draws_quietly = pytest.mark.filterwarnings("error", "ignore::tcnum.OptionWarning")
+
 SMALL = {"samples": 20, "size": 3, "k": 40, "trials": 3, "length": 3, "panel": 2, "values": [20, 25]}
 
 
@@ -19,7 +22,7 @@ def close_figures():
     plt.close("all")
 
 
-@pytest.mark.filterwarnings("error")
+@draws_quietly
 @pytest.mark.parametrize("study", [s for s in tcnum.studies() if s.name != "differ"], ids=lambda s: s.name)
 def test_every_study_has_a_picture(study):
     table = tcnum.study(study.name, **{o.name: SMALL[o.name] for o in study.options if o.name in SMALL})
@@ -47,7 +50,7 @@ def test_multiword_draws_each_scheme_against_k():
     np.testing.assert_array_equal([line.get_ydata() for line in axes.lines], table["normwise"].reshape(3, 2))
 
 
-@pytest.mark.filterwarnings("error")
+@draws_quietly
 @pytest.mark.parametrize(
     ("name", "options"),
     [
@@ -70,7 +73,7 @@ def band_of(collection, x):
     return [[extreme(points[points[:, 0] == each, 1]) for each in x] for extreme in (min, max)]
 
 
-@pytest.mark.filterwarnings("error")
+@draws_quietly
 @pytest.mark.parametrize(
     "study", [s for s in tcnum.studies() if s.name not in ("differ", "features")], ids=lambda s: s.name
 )
@@ -131,7 +134,7 @@ def test_the_error_study_gives_a_measure_of_each_design_with_its_spread():
     assert list(stroke[:, 1]) == [table["H100 bf16.min"][row], table["H100 bf16.max"][row]]
 
 
-@pytest.mark.filterwarnings("error")
+@draws_quietly
 def test_a_refinement_that_failed_is_named_and_has_no_steps():
     a = 1e6 * np.random.default_rng(0).normal(size=(8, 8))
     options = {"gpu": "H100", "in_format": "f16", "scaling": ["none", "two-sided"]}

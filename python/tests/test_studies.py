@@ -98,14 +98,14 @@ def test_a_table_has_the_notes_on_each_cases_operands_once():
 def test_a_study_notes_operands_that_overflow(name):
     options = {"sweep": {"values": 25}, "faults": {"samples": 4}}.get(name, {})
     with pytest.warns(
-        tcnum.OptionWarning, match="H100 f16.*: 6 of the 36 values of A are beyond the largest"
+        tcnum.OptionWarning, match="H100 f16.*: 2 of the 36 values of A are beyond the largest"
     ):
-        tcnum.study(name, A + 1e6 * np.eye(6), B, gpu="H100", in_format="f16", **options)
+        tcnum.study(name, A + np.diag([1e6, 1e6, 0, 0, 0, 0]), B, gpu="H100", in_format="f16", **options)
 
 
 @pytest.mark.filterwarnings("ignore:.*cuBLAS multiplies in FP64")
 def test_words_that_differ_among_trials_are_a_measure():
-    options = {"published": "cublas-fp64", "data": "f64", "k": 64, "size": 2, "spread": 2, "trials": 8}
+    options = {"published": "cublas-fp64", "data": "f64", "k": 64, "size": 2, "spread": 1, "trials": 8}
     table, each = tcnum.study("multiword", **options), tcnum.study("multiword", statistics="none", **options)
     assert "products" not in table.parameters
     costs = each["products"][::2]

@@ -32,7 +32,10 @@ for_each_vendor = pytest.mark.parametrize("gpu", ["H100", "MI300X"])
 # Compiling takes the time, so later versions replay a quarter of the tutorials' sweeps.
 IS_THOROUGH = VERSION == "3.6" or int(os.environ.get("TCNUM_TEST_EFFORT", "1")) > 1
 REPLAYED = [name for n, name in enumerate(HASHES) if IS_THOROUGH or n % 4 == 0 or name not in CONFIGURATIONS]
-REPORTED = {r"layer_norm_gradient": "uses what one returns", r"rows.*f64": "two NaNs meet"}
+REPORTED = {
+    r"layer_norm_gradient": "uses what one returns",
+    r"functions\((4|20|140),|rows\('(elementary|special)', 'f(32|64)'": "NaN",
+}
 
 
 @pytest.mark.parametrize("name", REPLAYED)

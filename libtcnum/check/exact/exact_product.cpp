@@ -375,8 +375,9 @@ void for_each_exact_part(const Unit& unit, const ComplexOperands& operands, cons
                          const ExactSink& sink) {
   const Shape shape = check_complex(unit, operands, schedule);
   const auto read = [&](const ComplexView& x, Side side) {
-    return baseline == Against::given ? convert_operand(x, side, neutral_unit(), {})
-                                      : convert_operand(x, side, unit, schedule);
+    return baseline == Against::given
+               ? convert_operand(x, side, neutral_unit().model, {})
+               : convert_operand(x, side, unit_as_seen(unit, schedule).model, schedule);
   };
   const ComplexMatrix a = read(operands.a, Side::a), b = read(operands.b, Side::b);
   const ComplexAsReal unfolded(neutral_unit(), {a, b}, {}, ComplexTerms::separate);

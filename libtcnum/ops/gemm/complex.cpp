@@ -113,8 +113,9 @@ class ComplexProduct {
   }
 
   Sums of_four_products() {
-    const ComplexMatrix a = convert_operand(operands_.a, Side::a, unit_, schedule_);
-    const ComplexMatrix b = convert_operand(operands_.b, Side::b, unit_, schedule_);
+    const Model model = apparent_unit(unit_, schedule_).model;
+    const ComplexMatrix a = convert_operand(operands_.a, Side::a, model, schedule_);
+    const ComplexMatrix b = convert_operand(operands_.b, Side::b, model, schedule_);
     Schedule plain = real_schedule(schedule_);
     plain.alpha = 1;
     Steps steps(4);

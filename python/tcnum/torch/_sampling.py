@@ -165,7 +165,7 @@ class Sampler:
 
         wide = given.changed(widened)
         try:
-            with in_f64():
+            with in_f64(is_noisy=noise > 0):
                 results = wide.run(self.function)
         except (RuntimeError, TypeError) as error:
             raise Error(

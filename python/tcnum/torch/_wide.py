@@ -26,16 +26,30 @@ def _scaled_product(
     return product if bias is None else product + bias
 
 
+def _is_8_bits(x: object) -> bool:
+    return isinstance(x, torch.dtype) and x.itemsize == 1
+
+
+def _without_noise(x: Tensor) -> Tensor:
+    """Rounded to 16 bits of precision."""
+    if not x.is_floating_point():
+        return x
+    fraction, exponent = x.detach().frexp()
+    change = torch.ldexp((fraction * 2**16).round() / 2**16 - fraction, exponent)
+    return x + change.nan_to_num(0, 0, 0)
+
+
 class _Widening(TorchFunctionMode):
-    def __init__(self) -> None:
+    def __init__(self, keeps_ties: bool) -> None:
         super().__init__()
+        self._keeps_ties = keeps_ties
         # Each keeps its original alive, so that no other takes its id.
         self._copies: dict[int, tuple[Tensor, Tensor]] = {}
 
     def _widened(self, x: Any) -> Any:
         if isinstance(x, torch.dtype):
             # A cast to 8 bits is a quantisation, and so is part of the meaning.
-            return x if x.itemsize == 1 else wide_type(x)
+            return x if _is_8_bits(x) else wide_type(x)
         if not isinstance(x, Tensor) or wide_type(x.dtype) == x.dtype:
             return x
         # A tensor that the function holds gets one copy, which takes its changes and its gradient.
@@ -52,17 +66,20 @@ class _Widening(TorchFunctionMode):
         args, kwargs = tree_map(self._widened, (args, kwargs or {}))
         if func in _WITH_OUT_DTYPE:
             kwargs.pop("out_dtype", None)
+        if self._keeps_ties and func is Tensor.to and any(map(_is_8_bits, (*args, *kwargs.values()))):
+            args = (_without_noise(args[0]), *args[1:])
         if func is torch._scaled_mm:
             return _scaled_product(*args, **kwargs)
         return (Tensor.double if func in _CASTS else func)(*args, **kwargs)
 
 
 @contextmanager
-def in_f64() -> Iterator[None]:
+def in_f64(is_noisy: bool = False) -> Iterator[None]:
+    """Noise on the operands must not break the ties of a quantisation, which narrow formats are full of."""
     usual = torch.get_default_dtype()
     torch.set_default_dtype(torch.float64)
     try:
-        with _Widening():
+        with _Widening(is_noisy):
             yield
     finally:
         torch.set_default_dtype(usual)
