@@ -22,6 +22,15 @@ def outcome(result):
     return result.verdict, result.cause and result.cause.kind
 
 
+def test_terms_that_cancel_exactly_in_their_own_order_may_be_shuffled():
+    a, b = np.tile(np.float32([0.989042, -0.989042]), (16, 14640)), np.full((29280, 16), 0.7942024, "f4")
+    options = {"in_format": "tf32", "convert": "rne", "bias": normal(1, 16, dtype=np.float32), **H100}
+    for seed in range(8):
+        order = np.random.default_rng(seed).permutation(len(b))
+        d = tcnum.matmul(a[:, order], b, **options)
+        assert tcnum.check(d, a, b, **options).verdict == "rounding"
+
+
 KINDS = (Product, Attention, Convolution)
 
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <bit>
 #include <cmath>
+#include <numeric>
 #include <unordered_set>
 
 namespace tcnum::detail {
@@ -91,6 +92,11 @@ void Calibration::add(std::span<const Expectation> all, std::span<const double> 
     for (const RelativeErrors::Mean* mean : errors.around(at))
       squares_[n] = std::max(squares_[n], mean->beyond(least_));
   });
+}
+
+double Calibration::typical_ratio() const {
+  const double sum = std::accumulate(squares_.begin(), squares_.end(), 0.0);
+  return std::max(least_, std::sqrt(sum / static_cast<double>(squares_.size())));
 }
 
 void Calibration::apply(std::span<Expectation> all, Effort effort) const {

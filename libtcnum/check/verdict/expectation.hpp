@@ -34,6 +34,8 @@ class Calibration {
 
   /// The results are by number, and were not rounded for a store.
   void add(std::span<const Expectation> all, std::span<const double> results);
+  /// The RMS of the ratios so far.
+  double typical_ratio() const;
   /// Adds the error that follows to each deviation.
   void apply(std::span<Expectation> all, Effort effort) const;
 

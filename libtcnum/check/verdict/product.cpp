@@ -1,8 +1,11 @@
 #include "check/verdict/product.hpp"
 
 #include <mutex>
+#include <numeric>
+#include <random>
 
 #include "check/bound/loss.hpp"
+#include "plan/views.hpp"
 
 namespace tcnum::detail {
 namespace {
@@ -70,6 +73,26 @@ std::vector<KernelDesign> kernels_on_cores(const KernelDesign& design, const Pro
     kernels.push_back(chain);
   }
   return kernels;
+}
+
+/// Regular terms, such as equal ones whose signs alternate, may cancel exactly in every regular order.
+std::vector<double> results_in_shuffled_order(const Submission& submission, KernelDesign design, int seed) {
+  std::vector<Index> order(design.operands.b.shape.rows);
+  std::iota(order.begin(), order.end(), 0);
+  // std::shuffle differs between libraries.
+  std::mt19937_64 random(seed);
+  for (std::size_t n = order.size(); n > 1; --n) std::swap(order[n - 1], order[random() % n]);
+  const auto shuffled = [&](const MatrixView& x) {
+    Matrix copy(x.format, x.shape);
+    const Shape row{x.shape.batches, 1, x.shape.columns};
+    for (Index k = 0; k < x.shape.rows; ++k)
+      copy_codes(x.slice({0, order[k], 0}, row), copy.mutable_view().slice({0, k, 0}, row));
+    return copy;
+  };
+  const Matrix a = shuffled(design.operands.a.transposed()), b = shuffled(design.operands.b);
+  design.operands.a = a.view().transposed();
+  design.operands.b = b;
+  return results_of(submission, without_splits(design));
 }
 
 /// The ratio of an error to its output's size is at least that of one rounding.
@@ -181,6 +204,8 @@ class ProductSubject final : public Subject {
     for (const KernelDesign& kernel :
          effort == Effort::quick ? longest_chains(design_, problem_) : kernels_on_cores(design_, problem_))
       calibration_.add(all, results_of(submission_, kernel));
+    if (effort == Effort::thorough && !design_.unfolding && !is_keyed_by_k(design_, problem_))
+      calibrate_by_shuffles(all);
     calibration_.apply(all, effort);
     if (submission_.activation) activate(all, problem_, submission_.activation);
     allow_for_store(all, problem_.out, problem_.out_conversion.rounding);
@@ -205,6 +230,14 @@ class ProductSubject final : public Subject {
   }
 
  private:
+  /// Where a shuffle errs more than the other orders, all outputs take one random walk, so several are
+  /// needed.
+  void calibrate_by_shuffles(std::span<const Expectation> all) {
+    const double before = calibration_.typical_ratio();
+    for (int seed = 0; seed == 0 || (seed < 8 && calibration_.typical_ratio() > 2 * before); ++seed)
+      calibration_.add(all, results_in_shuffled_order(submission_, design_, seed));
+  }
+
   const Submission& submission_;
   const KernelDesign& design_;
   const BoundDesign bound_;
