@@ -201,7 +201,10 @@ def test_wmma_and_inline_ptx_give_each_gpus_products(tmp_path):
     results = []
     for gpu in ("A100", "H100"):
         assert emulate(program, gpu=gpu, cwd=tmp_path).status == 0
-        for name, instruction in (("wmma", "mma.m16n8k16.f32.f16.f16.f32"), ("mma", "mma.m16n8k8.f32.f16.f16.f32")):
+        for name, instruction in (
+            ("wmma", "mma.m16n8k16.f32.f16.f16.f32"),
+            ("mma", "mma.m16n8k8.f32.f16.f16.f32"),
+        ):
             results.append(np.fromfile(tmp_path / f"{name}.bin", "f4").reshape(64, 32))
             assert_same_bits(
                 results[-1], tcnum.matmul(a, b, gpu=gpu, instruction=instruction, out_format="f32")

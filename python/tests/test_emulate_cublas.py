@@ -182,9 +182,7 @@ def library_call(name):
     }
     compute = 77 if "tf32" in words else 68
     if words[0] in ("mm", "mm32", "addmm"):
-        return call(
-            "gemm", a, b, c, compute=compute, algorithm=99 - 100 * (compute == 77), **factors
-        ), t["d"]
+        return call("gemm", a, b, c, compute=compute, algorithm=99 - 100 * (compute == 77), **factors), t["d"]
     attributes, pointers = {FAST: np.int8("fast" in words)}, {}
     if "bias" in t:
         attributes[EPILOGUE], pointers[BIAS] = 4, repeated(t["bias"], 1, n)

@@ -39,6 +39,7 @@ using OperationKernel = void (*)(const OperationCall&);
 struct OperationRow {
   Operation about;
   OperationKernel kernel;
+  bool reduces = false;  ///< It gives one number for each row.
 };
 
 std::span<const OperationRow> elementwise_operations();
@@ -48,6 +49,8 @@ void mean_kernel(const OperationCall& call);
 void softmax_kernel(const OperationCall& call);
 void log_softmax_kernel(const OperationCall& call);
 void layer_norm_kernel(const OperationCall& call);
+void layer_mean_kernel(const OperationCall& call);
+void layer_rstd_kernel(const OperationCall& call);
 void rms_norm_kernel(const OperationCall& call);
 void batch_norm_kernel(const OperationCall& call);
 void average_pool_kernel(const OperationCall& call);

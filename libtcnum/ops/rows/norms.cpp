@@ -71,7 +71,27 @@ bool loads_vectors(const OperationCall& call) {
   return call.x.shape.columns % 4 == 0 && call.options.offset % 4 == 0;
 }
 
+struct Statistics {
+  float mean;
+  float rstd;
+};
+
+Statistics layer_statistics(const OperationCall& call, const float* values) {
+  const std::span row(values, call.x.shape.columns);
+  const Moments moments = loads_vectors(call) ? moments_by_vectors(row) : moments_by_elements(row);
+  return {moments.mean, device::rsqrt(moments.squares / static_cast<float>(row.size()) + call.eps())};
+}
+
+void store_statistic(const OperationCall& call, float Statistics::*which) {
+  call.for_each_row([&](const Position& /*row*/, float* values) {
+    vectorised([&] { values[0] = layer_statistics(call, values).*which; });
+  });
+}
+
 }  // namespace
+
+void layer_mean_kernel(const OperationCall& call) { store_statistic(call, &Statistics::mean); }
+void layer_rstd_kernel(const OperationCall& call) { store_statistic(call, &Statistics::rstd); }
 
 void layer_norm_kernel(const OperationCall& call) {
   const Index length = call.x.shape.columns;
@@ -79,14 +99,13 @@ void layer_norm_kernel(const OperationCall& call) {
   const std::vector<float> weight = floats_or(call.weight, length, 1);
   // Adding -0 changes nothing, as where the kernel leaves the addition out.
   const std::vector<float> bias = floats_or(call.bias, length, by_vectors ? -0.0F : 0.0F);
-  const bool fuses_deviation = by_vectors && !call.weight;
+  const bool fuses_deviation = !call.weight;
   call.for_each_row([&](const Position& /*row*/, float* values) {
     vectorised([&] {
       const std::span row(values, length);
-      const Moments moments = by_vectors ? moments_by_vectors(row) : moments_by_elements(row);
-      const float factor = device::rsqrt(moments.squares / static_cast<float>(length) + call.eps());
+      const auto [mean, factor] = layer_statistics(call, values);
       for (Index j = 0; j < length; ++j) {
-        const float centred = row[j] - moments.mean;
+        const float centred = row[j] - mean;
         row[j] = fuses_deviation ? std::fma(centred, factor, bias[j])
                                  : std::fma(centred * factor, weight[j], bias[j]);
       }

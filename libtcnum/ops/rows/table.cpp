@@ -16,12 +16,14 @@ const std::vector<OperationRow>& operation_table() {
     rows.insert(
         rows.end(),
         {
-            {{"sum", "The sum of each row", "offset multiprocessors"}, sum_kernel},
-            {{"mean", "The mean of each row", "offset multiprocessors"}, mean_kernel},
+            {{"sum", "The sum of each row", "offset multiprocessors"}, sum_kernel, true},
+            {{"mean", "The mean of each row", "offset multiprocessors"}, mean_kernel, true},
             {{"softmax", "The softmax of each row", "offset"}, softmax_kernel},
             {{"log-softmax", "Its logarithm", "offset"}, log_softmax_kernel},
             {{"layer-norm", "Each row less its mean, over its deviation", "weight bias eps offset"},
              layer_norm_kernel},
+            {{"layer-mean", "The mean of each row, as layer-norm has it", "offset"}, layer_mean_kernel, true},
+            {{"layer-rstd", "The inverse of its deviation", "eps offset"}, layer_rstd_kernel, true},
             {{"rms-norm", "Each row over its root mean square", "weight eps offset"}, rms_norm_kernel},
             {{"batch-norm", "Normalises images x channels x places by given statistics",
               "mean variance weight bias eps channels_last"},
@@ -90,7 +92,7 @@ Shape check_operation(const OperationRow& row, const OperationOperands& operands
   if (options.multiprocessors < 1 || options.multiprocessors > 4096)
     fail(OptionName{"--multiprocessors"}, " is ", options.multiprocessors, "; it must be 1 to 4096");
   if (row.kernel == average_pool_kernel) return pooled_shape(shape, options);
-  return row.kernel == sum_kernel || row.kernel == mean_kernel ? Shape{shape.batches, shape.rows, 1} : shape;
+  return row.reduces ? Shape{shape.batches, shape.rows, 1} : shape;
 }
 
 }  // namespace

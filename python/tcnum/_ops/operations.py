@@ -13,6 +13,7 @@ from tcnum._base.requests import check_keywords, choose_execution
 from tcnum._core import Error
 
 _OPERANDS = ("weight", "bias", "mean", "variance")
+_REDUCTIONS = ("sum", "mean", "layer-mean", "layer-rstd")
 
 
 class Operation(NamedTuple):
@@ -64,5 +65,5 @@ def apply(operation: str, x: Array, *, out_format: FormatLike | None = None, **o
     settings = _core.OperationOptions(typed({name: x for name, x in options.items() if x is not None}))
     y = place.empty(out, _core.operation_shape(*arguments, settings))
     _core.apply_operation_into(place.view(y, out), *arguments, settings, place.execution(execution))
-    shapes = {"sum": array.shape[:-1], "mean": array.shape[:-1], "avg-pool": array.shape[:-2] + y.shape[1:]}
+    shapes = dict.fromkeys(_REDUCTIONS, array.shape[:-1]) | {"avg-pool": array.shape[:-2] + y.shape[1:]}
     return place.export(y, out, shapes.get(name, array.shape), first_foreign(x, *others))

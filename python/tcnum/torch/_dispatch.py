@@ -21,6 +21,7 @@ from torch.utils._python_dispatch import (
 )
 from torch.utils._pytree import tree_leaves
 
+from tcnum._base.ledger import emulated_gpu
 from tcnum.torch._calls import is_product
 from tcnum.torch._hooks import kernels, shared
 from tcnum.torch._settings import marking_the_usual_priority
@@ -140,7 +141,8 @@ def _taking_whole() -> AbstractContextManager[None]:
     stand_ins |= {
         func: functools.partial(break_up, func) for func in (_aten.matmul.default, _aten.matmul.out)
     }
-    return kernels(stand_ins, "AutogradCPU", "AutogradCUDA")
+    # `tcnum emulate` has its own for CUDA, and an operator can have only one.
+    return kernels(stand_ins, "AutogradCPU", *([] if emulated_gpu() else ["AutogradCUDA"]))
 
 
 @contextmanager

@@ -48,8 +48,8 @@ class Emulation(OperationMode):
         self.backend = "auto" if options.get("backend") in (None, "cuda") else options["backend"]
         self.execution = choose_execution(options | {"backend": self.backend})
         self.is_nvidia = self.architecture is not None and self.architecture.vendor == "NVIDIA"
-        steps = Steps(self.execution, card.multiprocessors or _core.multiprocessors_of(card.gpu))
-        self.readers = CORNERS | {name: functools.partial(read, steps) for name, read in READERS.items()}
+        self.steps = Steps(self.execution, card.multiprocessors or _core.multiprocessors_of(card.gpu))
+        self.readers = CORNERS | {name: functools.partial(read, self.steps) for name, read in READERS.items()}
         measured = _core.Profile("H100").provenance
         self.card = card
         self.is_measured = (card.card, card.multiprocessors) == (measured.card, measured.multiprocessors)

@@ -241,7 +241,7 @@ def _normal_of_tensors(
     if isinstance(std, Tensor) and (std.is_complex() or not (std >= 0).all()):
         torch.normal(mean, std, generator=_SPARE)
     shape = torch.broadcast_tensors(*tensors)[0].shape
-    if out is not None and out.numel() > 0 and not isinstance(std, Tensor):
+    if out is not None and not isinstance(std, Tensor):
         shape = torch.broadcast_tensors(mean, out)[0].shape
     out = tensors[0].new_empty(shape) if out is None else _resized(out, shape)
     if _normal(stream, out, 0, 1 if isinstance(std, Tensor) else std) is None:

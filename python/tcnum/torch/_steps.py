@@ -42,6 +42,13 @@ def is_channels_last(x: Tensor) -> bool:
     return bool(x.ndim > 3 and suggest_memory_format(x) != torch.contiguous_format)
 
 
+def _common_offset(*tensors: Tensor | None) -> int:
+    """A norm's kernel loads vectors only if the weight and the bias are aligned too."""
+    return functools.reduce(
+        operator.or_, (_offset(x) for x in tensors if x is not None and x.is_contiguous())
+    )
+
+
 def _merged(x: Tensor, axes: Sequence[int]) -> list[tuple[int, int]]:
     """The sizes and strides of these axes, with those merged that one stride steps through."""
     runs: list[tuple[int, int]] = []
@@ -148,9 +155,7 @@ class Steps:
             return None
         x = x.contiguous()
         y, length = torch.empty(x.shape, dtype=dtype), math.prod(x.shape[x.ndim - axes :])
-        # The kernel loads vectors only if the weight and the bias are aligned too.
-        offsets = (_offset(each) for each in (x, *rows) if each is not None and each.is_contiguous())
-        offset = functools.reduce(operator.or_, offsets)
+        offset = _common_offset(x, *rows)
         self._apply(name, y.view(-1, length), x.view(-1, length), *rows, offset=offset, **options)
         return y
 
@@ -183,6 +188,15 @@ class Steps:
         _cudnn_enable: bool = True,
     ) -> Outcome:
         return self._norm("layer-norm", x, shape, eps, weight, bias)
+
+    def layer_statistics(
+        self, mean: Tensor, rstd: Tensor, x: Tensor, weight: Tensor | None, bias: Tensor | None, eps: float
+    ) -> None:
+        """Writes those of a call that `layer_norm` takes."""
+        rows = x.contiguous().view(mean.numel(), -1)
+        offset = _common_offset(rows, weight, bias)
+        self._apply("layer-mean", mean.view(-1, 1), rows, offset=offset)
+        self._apply("layer-rstd", rstd.view(-1, 1), rows, offset=offset, eps=eps)
 
     def rms_norm(
         self, x: Tensor, shape: Sequence[int], weight: Tensor | None = None, eps: float | None = None

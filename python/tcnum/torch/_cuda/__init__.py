@@ -16,12 +16,19 @@ from tcnum.torch._autocast import listed
 from tcnum.torch._cuda import attention, norms, others
 from tcnum.torch._cuda.gpu import Gpu
 from tcnum.torch._cuda.recurrent import run_recurrent
+from tcnum.torch._cuda.views import HostCall
 from tcnum.torch._dispatch import RECURRENT
 
 _aten = torch.ops.aten
 
 _LAUNCH_NOTHING = """
     _efficientzerotensor _fused_sdp_choice empty empty_strided is_set_to record_stream resize_ set_
+"""
+# Of sparse tensors, these only handle their parts, which are dense.
+_HANDLE_PARTS = """
+    _coalesced_ _dimI _dimV _indices _nnz _sparse_coo_tensor_with_dims _values clone copy_ dense_dim zeros
+    _sparse_coo_tensor_with_dims_and_tensors copy_sparse_to_sparse_ empty_like is_coalesced resize_as_sparse_
+    sparse_dim sparse_resize_ sparse_resize_and_clear_ zero_
 """
 # These choose among CUDA's kernels and libraries without the dispatcher.
 _TAKEN_WHOLE = (_aten.copy_.default, _aten.convolution.default)
@@ -39,6 +46,13 @@ def _kernel(func: Any, /, *args: Any, **kwargs: Any) -> Any:
     # The program's default device and its autocast for the CPU are not meant for the host's work.
     with torch._C.DisableTorchFunction(), torch._C._DisableAutocast():
         return the_gpu().run(func, args, kwargs)
+
+
+def _sparse_kernel(func: Any, /, *args: Any, **kwargs: Any) -> Any:
+    the_gpu().count_on_host(f"{func.overloadpacket.__name__} of sparse tensors")
+    with torch._C.DisableTorchFunction(), torch._C._DisableAutocast():
+        call = HostCall(func, args, kwargs)
+        return call.deliver(func(*call.args, **call.kwargs))
 
 
 def _recurrent_kernel(func: Any, /, *args: Any) -> Any:
@@ -60,14 +74,18 @@ def install(_torch: object) -> None:
         return
     library = torch.library.Library("aten", "IMPL")
     _libraries.append(library)
-    _hide_from_dynamo(_kernel)
-    _hide_from_dynamo(_recurrent_kernel)
+    for kernel in (_kernel, _sparse_kernel, _recurrent_kernel):
+        _hide_from_dynamo(kernel)
     kept = _LAUNCH_NOTHING.split()
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
         for func in (*listed("CUDA"), *_TAKEN_WHOLE):
             if not func.is_view and func.overloadpacket.__name__ not in kept:
                 library.impl(func, functools.partial(_kernel, func), "CUDA")
+        for key in ("SparseCUDA", "SparseCsrCUDA"):
+            for func in listed(key):
+                if not func.is_view and func.overloadpacket.__name__ not in kept + _HANDLE_PARTS.split():
+                    library.impl(func, functools.partial(_sparse_kernel, func), key)
         for func in RECURRENT:
             for key in ("AutogradCUDA", "CUDA"):
                 library.impl(func, functools.partial(_recurrent_kernel, func), key)

@@ -61,12 +61,10 @@ class Gpu(Emulation):
         try:
             return call.deliver(self._compute(operator_of(func), call.args, call.kwargs))
         except RuntimeError as error:
-            targets = [x for x in kwargs.values() if isinstance(x, Tensor) and x.numel() > 0]
-            if "not resizable" not in str(error) or not targets:
+            if "not resizable" not in str(error):
                 raise
-        for x in targets:
-            x.resize_(0)
-        return self.run(func, args, kwargs)
+        call = HostCall(func, args, kwargs, copies_targets=True)
+        return call.deliver(self._compute(operator_of(func), call.args, call.kwargs))
 
     def step(self, name: str, reader: str, *args: Any) -> Tensor | None:
         """An operator's first result, if a step between products gives it. Either way it is counted."""

@@ -29,7 +29,10 @@ def _layer_norm(gpu: Gpu, x: Tensor, shape: Sequence[int], weight: _Row, bias: _
             raise RuntimeError(f"expected scalar type {x.dtype} but found {row.dtype}")
     own, mean, scale = _aten.native_layer_norm(*widen((x, shape, weight, bias)), eps)
     y = gpu.step("layer_norm", "layer_norm", x, shape, weight, bias, eps)
-    return own.to(x.dtype) if y is None else y, mean, scale
+    if y is None:
+        return own.to(x.dtype), mean, scale
+    gpu.steps.layer_statistics(mean, scale, x, weight, bias, eps)
+    return y, mean, scale
 
 
 def _layer_norm_backward(gpu: Gpu, *args: Any) -> Any:
@@ -85,7 +88,8 @@ def _batch_norm(
         if statistic is not updated:
             statistic.copy_(updated)
     if not (settings[0] or is_cudnns):
-        saved = [running[0].clone(), (running[1] + settings[2]).rsqrt()]
+        spread = running[1] + settings[2]
+        saved = [running[0].clone(), spread.rsqrt() if y is None else gpu.steps.each(spread, "rsqrt")]
     y = (own.to(x.dtype) if y is None else y).contiguous(memory_format=suggest_memory_format(x))
     return y, *saved, *([torch.empty(0, dtype=torch.uint8)] if is_cudnns else [])
 

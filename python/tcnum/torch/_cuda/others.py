@@ -9,6 +9,7 @@ import torch
 from torch import Tensor
 
 from tcnum.torch._cuda.gpu import Gpu, widen
+from tcnum.torch._dispatch import operator_of
 
 _aten = torch.ops.aten
 _BILINEAR_WITH_ALIGNED_CORNERS = (0, 0, True)
@@ -31,7 +32,15 @@ def _convolution_backward(gpu: Gpu, *args: Any) -> Any:
     return tuple(x if x is None else x.to(args[1].dtype) for x in gradients)
 
 
+def _sub(gpu: Gpu, first: Any, second: Any, **options: Any) -> Any:
+    """PyTorch makes this of `rsub`, as in ``1 - x``."""
+    if isinstance(first, Tensor) or "out" in options:
+        return NotImplemented
+    return gpu.on_other(operator_of(_aten.rsub.Scalar), (second, first), options)
+
+
 OPERATORS: dict[str, Callable[..., Any]] = {
+    "sub": _sub,
     "convolution_backward": _convolution_backward,
     "cudnn_grid_sampler": _grid_sampler,
     "cudnn_grid_sampler_backward": _grid_sampler_backward,

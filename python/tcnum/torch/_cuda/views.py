@@ -65,15 +65,22 @@ def view_of(x: Tensor, storage: Any = None) -> Tensor:
 
 def to_gpu(x: Tensor) -> Tensor:
     """With the strides that `clone` would give it."""
+    if x.layout != torch.strided:
+        return x.to(CUDA)
     copy = torch.empty_like(x, device=CUDA)
     view_of(copy).copy_(x)
     return copy
 
 
 class HostCall:
-    """An operator's arguments as the host takes them, and the way back for its results."""
+    """An operator's arguments as the host takes them, and the way back for its results.
 
-    def __init__(self, func: Any, args: Arguments, kwargs: Keywords) -> None:
+    Args:
+        copies_targets: Whether the operator writes to copies, which unlike views can grow.
+    """
+
+    def __init__(self, func: Any, args: Arguments, kwargs: Keywords, copies_targets: bool = False) -> None:
+        self._copies_targets = copies_targets
         self._signature = signature = signature_of(func)
         self._given = args
         self._storages: dict[int, Any] = {}
@@ -95,11 +102,16 @@ class HostCall:
         return x
 
     def _view(self, x: Tensor, parameter: Parameter) -> Tensor:
-        # PyTorch finds that arguments overlap only if they have one storage.
-        key = x.untyped_storage().data_ptr()
-        if key not in self._storages:
-            self._storages[key] = _storage_of(x)
-        view = view_of(x, self._storages[key])
+        if x.layout != torch.strided:
+            view = x.detach().to(CPU)
+        elif parameter.is_written and self._copies_targets:
+            view = view_of(x).clone()
+        else:
+            # PyTorch finds that arguments overlap only if they have one storage.
+            key = x.untyped_storage().data_ptr()
+            if key not in self._storages:
+                self._storages[key] = _storage_of(x)
+            view = view_of(x, self._storages[key])
         if parameter.is_written:
             self._written.append((view, x))
         return view
@@ -117,7 +129,11 @@ class HostCall:
 
     def deliver(self, result: Any) -> Any:
         for view, target in self._written:
-            if target.is_cuda and (target.numel() == 0 or view.shape != target.shape):
+            if view.layout != torch.strided:
+                target.resize_as_sparse_(moved := view.to(CUDA)).copy_(moved)
+            elif target.is_cuda and (
+                self._copies_targets or target.numel() == 0 or view.shape != target.shape
+            ):
                 resized = view.clone()
                 target.resize_(view.shape).as_strided_(view.shape, resized.stride())
                 view_of(target).copy_(resized)

@@ -1,0 +1,183 @@
+"""Tests as they are written for a GPU, which test_emulate_torch.py runs under `tcnum emulate`."""
+
+import copy
+import multiprocessing
+import threading
+from concurrent.futures import ProcessPoolExecutor
+
+import pytest
+import torch
+import torch.nn.functional as F
+import triton
+import triton.language as tl
+from torch.nn.attention import SDPBackend, sdpa_kernel
+
+import tcnum
+import tcnum.torch
+
+
+def randn(*shape, dtype=torch.bfloat16, **options):
+    return torch.randn(shape, device="cuda", dtype=dtype, **options)
+
+
+def same(x, y):
+    x, y = (each.detach().cpu().contiguous() for each in (x, y))
+    return x.dtype == y.dtype and torch.equal(x.view(torch.uint8), y.view(torch.uint8))
+
+
+def as_an_h100(function, *tensors):
+    with tcnum.torch.emulate("H100"):
+        return function(*(x.detach().cpu() for x in tensors))
+
+
+@pytest.fixture(autouse=True)
+def seed():
+    torch.manual_seed(0)
+
+
+def test_there_is_one_h100():
+    assert (torch.cuda.device_count(), torch.cuda.get_device_capability()) == (1, (9, 0))
+    assert torch.cuda.get_device_properties(0).multi_processor_count == 132
+    assert torch.tensor([1, 2], device="cuda").is_cuda
+
+
+def test_a_product_is_the_cards_and_the_hosts_stays_native():
+    a, b = randn(64, 4096), randn(4096, 48)
+    assert same(a @ b, tcnum.predict(64, 48, 4096, gpu="H100", in_format="bf16", layout="NN").matmul(a, b))
+    assert not same(a.cpu() @ b.cpu(), a @ b)
+    assert tcnum.matmul(a, b, gpu="A100").is_cuda
+
+
+def test_tensors_of_two_devices_are_refused():
+    with pytest.raises(RuntimeError, match="same device"):
+        randn(4) + torch.ones(4)
+
+
+def test_targets_views_and_pinned_memory():
+    x, out = randn(6, 4, dtype=torch.float32), torch.empty(2, device="cuda")
+    with pytest.warns(UserWarning, match="resized"):
+        torch.add(x, x, out=out)
+    assert same(out, x.cpu() * 2)
+    x.T[1].zero_()
+    pinned = torch.empty(6, 4, pin_memory=True).copy_(x, non_blocking=True)
+    torch.cuda.synchronize()
+    assert (pinned == 0).sum(0).tolist() == [0, 6, 0, 0]
+
+
+def test_autocast_and_the_choice_of_attention_are_pytorchs():
+    q, k, v = (randn(2, 4, 96, 64, dtype=torch.float32, requires_grad=True) for _ in range(3))
+    names = {}
+    with torch.autocast("cuda", torch.bfloat16):
+        assert (q @ k.mT).softmax(-1).dtype == torch.float32
+        for backend in (
+            SDPBackend.CUDNN_ATTENTION,
+            SDPBackend.FLASH_ATTENTION,
+            SDPBackend.EFFICIENT_ATTENTION,
+        ):
+            with sdpa_kernel(backend):
+                o = F.scaled_dot_product_attention(q, k, v, is_causal=True)
+                expected = as_an_h100(
+                    lambda *x: F.scaled_dot_product_attention(*x, is_causal=True),
+                    *(x.bfloat16() for x in (q, k, v)),
+                )
+            assert same(o, expected)
+            names[o.grad_fn.name()] = torch.autograd.grad(o, (q, k, v), torch.ones_like(o).tril())
+    assert len(names) == 3
+    for gradients in names.values():
+        tcnum.testing.assert_function_matches(
+            [x.cpu().bfloat16() for x in gradients],
+            lambda *x: F.scaled_dot_product_attention(*x, is_causal=True),
+            *(x.detach().cpu().bfloat16().requires_grad_() for x in (q, k, v)),
+            grad_outputs=torch.ones_like(o).tril().cpu(),
+            gpu="H100",
+        )
+
+
+def seeded_product():
+    torch.manual_seed(1)
+    return (randn(16, 2048) @ randn(2048, 16)).float().tolist()
+
+
+def test_threads_and_children_have_the_gpu():
+    results = []
+    (thread := threading.Thread(target=lambda: results.append(seeded_product()))).start()
+    thread.join()
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+        results.append(pool.submit(seeded_product).result())
+    assert results == 2 * [seeded_product()]
+
+
+def test_a_generators_state_can_be_saved():
+    state, first = torch.cuda.get_rng_state(), randn(1000)
+    assert not same(randn(1000), first)
+    torch.cuda.set_rng_state(state)
+    assert same(randn(1000), first)
+    assert same(randn(1000, generator=torch.Generator("cuda").manual_seed(0)), first)
+    rates = torch.full((100,), 5.0, device="cuda")
+    assert not same(torch.poisson(rates), torch.poisson(rates))
+
+
+@pytest.mark.parametrize("form", [{"foreach": True}, {"fused": True}])
+def test_a_network_learns(form):
+    nn = torch.nn
+    front = nn.Conv1d(8, 32, 3), nn.BatchNorm1d(32), nn.Dropout(0.1), nn.LayerNorm(14)
+    back = nn.Linear(14, 32), nn.TransformerEncoderLayer(32, 2, 64, batch_first=True), nn.RMSNorm(32)
+    model, cell = nn.Sequential(*front, *back).cuda(), nn.LSTM(32, 4, batch_first=True).cuda()
+    parameters = [*model.parameters(), *cell.parameters()]
+    optimizer, scaler = torch.optim.AdamW(parameters, 0.01, **form), torch.amp.GradScaler(init_scale=64)
+    x, labels = randn(8, 8, 16, dtype=torch.float32), torch.randint(4, (8,), device="cuda")
+    losses = []
+    for _ in range(12):
+        with torch.autocast("cuda"):
+            loss = F.cross_entropy(4 * cell(model(x))[0][:, -1], labels)
+        optimizer.zero_grad()
+        scaler.scale(loss).backward()
+        scaler.unscale_(optimizer)
+        torch.nn.utils.clip_grad_norm_(parameters, 1)
+        scaler.step(optimizer)
+        scaler.update()
+        losses.append(loss.item())
+    assert losses[-1] < losses[0] / 2
+
+
+def test_sparse_gradients_are_the_hosts():
+    tables = [table := torch.nn.Embedding(9, 4, sparse=True), copy.deepcopy(table).cuda()]
+    for each in tables:
+        each(torch.tensor([1, 5, 1], device=each.weight.device)).sum().backward()
+        torch.optim.SGD(each.parameters(), 0.5).step()
+        each.weight.grad.add_(each.weight.grad.coalesce())
+    assert same(tables[0].weight, tables[1].weight)
+    assert same(tables[0].weight.grad.to_dense(), tables[1].weight.grad.to_dense())
+
+
+@triton.autotune([triton.Config({"BLOCK": 64}), triton.Config({"BLOCK": 128})], [])
+@triton.jit
+def exponential(X, Y, BLOCK: tl.constexpr):
+    i = tl.program_id(0) * BLOCK + tl.arange(0, BLOCK)
+    tl.store(Y + i, tl.exp2(tl.load(X + i)))
+
+
+def test_triton_takes_the_gpus_tensors_alone():
+    x = randn(256, dtype=torch.float32)
+    y, kernel = torch.empty_like(x), exponential[lambda meta: (256 // meta["BLOCK"],)]
+    kernel(x, y)
+    assert same(y, tcnum.sfu.ex2(x))
+    with pytest.raises(ValueError, match="cpu tensor"):
+        kernel(x.cpu(), y)
+
+
+def test_a_compiled_function_runs_inductors_kernels():
+    def function(x, w):
+        return ((x @ w).float() * 2 + 1).relu().amax(-1).sum(0)
+
+    x, w = randn(2, 32, 256), randn(256, 64, requires_grad=True)
+    compiled, eager = torch.compile(function)(x, w), function(x, w)
+    assert same(compiled, eager)
+    assert same(*(torch.autograd.grad(y.sum(), w)[0] for y in (compiled, eager)))
+
+
+def test_nothing_can_be_recorded_or_computed_on_it(tmp_path):
+    with pytest.raises(tcnum.Error, match="no card"), tcnum.torch.record(tmp_path / "profile.json"):
+        pass
+    with pytest.raises(tcnum.Error, match="real GPU|no CUDA back end"):
+        tcnum.matmul(randn(4, 4), randn(4, 4), gpu="H100", backend="cuda")

@@ -1,0 +1,84 @@
+"""PyTorch and Triton under `tcnum emulate`. Each test starts a Python of its own."""
+
+import json
+
+import pytest
+from emulating import PROGRAMS, emulate_python, nvcc
+from helpers import ROOT
+
+torch = pytest.importorskip("torch")
+
+
+def replay(kind, step, *options):
+    ran = emulate_python(PROGRAMS / "replay.py", kind, str(step), options=options)
+    assert ran.status == 0, ran.errors
+    return json.loads(ran.output)
+
+
+def test_tests_that_were_written_for_a_gpu_pass():
+    ran = emulate_python("-m", "pytest", "-q", "-p", "no:cacheprovider", PROGRAMS / "torch_program.py")
+    assert ran.status == 0, ran.output
+    assert "skipped" not in ran.output
+    assert {"mm", "normal_", "scaled_dot_product_attention", "ex2.approx.ftz.f32"} <= set(
+        ran.report["emulated"]
+    )
+    assert {"scaled_dot_product_attention_backward", "lstm", "poisson"} <= set(ran.report["may_differ"])
+    assert any("Inductor" in each for each in ran.report["assumptions"])
+
+
+def test_random_numbers_are_the_cards():
+    assert replay("random", 1) == {"exact": 14}
+
+
+def test_tritons_kernels_give_the_cards_bits():
+    assert list(replay("triton", 8)) == ["exact"]
+
+
+@pytest.mark.parametrize(
+    ("kind", "step", "expected"),
+    [
+        ("step", 1, {"exact": 1050}),
+        ("attention", 3, {"exact": 167}),
+        ("convolution", 3, {"exact": 96, "reported": 4}),
+        ("network", 4, {"exact": 7}),
+    ],
+)
+def test_calls_and_networks_give_the_cards_bits(kind, step, expected):
+    if kind == "network":
+        pytest.importorskip("transformers")
+    profile = () if kind == "step" else ("--profile", ROOT / f"data/networks/{kind}.profile.json")
+    assert replay(kind, step, *profile) == expected
+
+
+def test_single_operators_give_the_cards_bits_or_a_report():
+    groups = "native_(layer|batch)_norm|sparse|embedding_bag|addbmm|normal/|attention|autocast/bfloat16"
+    ran = emulate_python("-m", "tools.operators.compare", "data/networks/operators.json.gz", "--only", groups)
+    assert ran.status == 0, ran.output
+    assert "op_db: exact" in ran.output
+
+
+def test_strict_fails_the_command_though_the_script_goes_on():
+    script = "import torch\ntry: torch.ones(3, device='cuda').lgamma()\nexcept Exception: print('on')"
+    ran = emulate_python("-c", script, options=["--strict"])
+    assert (ran.output, ran.status) == ("on\n", 2)
+    assert ("lgamma" in ran.failures, "lgamma" in emulate_python("-c", script).report["may_differ"]) == (
+        True,
+        True,
+    )
+
+
+def test_a_kernel_of_ones_own_takes_pytorchs_memory(tmp_path):
+    (tmp_path / "own.cu").write_text(
+        """__global__ void kernel(float* x) { x[threadIdx.x] = __fdividef(1, x[threadIdx.x]); }
+        extern "C" void invert(float* x, cudaStream_t stream) { kernel<<<1, 64, 0, stream>>>(x); }"""
+    )
+    options = "-arch=sm_90", "-cudart", "shared", "-shared", "-Xcompiler=-fPIC", "-ftz=true"
+    library = nvcc(tmp_path / "own.cu", tmp_path / "own.so", *options)
+    script = """if True:
+        import ctypes, sys, torch, tcnum
+        y = (x := torch.rand(64, device="cuda")).clone()
+        addresses = y.data_ptr(), torch.cuda.current_stream().cuda_stream
+        ctypes.CDLL(sys.argv[1]).invert(*map(ctypes.c_void_p, addresses))
+        print(torch.equal(y, tcnum.sfu.rcp(x)), torch.equal(y, 1 / x))"""
+    ran = emulate_python("-c", script, library)
+    assert (ran.output, ran.report["emulated"]["kernel"]) == ("True False\n", 1)
