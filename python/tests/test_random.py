@@ -308,7 +308,7 @@ def test_normal_of_tensors_rounds_each_step():
     assert_same_bits(drawn("normal.Tensor_Tensor", mean, std), z * std + mean)
     assert_same_bits(drawn("normal.float_Tensor", 0.1, std), z[:1, :4].T * std + torch.tensor([0.1]).half())
     scaled = drawn("normal_", torch.empty(50).half(), 0.0, 0.3)
-    assert_same_bits(drawn("normal.Tensor_float_out", mean, 0.3, out=torch.empty(0).half()), scaled + mean)
+    assert_same_bits(drawn("normal.Tensor_float_out", mean, 0.3, out=torch.empty(1).half()), scaled + mean)
     assert differ(scaled, z[0] * 0.3)
 
 

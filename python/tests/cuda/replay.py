@@ -1,4 +1,4 @@
-"""Repeats on "cuda" what an H100 was asked for the files of data/, and prints how many results are the card's."""
+"""Repeats on "cuda" the calls of the captures in data/, and prints how many results are the card's."""
 
 import json
 import sys

@@ -179,5 +179,5 @@ def test_a_compiled_function_runs_inductors_kernels():
 def test_nothing_can_be_recorded_or_computed_on_it(tmp_path):
     with pytest.raises(tcnum.Error, match="no card"), tcnum.torch.record(tmp_path / "profile.json"):
         pass
-    with pytest.raises(tcnum.Error, match="real GPU|no CUDA back end"):
+    with pytest.raises(tcnum.Error, match=r"real GPU|no CUDA back end"):
         tcnum.matmul(randn(4, 4), randn(4, 4), gpu="H100", backend="cuda")
