@@ -175,6 +175,7 @@ struct Yardstick {
   /// The same for one long chain of sums, if the operands' values repeat. A result that needs it is
   /// inconclusive.
   double chain_allowance = 0;
+  std::vector<MatrixView> chain_errors = {};  ///< If there are any, they then take the place of `errors`.
 };
 
 /// Judges `actual` by that alone, so no verdict is proved. The result's format is that of `actual`.

@@ -149,13 +149,14 @@ void bind_checking(nb::module_& module) {
       return check(actual, unit, operands, schedule, {sample, schedule.seed}, execution, function);
     }));
   });
-  module.def("check_against",
-             [](const MatrixView& actual, const MatrixView& exact, const MatrixView& expected,
-                const std::vector<MatrixView>& errors, double allowance, double chain_allowance) {
-               return report_of_check(unlocked([&] {
-                 return check_against(actual, {exact, expected, errors, allowance, chain_allowance});
-               }));
-             });
+  module.def(
+      "check_against", [](const MatrixView& actual, const MatrixView& exact, const MatrixView& expected,
+                          const std::vector<MatrixView>& errors, double allowance, double chain_allowance,
+                          const std::vector<MatrixView>& chain_errors) {
+        return report_of_check(unlocked([&] {
+          return check_against(actual, {exact, expected, errors, allowance, chain_allowance, chain_errors});
+        }));
+      });
   module.def("trace",
              [](const Unit& unit, const Operands& operands, const Schedule& schedule, const Position& at) {
                return fields_of(unlocked([&] { return trace(unit, operands, at, schedule); }));

@@ -145,6 +145,12 @@ def test_a_cast_to_8_bits_is_part_of_the_meaning():
     assert check_function(x @ w.T, function, x, w, **H100).verdict == "wrong"
 
 
+@pytest.mark.parametrize(("kind", "seed"), [(Norm, 80440), (Softmax, 80290)])
+def test_one_chain_over_constant_or_sparse_rows_is_right(kind, seed):
+    trial = kind(seed)
+    assert trial.check(trial.run(lanes=1)).excused
+
+
 def test_a_chain_over_several_axes_is_right():
     x = normal(64, 4, 64, 64, dtype=torch.float32).abs()
     chain = np.cumsum(x.movedim(1, 0).reshape(4, -1).numpy(), 1)[:, -1]

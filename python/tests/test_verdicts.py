@@ -31,6 +31,10 @@ def test_terms_that_cancel_exactly_in_their_own_order_may_be_shuffled():
         assert tcnum.check(d, a, b, **options).verdict == "rounding"
 
 
+def test_a_row_of_equal_outputs_counts_as_one_output():
+    assert study_right_kernels(Product, 1, 81820)["rounding"] == 1
+
+
 KINDS = (Product, Attention, Convolution)
 
 

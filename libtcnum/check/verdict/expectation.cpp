@@ -10,19 +10,21 @@ namespace tcnum::detail {
 namespace {
 
 /// Exact values that differ only by their own evaluation have the same.
-Code key_of(const Expectation& each) { return (std::bit_cast<Code>(std::fabs(each.exact)) + 0x8000) >> 16; }
+Code key_of(double exact) { return (std::bit_cast<Code>(std::fabs(exact)) + 0x8000) >> 16; }
 
-/// Those whose exact value at least four outputs have, with either sign.
+Code key_of_sum(const Expectation& each) { return key_of(each.bare_sum.value_or(each.exact)); }
+
+/// Those whose exact sum at least four outputs have, with either sign.
 std::vector<bool> find_repeated(std::span<const Expectation> all) {
   std::vector<Code> keys(all.size());
-  std::ranges::transform(all, keys.begin(), key_of);
+  std::ranges::transform(all, keys.begin(), key_of_sum);
   std::ranges::sort(keys);
   std::unordered_set<Code> common;
   for (std::size_t n = 3; n < keys.size(); ++n) {
     if (keys[n] == keys[n - 3]) common.insert(keys[n]);
   }
   std::vector<bool> repeated(all.size());
-  for (std::size_t n = 0; n < all.size(); ++n) repeated[n] = common.contains(key_of(all[n]));
+  for (std::size_t n = 0; n < all.size(); ++n) repeated[n] = common.contains(key_of_sum(all[n]));
   return repeated;
 }
 
@@ -72,7 +74,7 @@ double rounding_deviation(Rounding rounding) {
 
 Index count_distinct(std::span<const Expectation> all) {
   std::unordered_set<Code> keys;
-  for (std::size_t n = 0; n < all.size() && keys.size() < 4096; ++n) keys.insert(key_of(all[n]));
+  for (std::size_t n = 0; n < all.size() && keys.size() < 4096; ++n) keys.insert(key_of(all[n].exact));
   return std::ssize(keys);
 }
 

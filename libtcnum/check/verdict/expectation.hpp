@@ -18,6 +18,7 @@ struct Expectation {
   double value = 0;  ///< `exact`, after the activation.
   /// The RMS of a right kernel's distance from `value`. Infinite if that is not known, as near an overflow.
   double deviation = 0;
+  std::optional<double> bare_sum = {};  ///< A product's exact sum, before its scales and its bias.
 };
 
 /// How many exact values there are among them, but at most 4096. Equal outputs make equal errors.

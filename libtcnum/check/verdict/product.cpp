@@ -130,7 +130,8 @@ class TermNoise {
     // A kernel may store the product before it adds C or the bias.
     const double early_store = terms.outer.addends > 0 && narrows_ ? ulp_at(out_, terms.product) : 0;
     return {exact, size, exact,
-            early_store * rounding_deviation(Rounding::rne) + (size > 0 ? underflow_ * terms.gain : 0)};
+            early_store * rounding_deviation(Rounding::rne) + (size > 0 ? underflow_ * terms.gain : 0),
+            terms.inner.sum};
   }
 
  private:

@@ -113,6 +113,7 @@ CheckResult check_against(const MatrixView& actual, const Yardstick& yardstick) 
   if (yardstick.chain_allowance > yardstick.allowance) {
     Yardstick wider = yardstick;
     wider.allowance = yardstick.chain_allowance;
+    if (!wider.chain_errors.empty()) wider.errors = wider.chain_errors;
     if (check_against(actual, wider).verdict != Verdict::wrong)
       return detail::excused(
           found, {detail::by_errors(Cause::Kind::order, "one long chain of sums").cause,

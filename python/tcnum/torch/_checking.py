@@ -78,9 +78,9 @@ def _judge(name: str, actual: Array, sampler: Sampler) -> CheckResult:
         raise Error(f"actual{name} is in {actual.dtype}, but the function gives {expected.dtype}")
     for count, hopeless in _ROUNDS:
         sampler.draw(count)
-        errors = [_view(each[name]) for each in sampler.errors]
+        errors, of_chain = ([_view(each[name]) for each in x] for x in (sampler.errors, sampler.chain_errors))
         exact, allowance = _view(sampler.exact[name]), sampler.allowances[name]
-        report = _core.check_against(view, exact, right, errors, allowance, sampler.chain_allowance)
+        report = _core.check_against(view, exact, right, errors, allowance, sampler.chain_allowance, of_chain)
         if not 0.8 < report["margin"] < hopeless:
             break
     return adopt_check(

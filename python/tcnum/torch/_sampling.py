@@ -86,11 +86,12 @@ def _is_exact_data(x: Tensor) -> bool:
 
 
 def _longest_repetition(x: Tensor) -> float:
-    """About how many values along its longest axis have the magnitude of the one before."""
+    """The most values along its longest axis that have the magnitude of the one before, or the commonest."""
     if not x.is_floating_point() or x.numel() < 2:
         return 0
     line = x.detach().double().abs().movedim(x.shape.index(max(x.shape)), -1)
-    return float((line[..., 1:] == line[..., :-1]).sum(-1).max())
+    in_runs, commonest = line[..., 1:] == line[..., :-1], line == line.mode(keepdim=True).values
+    return float(max(in_runs.sum(-1).max(), commonest.sum(-1).max() - 1))
 
 
 def _widened(x: Tensor) -> Tensor:
@@ -108,6 +109,7 @@ class Sampler:
     Attributes:
         returned: All that the function returns under emulation; `expected` has the tensors among it.
         allowances: For each of those, the relative error that another order of its sums may bring.
+        chain_errors: As `errors`, with the allowance of one long chain over equal values.
     """
 
     def __init__(
@@ -122,6 +124,7 @@ class Sampler:
         self.expected = {name: x for name, x in self.returned.items() if isinstance(x, Tensor)}
         self.exact = self._exact(given, 0)
         self.errors: list[Results] = []
+        self.chain_errors: list[Results] = []
 
         tensors = given.tensors()
         is_f64 = all(x.dtype == wide_type(x.dtype) for x in self.expected.values())
@@ -134,7 +137,7 @@ class Sampler:
             for name, x in self.expected.items()
         }
         # Equal terms are all rounded the same way.
-        self.chain_allowance = roundoff * max(map(_longest_repetition, tensors), default=0) / 6
+        self.chain_allowance = roundoff * max(map(_longest_repetition, tensors), default=0) / 5
 
     def _first_run(self) -> tuple[dict[str, Any], Coverage]:
         """Refuses a function that has no one meaning here."""
@@ -180,18 +183,21 @@ class Sampler:
 
     def draw(self, count: int) -> None:
         """Until there are this many."""
-        noise = min(self.allowances.values())
+        noise, most = min(self.allowances.values()), max(self.chain_allowance, *self.allowances.values())
         while len(self.errors) < count:
             nearby = self.given.changed(self._shrunk)
             noisy = self._exact(nearby, noise)
-            exact = noisy if max(self.allowances.values()) == noise else self._exact(nearby, 0)
+            exact = noisy if most == noise else self._exact(nearby, 0)
             with self.emulated():
                 right = nearby.run(self.function)
             errors = {name: torch.full_like(x, math.nan) for name, x in self.exact.items()}
+            chain_errors = dict(errors)
             for name, own in self.allowances.items():
                 # The nearby operands may give another shape.
                 if right[name].shape == noisy[name].shape == exact[name].shape == errors[name].shape:
-                    errors[name] = (
-                        _widened(right[name]) - exact[name] - (noisy[name] - exact[name]) * (own / noise)
-                    )
+                    rounding, response = _widened(right[name]) - exact[name], noisy[name] - exact[name]
+                    errors[name] = chain_errors[name] = rounding - response * (own / noise)
+                    if self.chain_allowance > own:
+                        chain_errors[name] = rounding - response * (self.chain_allowance / noise)
             self.errors.append(errors)
+            self.chain_errors.append(chain_errors)
