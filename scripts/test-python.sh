@@ -86,6 +86,7 @@ check_installation from-git
 
 step "Install the tools for testing"
 install_into from-wheel pytest ruff mypy matplotlib scipy dask jax expecttest gfloat
+install_into from-wheel --no-deps nvidia-cutlass==4.2.0.0
 export PATH=$scratch/from-wheel/bin:$PATH
 
 step "ruff and mypy"

@@ -1,6 +1,8 @@
 """CUDA programs under `tcnum emulate`."""
 
+import importlib.util
 import subprocess
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -210,3 +212,27 @@ def test_wmma_and_inline_ptx_give_each_gpus_products(tmp_path):
                 results[-1], tcnum.matmul(a, b, gpu=gpu, instruction=instruction, out_format="f32")
             )
     assert differ(results[0], results[2])
+
+
+@pytest.mark.parametrize(
+    ("gpu", "target", "order"),
+    [("H100", "80", {"residue_first": 64}), ("H100", "90a", {}), ("B200", "100a", {})],
+)
+def test_cutlass_gives_the_gpus_product(tmp_path, gpu, target, order):
+    if (package := importlib.util.find_spec("cutlass_library")) is None:
+        pytest.skip("needs cutlass: the package nvidia-cutlass is not installed")
+    headers = Path(package.origin).with_name("source") / "include"
+    options = f"-I{headers}", f"-DARCH={target.rstrip('a')}", "-DNDEBUG", "--expt-relaxed-constexpr"
+    code = f"-gencode=arch=compute_{target},code=compute_{target}"
+    program = nvcc(PROGRAMS / "cutlass_gemm.cu", tmp_path / "gemm", *SHARED, code, *options)
+    a, b = normal(264, 328), normal(328, 136)
+    a.tofile(tmp_path / "a.bin")
+    b.T.tofile(tmp_path / "b.bin")
+    ran = emulate(program, gpu=gpu, cwd=tmp_path)
+    assert (ran.status, ran.report["may_differ"], bool(ran.report["assumptions"])) == (
+        0,
+        {},
+        gpu != "H100",
+    ), ran
+    expected = tcnum.matmul(a, b, gpu=gpu, out_format="f32", **order)
+    assert_same_bits(np.fromfile(tmp_path / "d.bin", "f4").reshape(264, 136), expected)
