@@ -53,8 +53,8 @@ PYTHON
 
 check_libraries_are_carried() {
   local binaries outside
-  binaries=$(find "$1" \( -name '_core*.so' -path '*/tcnum/*' -o -path '*/tcnum_command/tcnum' -o -name 'libtcnum_blas*.so' \) -type f)
-  [ "$(wc -l <<<"$binaries")" = 4 ]
+  binaries=$(find "$1" \( -name '_core*.so' -path '*/tcnum/*' -o -path '*/tcnum_command/tcnum' -o -name 'libtcnum_*.so' \) -type f)
+  [ "$(wc -l <<<"$binaries")" = 5 ]
   # Every Linux has the C and C++ runtimes, and zlib.
   outside=$(xargs ldd <<<"$binaries" | grep '=>' | grep -vE 'tcnum\.libs|lib(c|m|dl|rt|resolv|pthread|gcc_s|stdc\+\+|z)\.so' || true)
   if [ -n "$outside" ]; then
@@ -86,6 +86,7 @@ check_installation from-git
 
 step "Install the tools for testing"
 install_into from-wheel pytest ruff mypy matplotlib scipy dask jax expecttest gfloat
+install_into from-wheel --no-deps nvidia-cutlass==4.2.0.0
 export PATH=$scratch/from-wheel/bin:$PATH
 
 step "ruff and mypy"
@@ -132,6 +133,8 @@ if [ -n "${TCNUM_NEWEST_ENV:-}" ]; then
   from-git/bin/python -c 'import torch; print("PyTorch", torch.__version__)'
   # What a card gave under one version says nothing of another.
   from-git/bin/pytest --quiet -p no:cacheprovider "$checkout"/python/tests/test_torch!(_card).py
+  PATH=$scratch/from-git/bin:$PATH from-git/bin/pytest --quiet -p no:cacheprovider "$checkout/python/tests/test_emulate_torch.py" \
+    -k "not (single_operators or calls_and_networks)"
 
   step "pytest with the newest Triton"
   # PyTorch asks for a Triton of its own, so this one lies in front of it.

@@ -1,5 +1,6 @@
 #include "commands/process.hpp"
 
+#include <dlfcn.h>
 #include <fcntl.h>
 #include <spawn.h>
 #include <sys/wait.h>
@@ -21,6 +22,10 @@ namespace tcnum::cli {
 namespace {
 
 std::atomic<pid_t> running_program = 0;
+
+std::string temporary_pattern() {
+  return std::filesystem::absolute(std::filesystem::temp_directory_path() / "tcnum-XXXXXX");
+}
 
 }  // namespace
 
@@ -47,9 +52,37 @@ int run_program(std::span<const std::string> words) {
   return WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status);
 }
 
+std::filesystem::path own_library(std::string_view name) {
+  return std::filesystem::read_symlink("/proc/self/exe").parent_path() / TCNUM_PRELOAD_FOLDER / name;
+}
+
+Preloaded::Preloaded(const std::filesystem::path& file)
+    : path(std::filesystem::absolute(file).lexically_normal()),
+      handle(dlopen(path.c_str(), RTLD_LAZY | RTLD_LOCAL)) {
+  if (handle == nullptr) throw Error("cannot load " + printable(dlerror()));
+  if (path.find_first_of(" :") != std::string::npos)
+    throw Error("'" + printable(path) + "' cannot be preloaded, since its path has a space or a colon");
+}
+
+void Preloaded::put_first() const { put_first_in("LD_PRELOAD", path); }
+
+void put_first_in(const char* variable, const std::string& path) {
+  const char* const others = std::getenv(variable);
+  setenv(variable, (others == nullptr || *others == '\0' ? path : path + ":" + others).c_str(), 1);
+}
+
+TemporaryFolder::TemporaryFolder() : path_(temporary_pattern()) {
+  if (mkdtemp(path_.data()) == nullptr)
+    throw Error("cannot make '" + printable(path_) + "': " + std::strerror(errno));
+}
+
+TemporaryFolder::~TemporaryFolder() {
+  std::error_code ignored;
+  std::filesystem::remove_all(path_, ignored);
+}
+
 TemporaryFile::TemporaryFile(std::span<const std::byte> contents)
-    : path_(std::filesystem::absolute(std::filesystem::temp_directory_path() / "tcnum-XXXXXX")),
-      descriptor_(mkostemp(path_.data(), O_CLOEXEC)) {
+    : path_(temporary_pattern()), descriptor_(mkostemp(path_.data(), O_CLOEXEC)) {
   if (descriptor_ >= 0 && write(descriptor_, contents.data(), contents.size()) == std::ssize(contents))
     return;
   const std::string reason = std::strerror(errno);
