@@ -2,14 +2,12 @@
 
 #include <dlfcn.h>
 
-#include <cstdlib>
 #include <fstream>
 #include <map>
 #include <mutex>
 #include <set>
 
 #include "support/text.hpp"
-#include "tcnum/emulate.hpp"
 
 namespace tcnum::detail::cuda {
 namespace {
@@ -41,10 +39,14 @@ struct PoolProperties {
 void check_status(Status status, const char* function);
 
 void* open_driver() {
-  if (std::getenv(emulated_gpu_variable) != nullptr)
+  void* const library = dlopen("libcuda.so.1", RTLD_NOW | RTLD_LOCAL);
+  if (library == nullptr)
+    fail(
+        "no NVIDIA driver was found (libcuda.so.1 cannot be loaded); this needs an NVIDIA GPU and its "
+        "driver");
+  if (dlsym(library, "tcnum_emulate_count") != nullptr)
     fail("this needs a real GPU, and `tcnum emulate` has put its own in that place");
-  if (void* library = dlopen("libcuda.so.1", RTLD_NOW | RTLD_LOCAL)) return library;
-  fail("no NVIDIA driver was found (libcuda.so.1 cannot be loaded); this needs an NVIDIA GPU and its driver");
+  return library;
 }
 
 /// One function of the driver. Calling it checks its status.
