@@ -52,7 +52,7 @@ tcnum_status blas_gemm(const tcnum_context* context, int layout, int trans_a, in
     if (m < 0 || n < 0 || k < 0) fail("m, n and k are ", m, ", ", n, " and ", k, "; none may be negative");
     MutableMatrixView result = blas_view("c", c, layout, TCNUM_NO_TRANS, m, n, ldc);
     Operands operands{blas_view("a", a, layout, trans_a, m, k, lda),
-                            blas_view("b", b, layout, trans_b, k, n, ldb), result};
+                      blas_view("b", b, layout, trans_b, k, n, ldb), result};
     if (k == 0 || number_of(widened(alpha)).is_zero()) return scale_by_beta(result, beta);
     LibraryCall call = call_of(operands);
     call.out = result.format;

@@ -26,7 +26,7 @@ struct BlasOptions {
   OperandRange a_range;
   OperandRange b_range;
   bool follows_cublas = false;  ///< The scheme is cuBLAS's, whose order is stated for results stored by rows.
-  bool may_transpose = false;  ///< The product of the transposes has the bits of the transposed product.
+  bool may_transpose = false;   ///< The product of the transposes has the bits of the transposed product.
 };
 
 }  // namespace tcnum::detail::blas
