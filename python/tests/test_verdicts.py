@@ -31,8 +31,17 @@ def test_terms_that_cancel_exactly_in_their_own_order_may_be_shuffled():
         assert tcnum.check(d, a, b, **options).verdict == "rounding"
 
 
-def test_a_row_of_equal_outputs_counts_as_one_output():
-    assert study_right_kernels(Product, 1, 81820)["rounding"] == 1
+@pytest.mark.parametrize(
+    ("kind", "seed", "order"),
+    [
+        (Product, 81820, "shuffled k"),  # The outputs of a row have one sum, under scales and a bias.
+        (Attention, 91472, "weights that are normalised first"),
+        (Attention, 91671, "a scale that is folded into Q"),
+    ],
+)
+def test_right_kernels_at_the_edge_are_not_wrong(kind, seed, order):
+    trial = kind(seed)
+    assert trial.check(kind.RIGHT[order](trial)).verdict == "rounding"
 
 
 KINDS = (Product, Attention, Convolution)

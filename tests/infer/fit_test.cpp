@@ -14,9 +14,9 @@
 namespace tcnum::test {
 namespace {
 
-using Words = std::vector<std::string>;
+using FitWords = std::vector<std::string>;
 
-Words open_values(const Fit& found, std::string_view field, std::string_view along_with = {}) {
+FitWords open_values(const Fit& found, std::string_view field, std::string_view along_with = {}) {
   for (const Freedom& freedom : found.open) {
     if (freedom.field == field && freedom.along_with == along_with) return freedom.values;
   }
@@ -51,7 +51,7 @@ TEST(Fit, RecoversHopperFromItsCaptures) {
   const Fit found = fit_to_capture(name);
   EXPECT_EQ(found.unit, Unit(find_instruction("H100", {.name = name})));
   // One instruction cannot show that a block ends with it.
-  EXPECT_EQ(open_values(found, "block_size"), Words{"16..128"});
+  EXPECT_EQ(open_values(found, "block_size"), FitWords{"16..128"});
 
   const Fit fp8 = fit_to_capture("wgmma.sp.m64n8k64.f32.e5m2.e5m2");
   ASSERT_TRUE(fp8.unit);
@@ -73,7 +73,7 @@ TEST(Fit, SaysWhenAlignmentAndFloorCanOnlyMoveTogether) {
   ASSERT_TRUE(found.unit);
   const Fused& fused = std::get<Fused>(found.unit->model.summation);
   EXPECT_EQ(fused.exponent_floor, fused.alignment_bits - 46);
-  const Words range = open_values(found, "summation.alignment_bits", "summation.exponent_floor");
+  const FitWords range = open_values(found, "summation.alignment_bits", "summation.exponent_floor");
   ASSERT_EQ(range.size(), 1U);
   EXPECT_LE(std::stoi(range[0]), 25);
   EXPECT_GE(std::stoi(range[0].substr(range[0].find("..") + 2)), 25);
@@ -83,7 +83,7 @@ TEST(Fit, SaysWhenAnotherAlignmentRoundingWouldDo) {
   const Fit found = fit_to_capture("wgmma.m64n8k16.f16.f16.f16");
   ASSERT_TRUE(found.unit);
   EXPECT_EQ(std::get<Fused>(found.unit->model.summation).alignment_rounding, Rounding::rz);
-  const Words roundings = open_values(found, "summation.alignment_rounding", "summation.alignment_bits");
+  const FitWords roundings = open_values(found, "summation.alignment_rounding", "summation.alignment_bits");
   EXPECT_EQ(std::count(roundings.begin(), roundings.end(), "rne"), 1) << found;
 }
 
@@ -92,10 +92,11 @@ TEST(Fit, GentleInputsLeaveTheCornersOpen) {
       fit_to(find_instruction("A100", bf16), {.families = {InputFamily::narrow, InputFamily::wide}});
   ASSERT_TRUE(found.unit);
   EXPECT_EQ(found.unit->model.block_size, 8);
-  EXPECT_EQ(open_values(found, "block_size"), Words{});
+  EXPECT_EQ(open_values(found, "block_size"), FitWords{});
   EXPECT_EQ(open_values(found, "summation.exponent_floor").at(0), "none");
-  EXPECT_EQ(open_values(found, "accumulation.result_subnormals"), (Words{"keep", "flush", "flush_positive"}));
-  EXPECT_EQ(open_values(found, "nans.invalid"), Words{"any"});
+  EXPECT_EQ(open_values(found, "accumulation.result_subnormals"),
+            (FitWords{"keep", "flush", "flush_positive"}));
+  EXPECT_EQ(open_values(found, "nans.invalid"), FitWords{"any"});
 }
 
 TEST(Fit, EachValueCalledOpenFitsAndTheNextDoesNot) {
@@ -112,7 +113,7 @@ TEST(Fit, EachValueCalledOpenFitsAndTheNextDoesNot) {
   };
   int ends = 0;
   for (const auto& [field, values, along_with] : found.open) {
-    for (const std::string& value : along_with.empty() ? values : Words{}) {
+    for (const std::string& value : along_with.empty() ? values : FitWords{}) {
       const std::size_t dots = value.find("..");
       if (dots == std::string::npos) {
         EXPECT_TRUE(value == "any" || fits_with(field, value)) << field << " " << value;

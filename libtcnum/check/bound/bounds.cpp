@@ -14,10 +14,10 @@ namespace tcnum {
 namespace detail {
 namespace {
 
-constexpr double unbounded = std::numeric_limits<double>::infinity();
+constexpr double no_bound = std::numeric_limits<double>::infinity();
 
 /// Makes up for the roundings of the bound's own arithmetic, whose longest sum has K terms.
-double rounded_up(double bound) { return std::isnan(bound) ? unbounded : bound * (1 + 0x1p-20); }
+double rounded_up(double bound) { return std::isnan(bound) ? no_bound : bound * (1 + 0x1p-20); }
 
 /// The error of steps in series, on terms whose magnitudes sum to `mass`.
 double grown(const Loss& loss, double mass, double gain = 1) {
@@ -197,7 +197,7 @@ double Bounds::of_output(const Terms& terms) const {
   const double inner = peak_of(terms.inner) + grown(own_order_.inner, mass_of(terms.inner));
   const bool overflows = may_overflow(terms, inner, peak_of(terms.outer) + bound) ||
                          !(std::fabs(terms.outer.sum) + terms.uncertainty + bound <= output_range_.limit);
-  return overflows ? unbounded : rounded_up(bound + terms.conversion);
+  return overflows ? no_bound : rounded_up(bound + terms.conversion);
 }
 
 Enclosure Bounds::of_any_order(const Terms& terms) const {
@@ -212,7 +212,7 @@ Enclosure Bounds::of_any_order(const Terms& terms) const {
   const bool overflows = may_overflow(terms, inner, peak_of(terms.outer) + error);
   const bool clamped = (overflows && (inner_range_.clamps || outer_range_.clamps)) ||
                        (!std::isfinite(terms.outer.sum) && inner_range_.loses_infinities);
-  return {terms.outer.sum, clamped ? unbounded : rounded_up(error + terms.uncertainty), overflows};
+  return {terms.outer.sum, clamped ? no_bound : rounded_up(error + terms.uncertainty), overflows};
 }
 
 }  // namespace detail

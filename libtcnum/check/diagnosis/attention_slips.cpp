@@ -126,8 +126,8 @@ class AttentionSlips {
           {Kind::mask, concat("each query takes the mask of the ", shift > 0 ? "next" : "previous", " one")});
       // The keys move the other way under the mask.
       suspects_.consider(outputs([&](OutputKeys own) {
-                           std::ranges::rotate(own.scores, own.scores.begin() + (keys - shift) % keys);
-                           std::ranges::rotate(own.values, own.values.begin() + (keys - shift) % keys);
+                           for (auto* each : {&own.scores, &own.values})
+                             std::rotate(each->begin(), each->begin() + (keys - shift) % keys, each->end());
                            AttentionProblem other = problem_;
                            other.band = {problem_.band.first + shift, problem_.band.end + shift};
                            return own.output_under(other);

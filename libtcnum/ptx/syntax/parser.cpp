@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <array>
 #include <bit>
+#include <cmath>
 #include <numeric>
 #include <span>
 #include <tuple>
@@ -54,7 +55,7 @@ class Parser {
     if (!tokens_.take_dotted("version")) tokens_.refuse("PTX's first directive, .version,");
     const std::optional<double> version =
         tcnum::detail::parse_real(tokens_.expect(Token::Kind::number, "a version"));
-    syntax_.version = static_cast<int>(std::clamp(version.value_or(0), 0.0, 100.0) * 10 + 0.5);
+    syntax_.version = static_cast<int>(std::lround(std::clamp(version.value_or(0), 0.0, 100.0) * 10));
     while (!tokens_.sees(Token::Kind::end)) read_directive();
     if (syntax_.target.empty()) fail("the PTX has no .target");
     return std::move(syntax_);
