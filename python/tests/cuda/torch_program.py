@@ -53,6 +53,13 @@ def test_tensors_of_two_devices_are_refused():
         randn(4) + torch.ones(4)
 
 
+def test_a_scalar_of_the_cpu_is_taken_as_a_number():
+    x, scalar = randn(500), torch.tensor(1.2345678)
+    assert same(scalar - x, (scalar - x.float()).bfloat16())
+    assert same(torch.rsub(x, scalar), scalar - x)
+    assert same(torch.stack([each / scalar for each in x]), x.float() * (1 / scalar))
+
+
 def test_targets_views_and_pinned_memory():
     x, out = randn(6, 4, dtype=torch.float32), torch.empty(2, device="cuda")
     with pytest.warns(UserWarning, match="resized"):

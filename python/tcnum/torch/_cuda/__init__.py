@@ -22,7 +22,7 @@ from tcnum.torch._dispatch import RECURRENT
 _aten = torch.ops.aten
 
 _LAUNCH_NOTHING = """
-    _efficientzerotensor _fused_sdp_choice empty empty_strided is_set_to record_stream resize_ set_
+    _efficientzerotensor _fused_sdp_choice empty empty_strided is_set_to record_stream resize_ rsub set_
 """
 # Of sparse tensors, these only handle their parts, which are dense.
 _HANDLE_PARTS = """

@@ -159,16 +159,19 @@ def _as_tensor(number: complex, other: Tensor) -> Tensor:
 def _with_numbers(name: str, args: Arguments, kwargs: Keywords) -> Arguments:
     """A GPU's arithmetic takes a tensor of the CPU that has no dimensions as it takes a number."""
 
-    def is_number(x: Any, other: Any) -> bool:
-        is_scalar = isinstance(x, Tensor) and x.is_cpu and x.ndim == 0
-        return is_scalar and torch.result_type(other, x) == torch.result_type(other, x.item())
+    def is_scalar(x: Any) -> bool:
+        return isinstance(x, Tensor) and x.is_cpu and x.ndim == 0
 
-    first, second = args[:2]
+    def is_number(x: Any, other: Any) -> bool:
+        return is_scalar(x) and torch.result_type(other, x) == torch.result_type(other, x.item())
+
+    first, second, *others = args
+    if name == "div" and is_scalar(second) and not is_number(second, first):
+        first = first.to(torch.result_type(first, second))  # Unlike a number, it widens the dividend.
     if is_number(second, first):
-        return first, second.item(), *args[2:]
-    if name in ("add", "mul") and kwargs.get("alpha", 1) == 1 and isinstance(second, Tensor):
-        if is_number(first, second):
-            return second, first.item()
-        if not isinstance(first, Tensor):
-            return second, first
-    return args
+        return first, second.item(), *others
+    if name in ("add", "sub", "mul") and is_number(first, second):
+        first = first.item()
+    if name in ("add", "mul") and kwargs.get("alpha", 1) == 1 and not isinstance(first, Tensor):
+        return second, first
+    return first, second, *others
