@@ -60,6 +60,15 @@ def test_a_scalar_of_the_cpu_is_taken_as_a_number():
     assert same(torch.stack([each / scalar for each in x]), x.float() * (1 / scalar))
 
 
+@pytest.mark.filterwarnings("ignore:ComplexHalf")
+def test_types_that_only_a_gpu_takes():
+    experts = torch.tensor([0, 3, 3, 1, 7], device="cuda", dtype=torch.int32)
+    assert same(experts.histc(4, 0, 3), experts.new_tensor([1, 1, 0, 2]))
+    assert same(experts.histc(2), experts.new_tensor([4, 1]))
+    x = randn(16, dtype=torch.float16)
+    torch.testing.assert_close(torch.fft.irfft(torch.fft.rfft(x)), x, atol=0.01, rtol=0)
+
+
 def test_targets_views_and_pinned_memory():
     x, out = randn(6, 4, dtype=torch.float32), torch.empty(2, device="cuda")
     with pytest.warns(UserWarning, match="resized"):

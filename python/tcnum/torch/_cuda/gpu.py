@@ -22,7 +22,9 @@ from tcnum.torch._emulation import Emulation
 from tcnum.torch._random import DRAWS
 from tcnum.torch._settings import unmeasured_setup
 
-_LACKS_THE_TYPE = re.compile(r"not implemented for '(Complex)?(Half|BFloat16|Float8)|[Uu]nsupported dtype")
+_LACKS_THE_TYPE = re.compile(
+    r"(not implemented for '|support tensors of type: )(Complex)?(Half|BFloat16|Float8)|[Uu]nsupported dtype"
+)
 
 
 def widen(x: Any) -> Any:
