@@ -48,9 +48,25 @@ def test_a_product_is_the_cards_and_the_hosts_stays_native():
     assert tcnum.matmul(a, b, gpu="A100").is_cuda
 
 
-def test_tensors_of_two_devices_are_refused():
+@pytest.mark.parametrize(
+    "mix",
+    [
+        lambda x, host: x + host,
+        lambda x, host: host[x.argmax(0)],
+        lambda x, host: x.index_put_((x.argmax(0),), host),
+        lambda x, host: torch._foreach_add([x], [host]),
+        lambda x, _host: torch.nn.GRU(4, 4)(x),
+    ],
+)
+def test_tensors_of_two_devices_are_refused(mix):
     with pytest.raises(RuntimeError, match="same device"):
-        randn(4) + torch.ones(4)
+        mix(randn(4, 4, dtype=torch.float32), torch.ones(4, 4))
+
+
+def test_a_list_and_indices_may_have_tensors_of_the_cpu():
+    x = randn(4)
+    assert [each.is_cuda for each in torch._foreach_add([torch.ones(4), x], 1)] == [False, True]
+    assert same(x[torch.tensor([0, 1])], x[:2])
 
 
 def test_a_scalar_of_the_cpu_is_taken_as_a_number():

@@ -43,6 +43,12 @@ def _runs_on_host(func: Any) -> bool:
     return bool(torch._C._dispatch_has_computed_kernel_for_dispatch_key(func.name(), DispatchKey.CPU.name))
 
 
+def _lists_two_devices(func: Any, args: Arguments) -> bool:
+    """Whether it is a foreach operator that a GPU would take one tensor at a time for that reason."""
+    items = (x for each in args if isinstance(each, list) for x in each)
+    return func.__name__.startswith("_foreach_") and any(isinstance(x, Tensor) and x.is_cpu for x in items)
+
+
 class Gpu(Emulation):
     """The operators that a CPU has too go the way that they do under `tcnum.torch.emulate`.
 
@@ -59,6 +65,8 @@ class Gpu(Emulation):
         self._own = own
 
     def run(self, func: Any, args: Arguments, kwargs: Keywords) -> Any:
+        if _lists_two_devices(func, args):
+            return func._op_dk(DispatchKey.CompositeExplicitAutograd, *args, **kwargs)
         call = HostCall(func, args, kwargs)
         try:
             return call.deliver(self._compute(operator_of(func), call.args, call.kwargs))

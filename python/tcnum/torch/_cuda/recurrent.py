@@ -10,7 +10,7 @@ from torch.utils._pytree import tree_map_only
 
 from tcnum.torch._cuda.generators import next_seed
 from tcnum.torch._cuda.gpu import Gpu
-from tcnum.torch._cuda.views import CUDA
+from tcnum.torch._cuda.views import CUDA, two_devices
 from tcnum.torch._dispatch import Arguments
 
 
@@ -19,6 +19,8 @@ def run_recurrent(gpu: Gpu, func: Any, args: Arguments) -> Any:
     dtype = torch.get_autocast_dtype("cuda") if torch.is_autocast_enabled("cuda") else None
 
     def on_cpu(x: Tensor) -> Tensor:
+        if x.is_floating_point() and not x.is_cuda:
+            raise two_devices(x, f"a weight or a state of {func.overloadpacket.__name__}")
         return x.to("cpu", dtype if x.dtype == torch.float32 else None)
 
     has_dropout = any(isinstance(x, float) and x > 0 for x in args)

@@ -13,9 +13,10 @@ from tcnum.torch._dispatch import Arguments, Keywords
 
 CPU, CUDA = torch.device("cpu"), torch.device("cuda", 0)
 
-_TAKE_CPU_TENSORS = re.compile(
-    r"copy_$|_?(unsafe_)?index(_put|$)|_foreach_|_fused_|.*ctc_loss|repeat_interleave"
+_MAY_BE_ON_CPU = re.compile(
+    r"copy_\.|_?(unsafe_)?index(_put\w*)?\.indices|_foreach_\w+\.scalars|_fused_|.*ctc_loss|repeat_interleave"
 )
+"""Matches operator.parameter."""
 _SCALARS_IN_F32 = ("add", "sub", "mul", "div")
 
 
@@ -23,12 +24,12 @@ class Parameter(NamedTuple):
     name: str
     is_tensor: bool
     is_written: bool
+    may_be_on_cpu: bool
 
 
 class Signature(NamedTuple):
     name: str
     parameters: dict[str, Parameter]
-    takes_cpu_tensors: bool
     takes_numbers: bool
     """Whether Python may pass a number for a tensor, as C++ always may."""
 
@@ -38,12 +39,22 @@ def signature_of(func: Any) -> Signature:
     name = func.overloadpacket.__name__
     parameters = {
         each.name: Parameter(
-            each.name, str(each.type) == "Tensor", each.alias_info is not None and each.alias_info.is_write
+            each.name,
+            is_tensor=str(each.type) == "Tensor",
+            is_written=each.alias_info is not None and each.alias_info.is_write,
+            may_be_on_cpu=bool(_MAY_BE_ON_CPU.match(f"{name}.{each.name}")),
         )
         for each in func._schema.arguments
     }
-    takes_numbers = torch._C._should_allow_numbers_as_tensors(name)
-    return Signature(name, parameters, bool(_TAKE_CPU_TENSORS.match(name)), takes_numbers)
+    return Signature(name, parameters, torch._C._should_allow_numbers_as_tensors(name))
+
+
+def two_devices(x: Tensor, place: str) -> RuntimeError:
+    """In PyTorch's words, which its users know."""
+    return RuntimeError(
+        "Expected all tensors to be on the same device, but found at least two devices, cuda:0 and "
+        f"{x.device}! ({place})"
+    )
 
 
 def _storage_of(x: Tensor) -> Any:
@@ -117,11 +128,8 @@ class HostCall:
         return view
 
     def _on_cpu(self, x: Tensor, parameter: Parameter) -> Tensor:
-        if (x.ndim > 0 or parameter.is_written) and not self._signature.takes_cpu_tensors:
-            raise RuntimeError(
-                "Expected all tensors to be on the same device, but found at least two devices, cuda:0 and "
-                f"{x.device}! (the argument {parameter.name} of {self._signature.name})"
-            )
+        if (x.ndim > 0 or parameter.is_written) and not parameter.may_be_on_cpu:
+            raise two_devices(x, f"the argument {parameter.name} of {self._signature.name}")
         view = x.detach()
         if parameter.is_written:
             self._written.append((view, x))
