@@ -85,6 +85,28 @@ def test_types_that_only_a_gpu_takes():
     torch.testing.assert_close(torch.fft.irfft(torch.fft.rfft(x)), x, atol=0.01, rtol=0)
 
 
+@pytest.mark.filterwarnings("ignore:The PyTorch API of nested tensors")
+@torch.no_grad()
+def test_an_encoder_nests_its_padded_batch():
+    encoder = torch.nn.TransformerEncoder(torch.nn.TransformerEncoderLayer(32, 4, 64, batch_first=True), 2)
+    x, is_padding = torch.randn(2, 8, 32), torch.arange(8) >= torch.tensor([[5], [8]])
+    expected = encoder.eval()(x, src_key_padding_mask=is_padding)
+    y = encoder.cuda()(x.cuda(), src_key_padding_mask=is_padding.cuda())
+    torch.testing.assert_close(y, expected.cuda())
+
+
+@pytest.mark.filterwarnings("ignore:.*deprecated")
+def test_old_kinds_of_tensor_are_refused_by_name():
+    with pytest.raises(tcnum.Error, match="quantized"):
+        torch.quantize_per_tensor(randn(4).float(), 0.1, 0, torch.qint8)
+    torch.set_default_tensor_type(torch.cuda.FloatTensor)
+    try:
+        with pytest.raises(tcnum.Error, match="set_default_device"):
+            torch.ones(4)
+    finally:
+        torch.set_default_tensor_type(torch.FloatTensor)
+
+
 def test_targets_views_and_pinned_memory():
     x, out = randn(6, 4, dtype=torch.float32), torch.empty(2, device="cuda")
     with pytest.warns(UserWarning, match="resized"):

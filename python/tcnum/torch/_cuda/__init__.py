@@ -8,10 +8,13 @@ from __future__ import annotations
 
 import functools
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import torch
 
+from tcnum._core import Error
 from tcnum.torch._autocast import listed
 from tcnum.torch._cuda import attention, norms, others
 from tcnum.torch._cuda.gpu import Gpu
@@ -30,6 +33,11 @@ _HANDLE_PARTS = """
     _sparse_coo_tensor_with_dims_and_tensors copy_sparse_to_sparse_ empty_like is_coalesced resize_as_sparse_
     sparse_dim sparse_resize_ sparse_resize_and_clear_ zero_
 """
+# Of nested tensors, only these launch kernels of their own. The others call the dense operators.
+_LAUNCH_FOR_NESTED = """
+    _native_multi_head_attention _transform_bias_rescale_qkv _transformer_encoder_layer_fwd bmm
+    native_layer_norm native_layer_norm_backward to_padded_tensor
+"""
 # These choose among CUDA's kernels and libraries without the dispatcher.
 _TAKEN_WHOLE = (_aten.copy_.default, _aten.convolution.default)
 
@@ -42,15 +50,23 @@ def the_gpu() -> Gpu:
     return Gpu(attention.OPERATORS | norms.OPERATORS | others.OPERATORS)
 
 
-def _kernel(func: Any, /, *args: Any, **kwargs: Any) -> Any:
-    # The program's default device and its autocast for the CPU are not meant for the host's work.
+@contextmanager
+def _on_host() -> Iterator[None]:
+    """The program's default device and its autocast for the CPU are not meant for the host's work."""
+    if torch._C._get_default_device() != "cpu":
+        raise Error("a default tensor type on cuda is not emulated; call torch.set_default_device instead")
     with torch._C.DisableTorchFunction(), torch._C._DisableAutocast():
+        yield
+
+
+def _kernel(func: Any, /, *args: Any, **kwargs: Any) -> Any:
+    with _on_host():
         return the_gpu().run(func, args, kwargs)
 
 
-def _sparse_kernel(func: Any, /, *args: Any, **kwargs: Any) -> Any:
-    the_gpu().count_on_host(f"{func.overloadpacket.__name__} of sparse tensors")
-    with torch._C.DisableTorchFunction(), torch._C._DisableAutocast():
+def _host_kernel(func: Any, kind: str, /, *args: Any, **kwargs: Any) -> Any:
+    the_gpu().count_on_host(f"{func.overloadpacket.__name__} of {kind} tensors")
+    with _on_host():
         call = HostCall(func, args, kwargs)
         return call.deliver(func(*call.args, **call.kwargs))
 
@@ -74,7 +90,7 @@ def install(_torch: object) -> None:
         return
     library = torch.library.Library("aten", "IMPL")
     _libraries.append(library)
-    for kernel in (_kernel, _sparse_kernel, _recurrent_kernel):
+    for kernel in (_kernel, _host_kernel, _recurrent_kernel):
         _hide_from_dynamo(kernel)
     kept = _LAUNCH_NOTHING.split()
     with warnings.catch_warnings():
@@ -85,7 +101,10 @@ def install(_torch: object) -> None:
         for key in ("SparseCUDA", "SparseCsrCUDA"):
             for func in listed(key):
                 if not func.is_view and func.overloadpacket.__name__ not in kept + _HANDLE_PARTS.split():
-                    library.impl(func, functools.partial(_sparse_kernel, func), key)
+                    library.impl(func, functools.partial(_host_kernel, func, "sparse"), key)
+        for func in listed("NestedTensorCUDA"):
+            if func.overloadpacket.__name__ in _LAUNCH_FOR_NESTED.split():
+                library.impl(func, functools.partial(_host_kernel, func, "nested"), "NestedTensorCUDA")
         for func in RECURRENT:
             for key in ("AutogradCUDA", "CUDA"):
                 library.impl(func, functools.partial(_recurrent_kernel, func), key)

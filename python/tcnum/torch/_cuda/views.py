@@ -9,12 +9,14 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor
 
+from tcnum._core import Error
 from tcnum.torch._dispatch import Arguments, Keywords
 
 CPU, CUDA = torch.device("cpu"), torch.device("cuda", 0)
 
 _MAY_BE_ON_CPU = re.compile(
     r"copy_\.|_?(unsafe_)?index(_put\w*)?\.indices|_foreach_\w+\.scalars|_fused_|.*ctc_loss|repeat_interleave"
+    r"|\w+\.cpu_"
 )
 """Matches operator.parameter."""
 _SCALARS_IN_F32 = ("add", "sub", "mul", "div")
@@ -74,9 +76,16 @@ def view_of(x: Tensor, storage: Any = None) -> Tensor:
     return view
 
 
+def _has_parts(x: Tensor) -> bool:
+    """A sparse or a nested tensor, which has no view on the host, and is copied."""
+    return bool(x.layout != torch.strided or x.is_nested)
+
+
 def to_gpu(x: Tensor) -> Tensor:
     """With the strides that `clone` would give it."""
-    if x.layout != torch.strided:
+    if x.is_quantized:
+        raise Error("PyTorch's quantized tensors are not emulated on cuda; keep them on the CPU")
+    if _has_parts(x):
         return x.to(CUDA)
     copy = torch.empty_like(x, device=CUDA)
     view_of(copy).copy_(x)
@@ -113,8 +122,8 @@ class HostCall:
         return x
 
     def _view(self, x: Tensor, parameter: Parameter) -> Tensor:
-        if x.layout != torch.strided:
-            view = x.detach().to(CPU)
+        if _has_parts(x):
+            view = (x.contiguous() if x.is_nested else x).detach().to(CPU)
         elif parameter.is_written and self._copies_targets:
             view = view_of(x).clone()
         else:
