@@ -71,6 +71,7 @@ TEST(PtxWarps, VoteMatchAndReduceWithinTheirMembers) {
     return words_by(32, [=](auto n) { return n < 16 ? low : high; });
   };
   EXPECT_EQ(run("vote.sync.ballot.b32 %r2, !%p2, %r9;"), by_half(0, 0xFFF00000));
+  EXPECT_EQ(run("vote.ballot.sync.b32 %r2, !%p2, %r9;"), by_half(0, 0xFFF00000));
   EXPECT_EQ(run("vote.sync.all.pred %p3, %p2, %r9; selp.u32 %r2, 1, 0, %p3;"), by_half(1, 0));
   EXPECT_EQ(run("redux.sync.add.u32 %r2, %t, %r9;"), by_half(120, 376));
   EXPECT_EQ(run("sub.s32 %r3, 20, %t; redux.sync.min.s32 %r2, %r3, %r9;"), by_half(5, -11U));

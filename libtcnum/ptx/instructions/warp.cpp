@@ -69,6 +69,7 @@ void shuffle(Decoder& d) {
 }
 
 void vote(Decoder& d) {
+  if (!d.take("sync")) d.refuse("is not supported");  // CUB writes it after the mode.
   const std::string mode(d.take_one({"all", "any", "uni", "ballot"}));
   if (mode.empty()) d.refuse("lacks a mode");
   const Operand result = d.result(d.take_type({mode == "ballot" ? Type::b32 : Type::pred}));
@@ -180,7 +181,7 @@ void active_mask(Decoder& d) {
 }  // namespace
 
 Rows warp_rows() {
-  return {{"shfl.sync", shuffle}, {"vote.sync", vote},   {"match", match},
+  return {{"shfl.sync", shuffle}, {"vote", vote},        {"match", match},
           {"redux.sync", reduce}, {"elect.sync", elect}, {"activemask", active_mask}};
 }
 
