@@ -76,6 +76,10 @@ def test_errors_that_a_program_may_expect_are_no_failures(runtime):
     assert ran.status == 0
 
 
+def test_a_reset_gives_a_variable_its_first_value(runtime):
+    assert emulate(runtime, "reset").output == "100\ncudaSuccess\n"
+
+
 def test_clusters_occupancy_and_large_shared_memory(runtime):
     assert emulate(runtime, "clusters").output == "0 1 0 1\ncudaSuccess\n"
     assert emulate(runtime, "large-shared").output == "cudaSuccess\n"

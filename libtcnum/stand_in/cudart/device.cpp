@@ -5,6 +5,7 @@
 #include <cstring>
 
 #include "stand_in/cudart/memory.hpp"
+#include "stand_in/cudart/registry.hpp"
 #include "stand_in/cudart/streams.hpp"
 
 namespace tcnum::detail::cudart {
@@ -165,7 +166,10 @@ TCNUM_ENTRY Status cudaDeviceCanAccessPeer(int* place, int device, int peer) {
 }
 TCNUM_ENTRY Status cudaDeviceReset() {
   set_kernel_status(Status::success);
-  return serve_waiting([] { device_memory().remove_allocations(); });
+  return serve_waiting([] {
+    device_memory().remove_allocations();
+    reset_modules();
+  });
 }
 
 TCNUM_ENTRY Status cudaGetDeviceProperties(std::byte* to, int device) { return describe(to, device, false); }

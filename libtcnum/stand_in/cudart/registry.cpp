@@ -7,6 +7,7 @@
 #include <filesystem>
 #include <memory>
 #include <mutex>
+#include <set>
 #include <unordered_map>
 
 #include "stand_in/cudart/fatbin.hpp"
@@ -39,12 +40,23 @@ struct Fatbin {
     bool is_bypassed;
   };
 
+  struct Variable {
+    std::span<std::byte> memory;
+    std::vector<std::byte> first_value;
+  };
+
   const std::vector<Part>& load() {
     if (parts) return *parts;
     const stand_in::EmulatedGpu& gpu = emulated_gpu();
     std::vector<Part> loaded;
     for (const EmbeddedPtx& each : find_ptx(wrapper, gpu.card.capability))
       loaded.push_back({ptx::Module(each.text, {.gpu = gpu.name}), each.capability, each.is_bypassed});
+    for (const Part& part : loaded) {
+      for (const std::string& name : part.module.variables()) {
+        const std::span<std::byte> memory = part.module.variable(name);
+        variables.push_back({memory, {memory.begin(), memory.end()}});
+      }
+    }
     return parts.emplace(std::move(loaded));
   }
 
@@ -67,6 +79,7 @@ struct Fatbin {
 
   const void* wrapper = nullptr;
   std::optional<std::vector<Part>> parts = {};
+  std::vector<Variable> variables = {};
   std::vector<const void*> addresses = {};  ///< Of its kernels and variables, as the program knows them.
 };
 
@@ -83,6 +96,18 @@ class Registry {
     for (const void* address : fatbin.addresses) {
       device_memory().remove(entries_.at(address).variable.data(), false, false);
       entries_.erase(address);
+    }
+  }
+
+  void reset() {
+    const std::lock_guard lock(mutex_);
+    std::set<Fatbin*> fatbins;
+    for (auto& [address, entry] : entries_) {
+      entry.kernel.reset();
+      fatbins.insert(entry.fatbin);
+    }
+    for (Fatbin* const fatbin : fatbins) {
+      for (const auto& [memory, value] : fatbin->variables) std::ranges::copy(value, memory.begin());
     }
   }
 
@@ -146,6 +171,8 @@ Kernel& find_kernel(const void* function) { return registry().kernel(function); 
 std::span<std::byte> find_variable(const void* symbol) {
   return registry().variable(symbol, MemoryType::device);
 }
+
+void reset_modules() { registry().reset(); }
 
 // NOLINTBEGIN(bugprone-reserved-identifier): nvcc writes the calls of these.
 TCNUM_ENTRY Fatbin* __cudaRegisterFatBinary(const void* wrapper) { return new Fatbin{wrapper}; }

@@ -25,4 +25,7 @@ struct Kernel {
 Kernel& find_kernel(const void* function);
 std::span<std::byte> find_variable(const void* symbol);
 
+/// Gives each variable its first value again, and each kernel its first attributes.
+void reset_modules();
+
 }  // namespace tcnum::detail::cudart

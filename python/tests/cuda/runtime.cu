@@ -62,8 +62,8 @@ T* managed(int count) {
 void properties() {
   cudaDeviceProp p;
   if (cudaGetDeviceProperties(&p, 0) != cudaSuccess) return;
-  std::printf("%s %d.%d, %d SMs of %d threads and %d blocks\n", p.name, p.major, p.minor, p.multiProcessorCount,
-              p.maxThreadsPerMultiProcessor, p.maxBlocksPerMultiProcessor);
+  std::printf("%s %d.%d, %d SMs of %d threads and %d blocks\n", p.name, p.major, p.minor,
+              p.multiProcessorCount, p.maxThreadsPerMultiProcessor, p.maxBlocksPerMultiProcessor);
   std::printf("shared %zu %zu %zu %zu\n", p.sharedMemPerBlock, p.sharedMemPerBlockOptin,
               p.sharedMemPerMultiprocessor, p.reservedSharedMemPerBlock);
   const std::map<cudaDeviceAttr, std::size_t> twins{
@@ -82,7 +82,8 @@ void properties() {
   for (const auto& [attribute, field] : twins) {
     int value = 0;
     cudaDeviceGetAttribute(&value, attribute, 0);
-    if (value == 0 || value != field) std::printf("attribute %d is %d, and its field %zu\n", attribute, value, field);
+    if (value == 0 || value != field)
+      std::printf("attribute %d is %d, and its field %zu\n", attribute, value, field);
   }
 }
 
@@ -163,6 +164,14 @@ void race() {
   reverse<<<1, 256, 1024>>>(data);
 }
 
+void reset() {
+  int value = 1;
+  cudaMemcpyToSymbol(total, &value, 4);
+  cudaDeviceReset();
+  cudaMemcpyFromSymbol(&value, total, 4);
+  std::printf("%d\n", value);
+}
+
 int main(int, char** arguments) {
   static int on_host[4];
   static cudaGraph_t graph;
@@ -173,6 +182,7 @@ int main(int, char** arguments) {
       {"clusters", clusters},
       {"occupancy", occupancy},
       {"race", race},
+      {"reset", reset},
       {"large-shared", [] { large_shared(true); }},
       {"unasked-shared", [] { large_shared(false); }},
       {"overrun", [] { store<<<1, 1>>>(managed<int>(4), 4); }},
