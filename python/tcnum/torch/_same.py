@@ -39,7 +39,7 @@ ON_INTEGERS = frozenset(_ON_INTEGERS.split())
 """And every pointwise operator."""
 
 
-def _tensors(*values: Any) -> list[Tensor]:
+def tensors_in(*values: Any) -> list[Tensor]:
     return [x for x in tree_leaves(values) if isinstance(x, Tensor)]
 
 
@@ -51,12 +51,12 @@ def is_on_integers(func: Any, name: str, args: Sequence[Any], result: Any) -> bo
     is_listed = name in ON_INTEGERS or torch.Tag.pointwise in func.tags
     is_random = torch.Tag.nondeterministic_seeded in func.tags
     has_fractions = any(isinstance(x, float) and not x.is_integer() for x in args)
-    return is_listed and not (is_random or has_fractions) and all(map(_is_whole, _tensors(args, result)))
+    return is_listed and not (is_random or has_fractions) and all(map(_is_whole, tensors_in(args, result)))
 
 
 def _extreme(result: Any, x: Tensor, *_args: Any, **_kwargs: Any) -> bool:
     """Which of two zeros wins depends on the order."""
-    return not (any((y == 0).any() for y in _tensors(result)) and has_negative_zero(x))
+    return not (any((y == 0).any() for y in tensors_in(result)) and has_negative_zero(x))
 
 
 def _extreme_or_first(result: Any, x: Tensor, dim: int | None = None, *_args: Any, **_kwargs: Any) -> bool:
@@ -109,7 +109,7 @@ def _keeps_type(_result: Any, x: Tensor, source: Tensor, *_args: Any, **_kwargs:
 
 def _isin(_result: Any, x: Any, choices: Any, **_kwargs: Any) -> bool:
     """A GPU converts integers of two types in another way."""
-    return len({each.dtype for each in _tensors(x, choices)}) == 1
+    return len({each.dtype for each in tensors_in(x, choices)}) == 1
 
 
 JUDGES: dict[str, Callable[..., bool]] = {

@@ -83,6 +83,9 @@ def test_types_that_only_a_gpu_takes():
     assert same(experts.histc(2), experts.new_tensor([4, 1]))
     x = randn(16, dtype=torch.float16)
     torch.testing.assert_close(torch.fft.irfft(torch.fft.rfft(x)), x, atol=0.01, rtol=0)
+    expected = (z := torch.fft.rfft(x) / 8).exp()
+    torch._foreach_exp_([z])
+    assert same(z, expected)
 
 
 @pytest.mark.filterwarnings("ignore:The PyTorch API of nested tensors")

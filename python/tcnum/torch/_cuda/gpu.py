@@ -16,10 +16,11 @@ from tcnum._base.ledger import LedgerTally, emulated_gpu, emulated_profile
 from tcnum._base.requests import make_request
 from tcnum._core import Error
 from tcnum.torch._cuda.generators import draw
-from tcnum.torch._cuda.views import HostCall
+from tcnum.torch._cuda.views import HostCall, signature_of
 from tcnum.torch._dispatch import Arguments, Keywords, Operator, operator_of
 from tcnum.torch._emulation import Emulation
 from tcnum.torch._random import DRAWS
+from tcnum.torch._same import tensors_in
 from tcnum.torch._settings import unmeasured_setup
 
 _LACKS_THE_TYPE = re.compile(
@@ -41,6 +42,12 @@ def _wide_type(dtype: torch.dtype) -> torch.dtype:
 @functools.cache
 def _runs_on_host(func: Any) -> bool:
     return bool(torch._C._dispatch_has_computed_kernel_for_dispatch_key(func.name(), DispatchKey.CPU.name))
+
+
+def _targets(op: Operator, args: Arguments, kwargs: Keywords) -> list[Tensor]:
+    parameters = signature_of(op.func).parameters
+    given = dict(zip(parameters, args, strict=False)) | kwargs
+    return tensors_in([x for name, x in given.items() if parameters[name].is_written])
 
 
 def _lists_two_devices(func: Any, args: Arguments) -> bool:
@@ -112,13 +119,13 @@ class Gpu(Emulation):
         self.count_on_host(op.name)
         wide_args, wide_kwargs = widen(args), widen(kwargs)
         result = op.func(*wide_args, **wide_kwargs)
-        pairs = zip((*wide_args, *wide_kwargs.values()), (*args, *kwargs.values()), strict=True)
-        targets = {id(wide): own for wide, own in pairs if op.func._schema.is_mutable}
-        first = next(x for x in (*args, *kwargs.values()) if isinstance(x, Tensor) and widen(x) is not x)
+        pairs = zip(_targets(op, wide_args, wide_kwargs), _targets(op, args, kwargs), strict=True)
+        targets = {id(wide): own.resize_(wide.shape).copy_(wide) for wide, own in pairs}
+        first = next(x for x in tensors_in(args, kwargs) if _wide_type(x.dtype) != x.dtype)
 
         def narrow(x: Tensor) -> Tensor:
-            if (target := targets.get(id(x))) is not None:
-                return target.resize_(x.shape).copy_(x)
+            if id(x) in targets:
+                return targets[id(x)]
             if x.dtype == torch.complex64 and first.dtype in (torch.float16, torch.complex32):
                 return x.to(torch.complex32)
             return x.to(first.dtype.to_real()) if x.dtype == torch.float32 else x
