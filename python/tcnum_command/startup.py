@@ -11,6 +11,7 @@ from types import ModuleType
 
 _FOLLOWERS = {
     "torch": "tcnum.torch._cuda:install",
+    "torch._inductor.compile_fx": "tcnum.torch._cuda.inductor:skip_graphs",
     "torch._inductor.runtime.benchmarking": "tcnum.torch._cuda.inductor:stop_timing",
     "torch._inductor.runtime.triton_heuristics": "tcnum.torch._cuda.inductor:report_tuning",
     "triton": "tcnum.triton._cuda:install",

@@ -223,12 +223,13 @@ def test_triton_takes_the_gpus_tensors_alone():
         kernel(x.cpu(), y)
 
 
-def test_a_compiled_function_runs_inductors_kernels():
+@pytest.mark.parametrize("mode", ["default", "reduce-overhead"])
+def test_a_compiled_function_runs_inductors_kernels(mode):
     def function(x, w):
         return ((x @ w).float() * 2 + 1).relu().amax(-1).sum(0)
 
     x, w = randn(2, 32, 256), randn(256, 64, requires_grad=True)
-    compiled, eager = torch.compile(function)(x, w), function(x, w)
+    compiled, eager = torch.compile(function, mode=mode)(x, w), function(x, w)
     assert same(compiled, eager)
     assert same(*(torch.autograd.grad(y.sum(), w)[0] for y in (compiled, eager)))
 

@@ -1,4 +1,4 @@
-"""Inductor's choices by timing, which only a GPU could make. Here all tie, so the first wins."""
+"""What Inductor does for speed, which needs a real GPU. Of the choices that it times, the first wins."""
 
 from __future__ import annotations
 
@@ -30,3 +30,13 @@ def report_tuning(heuristics: Any) -> None:
         return bench(tuner, *args, **kwargs)
 
     heuristics.CachingAutotuner.bench = reported
+
+
+def skip_graphs(compile_fx: Any) -> None:
+    """Those of ``mode="reduce-overhead"``, which only save the time of launches."""
+
+    def unrecorded(model: Any, *_args: Any, **_kwargs: Any) -> Any:
+        the_gpu().tally.assume("a CUDA graph of Inductor's is taken to compute as its launches do one by one")
+        return model
+
+    compile_fx.cudagraphify = unrecorded
