@@ -85,7 +85,7 @@ def _batch_norm(
     running = widen((mean, variance))
     own, *saved = _aten.native_batch_norm(*widen((x, weight, bias)), *running, *settings)
     for statistic, updated in zip((mean, variance), running, strict=True):
-        if statistic is not updated:
+        if statistic is not None and statistic is not updated:
             statistic.copy_(updated)
     if not (settings[0] or is_cudnns):
         spread = running[1] + settings[2]
