@@ -164,6 +164,14 @@ void race() {
   reverse<<<1, 256, 1024>>>(data);
 }
 
+void reset() {
+  int value = 1;
+  cudaMemcpyToSymbol(total, &value, 4);
+  cudaDeviceReset();
+  cudaMemcpyFromSymbol(&value, total, 4);
+  std::printf("%d\n", value);
+}
+
 int main(int, char** arguments) {
   static int on_host[4];
   static cudaGraph_t graph;
@@ -174,6 +182,7 @@ int main(int, char** arguments) {
       {"clusters", clusters},
       {"occupancy", occupancy},
       {"race", race},
+      {"reset", reset},
       {"large-shared", [] { large_shared(true); }},
       {"unasked-shared", [] { large_shared(false); }},
       {"overrun", [] { store<<<1, 1>>>(managed<int>(4), 4); }},

@@ -48,9 +48,66 @@ def test_a_product_is_the_cards_and_the_hosts_stays_native():
     assert tcnum.matmul(a, b, gpu="A100").is_cuda
 
 
-def test_tensors_of_two_devices_are_refused():
+@pytest.mark.parametrize(
+    "mix",
+    [
+        lambda x, host: x + host,
+        lambda x, host: host[x.argmax(0)],
+        lambda x, host: x.index_put_((x.argmax(0),), host),
+        lambda x, host: torch._foreach_add([x], [host]),
+        lambda x, _host: torch.nn.GRU(4, 4)(x),
+    ],
+)
+def test_tensors_of_two_devices_are_refused(mix):
     with pytest.raises(RuntimeError, match="same device"):
-        randn(4) + torch.ones(4)
+        mix(randn(4, 4, dtype=torch.float32), torch.ones(4, 4))
+
+
+def test_a_list_and_indices_may_have_tensors_of_the_cpu():
+    x = randn(4)
+    assert [each.is_cuda for each in torch._foreach_add([torch.ones(4), x], 1)] == [False, True]
+    assert same(x[torch.tensor([0, 1])], x[:2])
+
+
+def test_a_scalar_of_the_cpu_is_taken_as_a_number():
+    x, scalar = randn(500), torch.tensor(1.2345678)
+    assert same(scalar - x, (scalar - x.float()).bfloat16())
+    assert same(torch.rsub(x, scalar), scalar - x)
+    assert same(torch.stack([each / scalar for each in x]), x.float() * (1 / scalar))
+
+
+@pytest.mark.filterwarnings("ignore:ComplexHalf")
+def test_types_that_only_a_gpu_takes():
+    experts = torch.tensor([0, 3, 3, 1, 7], device="cuda", dtype=torch.int32)
+    assert same(experts.histc(4, 0, 3), experts.new_tensor([1, 1, 0, 2]))
+    assert same(experts.histc(2), experts.new_tensor([4, 1]))
+    x = randn(16, dtype=torch.float16)
+    torch.testing.assert_close(torch.fft.irfft(torch.fft.rfft(x)), x, atol=0.01, rtol=0)
+    expected = (z := torch.fft.rfft(x) / 8).exp()
+    torch._foreach_exp_([z])
+    assert same(z, expected)
+
+
+@pytest.mark.filterwarnings("ignore:The PyTorch API of nested tensors")
+@torch.no_grad()
+def test_an_encoder_nests_its_padded_batch():
+    encoder = torch.nn.TransformerEncoder(torch.nn.TransformerEncoderLayer(32, 4, 64, batch_first=True), 2)
+    x, is_padding = torch.randn(2, 8, 32), torch.arange(8) >= torch.tensor([[5], [8]])
+    expected = encoder.eval()(x, src_key_padding_mask=is_padding)
+    y = encoder.cuda()(x.cuda(), src_key_padding_mask=is_padding.cuda())
+    torch.testing.assert_close(y, expected.cuda())
+
+
+@pytest.mark.filterwarnings("ignore:.*deprecated")
+def test_old_kinds_of_tensor_are_refused_by_name():
+    with pytest.raises(tcnum.Error, match="quantized"):
+        torch.quantize_per_tensor(randn(4).float(), 0.1, 0, torch.qint8)
+    torch.set_default_tensor_type(torch.cuda.FloatTensor)
+    try:
+        with pytest.raises(tcnum.Error, match="set_default_device"):
+            torch.ones(4)
+    finally:
+        torch.set_default_tensor_type(torch.FloatTensor)
 
 
 def test_targets_views_and_pinned_memory():
@@ -166,12 +223,13 @@ def test_triton_takes_the_gpus_tensors_alone():
         kernel(x.cpu(), y)
 
 
-def test_a_compiled_function_runs_inductors_kernels():
+@pytest.mark.parametrize("mode", ["default", "reduce-overhead"])
+def test_a_compiled_function_runs_inductors_kernels(mode):
     def function(x, w):
         return ((x @ w).float() * 2 + 1).relu().amax(-1).sum(0)
 
     x, w = randn(2, 32, 256), randn(256, 64, requires_grad=True)
-    compiled, eager = torch.compile(function)(x, w), function(x, w)
+    compiled, eager = torch.compile(function, mode=mode)(x, w), function(x, w)
     assert same(compiled, eager)
     assert same(*(torch.autograd.grad(y.sum(), w)[0] for y in (compiled, eager)))
 

@@ -9,13 +9,16 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor
 
+from tcnum._core import Error
 from tcnum.torch._dispatch import Arguments, Keywords
 
 CPU, CUDA = torch.device("cpu"), torch.device("cuda", 0)
 
-_TAKE_CPU_TENSORS = re.compile(
-    r"copy_$|_?(unsafe_)?index(_put|$)|_foreach_|_fused_|.*ctc_loss|repeat_interleave"
+_MAY_BE_ON_CPU = re.compile(
+    r"copy_\.|_?(unsafe_)?index(_put\w*)?\.indices|_foreach_\w+\.scalars|_fused_|.*ctc_loss|repeat_interleave"
+    r"|\w+\.cpu_"
 )
+"""Matches operator.parameter."""
 _SCALARS_IN_F32 = ("add", "sub", "mul", "div")
 
 
@@ -23,12 +26,12 @@ class Parameter(NamedTuple):
     name: str
     is_tensor: bool
     is_written: bool
+    may_be_on_cpu: bool
 
 
 class Signature(NamedTuple):
     name: str
     parameters: dict[str, Parameter]
-    takes_cpu_tensors: bool
     takes_numbers: bool
     """Whether Python may pass a number for a tensor, as C++ always may."""
 
@@ -38,12 +41,22 @@ def signature_of(func: Any) -> Signature:
     name = func.overloadpacket.__name__
     parameters = {
         each.name: Parameter(
-            each.name, str(each.type) == "Tensor", each.alias_info is not None and each.alias_info.is_write
+            each.name,
+            is_tensor=str(each.type) == "Tensor",
+            is_written=each.alias_info is not None and each.alias_info.is_write,
+            may_be_on_cpu=bool(_MAY_BE_ON_CPU.match(f"{name}.{each.name}")),
         )
         for each in func._schema.arguments
     }
-    takes_numbers = torch._C._should_allow_numbers_as_tensors(name)
-    return Signature(name, parameters, bool(_TAKE_CPU_TENSORS.match(name)), takes_numbers)
+    return Signature(name, parameters, torch._C._should_allow_numbers_as_tensors(name))
+
+
+def two_devices(x: Tensor, place: str) -> RuntimeError:
+    """In PyTorch's words, which its users know."""
+    return RuntimeError(
+        "Expected all tensors to be on the same device, but found at least two devices, cuda:0 and "
+        f"{x.device}! ({place})"
+    )
 
 
 def _storage_of(x: Tensor) -> Any:
@@ -63,9 +76,16 @@ def view_of(x: Tensor, storage: Any = None) -> Tensor:
     return view
 
 
+def _has_parts(x: Tensor) -> bool:
+    """A sparse or a nested tensor, which has no view on the host, and is copied."""
+    return bool(x.layout != torch.strided or x.is_nested)
+
+
 def to_gpu(x: Tensor) -> Tensor:
     """With the strides that `clone` would give it."""
-    if x.layout != torch.strided:
+    if x.is_quantized:
+        raise Error("PyTorch's quantized tensors are not emulated on cuda; keep them on the CPU")
+    if _has_parts(x):
         return x.to(CUDA)
     copy = torch.empty_like(x, device=CUDA)
     view_of(copy).copy_(x)
@@ -102,8 +122,8 @@ class HostCall:
         return x
 
     def _view(self, x: Tensor, parameter: Parameter) -> Tensor:
-        if x.layout != torch.strided:
-            view = x.detach().to(CPU)
+        if _has_parts(x):
+            view = (x.contiguous() if x.is_nested else x).detach().to(CPU)
         elif parameter.is_written and self._copies_targets:
             view = view_of(x).clone()
         else:
@@ -117,11 +137,8 @@ class HostCall:
         return view
 
     def _on_cpu(self, x: Tensor, parameter: Parameter) -> Tensor:
-        if (x.ndim > 0 or parameter.is_written) and not self._signature.takes_cpu_tensors:
-            raise RuntimeError(
-                "Expected all tensors to be on the same device, but found at least two devices, cuda:0 and "
-                f"{x.device}! (the argument {parameter.name} of {self._signature.name})"
-            )
+        if (x.ndim > 0 or parameter.is_written) and not parameter.may_be_on_cpu:
+            raise two_devices(x, f"the argument {parameter.name} of {self._signature.name}")
         view = x.detach()
         if parameter.is_written:
             self._written.append((view, x))
@@ -159,16 +176,19 @@ def _as_tensor(number: complex, other: Tensor) -> Tensor:
 def _with_numbers(name: str, args: Arguments, kwargs: Keywords) -> Arguments:
     """A GPU's arithmetic takes a tensor of the CPU that has no dimensions as it takes a number."""
 
-    def is_number(x: Any, other: Any) -> bool:
-        is_scalar = isinstance(x, Tensor) and x.is_cpu and x.ndim == 0
-        return is_scalar and torch.result_type(other, x) == torch.result_type(other, x.item())
+    def is_scalar(x: Any) -> bool:
+        return isinstance(x, Tensor) and x.is_cpu and x.ndim == 0
 
-    first, second = args[:2]
+    def is_number(x: Any, other: Any) -> bool:
+        return is_scalar(x) and torch.result_type(other, x) == torch.result_type(other, x.item())
+
+    first, second, *others = args
+    if name == "div" and is_scalar(second) and not is_number(second, first):
+        first = first.to(torch.result_type(first, second))  # Unlike a number, it widens the dividend.
     if is_number(second, first):
-        return first, second.item(), *args[2:]
-    if name in ("add", "mul") and kwargs.get("alpha", 1) == 1 and isinstance(second, Tensor):
-        if is_number(first, second):
-            return second, first.item()
-        if not isinstance(first, Tensor):
-            return second, first
-    return args
+        return first, second.item(), *others
+    if name in ("add", "sub", "mul") and is_number(first, second):
+        first = first.item()
+    if name in ("add", "mul") and kwargs.get("alpha", 1) == 1 and not isinstance(first, Tensor):
+        return second, first
+    return first, second, *others
