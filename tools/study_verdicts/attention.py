@@ -77,7 +77,7 @@ class Attention(Trial):
         return self.stored(self.compute(Steps(tile=self.tile, weights=self.format, **changes)))
 
     def logits(self, steps: Steps, k: Values) -> Values:
-        s = self.q.astype(steps.real) @ k.transpose(0, 2, 1)
+        s: Values = self.q.astype(steps.real) @ k.transpose(0, 2, 1)
         if steps.narrow == "scores":
             s = rounded(s, "bf16").astype(steps.real)
         s *= steps.scale / math.sqrt(k.shape[-1])
@@ -96,7 +96,7 @@ class Attention(Trial):
         s = self.logits(steps, self.k.astype(steps.real)[heads])
         v = np.pad(self.v.astype(steps.real)[heads][:, steps.keys], [(0, 0), (0, steps.padding), (0, 0)])
         has_sinks = "sinks" in self.options and steps.has_sinks
-        sinks = (self.options["sinks"] if has_sinks else np.full(HEADS, -np.inf)).astype(steps.real)[
+        sinks: Values = (self.options["sinks"] if has_sinks else np.full(HEADS, -np.inf)).astype(steps.real)[
             :, None, None
         ]
 
@@ -106,7 +106,9 @@ class Attention(Trial):
         if steps.normalises_first:
             most = np.maximum(s.max(-1, keepdims=True), sinks)
             p = np.exp(s - most)
-            return through(p / (p.sum(-1, keepdims=True) + np.exp(sinks - most)), steps.weights) @ v
+            return np.asarray(
+                through(p / (p.sum(-1, keepdims=True) + np.exp(sinks - most)), steps.weights) @ v
+            )
         most = np.full((HEADS, self.queries, 1), -1e30, steps.real)
         total, o = np.zeros_like(most), np.zeros((HEADS, self.queries, v.shape[-1]), steps.real)
         for first in range(0, s.shape[-1], steps.tile):
@@ -119,7 +121,7 @@ class Attention(Trial):
             o = through(o, "bf16" if steps.narrow == "output" else None)
         with np.errstate(over="ignore"):
             total = total + np.exp(sinks - most)
-        return np.divide(o, total, out=np.zeros_like(o), where=total != 0)
+        return np.asarray(np.divide(o, total, out=np.zeros_like(o), where=total != 0))
 
     def tile_of_keys(self) -> Values:
         length = min(self.pick(16, 64, 128), self.keys // 2 // 16 * 16 or 8)

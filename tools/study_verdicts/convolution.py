@@ -36,7 +36,7 @@ class Convolution(Trial):
         self.options |= {"in_format": self.format, "out_format": self.out, "convert": "rne"}
 
     def run(self, x: Values | None = None, w: Values | None = None, **changes: Any) -> Values:
-        options = (
+        options: dict[str, Any] = (
             {"bias": self.bias, "channel_tile": 32 if self.channels > 16 else 0} | self.options | changes
         )
         y: Values = tcnum.conv2d(self.x if x is None else x, self.w if w is None else w, **options)

@@ -42,7 +42,7 @@ class Product(Trial):
     def exact(self) -> Values:
         a, b = (tcnum.convert(x, self.format).astype(float) for x in (self.a, self.b))
         d: Values = a @ b * self.options.get("a_scale", 1) * self.options.get("b_scale", 1)
-        return d + self.options.get("bias", 0)
+        return np.asarray(d + self.options.get("bias", 0))
 
     def check(self, actual: Values) -> tcnum.CheckResult:
         return tcnum.check(actual, self.a, self.b, **self.options)

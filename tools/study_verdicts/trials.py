@@ -65,7 +65,7 @@ class Trial(abc.ABC):
         if kind == "heavy":
             return (x * np.exp(self.random.standard_normal(shape, np.float32))).clip(-100, 100)
         if kind == "sparse":
-            return x * (self.random.random(shape, np.float32) < self.pick(0.02, 0.1, 0.5))
+            x *= self.random.random(shape, np.float32) < self.pick(0.02, 0.1, 0.5)
         if kind == "constant" or (kind == "alternating" and self.pick(False, True)):
             x[...] = self.random.uniform(0.1, 1)
         if kind in ("positive", "alternating"):

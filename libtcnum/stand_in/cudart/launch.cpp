@@ -14,6 +14,7 @@ using stand_in::emulated_gpu;
 
 /// cudaLaunchAttribute.
 struct LaunchAttribute {
+  static constexpr int cooperative = 2;
   static constexpr int cluster_size = 4;
 
   int id;
@@ -32,6 +33,8 @@ struct Configuration {
   /// The other attributes concern only timing.
   std::optional<Dim3> cluster() const {
     for (const LaunchAttribute& each : std::span(attributes, attribute_count)) {
+      if (each.id == LaunchAttribute::cooperative && each.values[0] != 0)
+        fail("a cooperative launch is not emulated");
       if (each.id == LaunchAttribute::cluster_size)
         return Dim3{each.values[0], each.values[1], each.values[2]};
     }

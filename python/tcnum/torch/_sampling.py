@@ -75,9 +75,8 @@ class Invocation(NamedTuple):
         pairs = [
             (y, torch.as_tensor(dy).to(y)) for y, dy in zip(outputs, weights, strict=True) if dy is not None
         ]
-        return torch.autograd.grad(
-            [y for y, _ in pairs], inputs, [dy for _, dy in pairs], materialize_grads=True
-        )
+        ys, dys = [y for y, _ in pairs], [dy for _, dy in pairs]
+        return tuple(torch.autograd.grad(ys, inputs, dys, materialize_grads=True))
 
 
 def _is_exact_data(x: Tensor) -> bool:
@@ -100,7 +99,7 @@ def _widened(x: Tensor) -> Tensor:
 
 def _has_same_bits(x: Tensor, y: Tensor) -> bool:
     flat = (each.resolve_conj().contiguous().reshape(-1).view(torch.uint8) for each in (x, y))
-    return torch.equal(*flat)
+    return bool(torch.equal(*flat))
 
 
 class Sampler:
