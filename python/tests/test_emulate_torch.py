@@ -10,7 +10,7 @@ torch = pytest.importorskip("torch")
 
 
 def replay(kind, step, *options):
-    ran = emulate_python(PROGRAMS / "replay.py", kind, str(step), options=options)
+    ran = emulate_python("-m", "python.tests.cuda.replay", kind, str(step), options=options)
     assert ran.status == 0, ran.errors
     return json.loads(ran.output)
 

@@ -58,9 +58,9 @@ inline float flushed_product(float a, float b) {
 template <float (*with_flush)(float), float (*without_flush)(float) = with_flush>
 void decode_approximation(Decoder& decoder) {
   decoder.take_type({Type::f32});
-  if (decoder.take("ftz") || with_flush == without_flush) {
+  if (decoder.take("ftz")) {
     decoder.compute<Width::wide>([](float x) { return as_float(F32::code(with_flush(x))); });
-  } else if constexpr (with_flush != without_flush) {
+  } else {
     decoder.compute<Width::wide>([](float x) { return as_float(F32::code(without_flush(x))); });
   }
 }
