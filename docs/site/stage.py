@@ -14,6 +14,17 @@ from pathlib import Path
 
 CHECKOUT = Path(__file__).resolve().parents[2]
 HEADERS = CHECKOUT / "include/tcnum"
+LINKED_FOLDERS = [
+    "data",
+    "examples",
+    "scripts",
+    "include",
+    "libtcnum",
+    "tests",
+    "python/tests",
+    "tools",
+    "benchmarks",
+]
 PYTHON_MODULES = [
     "tcnum",
     "tcnum.testing",
@@ -86,7 +97,7 @@ def main() -> None:
     folder = Path(sys.argv[1])
     shutil.copytree(CHECKOUT / "docs", folder / "docs")
     # The pages link to these files, and Sphinx offers them as downloads.
-    for name in ("data", "examples", "scripts", "include", "libtcnum", "tests", "tools", "benchmarks"):
+    for name in LINKED_FOLDERS:
         shutil.copytree(CHECKOUT / name, folder / name)
     for name in ("CHANGELOG.md", "CONTRIBUTING.md", "CITATION.cff", "LICENSE", "environment.yml"):
         shutil.copy(CHECKOUT / name, folder)

@@ -61,10 +61,9 @@ def test_strict_fails_the_command_though_the_script_goes_on():
     script = "import torch\ntry: torch.ones(3, device='cuda').lgamma()\nexcept Exception: print('on')"
     ran = emulate_python("-c", script, options=["--strict"])
     assert (ran.output, ran.status) == ("on\n", 2)
-    assert ("lgamma" in ran.failures, "lgamma" in emulate_python("-c", script).report["may_differ"]) == (
-        True,
-        True,
-    )
+    # Another version is itself an assumption, and comes first.
+    assert ("lgamma" if torch.__version__.startswith("2.11.") else "2.11, which was measured") in ran.failures
+    assert "lgamma" in emulate_python("-c", script).report["may_differ"]
 
 
 def test_a_kernel_of_ones_own_takes_pytorchs_memory(tmp_path):
