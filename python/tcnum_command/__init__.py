@@ -1,4 +1,7 @@
-"""The `tcnum` command that pip installs. It is a package of its own, so that it starts without NumPy."""
+"""The `tcnum` command that pip installs. It is a package of its own, so that it starts without NumPy.
+
+Under `tcnum emulate` it is imported before pytest, which would warn of that but for PYTEST_DONT_REWRITE.
+"""
 
 from __future__ import annotations
 

@@ -151,6 +151,35 @@ def test_one_chain_over_constant_or_sparse_rows_is_right(kind, seed):
     assert trial.check(trial.run(lanes=1)).excused
 
 
+@pytest.mark.parametrize(
+    ("seed", "order"),
+    [(90028, "FlashAttention-2's steps"), (90100, "FlashAttention-2's steps"), (90166, "on the cores")],
+)
+def test_gradients_that_cancel_may_leave_a_residue(seed, order):
+    trial = AttentionGradients(seed)
+    assert trial.check(trial.RIGHT[order](trial)).verdict == "rounding"
+
+
+@pytest.mark.parametrize(
+    ("at", "error", "verdict"),
+    [
+        ((0, 0), 2**-23, "rounding"),
+        ((0, 0), 2**-10, "wrong"),
+        ((5, 0), 2**-4, "wrong"),
+        ((20, 3), 2**-4, "wrong"),
+    ],
+)
+def test_one_output_of_a_causal_softmaxs_gradient_is_held_to_its_own_errors(at, error, verdict):
+    x, dy = normal(32, 32).requires_grad_(), normal(32, 32, seed=1)
+
+    def causal(x):
+        return x.masked_fill(torch.ones(32, 32, dtype=torch.bool).triu(1), -torch.inf).softmax(-1)
+
+    (dx,) = torch.autograd.grad(causal(x.float()), x, dy.float())
+    dx[at] += error
+    assert tcnum.torch.check_function(dx, causal, x, grad_outputs=dy, **H100).verdict == verdict
+
+
 def test_a_chain_over_several_axes_is_right():
     x = normal(64, 4, 64, 64, dtype=torch.float32).abs()
     chain = np.cumsum(x.movedim(1, 0).reshape(4, -1).numpy(), 1)[:, -1]

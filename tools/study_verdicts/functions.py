@@ -216,7 +216,8 @@ class AttentionGradients(Function):
             *self.arguments[:3], gpu="H100", kernel=kernel, is_causal=self.is_causal, return_lse=True
         )
         scale = np.float32(1 / 8)
-        p = np.exp(q @ k.swapaxes(2, 3) * scale - lse[..., None])
+        with np.errstate(over="ignore"):  # Where the mask applies.
+            p = np.exp(q @ k.swapaxes(2, 3) * scale - lse[..., None])
         p = np.tril(p, shift) if self.is_causal else p
         p[..., self.length - lost :, :] = 0
         ds = p * (do @ v.swapaxes(2, 3) - has_d * (o.astype(np.float32) * do).sum(-1, keepdims=True))

@@ -31,7 +31,10 @@ class FunctionSubject final : public Subject {
       if (std::isnan(exact[n]) || (!std::isfinite(right[n]) && right[n] != exact[n])) all[n].size = HUGE_VAL;
       // Only what the store does not explain is calibrated.
       const double error = right[n] - exact[n];
-      right[n] = exact[n] + std::max(std::fabs(error) - ulp_at(format_, exact[n]) / 2, 0.0);
+      const double unexplained = std::max(std::fabs(error) - ulp_at(format_, exact[n]) / 2, 0.0);
+      right[n] = exact[n] + unexplained;
+      // A few samples may all be small by luck, and that must not widen every other output's limit.
+      if (all[n].size > 0) all[n].size = std::max(all[n].size, unexplained / 3);
     });
     for (Expectation& each : all) each.deviation = std::isinf(each.size) ? HUGE_VAL : 0;
     calibration_.add(all, right);
@@ -41,7 +44,10 @@ class FunctionSubject final : public Subject {
   void estimate(std::span<Expectation> all, Effort effort) override {
     for (Expectation& each : all) each.deviation = 0;
     calibration_.apply(all, effort);
-    if (!format_.is_integer()) allow_for_store(all, format_);
+    if (!format_.is_integer()) {
+      allow_for_store(all, format_);
+      allow_for_residues(all);
+    }
     // An infinity, or a whole number that no right kernel misses, is demanded as it is.
     for (Expectation& each : all) {
       if (each.size == 0 && (std::isinf(each.exact) || format_.is_integer())) each.deviation = 0x1p-8;
@@ -57,6 +63,14 @@ class FunctionSubject final : public Subject {
   }
 
  private:
+  /// Where terms cancel, the samples show nothing of a residue that is below half the least subnormal.
+  void allow_for_residues(std::span<Expectation> all) const {
+    const double least = ulp_at(format_, 0);
+    for (Expectation& each : all) {
+      if (std::fabs(each.exact) < least / 256) each.deviation = std::max(each.deviation, least / 2);
+    }
+  }
+
   /// The RMS of the samples' errors, less what a store makes of it.
   double size_at(Index n, double exact) const {
     if (std::isinf(exact)) return 0;

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 import json
+import math
 from dataclasses import dataclass
 from typing import Any, get_args
 
@@ -19,8 +20,9 @@ from tcnum._base.formats import element_format
 from tcnum._core import Error
 from tcnum.torch._sampling import Sampler, named_leaves
 
-# The samples of errors to draw, and the margin above which more could not acquit.
-_ROUNDS = ((4, 1000.0), (16, 3.0), (48, 0.0))
+# The samples of errors to draw, and the margin above which more could not acquit. Four may all be exact by luck,
+# where terms cancel.
+_ROUNDS = ((4, math.inf), (16, 3.0), (48, 0.0))
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
@@ -81,7 +83,7 @@ def _judge(name: str, actual: Array, sampler: Sampler) -> CheckResult:
         errors, of_chain = ([_view(each[name]) for each in x] for x in (sampler.errors, sampler.chain_errors))
         exact, allowance = _view(sampler.exact[name]), sampler.allowances[name]
         report = _core.check_against(view, exact, right, errors, allowance, sampler.chain_allowance, of_chain)
-        if not 0.8 < report["margin"] < hopeless:
+        if not 0.8 < report["margin"] <= hopeless:
             break
     return adopt_check(
         report, view[0].shape, (*expected.shape, 2) if expected.is_complex() else expected.shape

@@ -167,7 +167,7 @@ class Sampler:
 
         wide = given.changed(widened)
         try:
-            with in_f64(is_noisy=noise > 0):
+            with in_f64(widened if noise else None):
                 results = wide.run(self.function)
         except (RuntimeError, TypeError) as error:
             raise Error(

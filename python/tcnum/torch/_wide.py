@@ -4,15 +4,20 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, TypeAlias
 
 import torch
 from torch import Tensor
+from torch.autograd.graph import saved_tensors_hooks
 from torch.overrides import TorchFunctionMode
 from torch.utils._pytree import tree_map
 
 _CASTS = (Tensor.float, Tensor.half, Tensor.bfloat16)
 _WITH_OUT_DTYPE = (torch.mm, torch.bmm, torch.addmm, torch.baddbmm)
+# Their gradients have terms that cancel whatever the operands are, as they do where a query has one key.
+_CANCELLING = {"scaled_dot_product_attention", "softmax"}
+
+Noise: TypeAlias = Callable[[Tensor], Tensor]
 
 
 def wide_type(dtype: torch.dtype) -> torch.dtype:
@@ -39,10 +44,16 @@ def _without_noise(x: Tensor) -> Tensor:
     return x + change.nan_to_num(0, 0, 0)
 
 
+def _may_hook_saved_tensors() -> bool:
+    """torch.func forbids it, and a checkpoint needs its own hooks."""
+    autograd = torch._C._autograd
+    return autograd._saved_tensors_hooks_is_enabled() and not autograd._top_saved_tensors_default_hooks(True)
+
+
 class _Widening(TorchFunctionMode):
-    def __init__(self, keeps_ties: bool) -> None:
+    def __init__(self, noise: Noise | None) -> None:
         super().__init__()
-        self._keeps_ties = keeps_ties
+        self._noise = noise
         # Each keeps its original alive, so that no other takes its id.
         self._copies: dict[int, tuple[Tensor, Tensor]] = {}
 
@@ -66,20 +77,26 @@ class _Widening(TorchFunctionMode):
         args, kwargs = tree_map(self._widened, (args, kwargs or {}))
         if func in _WITH_OUT_DTYPE:
             kwargs.pop("out_dtype", None)
-        if self._keeps_ties and func is Tensor.to and any(map(_is_8_bits, (*args, *kwargs.values()))):
+        if self._noise and func is Tensor.to and any(map(_is_8_bits, (*args, *kwargs.values()))):
             args = (_without_noise(args[0]), *args[1:])
         if func is torch._scaled_mm:
             return _scaled_product(*args, **kwargs)
+        if (noise := self._noise) and func.__name__ in _CANCELLING and _may_hook_saved_tensors():
+            with saved_tensors_hooks(lambda x: noise(x) if x.is_floating_point() else x, lambda x: x):
+                return func(*args, **kwargs)
         return (Tensor.double if func in _CASTS else func)(*args, **kwargs)
 
 
 @contextmanager
-def in_f64(is_noisy: bool = False) -> Iterator[None]:
-    """Noise on the operands must not break the ties of a quantisation, which narrow formats are full of."""
+def in_f64(noise: Noise | None = None) -> Iterator[None]:
+    """`noise` is what the operands were given. Values that are saved for a gradient get it too.
+
+    It must not break the ties of a quantisation, which narrow formats are full of.
+    """
     usual = torch.get_default_dtype()
     torch.set_default_dtype(torch.float64)
     try:
-        with _Widening(is_noisy):
+        with _Widening(noise):
             yield
     finally:
         torch.set_default_dtype(usual)
