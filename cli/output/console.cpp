@@ -102,9 +102,9 @@ std::string shell_word(std::string_view word) {
     return std::isalnum(c) != 0 || std::strchr("-_.,:/=@+", c) != nullptr;
   };
   if (!word.empty() && std::ranges::all_of(word, is_plain)) return std::string(word);
-  std::string quoted = "'";
-  for (const char c : word) quoted += c == '\'' ? R"('\'')" : std::string(1, c);
-  return quoted + "'";
+  std::string escaped = "'";
+  for (const char c : word) escaped += c == '\'' ? R"('\'')" : std::string(1, c);
+  return escaped + "'";
 }
 
 void record_command_line(std::span<char* const> arguments) {

@@ -85,7 +85,7 @@ std::string lay_out_columns(const std::vector<std::vector<std::string>>& lines, 
   return join(texts, "\n");
 }
 
-std::string quoted(std::string_view text) {
+std::string Quoter::operator()(std::string_view text) const {
   constexpr std::size_t longest = 120;
   constexpr std::string_view digits = "0123456789ABCDEF";
   std::string safe = "'";

@@ -75,8 +75,9 @@ std::string_view trimmed(std::string_view text, std::string_view padding = " \t\
 /// The non-empty stretches between any of `separators`.
 std::vector<std::string_view> split_words(std::string_view text, std::string_view separators = " \t\n");
 
-/// In quotes, shortened and with control characters escaped: safe to show whatever its origin.
-std::string quoted(std::string_view text);
+/// In quotes, shortened and with control characters escaped: safe to show whatever its origin. It is an
+/// object, so that a call with a std::string does not find std::quoted instead.
+inline constexpr struct Quoter { std::string operator()(std::string_view text) const; } quoted;
 
 /// Lines of cells, in columns two spaces apart. `sides` has a '<' or a '>' for each column, which is set to
 /// the left or the right; the last one serves any further columns.

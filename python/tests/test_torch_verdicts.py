@@ -153,9 +153,14 @@ def test_one_chain_over_constant_or_sparse_rows_is_right(kind, seed):
 
 @pytest.mark.parametrize(
     ("seed", "order"),
-    [(90028, "FlashAttention-2's steps"), (90100, "FlashAttention-2's steps"), (90166, "on the cores")],
+    [
+        (90028, "FlashAttention-2's steps"),
+        (90100, "FlashAttention-2's steps"),
+        (90166, "on the cores"),
+        (90017, "cuDNN's steps"),
+    ],
 )
-def test_gradients_that_cancel_may_leave_a_residue(seed, order):
+def test_gradients_that_cancel_or_underflow_are_right(seed, order):
     trial = AttentionGradients(seed)
     assert trial.check(trial.RIGHT[order](trial)).verdict == "rounding"
 

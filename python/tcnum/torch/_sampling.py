@@ -183,6 +183,8 @@ class Sampler:
     def draw(self, count: int) -> None:
         """Until there are this many."""
         noise, most = min(self.allowances.values()), max(self.chain_allowance, *self.allowances.values())
+        # A GPU's kernels may err more than the host's, which stand in for those that are not emulated.
+        leeway = 1.5 if self.coverage.may_differ else 1
         while len(self.errors) < count:
             nearby = self.given.changed(self._shrunk)
             noisy = self._exact(nearby, noise)
@@ -194,7 +196,8 @@ class Sampler:
             for name, own in self.allowances.items():
                 # The nearby operands may give another shape.
                 if right[name].shape == noisy[name].shape == exact[name].shape == errors[name].shape:
-                    rounding, response = _widened(right[name]) - exact[name], noisy[name] - exact[name]
+                    rounding = leeway * (_widened(right[name]) - exact[name])
+                    response = noisy[name] - exact[name]
                     errors[name] = chain_errors[name] = rounding - response * (own / noise)
                     if self.chain_allowance > own:
                         chain_errors[name] = rounding - response * (self.chain_allowance / noise)
