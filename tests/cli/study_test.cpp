@@ -21,9 +21,10 @@ TEST(StudyCommand, ShowsAStudysOwnOptionsFirst) {
     const std::size_t first_shared =
         std::min({help.find("  --gpu"), help.find("  --json"), help.find("  --a-index")});
     for (const StudyOption& option : study.options) {
-      if (option.group.empty()) {
-        EXPECT_LT(help.find(option.help), first_shared) << study.name << " " << option.name;
-      }
+      if (!option.group.empty()) continue;
+      std::string flag = "  --" + option.name;
+      std::ranges::replace(flag, '_', '-');
+      EXPECT_LT(help.find(flag), first_shared) << study.name << flag;
     }
   }
 }
