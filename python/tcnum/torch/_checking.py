@@ -20,8 +20,8 @@ from tcnum._base.formats import element_format
 from tcnum._core import Error
 from tcnum.torch._sampling import Sampler, named_leaves
 
-# The samples of errors to draw, and the margin above which more could not acquit. Four may all be exact by luck,
-# where terms cancel.
+# The samples of errors to draw, and the margin above which more could not acquit. Four may all be exact by
+# luck, where terms cancel.
 _ROUNDS = ((4, math.inf), (16, 3.0), (48, 0.0))
 
 
