@@ -122,6 +122,13 @@ def test_each_gpu_narrows_to_fp8_in_its_own_way(gpu, source, result, value, expe
     assert z.float().tolist() == (as_pytorch if VERSION == "3.9" else 4 * [expected])
 
 
+def test_the_first_kernel_of_a_process_may_convert_to_fp8():
+    test = f"{__file__}::test_each_gpu_narrows_to_fp8_in_its_own_way"
+    command = [sys.executable, "-m", "pytest", "-p", "no:cacheprovider", test, "-k", "L40S"]
+    done = subprocess.run(command, capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout + done.stderr
+
+
 @triton.jit
 def scaled(A, Scales, B, D, FORMAT: tl.constexpr, BYTES: tl.constexpr):
     i = tl.arange(0, 64)

@@ -14,7 +14,7 @@ import tempfile
 from pathlib import Path
 from typing import Any
 
-from triton._C.libtriton import ir
+from triton._C.libtriton import ir, llvm
 from triton.backends.nvidia.compiler import CUDABackend
 
 
@@ -33,6 +33,7 @@ def make_llir(backend: Any, module: Any, metadata: dict[str, Any], options: Any,
             raise RuntimeError(f"Triton could not lower the kernel:\n{child.stderr[-4000:]}")
         text, completed = pickle.loads((folder / "made").read_bytes())
     metadata.update(completed)
+    llvm.init_targets()  # The next stage crashes without this, which Triton's own lowering does.
     return str(text)
 
 
