@@ -4,7 +4,7 @@ import json
 
 import pytest
 from emulating import PROGRAMS, emulate_python, nvcc
-from helpers import ROOT
+from helpers import ROOT, is_measured_torch
 
 torch = pytest.importorskip("torch")
 
@@ -61,8 +61,7 @@ def test_strict_fails_the_command_though_the_script_goes_on():
     script = "import torch\ntry: torch.ones(3, device='cuda').lgamma()\nexcept Exception: print('on')"
     ran = emulate_python("-c", script, options=["--strict"])
     assert (ran.output, ran.status) == ("on\n", 2)
-    # Another version is itself an assumption, and comes first.
-    assert ("lgamma" if torch.__version__.startswith("2.11.") else "2.11, which was measured") in ran.failures
+    assert ("lgamma" if is_measured_torch() else "2.11, which was measured") in ran.failures
     assert "lgamma" in emulate_python("-c", script).report["may_differ"]
 
 

@@ -124,9 +124,7 @@ def test_each_gpu_narrows_to_fp8_in_its_own_way(gpu, source, result, value, expe
 
 def test_the_first_kernel_of_a_process_may_convert_to_fp8():
     test = f"{__file__}::test_each_gpu_narrows_to_fp8_in_its_own_way"
-    command = [sys.executable, "-m", "pytest", "-p", "no:cacheprovider", test, "-k", "L40S"]
-    done = subprocess.run(command, capture_output=True, text=True)
-    assert done.returncode == 0, done.stdout + done.stderr
+    assert "1 passed" in run_pytest(test, "-k", "L40S")
 
 
 @triton.jit

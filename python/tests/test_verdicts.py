@@ -57,7 +57,7 @@ def test_planted_bugs_are_wrong_and_named(kind):
     # The kernels are NumPy's, so a bug at the limit is wrong on one processor and inconclusive on another.
     assert totals["wrong"] + totals["inconclusive"] >= totals["tripled"] - 1
     assert totals["wrong"] >= 0.95 * totals["tripled"]
-    assert totals["named"] >= 0.9 * totals["wrong"]
+    assert totals["named"] >= 0.9 * totals["tripled"]
 
 
 @pytest.mark.filterwarnings("ignore::tcnum.OptionWarning")
