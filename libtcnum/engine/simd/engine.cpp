@@ -33,12 +33,17 @@ void lay_out(FixedColumns& panel, const Recipe& /*unused*/, Index count, auto ta
   panel.signs = static_cast<std::int32_t*>(take(count));
 }
 
-/// The n-th piece of what the recipe's kernel reads of a panel, or null after the last.
-const std::byte* piece_of(const RowPanel* panel, const Recipe& recipe, Index n) {
+/// The n-th piece of what the recipe's kernel will read of the panel after `rows`, or null after the last.
+const std::byte* piece_after(const RowPanel& rows, const Recipe& recipe, Index n) {
   // The narrow kernels do not read the doubles.
   const std::size_t skipped = recipe.narrow == Narrow::none ? 0 : sizeof RowPanel::values;
   const Index pieces = recipe.narrow == Narrow::none ? 8 : 5;
-  return n < pieces ? reinterpret_cast<const std::byte*>(panel) + skipped + n * row_piece_bytes : nullptr;
+  return n < pieces ? reinterpret_cast<const std::byte*>(&rows + 1) + skipped + n * row_piece_bytes : nullptr;
+}
+
+const std::byte* piece_after(const FixedRows& rows, const Recipe& /*unused*/, Index n) {
+  const auto* next = reinterpret_cast<const std::byte*>(&rows + 1);
+  return n < fixed_band_panels ? next + n * fixed_piece_bytes(rows.value_bytes) : nullptr;
 }
 
 template <class Panel>
@@ -223,24 +228,23 @@ void SimdEngine::run_chunk(const Tile& tile, const Segment& chunk, Index number,
     const int columns = part(column, tile.columns, panel_columns_);
     double* const own = accumulators + row * tile.stride + column;
     const bool full_below = row + Index{2} * panel_rows <= tile.rows;
-    const double* below = full_below && columns == panel_columns_ ? own + panel_rows * tile.stride : nullptr;
+    const auto ahead_of = [&](auto& supply) {
+      return Ahead{full_below && columns == panel_columns_ ? own + panel_rows * tile.stride : nullptr,
+                   full_below && supply.keeps_rows() ? piece_after(supply.rows(row), recipe_, n) : nullptr};
+    };
     if (recipe_.fixed) {
-      const FixedRows& rows = fixed.rows(row);
-      const bool fetches_rows = full_below && fixed.keeps_rows() && n < fixed_band_panels;
-      if (kernels_.advance_fixed({*recipe_.fixed, rows, fixed.columns(n), depth, own, tile.stride, below,
-                                  fetches_rows ? &rows + 1 : nullptr, static_cast<int>(n)}))
+      if (kernels_.advance_fixed(
+              {*recipe_.fixed, fixed.rows(row), fixed.columns(n), depth, own, tile.stride, ahead_of(fixed)}))
         return;
       // A NaN is worth looking for only once a job has left fixed point.
       if (fills_with_nan({tile.position(row, column), part(row, tile.rows, panel_rows), columns, tile.stride},
                          own))
         return;
     }
-    const RowPanel& rows = general.rows(row);
-    const std::byte* next_rows =
-        full_below && general.keeps_rows() ? piece_of(&rows + 1, recipe_, n) : nullptr;
     const Job job{
-        recipe_,   rows,          general.columns(n),         depth,      own, tile.stride, results_, below,
-        next_rows, inputs_->keys, tile.position(row, column), chunk.begin};
+        recipe_,     general.rows(row), general.columns(n), depth,         own,
+        tile.stride, results_,          ahead_of(general),  inputs_->keys, tile.position(row, column),
+        chunk.begin};
     if (!kernels_.advance(job)) finish_declined(job, columns, chunk);
   };
 

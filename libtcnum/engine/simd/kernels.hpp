@@ -6,6 +6,7 @@
 // a FloatEnvironment that rounds toward zero.
 #pragma once
 
+#include <cstddef>
 #include <cstdint>
 #include <span>
 #include <string_view>
@@ -47,7 +48,7 @@ struct RowPanel {
 };
 
 /// Eight such pieces cover a RowPanel's values and tag pairs, which are most of what the hot loop reads.
-inline constexpr int row_piece_bytes = (sizeof RowPanel::values + sizeof RowPanel::tag_pairs) / 8;
+inline constexpr Index row_piece_bytes = (sizeof RowPanel::values + sizeof RowPanel::tag_pairs) / 8;
 
 /// A few columns of B, over one chunk of k.
 struct ColumnPanel {
@@ -62,6 +63,12 @@ struct ColumnPanel {
   int vectors;
 };
 
+/// What later jobs will read, to be fetched during this one. Either may be null.
+struct Ahead {
+  const double* accumulators;  ///< A full job's, with the same stride.
+  const std::byte* rows;       ///< A piece of the next panel of A.
+};
+
 /// One pair of panels, and the accumulators between them.
 struct Job {
   const Recipe& recipe;
@@ -72,22 +79,23 @@ struct Job {
   Index stride;
   /// Room for the results, row after row of `b.vectors` vectors.
   double* results;
-  /// What later jobs will read, to be fetched meanwhile: a full job's accumulators, with the same stride, and
-  /// a piece of a RowPanel. Either may be null.
-  const double* next_accumulators;
-  const std::byte* next_rows;
+  Ahead ahead;
   /// What keys a unit's stochastic roundings: the call, the first output and the chunk's first k.
   const CallKeys& keys;
   Position origin;
   Index begin;
 };
 
+/// The sums in fixed point keep the tags of so many rows in one word.
+inline constexpr int quad_rows = 4;
+
 /// A few rows of A over one chunk of k, for the sums in fixed point. Unused rows are zero.
 struct FixedRows {
   TagRange range;
   int rows;
-  std::uint8_t signs[max_depth / 4][panel_rows];             ///< At k / 4, those of a run from k on.
-  alignas(64) std::int32_t tags[panel_rows / 4][max_depth];  ///< A word has a byte for each of four rows.
+  int value_bytes;  ///< Which member of the union holds the values.
+  std::uint8_t signs[max_depth / least_fixed_run][panel_rows];  ///< Those of a run, at its first k.
+  alignas(64) std::int32_t tags[panel_rows / quad_rows][max_depth];
   union {  // Last, so that all that is read of floats lies together.
     alignas(64) float floats[panel_rows * max_depth];
     double doubles[panel_rows * max_depth];
@@ -98,7 +106,7 @@ struct FixedRows {
 struct FixedColumns {
   void* values;         ///< [k][column] in floats, or in doubles in the order of their anchors.
   std::int32_t* tags;   ///< [k][column]
-  std::int32_t* signs;  ///< [k / 4][column]
+  std::int32_t* signs;  ///< [k / least_fixed_run][column]
   TagRange range;
   int vectors;  ///< Of doubles, in a row of accumulators.
   /// Whether the significands of each 8 k average at most 31/16. Then 16 products and c sum to less than 64
@@ -109,6 +117,11 @@ struct FixedColumns {
 /// So many panels of B meet each panel of A in turn, at the least.
 inline constexpr int fixed_band_panels = 4;
 
+/// Each of their jobs fetches one such piece of the next FixedRows.
+constexpr Index fixed_piece_bytes(Index value_bytes) {
+  return (Index{offsetof(FixedRows, floats)} + value_bytes * panel_rows * max_depth) / fixed_band_panels;
+}
+
 struct FixedJob {
   const FixedRule& rule;
   const FixedRows& a;
@@ -116,11 +129,7 @@ struct FixedJob {
   int depth;
   double* accumulators;
   Index stride;
-  /// To be fetched meanwhile, or null: accumulators as a Job has them, and the `piece`-th of
-  /// `fixed_band_panels` pieces of some rows.
-  const double* next_accumulators = nullptr;
-  const FixedRows* next_rows = nullptr;
-  int piece = 0;
+  Ahead ahead;
 };
 
 /// A thin job's k are a multiple of this.

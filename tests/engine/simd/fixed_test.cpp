@@ -88,8 +88,13 @@ bool stays_in_fixed_point(const Unit& unit, const Operands& operands, const std:
   if (operands.c)
     for_each_position(shape, [&](const Position& at) { sums[at.row][at.column] = operands.c->value(at); });
   const FloatEnvironment environment(FE_TOWARDZERO);
-  return kernels.advance_fixed({*recipe.fixed, *a.fixed.rows(), *b.fixed.columns(),
-                                static_cast<int>(chunk.padded), sums[0], simd::max_panel_columns});
+  return kernels.advance_fixed({*recipe.fixed,
+                                *a.fixed.rows(),
+                                *b.fixed.columns(),
+                                static_cast<int>(chunk.padded),
+                                sums[0],
+                                simd::max_panel_columns,
+                                {}});
 }
 
 /// Makes about one element in `n` a zero of either sign.

@@ -160,7 +160,7 @@ HWY_NOINLINE bool sum_on_anchors(const FixedJob& job, JobCells& cells) {
     const Index end = std::min<Index>(job.depth, begin + stretch);
     const Index middle = (begin + end) / 2;
     for (int half = 0; half < halves; ++half) {
-      prefetch_share<T>(job, half == 0 ? begin : middle, half == 0 ? middle : end);
+      prefetch_ahead<fixed_piece_bytes(sizeof(T))>(job, half == 0 ? begin : middle, half == 0 ? middle : end);
       // These copies stay in registers from block to block.
       Quad<float> c[2];
       Bytes tops[2] = {all_tops[half][0], all_tops[half][1]};

@@ -10,10 +10,9 @@
 #define TCNUM_FIXED_CELLS_INL
 #endif
 
-#include <cstddef>
 #include <cstring>
 
-#include "engine/simd/lanes/lanes-inl.hpp"
+#include "engine/simd/lanes/prefetch-inl.hpp"
 
 #if TCNUM_HAS_KERNELS
 HWY_BEFORE_NAMESPACE();
@@ -43,8 +42,6 @@ constexpr bool may_anchor_floats(Ending ending) { return has_fma && ending != En
 inline Cutter cutter_for(const FixedRule& rule) {
   return may_anchor_floats(rule.ending) && rule.fits_floats ? Cutter::float_anchor : wide_cutter(rule.ending);
 }
-
-constexpr int quad_rows = 4;
 
 /// The cells of a quad.
 template <class T>
@@ -148,29 +145,6 @@ HWY_INLINE bool leave_room(Sums sum) {
   for_each_cell([&](int strip, int i)
                     TCNUM_LANES { any = hn::Or(any, sum(strip, i) + hn::Set(di32, 1 << 30)); });
   return hn::AllFalse(di32, any < hn::Zero(di32));
-}
-
-/// Fetches what later jobs will read: the share of it that goes with the k from `begin` to `end`. Values are
-/// of type T.
-template <class T>
-HWY_INLINE void prefetch_share(const FixedJob& job, Index begin, Index end) {
-  constexpr Index line = 64;
-  constexpr Index k_per_row = max_depth / panel_rows;
-  constexpr Index bytes_of_rows = offsetof(FixedRows, floats) + sizeof(T) * panel_rows * max_depth;
-  constexpr Index lines_of_rows = bytes_of_rows / line / fixed_band_panels / panel_rows;
-  const auto fetch = [](const void* first, Index offset) TCNUM_LANES {
-    __builtin_prefetch(static_cast<const std::byte*>(first) + offset * line, 0, 2);
-  };
-  for (Index row = (begin + k_per_row - 1) / k_per_row; row * k_per_row < end; ++row) {
-    if (job.next_accumulators != nullptr) {
-      unrolled<panel_columns * sizeof(double) / line>(
-          [&](int i) TCNUM_LANES { fetch(job.next_accumulators + row * job.stride, i); });
-    }
-    if (job.next_rows != nullptr) {
-      const Index first = (Index{job.piece} * panel_rows + row) * lines_of_rows;
-      unrolled<lines_of_rows>([&](int i) TCNUM_LANES { fetch(job.next_rows, first + i); });
-    }
-  }
 }
 
 }  // namespace tcnum::detail::simd::HWY_NAMESPACE

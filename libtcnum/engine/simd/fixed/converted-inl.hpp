@@ -84,7 +84,7 @@ HWY_NOINLINE bool sum_by_conversion(const FixedJob& job, JobCells& cells) {
     for_each_strip([&](int strip) TCNUM_LANES { open(cells[half][strip], blocks[half][strip]); });
   });
   for (Index first = 0, next = span;; first = next, next += span) {
-    prefetch_share<float>(job, first, next);
+    prefetch_ahead<fixed_piece_bytes(sizeof(float))>(job, first, next);
     for (Index k = first; k < next; k += count) {
       const Index ahead = next < depth ? k + span : k;
       bool has_room = true;

@@ -93,6 +93,7 @@ class FixedPacker {
         least_(hn::Set(di32, -zero_tag)),
         most_(hn::Zero(di32)) {}
 
+  int value_bytes() const { return cutter_ == Cutter::double_anchor ? sizeof(double) : sizeof(float); }
   bool counts_negatives() const { return cutter_ != Cutter::conversion; }
 
   /// Stores a vector as the elements from `at` on, and returns its tags as bytes. Only a scaled unit reads
@@ -155,7 +156,8 @@ inline void pack_fixed_signs(const float* values, int depth, int run, std::uint8
     bitmap[k / 8] |= bits[0] << k % 8;
     bitmap[k / 8 + 1] = bits[1];
   }
-  for (int k = 0; k < depth; k += run) signs[k / 4 * panel_rows] = bitmap[k / 8] >> k % 8 & low_bits(run);
+  for (int k = 0; k < depth; k += run)
+    signs[k / least_fixed_run * panel_rows] = bitmap[k / 8] >> k % 8 & low_bits(run);
 }
 
 inline void pack_fixed_rows(const Recipe& recipe, const Inputs& inputs, const Position& first, int count,
@@ -193,6 +195,7 @@ inline void pack_fixed_rows(const Recipe& recipe, const Inputs& inputs, const Po
   }
   panel.range = packer.range();
   panel.rows = count;
+  panel.value_bytes = packer.value_bytes();
 }
 
 /// The values of `count` columns of B, from packed k `begin` to `end`, with zeros for the panel's other
@@ -242,7 +245,7 @@ inline void pack_fixed_columns(const Recipe& recipe, const Inputs& inputs, const
       heaviest = hn::Max(heaviest, fractions);
       if (!packer.counts_negatives()) continue;
       hn::Store(in_every_byte(hn::BitCast(di32, hn::ShiftRightSame(signs, 32 - sign_run))), di32,
-                to.signs + run / 4 * panel_columns + column);
+                to.signs + run / least_fixed_run * panel_columns + column);
     }
   }
   panel.range = packer.range();

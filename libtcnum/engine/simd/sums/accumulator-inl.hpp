@@ -102,7 +102,7 @@ class JobAccumulator {
     const int span = job_.recipe.span;
     const bool acts = acts_at_instructions(how_);
     for (int first = 0, depth = job_.depth, next_instruction = 0; first < depth; first += span) {
-      prefetch_ahead(job_, first, first + span);
+      prefetch_ahead<row_piece_bytes>(job_, first, first + span);
       if (acts && first == next_instruction) {
         next_instruction += job_.recipe.k;
         start_instruction();

@@ -25,7 +25,7 @@ inline int hardware_rounding(Rounding rounding) {
 }
 
 HWY_NOINLINE inline void chain_floats(const Job& job, JobAccumulator& accumulator) {
-  prefetch_ahead(job, 0, job.depth);
+  prefetch_ahead<row_piece_bytes>(job, 0, job.depth);
   CellsOf<float> c;
   to_floats(job, accumulator.c, c);
   {
@@ -49,7 +49,7 @@ HWY_NOINLINE inline void chain_doubles(const Job& job, JobAccumulator& accumulat
   // This much of B stays in the first-level cache for the later rows.
   constexpr int stretch = 64;
   for (int first = 0; first < job.depth; first += stretch) {
-    prefetch_ahead(job, first, first + stretch);
+    prefetch_ahead<row_piece_bytes>(job, first, first + stretch);
     add_products(job, first, std::min(stretch, job.depth - first), accumulator.c);
   }
 }
@@ -77,7 +77,7 @@ HWY_NOINLINE inline void add_float_blocks(const Job& job, const Sequential& way,
 /// For a job in which nothing is subnormal or overflows.
 HWY_NOINLINE inline void sum_sequential_in_floats(const Job& job, const Sequential& way,
                                                   JobAccumulator& accumulator) {
-  prefetch_ahead(job, 0, job.depth);
+  prefetch_ahead<row_piece_bytes>(job, 0, job.depth);
   CellsOf<float> c;
   to_floats(job, accumulator.c, c);
   {
@@ -113,7 +113,7 @@ HWY_NOINLINE inline void sum_integers(const Job& job, JobAccumulator& accumulato
     });
   }
 
-  prefetch_ahead(job, 0, job.depth);
+  prefetch_ahead<row_piece_bytes>(job, 0, job.depth);
   if (job.recipe.narrow == Narrow::integer_pairs) {
     CellsOf<std::int32_t> words{};
     add_narrow_products(job, 0, (job.depth + 1) / 2, words);

@@ -10,7 +10,7 @@
 
 #include <type_traits>
 
-#include "engine/simd/lanes/lanes-inl.hpp"
+#include "engine/simd/lanes/prefetch-inl.hpp"
 
 #if TCNUM_HAS_KERNELS
 HWY_BEFORE_NAMESPACE();
@@ -47,25 +47,6 @@ HWY_INLINE void for_each_cell(const Job& job, Action action) {
   const int vectors = job.b.vectors;
   for (int row = 0, index = 0; row < rows; ++row) {
     for (int vector = 0; vector < vectors; ++vector) action(Cell{row, vector, index++});
-  }
-}
-
-/// Spreads the fetching of what later jobs need over this one: a share for every 64 k between `from` and
-/// `to`.
-HWY_INLINE void prefetch_ahead(const Job& job, int from, int to) {
-  constexpr int shares = max_depth / 64;
-  for (int share = (from + 63) / 64; 64 * share < to; ++share) {
-    if (job.next_rows != nullptr) {
-      const std::byte* piece = job.next_rows + share * row_piece_bytes / shares;
-      unrolled<row_piece_bytes / shares / 64>([&](int i)
-                                                  TCNUM_LANES { __builtin_prefetch(piece + 64 * i, 0, 2); });
-    }
-    if (job.next_accumulators == nullptr) continue;
-    for (int row = share * panel_rows / shares; row < (share + 1) * panel_rows / shares; ++row) {
-      unrolled<panel_columns / 8>([&](int i) TCNUM_LANES {
-        __builtin_prefetch(job.next_accumulators + row * job.stride + 8 * i, 0, 2);
-      });
-    }
   }
 }
 
