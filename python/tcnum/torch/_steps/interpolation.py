@@ -8,7 +8,7 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor
 
-from tcnum.torch._steps.library import fma, takes
+from tcnum.torch._steps.library import fma, is_channels_last, takes
 from tcnum.torch._steps.outcomes import Outcome, Readers
 from tcnum.torch._steps.pooling import laid_out_as
 from tcnum.torch._steps.threads import add_in_turn
@@ -75,26 +75,43 @@ def _cubic_weights(t: Tensor) -> list[Tensor]:
     return [far(t + 1), near(t), near(1 - t), far(1 - t + 1)]
 
 
+def _taps(x: Tensor, axis: int, positions: Tensor, count: int) -> list[tuple[Tensor, Tensor]]:
+    """Each tap's values and weights."""
+    positions = positions.clamp(min=0) if count == 2 else positions
+    share = (positions - positions.floor()).view(-1, *[1] * (x.ndim - axis - 1))
+    first = positions.floor().long() + 1 - count // 2
+    weights = [1 - share, share] if count == 2 else _cubic_weights(share)
+    return [(x.index_select(axis, (first + i).clamp(0, x.shape[axis] - 1)), w) for i, w in enumerate(weights)]
+
+
+def _sum(taps: Sequence[tuple[Tensor, Tensor]]) -> Tensor:
+    """The second tap's product is rounded, and the others are fused."""
+    y = torch.mul(*taps[1])
+    for values, weights in (taps[0], *taps[2:]):
+        y = fma(values, weights, y)
+    return y
+
+
 def _weighted(
     x: Tensor, sizes: Sequence[int], aligns_corners: bool, *factors: float | None, taps: int
 ) -> Outcome:
-    """Along each axis from the last, the second tap's product is rounded and the others are fused."""
+    """Along each row, and then down the columns."""
     if not takes(x):
         return None
     if x.shape[2:] == tuple(sizes):
         return laid_out_as(x.clone(), x)
-    y = x.float()
-    for axis, factor in reversed(list(enumerate(_factors(factors, len(sizes)), 2))):
-        positions = _positions(x.shape[axis], sizes[axis - 2], aligns_corners, factor)
-        positions = positions.clamp(min=0) if taps == 2 else positions
-        share = (positions - positions.floor()).view(-1, *[1] * (x.ndim - axis - 1))
-        weights = [1 - share, share] if taps == 2 else _cubic_weights(share)
-        first = positions.floor().long() + 1 - taps // 2
-        values = [y.index_select(axis, (first + i).clamp(0, x.shape[axis] - 1)) for i in range(taps)]
-        y = values[1] * weights[1]
-        for i in (0, *range(2, taps)):
-            y = fma(values[i], weights[i], y)
-    return laid_out_as(y, x)
+    *down, across = (
+        _positions(inputs, outputs, aligns_corners, factor)
+        for inputs, outputs, factor in zip(x.shape[2:], sizes, _factors(factors, len(sizes)), strict=True)
+    )
+    in_rows = _taps(x.float(), x.ndim - 1, across, taps)
+    if not down:
+        return laid_out_as(_sum(in_rows), x)
+    rows = _taps(_sum(in_rows), 2, down[0], taps)
+    if taps == 2 and x.dtype == torch.float32 and x.shape[1] >= 16 and is_channels_last(x):
+        # That kernel rounds the other product in the upper row.
+        rows[0] = _taps(_sum(in_rows[::-1]), 2, down[0], taps)[0]
+    return laid_out_as(_sum(rows), x)
 
 
 _NEAREST = {f"upsample_nearest{n}d": 0.0 for n in (1, 2)} | {

@@ -56,6 +56,13 @@ def _gradient(stored: Tensor, scale: Tensor | None, maximize: bool) -> Tensor:
     return -gradient if maximize else gradient
 
 
+def _leads_its_thread(x: Tensor, *others: Tensor) -> Tensor:
+    """For each element, whether it is the first of the four that a thread takes together."""
+    places = torch.arange(x.numel()).as_strided(x.shape, x.stride())
+    is_aligned = (x.numel() | library.offset_of(x, *others)) % 4 == 0
+    return (places if is_aligned else places // _THREADS) % 4 == 0
+
+
 def _adam(
     *lists: _Tensors,
     lr: Value,
@@ -80,7 +87,11 @@ def _adam(
         if weight_decay != 0 and is_decoupled:
             weight = fma(weight, -(rate * weight_decay), weight)
         elif weight_decay != 0:
-            gradient = fma(weight, weight_decay, gradient)
+            rounded, gradient = gradient + weight * weight_decay, fma(weight, weight_decay, gradient)
+            if grad_scale is None and not amsgrad:
+                # In this branch the compiler fuses only some of the products.
+                is_rounded = _leads_its_thread(x, gradients[i], means[i], squares[i]) | maximize
+                gradient = torch.where(is_rounded, rounded, gradient)
         square = gradient * gradient
         means[i].copy_(mean := fma(means[i], beta1, fma(gradient, -beta1, gradient)))
         squares[i].copy_(square := fma(squares[i], beta2, fma(square, -beta2, square)))
