@@ -144,6 +144,7 @@ struct OrderSteps {
   bool even_runs = false;  ///< The lanes' run shrinks until each lane of a split has one.
   /// A split's length is rounded down before it is rounded up to whole tiles, so one more may be needed.
   bool short_splits = false;
+  bool drops_rest = false;  ///< The same, but what is left over is left out.
 };
 
 struct ProductOrder : Order {

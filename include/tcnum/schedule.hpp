@@ -183,6 +183,10 @@ struct Schedule {
   ComplexTerms complex_terms = ComplexTerms::by_a;
   ComplexEpilogue complex_epilogue = ComplexEpilogue::xmma;
 
+  /// The last so many products are left out, as some kernels of cuBLAS do by mistake. The others are summed
+  /// as if K ended there.
+  Index drop_last = 0;
+
   friend bool operator==(const Schedule&, const Schedule&) = default;
 };
 

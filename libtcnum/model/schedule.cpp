@@ -75,6 +75,7 @@ void validate(const Schedule& schedule) {
   check_length("split_k_tile", schedule.split_k_tile);
   check_length("promote_every", schedule.promote_every);
   check_length("lane_run", schedule.lane_run);
+  check_length("drop_last", schedule.drop_last);
   if (schedule.lanes < 0 || schedule.lanes > 65536)
     fail(OptionName{"lanes"}, " is ", schedule.lanes, "; it must be 1 to 65536, or 0 for none");
   if (schedule.lane_reduction == Reduction::in_place || schedule.lane_reduction == Reduction::serial)
@@ -95,6 +96,8 @@ void validate(const Schedule& schedule) {
     fail(OptionName{"split_k_balanced"}, " needs split_k_count, without split_k_interleaved");
   if (schedule.split_k_interleaved && schedule.residue_first > 0)
     fail("give ", OptionName{"split_k_interleaved"}, " or residue_first, not both");
+  if (schedule.drop_last > 0 && schedule.multiword)
+    fail("give ", OptionName{"drop_last"}, " or multiword, not both");
   if (schedule.words < 0 || schedule.words > 64)
     fail(OptionName{"words"}, " is ", schedule.words, "; it must be 1 to 64, or 0 for the usual number");
   if (schedule.word_products < 0)
@@ -177,6 +180,7 @@ const FieldTable<Schedule>& field_table(const Schedule* /*unused*/) {
           {"--beta-imag", "X", "That of beta", &S::beta_imag},
           {"--complex-terms", "ORDER", "How the four real products of a complex one meet", &S::complex_terms},
           {"--complex-epilogue", "ORDER", "How a complex sum meets alpha and beta", &S::complex_epilogue},
+          {"--drop-last", "N", "Leave out the last N products, as a faulty kernel does", &S::drop_last},
       });
   return table;
 }

@@ -80,6 +80,7 @@ Shape check_complex(const Unit& unit, const ComplexOperands& operands, const Sch
       fail("the parts of a complex product need a floating-point format with a sign, and not ", format,
            "; a unit of integers needs ", OptionName{"--multiword"});
   }
+  if (schedule.drop_last > 0) fail("a complex product takes no ", OptionName{"--drop-last"});
   if (schedule.addend == Addend::chain)
     fail("a complex product adds C in its epilogue; leave out ", OptionName{"--addend"});
   if (schedule.complex_terms == ComplexTerms::pairs && unit.k % 2 != 0)

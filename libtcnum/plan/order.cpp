@@ -92,6 +92,9 @@ class OrderBuilder {
 }  // namespace
 
 OrderOfK order_of_k(const Unit& unit, const Schedule& schedule, Index k) {
+  if (schedule.drop_last > 0 && schedule.drop_last >= k)
+    fail(OptionName{"drop_last"}, " is ", schedule.drop_last, "; it must be less than K, which is ", k);
+  k -= schedule.drop_last;
   if (k == 0) return {OrderedSegment{}};
   OrderBuilder builder(unit, schedule);
   const Index count = schedule.split_k_count;

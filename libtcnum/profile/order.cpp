@@ -27,6 +27,7 @@ void set_step(OrderSteps& steps, std::string_view name, const FieldValue& value)
   if (keyword_of(name) == "whole_tile") return assign(value, steps.whole_tile);
   if (keyword_of(name) == "even_runs") return assign(value, steps.even_runs);
   if (keyword_of(name) == "short_splits") return assign(value, steps.short_splits);
+  if (keyword_of(name) == "drops_rest") return assign(value, steps.drops_rest);
   steps.changes.set(name, value);
 }
 
@@ -98,7 +99,8 @@ std::string note_text(const Order& order) { return order.note.empty() ? "" : "# 
 std::string steps_text(const OrderSteps& steps) {
   return spaced({join(steps.changes.options(), " "),
                  steps.whole_tile != 0 ? concat("--whole-tile ", steps.whole_tile) : "",
-                 steps.even_runs ? "--even-runs" : "", steps.short_splits ? "--short-splits" : ""});
+                 steps.even_runs ? "--even-runs" : "", steps.short_splits ? "--short-splits" : "",
+                 steps.drops_rest ? "--drops-rest" : ""});
 }
 
 std::string product_text(const ProductOrder& order, const std::string& layout) {
@@ -125,9 +127,11 @@ void read(std::string_view line, AttentionOrder& order) {
 Schedule apply_steps(const OrderSteps& steps, const Schedule& habits, Index k) {
   Schedule schedule = steps.changes.over(habits);
   if (steps.whole_tile > 0 && k % steps.whole_tile == 0) schedule.split_k_tile = steps.whole_tile;
-  if (const Index count = schedule.split_k_count; steps.short_splits && count > 1) {
+  if (const Index count = schedule.split_k_count; (steps.short_splits || steps.drops_rest) && count > 1) {
     const Index size = round_up(std::max<Index>(k / count, 1), std::max<Index>(schedule.split_k_tile, 1));
-    if (size * count < k) {
+    if (size * count < k && steps.drops_rest) {
+      schedule.drop_last = k - size * count;
+    } else if (size * count < k) {
       schedule.split_k_size = size;
       schedule.split_k_count = schedule.split_k_tile = 0;
     }

@@ -120,6 +120,11 @@ Resolved<Predicted> completed(Resolved<Predicted> made, const Schedule& steps, c
   made.notes = notes_on(made.row);
   if (made.basis == Basis::assumed)
     made.notes.push_back({{}, {}, concat(subject, " is assumed, because ", made.note)});
+  if (made.basis != Basis::given && steps.drop_last > 0)
+    made.notes.push_back({"drop_last", "--drop-last",
+                          concat("is ", steps.drop_last,
+                                 " here: cuBLAS leaves out the last products of this call by mistake, so "
+                                 "the card's result is wrong")});
   const SchemeFacts scheme = steps.multiword ? facts_of(*steps.multiword) : SchemeFacts{};
   if (!scheme.measured && !scheme.source.empty()) {
     const char* const evidence =

@@ -30,7 +30,8 @@ Keywords fields_of_order(const ProductOrder& order) {
   Keywords all = order.steps.changes.fields();
   all.insert(all.end(), {{"whole_tile", order.steps.whole_tile},
                          {"even_runs", order.steps.even_runs},
-                         {"short_splits", order.steps.short_splits}});
+                         {"short_splits", order.steps.short_splits},
+                         {"drops_rest", order.steps.drops_rest}});
   if (order.on_cores) all.push_back({"baseline", "fma"});
   if (!order.instruction.empty()) all.push_back({"instruction", order.instruction});
   return all;

@@ -16,6 +16,7 @@ from tools.operators.compare import FAULTS, compare, read  # noqa: E402
 CAPTURE = ROOT / "data/networks/operators.json.gz"
 CAPTURED = read(CAPTURE)
 STEPS = read(ROOT / "data/training/steps.json.gz")
+OPTIONS = read(ROOT / "data/training/options.json.gz")
 # Only `tcnum emulate` draws a GPU's random numbers.
 FAMILIES = sorted({name.split("/")[1] for name in STEPS} - {"random"})
 HAVE_REPORTS = (
@@ -91,6 +92,11 @@ def test_a_step_gives_the_cards_bits(family):
         counts.update(outcome for _, outcome in outcomes)
     assert counts["exact"] > 0
     assert counts["reported"] < counts.total() * (0.7 if family in HAVE_REPORTS else 0.001)
+
+
+@pytest.mark.parametrize("name", [name for name in OPTIONS if "float32" in name or name.endswith("/1")])
+def test_each_branch_of_a_kernel_fuses_its_own_products(name):
+    assert [case.label for case, outcome in compare(name, OPTIONS[name]) if outcome != "exact"] == []
 
 
 def test_recurrent_layers_are_reported():

@@ -330,6 +330,12 @@ Schedule random_schedule(Random& random, const Unit& unit, Index k) {
   return schedule;
 }
 
+Schedule random_faulty_schedule(Random& random, const Unit& unit, Index k) {
+  Schedule schedule = random_schedule(random, unit, k);
+  if (k > 1 && random.one_in(5)) schedule.drop_last = random.between(1, static_cast<int>(k) - 1);
+  return schedule;
+}
+
 bool has_narrow_operands(const Unit& unit) {
   const auto narrow = [](const Format& format) { return format.bits() <= 16 || format == tf32; };
   return narrow(unit.model.a) && narrow(unit.model.b);

@@ -43,6 +43,8 @@ Unit random_integer_unit(Random& random);
 
 /// A valid schedule for `unit` and this K, with no stochastic rounding.
 Schedule random_schedule(Random& random, const Unit& unit, Index k);
+/// The same, but it may leave out products, so no error bound holds for it.
+Schedule random_faulty_schedule(Random& random, const Unit& unit, Index k);
 
 /// Whether both operands have 16 bits or fewer, or are tf32.
 bool has_narrow_operands(const Unit& unit);

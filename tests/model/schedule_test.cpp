@@ -30,6 +30,7 @@ TEST(Orders, SpellOutTheOrderOfK) {
   EXPECT_EQ(order_text({.split_k_count = 3, .split_k_tile = 64}, 70), "0+64/64;64+6/16;");
   EXPECT_EQ(order_text({.split_k_count = 2, .split_k_interleaved = true}, 40), "0+16/16 32+8/16;16+16/16;");
   EXPECT_EQ(order_text({.split_k_count = 3, .split_k_balanced = true}, 70), "0+16/16;16+32/32;48+22/32;");
+  EXPECT_EQ(order_text({.split_k_count = 2, .drop_last = 6}, 70), "0+32/32;32+32/32;");
   EXPECT_EQ(order_text({.promote_every = 32}, 70), "0+32/32,32+32/32,64+6/16;");
   EXPECT_EQ(order_text({.residue_first = 32}, 70), "0+6/32 6+64/64;");
   EXPECT_EQ(order_text({.promote_every = 64, .residue_first = 32}, 70), "0+6/32 6+32/32,38+32/32;");

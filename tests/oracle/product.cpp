@@ -25,6 +25,7 @@ using Chain = std::vector<Stretch>;
 
 /// Each split's stretches.
 std::vector<Chain> deal_k(const Unit& unit, const Schedule& schedule, Index k) {
+  k -= schedule.drop_last;
   const Index tile = schedule.split_k_tile > 0 ? schedule.split_k_tile : unit.k;
   Index run = schedule.split_k_size > 0 ? schedule.split_k_size : k;
   if (schedule.split_k_count > 0) {

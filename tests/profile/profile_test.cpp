@@ -190,6 +190,13 @@ TEST(Orders, WithShortSplitsTakeOneMoreForWhatIsLeft) {
   EXPECT_EQ(Profile("H100").follow({306, 192, 8358, f32}, order).schedule.split_k_count, 6);
 }
 
+TEST(Orders, ThatDropTheRestLeaveItOut) {
+  const ProductOrder order{
+      {}, {.changes = Changes(Schedule{.split_k_count = 11, .split_k_tile = 64}), .drops_rest = true}};
+  for (const auto& [k, dropped] : {std::pair{14080, 0}, {14082, 2}, {14090, 10}, {14091, 0}})
+    EXPECT_EQ(Profile("H100").follow({80, 80, k, f16}, order).schedule.drop_last, dropped) << k;
+}
+
 TEST(ProfileFile, NamesWhatIsWrong) {
   const std::tuple<const char*, const char*, const char*> flaws[] = {
       {R"("tcnum_version": 1)", R"("new": [1], "tcnum_version": 2)", "newer tcnum"},

@@ -82,7 +82,7 @@ TEST(Schedules, MatchTheOracle) {
     if (random.one_in(4)) drawn.c = random_matrix(random, random.pick({f16, f32, f64, s32}), {1, 1, 1}, 0, 5);
     if (random.one_in(4)) drawn.c.reset();
     if (random.one_in(4)) drawn.bias = random_matrix(random, random.pick({bf16, f32, f64, s8}), {1, 1, 2});
-    ASSERT_TRUE(oracle_agrees(unit, drawn, random_schedule(random, unit, k))) << "case " << index;
+    ASSERT_TRUE(oracle_agrees(unit, drawn, random_faulty_schedule(random, unit, k))) << "case " << index;
   }
 }
 

@@ -46,6 +46,7 @@ const std::map<std::string, std::vector<const char*>> values_to_try = {
     {"beta_imag", {"0", "1"}},
     {"complex_terms", {"by-a", "by-b"}},
     {"complex_epilogue", {"xmma", "cutlass"}},
+    {"drop_last", {"0", "2"}},
     {"row_offset", {"0", "3"}},
     {"column_offset", {"0", "3"}}};
 

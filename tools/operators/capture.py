@@ -11,6 +11,7 @@ import json
 import os
 import re
 import warnings
+from collections.abc import Iterator
 from concurrent.futures import ProcessPoolExecutor
 from functools import cache
 from multiprocessing import get_context
@@ -31,6 +32,13 @@ def all_groups(with_samples: bool = True) -> Groups:
     return all_groups(False) | samples.groups()
 
 
+def cases_of(name: str) -> Iterator[Case]:
+    family, *others = name.split("/")
+    if family == "steps" and others[-1].isdigit():
+        return steps.groups(int(others[-1]))[name]()
+    return all_groups(family.startswith("op_db"))[name]()
+
+
 def _result(case: Case) -> str:
     operands = case.operands_on("cuda")  # This raises if an earlier kernel has broken the context.
     try:
@@ -46,9 +54,7 @@ def capture(name: str) -> str:
     torch.set_num_threads(1)
     # The first call sets the card's order of kernels, over any that a case has asked for.
     torch._fused_sdp_choice(*[torch.zeros(1, 1, 8, 8, device="cuda")] * 3)
-    return " ".join(
-        case.fingerprint() + _result(case) for case in all_groups(name.startswith("op_db"))[name]()
-    )
+    return " ".join(case.fingerprint() + _result(case) for case in cases_of(name))
 
 
 def write(path: Path, results: dict[str, str]) -> None:
@@ -60,8 +66,13 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("path", type=Path)
     parser.add_argument("--only", default="", help="a pattern for the names of groups")
+    parser.add_argument("--seeds", type=int, nargs="+", help="take only the steps, as these draw them")
     given = parser.parse_args()
-    names = [name for name in all_groups(not given.only.startswith("^steps")) if re.search(given.only, name)]
+    if given.seeds:
+        names = [name for seed in given.seeds for name in steps.groups(seed)]
+    else:
+        names = list(all_groups(not given.only.startswith("^steps")))
+    names = [name for name in names if re.search(given.only, name)]
     with ProcessPoolExecutor(os.cpu_count(), get_context("spawn")) as pool:
         write(given.path, dict(zip(names, pool.map(capture, names, chunksize=4), strict=True)))
 

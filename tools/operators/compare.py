@@ -21,7 +21,7 @@ import tcnum
 import tcnum.torch
 from tcnum._base.ledger import emulated_gpu
 from tcnum.torch._cuda import the_gpu
-from tools.operators.capture import all_groups
+from tools.operators.capture import cases_of
 from tools.operators.cases import RAISES, Case, digest
 
 Outcome: TypeAlias = Literal[
@@ -99,7 +99,7 @@ def compare(name: str, captured: str, step: int = 1) -> list[tuple[Case, Outcome
     """Of one group, or of every `step`-th of its cases."""
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
-        cases, entries = list(all_groups(name.startswith("op_db"))[name]()), captured.split()
+        cases, entries = list(cases_of(name)), captured.split()
         if len(cases) != len(entries):
             return [(case, "other operands") for case in cases[::step]]
         return [(case, judge(case, entry)) for case, entry in list(zip(cases, entries, strict=True))[::step]]

@@ -4,63 +4,22 @@ from __future__ import annotations
 
 import functools
 import math
-import random
 from collections.abc import Callable, Iterator
-from typing import Any, TypeAlias
+from typing import Any
 
 import torch
-from torch import Tensor, nn, optim
+from torch import Tensor, nn
 from torch.nn import functional
 from torch.utils._pytree import tree_leaves
 
+from tools.operators import updates
 from tools.operators.cases import Case, Groups
 from tools.operators.layers import deterministic
-from tools.operators.values import Kind, draw
+from tools.operators.source import Source, Step
+from tools.operators.values import draw
 
 _aten = torch.ops.aten
-_Call: TypeAlias = tuple[str, Callable[..., Any], tuple[Any, ...]]
 _partial = functools.partial
-
-
-class Source(random.Random):
-    """Draws the sizes and the tensors of one case."""
-
-    def __init__(self, name: str, dtype: torch.dtype, number: int) -> None:
-        super().__init__(f"{name} {dtype} {number}")
-        self.dtype, self.number = dtype, number
-
-    def size(self, most: int, least: int = 1) -> int:
-        """Of any magnitude, and often a multiple of a vector."""
-        size = round(math.exp(self.uniform(math.log(least), math.log(most))))
-        return size + -size % self.choice((1, 1, 4, 8, 64)) if size > 24 else size
-
-    def shape(self, axes: int, most: int) -> list[int]:
-        sizes: list[int] = []
-        for _ in range(axes):
-            sizes.append(self.size(max(most // math.prod(sizes), 1)))
-        return self.sample(sizes, axes)
-
-    def flag(self) -> bool:
-        return self.random() < 0.5
-
-    def turn(self, choices: Any) -> Any:
-        return list(choices)[self.number % len(choices)]
-
-    def values(self, *shape: int, kind: Kind = "usual") -> Tensor:
-        return draw(kind, self.dtype, *shape, seed=self.randrange(2**30))
-
-    def indices(self, count: int, *shape: int) -> Tensor:
-        return draw("wide", torch.int64, *shape, seed=self.randrange(2**30)) % count
-
-    def strided(self, shape: list[int]) -> Tensor:
-        """Its axes are permuted, and it may be a slice."""
-        order = self.sample(range(len(shape)), len(shape)) if self.flag() else list(range(len(shape)))
-        x = self.values(*shape[:-1], shape[-1] + self.choice((0, 0, 0, 1, 8)))
-        return x[..., -shape[-1] :].permute(order)
-
-    def images(self, channels: int, most: int = 40) -> Tensor:
-        x = self.values(self.size(12), channels, self.size(most, 3), self.size(most, 3))
-        return x.contiguous(memory_format=torch.channels_last) if self.random() < 0.3 else x
 
 
 def _and_gradients(function: Callable[..., Any], *operands: Any) -> Any:
@@ -122,22 +81,17 @@ _BETWEEN_TENSORS: dict[str, Callable[..., Tensor]] = {
 }
 
 
-def _kind(s: Source, count: int) -> Kind:
-    kinds: tuple[Kind, ...] = ("usual", "wide", "edges")
-    return kinds[s.number // count % 3]
-
-
-def _activation(s: Source) -> _Call:
-    name, kind = s.turn(_ACTIVATIONS), _kind(s, len(_ACTIVATIONS))
+def _activation(s: Source) -> Step:
+    name, kind = s.turn(_ACTIVATIONS), s.kind(len(_ACTIVATIONS))
     return f"{name} {kind}", _trained(_ACTIVATIONS[name]), (s.values(4096, kind=kind) * 4,)
 
 
-def _between_tensors(s: Source) -> _Call:
-    name, kind = s.turn(_BETWEEN_TENSORS), _kind(s, len(_BETWEEN_TENSORS))
+def _between_tensors(s: Source) -> Step:
+    name, kind = s.turn(_BETWEEN_TENSORS), s.kind(len(_BETWEEN_TENSORS))
     return f"{name} {kind}", _BETWEEN_TENSORS[name], tuple(s.values(2048, kind=kind) for _ in range(3))
 
 
-def _range(s: Source) -> _Call:
+def _range(s: Source) -> Step:
     start, step, count = s.uniform(-3, 3), s.uniform(0.01, 2), s.size(3000, 2)
     if s.flag():
         return (
@@ -156,20 +110,20 @@ _REDUCTIONS: dict[str, Callable[..., Any]] = {
 }
 
 
-def _reduction(s: Source) -> _Call:
+def _reduction(s: Source) -> Step:
     name, x = s.turn(_REDUCTIONS), s.strided(s.shape(s.randint(1, 4), s.choice((3000, 1_500_000))))
     axes = s.sample(range(x.ndim), s.randint(1, x.ndim))
     return f"{name} {axes}", _REDUCTIONS[name], (x, axes)
 
 
-def _softmax(s: Source) -> _Call:
+def _softmax(s: Source) -> Step:
     function, length = s.turn((torch.softmax, torch.log_softmax)), s.size(60000, 2)
     x = s.values(s.size(6), length, 1) if s.random() < 0.7 else s.values(2, min(length, 700), s.size(90, 2))
     dtype = torch.float32 if s.random() < 0.3 else None
     return f"{function.__name__} {dtype}", _trained(function), (4 * x, 1, dtype)
 
 
-def _layer_norm(s: Source) -> _Call:
+def _layer_norm(s: Source) -> Step:
     length = s.size(5000, 2)
     x, weight, bias = s.values(s.size(700), length), s.values(length), s.values(length)
     if s.number % 3 == 0:
@@ -178,7 +132,7 @@ def _layer_norm(s: Source) -> _Call:
     return "layer", _trained(functional.layer_norm), (x, [length], *rows)
 
 
-def _group_norm(s: Source) -> _Call:
+def _group_norm(s: Source) -> Step:
     groups = s.size(8)
     x = s.images(channels := groups * s.size(40))
     x = x[..., 0, 0].repeat(2, 1) if s.number % 8 == 7 else x
@@ -186,7 +140,7 @@ def _group_norm(s: Source) -> _Call:
     return str(groups), _trained(functional.group_norm), (x, groups, *rows)
 
 
-def _batch_norm(s: Source) -> _Call:
+def _batch_norm(s: Source) -> Step:
     x = s.images(channels := s.size(80))
     x = s.values(s.size(600, 2), channels) if s.number % 8 == 7 else x
     name = s.turn(("own", "cudnn", "instance", "frozen", "own"))
@@ -205,7 +159,7 @@ def _batch_norm(s: Source) -> _Call:
     return name, run, (x, *rows)
 
 
-def _cudnn_batch_norm(s: Source) -> _Call:
+def _cudnn_batch_norm(s: Source) -> Step:
     x = s.values(s.size(64), channels := s.size(12, 2), s.size(70, 3), s.size(70, 3))
 
     def run(x: Tensor, weight: Tensor, bias: Tensor, *running: Tensor) -> Any:
@@ -216,13 +170,13 @@ def _cudnn_batch_norm(s: Source) -> _Call:
     return "", run, (x, *(s.values(channels).abs().float() for _ in range(4)))
 
 
-def _weight_norm(s: Source) -> _Call:
+def _weight_norm(s: Source) -> Step:
     v, axis = s.values(s.size(300), s.size(40), s.size(130)), s.turn((0, 2))
     gain = s.values(*(n if i == axis else 1 for i, n in enumerate(v.shape)))
     return str(axis), torch._weight_norm, (v, gain, axis)
 
 
-def _loss(s: Source) -> _Call:
+def _loss(s: Source) -> Step:
     reduction, rows, classes = s.choice(("mean", "mean", "sum", "none")), s.size(20000), s.size(40, 2)
     if s.number % 3 == 0:
         operands = s.values(rows, classes), s.values(rows, classes)
@@ -246,7 +200,7 @@ _LOOKUPS: dict[str, Callable[..., Tensor]] = {
 }
 
 
-def _lookup(s: Source) -> _Call:
+def _lookup(s: Source) -> Step:
     name, table = s.turn(_LOOKUPS), s.values(s.size(3000), s.size(130))
     run = _trained(_LOOKUPS[name])
     # Otherwise these add atomically.
@@ -255,7 +209,7 @@ def _lookup(s: Source) -> _Call:
     return f"{name} {is_deterministic}", run, (table, s.indices(len(table), s.size(9000, 20)))
 
 
-def _pooling(s: Source) -> _Call:
+def _pooling(s: Source) -> Step:
     x, name = s.images(s.size(40)), s.turn(("max", "avg", "adaptive"))
     if name == "adaptive":
         size = s.choice((1, 2, (s.size(7), s.size(7))))
@@ -266,7 +220,7 @@ def _pooling(s: Source) -> _Call:
     return f"{name} {window}", _trained(functional.avg_pool2d), (x, *window, s.flag(), s.flag())
 
 
-def _interpolation(s: Source) -> _Call:
+def _interpolation(s: Source) -> Step:
     mode, x = s.turn(("nearest", "bilinear", "bicubic", "linear", "nearest-exact")), s.images(s.size(40), 20)
     x = x[:, :, 0] if mode == "linear" else x
     sizes = [s.size(50, 2) for _ in x.shape[2:]]
@@ -276,69 +230,31 @@ def _interpolation(s: Source) -> _Call:
     return f"{mode} {settings}", _trained(run) if mode.startswith("nearest") else run, (x,)
 
 
-def _scan(s: Source) -> _Call:
+def _feature_map(s: Source) -> Step:
+    """With as many channels as a network has, which are mostly stored last."""
+    x = s.values(s.size(3), channels := s.size(300, 8), s.size(24), s.size(24))
+    x = x.contiguous(memory_format=torch.channels_last) if s.random() < 0.7 else x
+    x = x[:, :, :, ::2] if s.random() < 0.2 else x
+    name = s.turn(("bilinear", "bicubic", "bilinear", "frozen"))
+    if name == "frozen":
+        mean, variance, *rows = s.values(4, channels).to(s.choice((s.dtype, torch.float32)))
+        return name, functional.batch_norm, (x, mean, variance.abs(), *rows)
+    settings = {"size": (s.size(50), s.size(50)), "mode": name, "align_corners": s.flag()}
+    return str(settings), _partial(functional.interpolate, **settings), (x,)
+
+
+def _scan(s: Source) -> Step:
     x = s.values(*s.shape(s.randint(1, 3), s.choice((2000, 100_000))))
     return str(axis := s.randrange(x.ndim)), torch.cumsum, (x, axis)
 
 
-def _order(s: Source) -> _Call:
+def _order(s: Source) -> Step:
     x = s.values(s.size(12), s.size(s.choice((40, 30000))), kind=s.choice(("ties", "usual", "edges")))
     x = s.choice((x, x, x.T, (4 * x).round()))
     axis, flags = int(x.is_contiguous()), (s.flag(), s.flag())
     if s.number % 2:
         return f"sort {flags}", _partial(torch.sort, dim=axis, descending=flags[0], stable=flags[1]), (x,)
     return f"topk {flags}", torch.topk, (x, min(s.size(200), x.shape[axis]), axis, *flags)
-
-
-_OPTIMIZERS: dict[str, Callable[..., Any]] = {
-    "sgd": _partial(optim.SGD, weight_decay=0.01),
-    "momentum": _partial(optim.SGD, momentum=0.9, dampening=0.1),
-    "nesterov": _partial(optim.SGD, momentum=0.9, nesterov=True, weight_decay=0.01, maximize=True),
-    "adamw": optim.AdamW,
-    "amsgrad": _partial(optim.AdamW, amsgrad=True, betas=(0.4, 0.95), maximize=True),
-    "adam": _partial(optim.Adam, weight_decay=0.01),
-    "rmsprop": _partial(optim.RMSprop, momentum=0.5, centered=True),
-}
-
-
-def _optimizer(s: Source) -> _Call:
-    name = s.turn(_OPTIMIZERS)
-    forms = ("foreach", "single", "foreach" if name == "rmsprop" else "fused")
-    form = forms[s.number // len(_OPTIMIZERS) % 3]
-    settings = {"fused": True} if form == "fused" else {"foreach": form == "foreach"}
-
-    def run(weights: list[Tensor], steps: list[list[Tensor]]) -> Any:
-        optimizer = _OPTIMIZERS[name](weights, lr=0.03, **settings)
-        for gradients in steps:
-            for x, gradient in zip(weights, gradients, strict=True):
-                x.grad = gradient
-            optimizer.step()
-        return weights
-
-    weights, *steps = ([s.values(n) for n in (1024, 333)] for _ in range(4))
-    return f"{name} {form}", run, (weights, steps)
-
-
-def _clipping(s: Source) -> _Call:
-    order = s.turn((2.0, 2.0, 1.0, math.inf))
-
-    def run(*gradients: Tensor) -> Any:
-        weights = [torch.empty_like(x) for x in gradients]
-        for x, gradient in zip(weights, gradients, strict=True):
-            x.grad = gradient
-        norms = torch._foreach_norm(gradients, order)
-        return norms, nn.utils.clip_grad_norm_(weights, 0.7, order), gradients
-
-    return str(order), run, tuple(s.values(s.size(400_000)) / 64 for _ in range(s.randint(1, 6)))
-
-
-def _unscaling(s: Source) -> _Call:
-    def run(*gradients: Tensor) -> Any:
-        found, scale, count = (torch.tensor(x, device=gradients[0].device) for x in (0.0, 0.37, 4))
-        torch._amp_foreach_non_finite_check_and_unscale_(gradients, found, scale)
-        return gradients, found, torch._amp_update_scale_(scale, count.int(), found, 1.7, 0.3, 5)
-
-    return "", run, (s.values(333), s.values(1024, kind=_kind(s, 1)))
 
 
 _DRAWS: dict[str, Callable[[Tensor], Any]] = {
@@ -360,7 +276,7 @@ _DRAWS: dict[str, Callable[[Tensor], Any]] = {
 }
 
 
-def _random(s: Source) -> _Call:
+def _random(s: Source) -> Step:
     name, seed = s.turn(_DRAWS), s.randrange(2**40)
 
     def run(x: Tensor) -> Any:
@@ -370,7 +286,7 @@ def _random(s: Source) -> _Call:
     return name, run, (s.strided(s.shape(2, s.choice((3000, 3_000_000)))),)
 
 
-def _vectors(s: Source) -> _Call:
+def _vectors(s: Source) -> Step:
     if s.number % 2:
         length = s.size(3_000_000)
         return "dot", torch.dot, (s.values(length) / 16, s.values(length))
@@ -379,7 +295,7 @@ def _vectors(s: Source) -> _Call:
     return "mv", torch.mv, (a, s.values(a.shape[1]))
 
 
-def _encoder_layer(s: Source) -> _Call:
+def _encoder_layer(s: Source) -> Step:
     heads, batch, length = s.choice((2, 4, 8)), s.size(4), s.size(200, 8)
     width, activation, is_first = heads * s.choice((32, 64)), s.choice(("relu", "gelu")), s.flag()
     layer = nn.TransformerEncoderLayer(
@@ -397,7 +313,7 @@ def _encoder_layer(s: Source) -> _Call:
     return f"{heads} {activation} {is_first}", run, (s.values(batch, length, width), weights, mask)
 
 
-_FAMILIES: dict[Callable[[Source], _Call], int] = {
+_FAMILIES: dict[Callable[[Source], Step], int] = {
     _activation: 3 * len(_ACTIVATIONS),
     _between_tensors: 3 * len(_BETWEEN_TENSORS),
     _range: 10,
@@ -412,11 +328,10 @@ _FAMILIES: dict[Callable[[Source], _Call], int] = {
     _lookup: 60,
     _pooling: 60,
     _interpolation: 50,
+    _feature_map: 40,
     _scan: 40,
     _order: 100,
-    _optimizer: 3 * len(_OPTIMIZERS),
-    _clipping: 12,
-    _unscaling: 3,
+    **updates.FAMILIES,
     _random: 6 * len(_DRAWS),
     _vectors: 80,
     _encoder_layer: 12,
@@ -424,16 +339,18 @@ _FAMILIES: dict[Callable[[Source], _Call], int] = {
 """Each with its number of cases for one format."""
 
 
-def _cases(family: Callable[[Source], _Call], dtype: torch.dtype) -> Iterator[Case]:
+def _cases(family: Callable[[Source], Step], dtype: torch.dtype, seed: int) -> Iterator[Case]:
     for number in range(_FAMILIES[family]):
-        label, function, operands = family(Source(family.__name__, dtype, number))
+        label, function, operands = family(Source(family.__name__, dtype, number, seed))
         first = next(x for x in tree_leaves(operands) if isinstance(x, Tensor))
         yield Case(f"{number}: {label} {list(first.shape)} {first.stride()}", function, operands)
 
 
-def groups() -> Groups:
+def groups(seed: int = 0) -> Groups:
+    """Another seed draws other sizes and values, and ends the groups' names."""
+    suffix = f"/{seed}" if seed else ""
     return {
-        f"steps/{family.__name__[1:]}/{name}": _partial(_cases, family, getattr(torch, name))
+        f"steps/{family.__name__[1:]}/{name}{suffix}": _partial(_cases, family, getattr(torch, name), seed)
         for family in _FAMILIES
         for name in ("float32", "bfloat16", "float16")
     }

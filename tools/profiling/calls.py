@@ -123,8 +123,8 @@ def layers_of(models: dict[str, list[Layer]]) -> list[Layer]:
     return sorted({layer for layers in models.values() for layer in layers})
 
 
-def random_tokens(draw: random.Random, most: int) -> int:
-    return int((most + 1) ** draw.random())
+def random_tokens(draw: random.Random, most: int, least: int = 1) -> int:
+    return int(least * ((most + 1) / least) ** draw.random())
 
 
 def random_layer(draw: random.Random) -> Layer:
@@ -167,6 +167,18 @@ def small_layer(draw: random.Random) -> Layer:
     other = draw.choice((multiple, multiple, multiple, grain * random_tokens(draw, 6144 // grain), narrow))
     sides = (other, hidden) if other >= 16 and draw.random() < 0.4 else (hidden, other)
     return Layer(*sides, min(sides) > 1 and draw.random() < 0.5)
+
+
+def odd_layer(draw: random.Random) -> Layer:
+    """One whose sides are small and seldom round, as in a test or a regression."""
+    inputs, outputs = (random_tokens(draw, 1024) * draw.choice((1, 1, 2, 4, 8)) for _ in range(2))
+    return Layer(inputs, outputs, min(inputs, outputs) > 1 and draw.random() < 0.6)
+
+
+def narrowing_layer(draw: random.Random) -> Layer:
+    """One with many inputs and few outputs, such as a classifier of a flattened image."""
+    inputs = random_tokens(draw, 8192, 128) * draw.choice((8, 16, 16))
+    return Layer(inputs, random_tokens(draw, 256, 2) * draw.choice((1, 8, 8)), draw.random() < 0.5)
 
 
 def fresh_calls(count: int, seed: int) -> list[Call]:

@@ -21,6 +21,8 @@ _ALIGNMENTS = (5, 6, 7, 8)
 _BATCH_COUNT, _BATCH_STRIDE = 5, 6
 _TRANS_A, _TRANS_B, _EPILOGUE, _BIAS, _A_SCALE, _B_SCALE, _FAST = 3, 4, 7, 8, 17, 18, 25
 _CONFIGURATION = (0, 1, 2, 3, 5, 6)
+NVJET = 66
+"""The algorithm of most calls on Hopper."""
 
 
 class Kernel(NamedTuple):

@@ -8,7 +8,7 @@ from typing import Any, TypeAlias
 
 from tcnum import _core
 from tools.profiling.calls import Call
-from tools.profiling.heuristic import Kernel
+from tools.profiling.heuristic import NVJET, Kernel
 
 Fields: TypeAlias = dict[str, Any]
 
@@ -38,8 +38,9 @@ def _split(call: Call, kernel: Kernel, tile: int, whole_tile: int = 0) -> Fields
 def _hopper(call: Call, kernel: Kernel) -> Iterator[Fields]:
     is_fp8 = call.in_format == "e4m3"
     promotion = {"promote_every": 128} if is_fp8 and not call.fast else {}
+    rest = {"drops_rest": kernel.algorithm == NVJET and kernel.splits > 1}
     for tile in (128 if is_fp8 else 64, 32, 64, 128, 256):
-        yield _split(call, kernel, tile) | promotion
+        yield _split(call, kernel, tile) | promotion | rest
 
 
 def _short_instructions(call: Call) -> Iterator[Fields]:
@@ -105,7 +106,7 @@ _ALGORITHMS: dict[int, Callable[[Call, Kernel], Iterator[Fields]]] = {
     13: _gemv,
     14: _dot,
     **dict.fromkeys((20, 21, 23, 24), _cutlass),
-    **dict.fromkeys((41, 42, 43, 66), _hopper),
+    **dict.fromkeys((41, 42, 43, NVJET), _hopper),
 }
 
 

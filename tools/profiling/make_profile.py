@@ -25,6 +25,7 @@ from tools.profiling.fitting import Choice, choose_order
 from tools.profiling.heuristic import Kernel
 from tools.profiling.kernels import stream_k_orders
 from tools.profiling.survey import (
+    LARGEST_SIDE,
     MOST_K_WITH_BIAS,
     MOST_TOKENS,
     Survey,
@@ -36,7 +37,6 @@ from tools.profiling.survey import (
 from tools.profiling.trees import tree_words
 
 LEAST_GAIN = 0.9
-LARGEST_SIDE = 1 << 19
 UNSAMPLED = "# no call this large was sampled, so K is taken not to be split"
 
 

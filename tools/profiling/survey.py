@@ -18,9 +18,10 @@ import torch
 from tcnum.torch._record.probing import probe
 from tcnum.torch._record.recorder import find_card
 from tools.profiling.calls import DTYPES, RECORDED, Call, layers_of, random_layer, random_tokens
-from tools.profiling.heuristic import Heuristic, Kernel
+from tools.profiling.heuristic import NVJET, Heuristic, Kernel
 
 MOST_TOKENS = 16384
+LARGEST_SIDE = 1 << 19
 SAMPLE_SIZES = {"bf16": 600_000, "f16": 600_000, "tf32": 1_800_000, "f32": 450_000, "e4m3": 240_000}
 SEEDS = (0, 3)
 # Past some 200,000, PyTorch runs calls with a bias on other kernels than the heuristic names.
@@ -47,7 +48,7 @@ class Survey:
 
 def kind_of(call: Call, kernel: Kernel) -> Any:
     """Kernels of one kind are taken to sum alike, but for their number of splits. Probes test that."""
-    if kernel.algorithm == 66:
+    if kernel.algorithm == NVJET:
         kernel = kernel._replace(tile=0, custom=0)
     # These kernels on CUDA cores are different ones in each layout.
     layout = call.layout if kernel.algorithm in (11, 13, 14) else ""

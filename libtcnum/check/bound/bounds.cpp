@@ -137,6 +137,9 @@ Bounds::Bounds(const Problem& problem)
     : inner_range_(problem.multiword ? multiword_range(*problem.multiword) : unit_range(problem.model())),
       outer_range_{DBL_MAX},
       output_range_{DBL_MAX} {
+  Index summed = 0;
+  for (const OrderedSegment& segment : problem.order) summed += segment.length;
+  if (summed < problem.k) fail("no bound holds if products are left out by ", OptionName{"--drop-last"});
   const Unit& unit = problem.inputs.unit;
   const Model& model = unit.model;
   const Format& accumulator = model.accumulation.format;

@@ -34,6 +34,7 @@ CheckResult check(const MatrixView& actual, const Unit& unit, const Operands& op
   const detail::FloatEnvironment environment;
   Schedule storing = schedule;
   storing.out = schedule.out.value_or(actual.format);
+  storing.drop_last = 0;  // A result that lacks products is wrong, whoever left them out.
   const detail::BoundProduct product(unit, operands, storing);
   const detail::KernelDesign design{unit, product.stored.get(), storing};
   const detail::GivenResult given(actual, product.problem.shape, storing.out);
@@ -52,6 +53,7 @@ CheckResult check_convolution(const MatrixView& actual, const Unit& unit, const 
   const detail::GivenResult given(actual, outputs.shape(), schedule.product.out);
   detail::Unfolding unfolding{operands.geometry, schedule};
   unfolding.layout.product.out = given.format();
+  unfolding.layout.product.drop_last = 0;
   const Operands factors{.a = operands.w, .b = operands.x, .bias = operands.bias};
   CheckResult result =
       detail::check_design({given, outputs, execution}, {unit, factors, unfolding.layout.product, unfolding});

@@ -16,8 +16,8 @@ bool ignores_empty_instructions(const Unit& unit, const ConvolutionSchedule& sch
   const Accumulation& sum = unit.model.accumulation;
   const Schedule& steps = schedule.product;
   const bool counts_k = steps.split_k_size > 0 || steps.split_k_count > 1 || steps.promote_every > 0 ||
-                        steps.residue_first > 0 || steps.lanes > 1 || schedule.paired_instructions ||
-                        !schedule.regions.empty();
+                        steps.residue_first > 0 || steps.lanes > 1 || steps.drop_last > 0 ||
+                        schedule.paired_instructions || !schedule.regions.empty();
   return fused != nullptr && !steps.multiword && !counts_k &&
          fused->alignment_bits >= sum.format.fraction_bits && !sum.rounded_to &&
          sum.zero_sign == ZeroSign::positive && !acts_at_instructions(sum) &&

@@ -81,6 +81,8 @@ void account_for(const Resolved<Prediction>& made, const Arithmetic& arithmetic)
   if (made.basis == Basis::assumed) doubts.push_back(made.note);
   for (const std::string& doubt : doubts) stand_in::assume(doubt);
   for (const Note& note : notes_on(made.row)) stand_in::assume(to_string(note));
+  if (made.schedule.drop_last > 0)
+    stand_in::assume("cuBLAS leaves out the last products of a call by mistake");
   stand_in::count(Section::order, to_string(doubts.empty() ? made.basis : Basis::assumed));
   if (!arithmetic.emulates_fp64) return;
   if (std::int32_t* const place = arithmetic.emulation.reported_bits) {

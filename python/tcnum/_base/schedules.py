@@ -82,6 +82,7 @@ class ScheduleFields(TypedDict, total=False):
     beta_imag: float
     complex_terms: ComplexTerms
     complex_epilogue: ComplexEpilogue
+    drop_last: int
 
 
 _DEFAULTS = {**_core.Schedule({}).fields(), "seed": None}

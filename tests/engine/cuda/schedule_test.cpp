@@ -31,7 +31,7 @@ TEST_F(CudaSchedule, RandomSchedules) {
     Case drawn =
         random_case(random, unit, random.pick({Values::moderate, random.pick_from(all_values)}), shape, k);
     if (random.one_in(3)) drawn.bias = random_matrix(random, random_format(random), {1, 1, shape.columns});
-    Schedule schedule = random_schedule(random, unit, k);
+    Schedule schedule = random_faulty_schedule(random, unit, k);
     schedule.epilogue = random.pick({EpilogueOrder::fused_alpha, EpilogueOrder::fused_beta,
                                      EpilogueOrder::late_c, EpilogueOrder::late_bias});
     if (random.one_in(4)) schedule.out_rounding = Rounding::stochastic;

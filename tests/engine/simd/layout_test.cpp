@@ -131,7 +131,7 @@ TEST(KernelSchedule, AnySchedule) {
     const Index k = random.between(1, 80) * random.pick({1, 1, 2, 4});
     Case drawn = random_case(random, unit, values, shape, k);
     if (random.one_in(4)) drawn.bias = random_matrix(random, f16, {1, 1, shape.columns});
-    ASSERT_TRUE(fast_path_agrees(unit, drawn.operands(), random_schedule(random, unit, k)))
+    ASSERT_TRUE(fast_path_agrees(unit, drawn.operands(), random_faulty_schedule(random, unit, k)))
         << "case " << index;
   }
 }

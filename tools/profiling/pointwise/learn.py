@@ -20,7 +20,7 @@ from tcnum import _core
 from tcnum.torch._cudnn.pointwise import described
 from tools.profiling.calls import Call
 from tools.profiling.fitting import Choice, choose_order
-from tools.profiling.heuristic import Kernel
+from tools.profiling.heuristic import NVJET, Kernel
 from tools.profiling.pointwise.survey import (
     MOST_CHANNELS,
     MOST_IMAGES,
@@ -65,7 +65,7 @@ class Trees:
     def _text_of(self, draw: Draw, kernel: Kernel, is_k_whole: bool) -> str:
         call = Call(0, 0, 0, draw.in_format, draw.layout)
         text = self.choices.get(kind_of(call, kernel), Choice()).order(call, kernel)
-        if draw.out_format != draw.in_format and kernel.splits > 1 and kernel.algorithm != 66:
+        if draw.out_format != draw.in_format and kernel.splits > 1 and kernel.algorithm != NVJET:
             return "# no probe shows how this kernel splits K for a result in f32"
         # One name for orders that are one chain at this K, so that the trees need not tell them apart.
         return (

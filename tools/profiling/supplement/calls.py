@@ -14,7 +14,17 @@ import tcnum
 from tcnum import _core
 from tcnum._ops.profiles import library_call
 from tcnum.torch._record.probing import SIDE, draw, probe
-from tools.profiling.calls import DTYPES, HELD_OUT, Call, layers_of, random_layer, random_tokens, small_layer
+from tools.profiling.calls import (
+    DTYPES,
+    HELD_OUT,
+    Call,
+    layers_of,
+    narrowing_layer,
+    odd_layer,
+    random_layer,
+    random_tokens,
+    small_layer,
+)
 
 FORMATS = ("bf16", "f16", "tf32", "f32")
 LAYOUTS = ("NN", "NT", "TN", "TT")
@@ -158,5 +168,40 @@ def fresh_layers(count: int, seed: int) -> list[Call]:
         passes = list(layer.calls(random_tokens(draw, 4096), draw.choice(FORMATS)))
         call = draw.choice([*passes, passes[0]])
         if elements_of(call) < 2e8:
+            calls.append(call)
+    return calls
+
+
+def fresh_odd_layers(count: int, seed: int) -> list[Call]:
+    """Every other call has at most 16 tokens."""
+    draw = random.Random(f"odd {seed}")
+    calls: list[Call] = []
+    for number in range(count):
+        tokens = random_tokens(draw, 16 if number % 2 else 4096)
+        passes = list(odd_layer(draw).calls(tokens, draw.choice(FORMATS)))
+        calls.append(draw.choice([*passes, passes[0]]))
+    return calls
+
+
+def fresh_ragged_sums(count: int, seed: int) -> list[Call]:
+    """Gradients of small weights, for a few more tokens than splits of whole tiles could share evenly."""
+    draw = random.Random(f"ragged {seed}")
+    calls = []
+    for _ in range(count):
+        m, n = (8 * random_tokens(draw, 96) for _ in range(2))
+        tokens = 64 * draw.choice((4, 6, 12, 16, 30)) * draw.randint(1, 10) + random_tokens(draw, 8)
+        calls.append(Call(m, n, tokens, draw.choice(("bf16", "f16")), "TN"))
+    return calls
+
+
+def fresh_long_layers(count: int, seed: int) -> list[Call]:
+    """Small layers on more tokens than are recorded, and layers with many inputs."""
+    draw = random.Random(f"long {seed}")
+    calls: list[Call] = []
+    while len(calls) < count:
+        layer = draw.choice((small_layer, odd_layer, narrowing_layer))(draw)
+        tokens = random_tokens(draw, 1024) if layer.inputs > 8192 else random_tokens(draw, 131072, 16384)
+        call = draw.choice(list(layer.calls(tokens, draw.choice(FORMATS))))
+        if elements_of(call) < 5e7:
             calls.append(call)
     return calls

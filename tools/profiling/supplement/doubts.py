@@ -1,18 +1,19 @@
-"""Mark the leaves of a profile's trees for which a survey cannot vouch. No order changes."""
+"""Mark the leaves of a profile's trees for which the surveys cannot vouch. No order changes."""
 
 from __future__ import annotations
 
 import argparse
 import json
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from tools.profiling.supplement.learn import Document, Findings, judge, read_findings
+from tools.profiling.supplement.learn import Document, Findings, Table, judge, read_findings
 from tools.profiling.trees import find_leaves
 
-MOST_RISK = 0.1
+MOST_RISK = 0.05
 # An edge is picked for its risk from many, so the estimate of that is too high.
 MOST_RISK_AT_AN_EDGE = 0.25
 
@@ -52,32 +53,36 @@ def with_doubts(words: list[str], orders: list[str], sizes: Any, stands: Any) ->
     return marked
 
 
-def mark(base: Document, differences: Document | None, findings: Findings) -> None:
-    for table, samples in findings.samples():
-        name = table.name()
-        _, stands = judge(base, table, samples)
-        if differences is not None:
-            trees = differences.trees[table.part]
-            leaves, own_stands = judge(differences, table, samples)
-            # What is known to be the other card's own way does not count against the base.
-            stands |= samples.is_of_card & (np.array(trees[name])[leaves] != "-")
-            trees[name] = with_doubts(trees[name], differences.orders, samples.sizes, own_stands)
-        trees = base.trees[table.part]
-        trees[name] = with_doubts(trees[name], base.orders, samples.sizes, stands)
+def _mark(document: Document, verdicts: Iterable[tuple[Table, Any, Any]]) -> None:
+    for table, sizes, stands in verdicts:
+        trees = document.trees[table.part]
+        trees[table.name()] = with_doubts(trees[table.name()], document.orders, sizes, stands)
+
+
+def mark(base: Document, of_base: Findings, differences: Document, of_other: Findings) -> None:
+    """A leaf of the base must hold on its own card, and on the other wherever that leaves a call to it."""
+    for_base = [(table, each.sizes, judge(base, table, each)[1]) for table, each in of_base.samples()]
+    for_other = []
+    for table, samples in of_other.samples():
+        leaves, stands = judge(differences, table, samples)
+        is_own = np.array(differences.trees[table.part][table.name()])[leaves] != "-"
+        for_base.append((table, samples.sizes, judge(base, table, samples)[1] | is_own))
+        for_other.append((table, samples.sizes, stands))
+    _mark(base, for_base)
+    _mark(differences, for_other)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("profile", type=Path, help="a JSON file that supplement.learn has added to")
-    parser.add_argument("survey", type=Path, help="a file that supplement.survey wrote")
-    parser.add_argument("--differences", type=Path, help="those of the survey's card, which are marked too")
-    arguments = parser.parse_args()
-    base = Document(json.loads(arguments.profile.read_text()))
-    differences = Document(json.loads(arguments.differences.read_text())) if arguments.differences else None
-    mark(base, differences, read_findings(arguments.survey))
-    base.write(arguments.profile)
-    if differences is not None:
-        differences.write(arguments.differences)
+    parser.add_argument("survey", type=Path, help="the file that supplement.survey wrote on its card")
+    parser.add_argument("differences", type=Path, help="those of another card")
+    parser.add_argument("other_survey", type=Path, help="that card's survey")
+    given = parser.parse_args()
+    base, differences = (Document(json.loads(x.read_text())) for x in (given.profile, given.differences))
+    mark(base, read_findings(given.survey), differences, read_findings(given.other_survey))
+    base.write(given.profile)
+    differences.write(given.differences)
 
 
 if __name__ == "__main__":

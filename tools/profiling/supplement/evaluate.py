@@ -1,4 +1,4 @@
-"""Measure how many fresh batched calls, and calls of small layers, `predict` gets exactly."""
+"""Measure how many fresh calls of each family `predict` gets exactly."""
 
 from __future__ import annotations
 
@@ -7,6 +7,7 @@ import collections
 import zlib
 from collections.abc import Callable, Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
@@ -20,12 +21,18 @@ from tools.profiling.supplement.calls import (
     emulated_corner,
     fresh_batches,
     fresh_layers,
+    fresh_long_layers,
+    fresh_odd_layers,
+    fresh_ragged_sums,
 )
 
 CALLS = 3000
 FAMILIES: dict[str, Callable[[int, int], Sequence[AnyCall]]] = {
     "batches": fresh_batches,
     "layers": fresh_layers,
+    "odd_layers": fresh_odd_layers,
+    "ragged_sums": fresh_ragged_sums,
+    "long_layers": fresh_long_layers,
 }
 
 
@@ -36,7 +43,7 @@ def _seed_of(call: AnyCall) -> int:
 
 def capture(path: Path, seed: int) -> None:
     """The calls follow from the seed. Each has the CRC of its probe's corner, or 0 if that varies."""
-    sums = {
+    sums: dict[str, Any] = {
         family: np.array(
             [zlib.crc32(card_corner(x, _seed_of(x)) or b"") for x in fresh(CALLS, seed)], np.uint32
         )
@@ -44,7 +51,7 @@ def capture(path: Path, seed: int) -> None:
     }
     with path.open("xb") as file:
         source = f"PyTorch {torch.__version__} on the {torch.cuda.get_device_name()}"
-        np.savez(file, source=source, seed=seed, batches=sums["batches"], layers=sums["layers"])
+        np.savez(file, source=source, seed=seed, **sums)
 
 
 def judge(
@@ -71,7 +78,9 @@ def main() -> None:
     arguments = parser.parse_args()
     if not arguments.probes.exists():
         capture(arguments.probes, arguments.seed)
-    for family in FAMILIES:
+    with np.load(arguments.probes) as file:
+        families = [family for family in FAMILIES if family in file]
+    for family in families:
         outcomes = judge(arguments.probes, family, arguments.profile)
         for name in ("bf16", "f16", "tf32", "f32", "recorded", "inferred", "assumed", "all"):
             counts = [(key[-1], count) for key, count in outcomes.items() if name in (*key, "all")]

@@ -22,13 +22,15 @@ from tools.profiling.calls import Call
 from tools.profiling.heuristic import Kernel
 from tools.profiling.supplement.calls import LARGEST_SIDE, LAYOUTS, MOST_BATCHES, AnyCall, Batched
 from tools.profiling.supplement.orders import Choice, choose_orders, corner_under
-from tools.profiling.supplement.survey import NVJET, Survey, kind_of
+from tools.profiling.supplement.survey import Survey, kind_of
 from tools.profiling.survey import with_tokens
 from tools.profiling.trees import find_leaves, tree_words
 
 LEAST_GAIN = 1.9
+_LEAST_GAIN_OF_A_LEAF = 3.9  # Finer subtrees would pass the limit on the size of the shipped file.
 _SHORT_K = 128
 _UNPROBED = Choice(note="no probe shows the order of this kernel")
+_ORDER = re.compile(r"(?<=[ =])\d+(?=[ ?]|$)")
 _NAMES = _core.Profile("")
 
 
@@ -43,11 +45,10 @@ class Table(NamedTuple):
 
 
 class Samples(NamedTuple):
-    """Rows of m, n, k and batches; the text of each one's order; and whether it depends on the card."""
+    """Rows of m, n, k and batches, and the text of each one's order."""
 
     sizes: Any
     orders: Any
-    is_of_card: Any
 
 
 class Document:
@@ -80,13 +81,22 @@ class Document:
         ]
 
     def write(self, path: Path) -> None:
+        """The commonest orders get the shortest numbers, and those that nothing names are left out."""
+        recorded = [line.partition(":") for line in self.fields["recorded"]]
+        tables = {"recorded": [(name, runs) for name, _, runs in recorded]}
         for part, trees in self.trees.items():
-            self.fields[part] = [
-                f"{name}: {line}"
+            tables[part] = [
+                (name, f" {line}")
                 for name, words in trees.items()
                 for line in textwrap.wrap(" ".join(words), 4000, break_on_hyphens=False)
             ]
-        path.write_text(json.dumps(self.fields, indent=1) + "\n")
+        lines = itertools.chain.from_iterable(tables.values())
+        counts = collections.Counter(number for _, line in lines for number in _ORDER.findall(line))
+        places = {number: str(place) for place, (number, _) in enumerate(counts.most_common())}
+        fields = self.fields | {"orders": [self.orders[int(number)] for number in places]}
+        for part, table in tables.items():
+            fields[part] = [f"{name}:{_ORDER.sub(lambda x: places[x[0]], line)}" for name, line in table]
+        path.write_text(json.dumps(fields, indent=1) + "\n")
         _core.Profile.read(path)
 
 
@@ -127,8 +137,7 @@ class Findings:
         keys, inverse = np.unique(4 * rows[:, -1] + (rows[:, :2] == 1) @ (2, 1), return_inverse=True)
         pairs = [(table.call._replace(m=key // 2 % 2, n=key % 2), kernels[key // 4]) for key in keys.tolist()]
         orders = np.array([self.text_of(*pair, table.part == "routines") for pair in pairs], object)
-        is_nvjet = np.array([kernel.algorithm == NVJET for _, kernel in pairs])
-        return Samples(rows[:, :4], orders[inverse], is_nvjet[inverse])
+        return Samples(rows[:, :4], orders[inverse])
 
     def recorded(self, document: Document) -> Iterator[str]:
         for call, runs in self.survey.layers.items():
@@ -163,7 +172,7 @@ def _corner(call: AnyCall, text: str) -> bytes:
 
 def _says_as_much(table: Table, k: int, first: str, second: str) -> bool:
     """Whether the first order says all that the second does, of calls whose K is like this one."""
-    patterns = ["#", "--short-splits"]
+    patterns = ["#", "--short-splits", "--drops-rest"]
     if table.part == "routines" and "--epilogue" in second:
         patterns.append(r"--epilogue \S+")
     if k > _SHORT_K:
@@ -194,16 +203,15 @@ def judge(document: Document, table: Table, samples: Samples) -> tuple[Any, Any]
     return leaves, stands
 
 
-def _refine(document: Document, table: Table, samples: Samples, is_same_card: bool) -> None:
+def _refine(document: Document, table: Table, samples: Samples) -> None:
     """Each leaf that enough samples refute becomes a tree of its own."""
     words = document.trees[table.part][table.name()]
     leaves, stands = judge(document, table, samples)
-    stands |= samples.is_of_card & (not is_same_card)
     for leaf in np.unique(leaves[~stands])[::-1].tolist():
         rows, old = np.flatnonzero(leaves == leaf), document.orders[int(words[leaf])]
-        if np.count_nonzero(~stands[rows]) > LEAST_GAIN:
+        if np.count_nonzero(~stands[rows]) > _LEAST_GAIN_OF_A_LEAF:
             orders = np.where(stands[rows], old, samples.orders[rows])
-            words[leaf : leaf + 1] = document.grown(samples.sizes[rows], orders)
+            words[leaf : leaf + 1] = document.grown(samples.sizes[rows], orders, _LEAST_GAIN_OF_A_LEAF)
 
 
 def _new_tree(document: Document, table: Table, samples: Samples) -> list[str]:
@@ -221,7 +229,7 @@ def extend(document: Document, findings: Findings) -> None:
     for table, samples in findings.samples():
         trees = document.trees[table.part]
         if table.name() in trees:
-            _refine(document, table, samples, findings.survey.provenance[1] == document.fields["card"])
+            _refine(document, table, samples)
         else:
             trees[table.name()] = _new_tree(document, table, samples)
     # PyTorch has a kernel of its own for these, which never splits K.
@@ -260,6 +268,8 @@ def main() -> None:
     document = Document(json.loads(arguments.profile.read_text()))
     if arguments.differences:
         differences(document, findings).write(arguments.differences)
+    elif findings.survey.provenance[1] != document.fields["card"]:
+        parser.error("the survey is of another card, so give --differences")
     else:
         extend(document, findings)
         document.write(arguments.profile)

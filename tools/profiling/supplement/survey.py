@@ -14,12 +14,23 @@ from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
+import torch
 
 from tcnum.torch._record.recorder import find_card
-from tools.profiling.calls import DTYPES, RECORDED, Call, layers_of, random_layer, random_tokens, small_layer
+from tools.profiling.calls import (
+    DTYPES,
+    RECORDED,
+    Call,
+    layers_of,
+    narrowing_layer,
+    odd_layer,
+    random_layer,
+    random_tokens,
+    small_layer,
+)
 from tools.profiling.gemm.survey import GEMV_ALGORITHMS, Answers
 from tools.profiling.gemm.survey import Draw as GemmDraw
-from tools.profiling.heuristic import Heuristic, Kernel
+from tools.profiling.heuristic import NVJET, Heuristic, Kernel
 from tools.profiling.supplement.calls import (
     FORMATS,
     LAYOUTS,
@@ -30,14 +41,20 @@ from tools.profiling.supplement.calls import (
     elements_of,
     random_sizes,
 )
-from tools.profiling.survey import MOST_TOKENS, Runs, ask_layer, is_surveyed, with_tokens
+from tools.profiling.survey import LARGEST_SIDE, MOST_TOKENS, Runs, ask_layer, is_surveyed, with_tokens
 
-NVJET, _DOT = 66, 14
+_DOT = 14
 PROBES_OF_A_KIND = 24
+_USUAL, _LONG = (MOST_TOKENS, 1), (LARGEST_SIDE, MOST_TOKENS)
+# For each seed, how layers are drawn, and the most and the fewest tokens that they get.
+_LAYERS = [
+    *[(random_layer, _USUAL), (small_layer, _USUAL), (odd_layer, _USUAL), (odd_layer, (16, 1))] * 32,
+    *[(random_layer, _LONG), (small_layer, _LONG), (odd_layer, _LONG), (narrowing_layer, (1024, 1))] * 12,
+]
 
 
 class Draw(NamedTuple):
-    """Random calls in one format. Those of layers have several layouts, and are small if the seed is odd."""
+    """Random calls in one format. Those of layers have several layouts, and the seed picks their kind."""
 
     family: Literal["layers", "batches", "gemm"]
     in_format: str
@@ -69,8 +86,9 @@ def _batch_sizes(seed: int) -> Any:
 def _layer_table(is_fp8: bool, seed: int) -> Any:
     draw = random.Random(f"layers {seed}")
     calls: list[Call] = []
+    draw_layer, bounds = _LAYERS[seed]
     for _ in range(5000):
-        layer, tokens = (small_layer if seed % 2 else random_layer)(draw), random_tokens(draw, MOST_TOKENS)
+        layer, tokens = draw_layer(draw), random_tokens(draw, *bounds)
         calls += layer.calls(tokens, "e4m3" if is_fp8 else "f32")
         if layer.bias and not is_fp8:
             calls.append(next(layer._replace(is_transposed=True).calls(tokens, "f32")))
@@ -125,7 +143,7 @@ def _ask(draw: Draw) -> Answers:
 
 def _draws() -> Iterator[Draw]:
     for in_format in DTYPES:
-        yield from (Draw("layers", in_format, "", seed) for seed in range(80))
+        yield from (Draw("layers", in_format, "", seed) for seed in range(len(_LAYERS)))
     for in_format, layout in itertools.product(FORMATS, LAYOUTS):
         yield from (Draw("batches", in_format, layout, seed) for seed in range(30))
         if in_format == "f32" or layout == "TT":
@@ -141,19 +159,25 @@ def _examples(survey: Survey) -> Iterator[tuple[AnyCall, Kernel]]:
         yield from ((with_tokens(call, first), kernel) for first, kernel in runs if kernel)
 
 
-def _probes(survey: Survey) -> Iterator[Probe]:
+def _probe_kind(examples: list[tuple[AnyCall, Kernel]]) -> list[Probe]:
+    probes: list[Probe] = []
+    for number, (call, kernel) in enumerate(examples):
+        trials = [(call, seed) for seed in ((0, 2, 3, 4) if min(call[:2]) < 3 else (0, 3))]
+        if isinstance(call, Batched):
+            # With these seeds, the first output has a whole sum and a C.
+            trials += [(call.cancelling(beta, 4 * number + 3), 4 * number + 3) for beta in (1, 0.7)]
+        probes += (Probe(each, kernel, seed, card_corner(each, seed)) for each, seed in trials)
+    torch.cuda.empty_cache()  # The other workers need the memory.
+    return probes
+
+
+def _examples_by_kind(survey: Survey) -> list[list[tuple[AnyCall, Kernel]]]:
     examples = collections.defaultdict(list)
     for call, kernel in _examples(survey):
         if elements_of(call) <= MOST_ELEMENTS:
             examples[kind_of(call, kernel), type(call)].append((call, kernel))
     draw = random.Random(0)
-    for calls in examples.values():
-        for number, (call, kernel) in enumerate(draw.sample(calls, min(len(calls), PROBES_OF_A_KIND))):
-            trials = [(call, seed) for seed in ((0, 2, 3, 4) if min(call[:2]) < 3 else (0, 3))]
-            if isinstance(call, Batched):
-                # With these seeds, the first output has a whole sum and a C.
-                trials += [(call.cancelling(beta, 4 * number + 3), 4 * number + 3) for beta in (1, 0.7)]
-            yield from (Probe(each, kernel, seed, card_corner(each, seed)) for each, seed in trials)
+    return [draw.sample(calls, min(len(calls), PROBES_OF_A_KIND)) for calls in examples.values()]
 
 
 def survey_card() -> Survey:
@@ -167,8 +191,10 @@ def survey_card() -> Survey:
             for call, runs in zip(calls, pool.map(ask_layer, calls, 1), strict=True)
         }
         answers = dict(zip(draws, pool.map(_ask, draws, 1), strict=True))
-    survey = Survey(find_card()[:4], layers, answers, [])
-    return survey._replace(probes=list(_probes(survey)))
+        survey = Survey(pool.apply(find_card)[:4], layers, answers, [])
+        for probes in pool.imap(_probe_kind, _examples_by_kind(survey)):
+            survey.probes.extend(probes)
+    return survey
 
 
 def main() -> None:

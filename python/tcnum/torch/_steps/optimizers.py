@@ -25,6 +25,11 @@ def has_one_kernel(tensors: _Tensors) -> bool:
     return all(x.dtype == tensors[0].dtype and x.dtype in FORMATS and is_dense(x) for x in tensors)
 
 
+def _are_aligned(*tensors: Tensor) -> bool:
+    """Whether a thread loads four elements at once."""
+    return (tensors[0].numel() | library.offset_of(*tensors)) % 4 == 0
+
+
 def _norm(x: Tensor, order: float) -> Tensor:
     """A block has a chunk, and a thread has four accumulators."""
     flat = x.as_strided((x.numel(),), (1,))
@@ -35,8 +40,7 @@ def _norm(x: Tensor, order: float) -> Tensor:
         else thread_sums(chunks, 4 * _THREADS, 1, chunks)
     )
     by_vectors, by_elements = sums.unflatten(-1, (_THREADS, 4)), sums.unflatten(-1, (4, _THREADS)).mT
-    is_aligned = (len(flat) | library.offset_of(x)) % 4 == 0
-    total = block_sum(join_block(join_in_order(by_vectors if is_aligned else by_elements)), _THREADS)
+    total = block_sum(join_block(join_in_order(by_vectors if _are_aligned(x) else by_elements)), _THREADS)
     return total if order == 1 else sqrt(total)
 
 
@@ -56,11 +60,13 @@ def _gradient(stored: Tensor, scale: Tensor | None, maximize: bool) -> Tensor:
     return -gradient if maximize else gradient
 
 
-def _leads_its_thread(x: Tensor, *others: Tensor) -> Tensor:
-    """For each element, whether it is the first of the four that a thread takes together."""
+def _places_in_fours(x: Tensor, is_aligned: bool) -> Tensor:
+    """Each element's place among the four that a thread takes together.
+
+    The compiler has unrolled that loop, and does not fuse the same products in each copy.
+    """
     places = torch.arange(x.numel()).as_strided(x.shape, x.stride())
-    is_aligned = (x.numel() | library.offset_of(x, *others)) % 4 == 0
-    return (places if is_aligned else places // _THREADS) % 4 == 0
+    return (places if is_aligned else places // _THREADS) % 4
 
 
 def _adam(
@@ -89,9 +95,8 @@ def _adam(
         elif weight_decay != 0:
             rounded, gradient = gradient + weight * weight_decay, fma(weight, weight_decay, gradient)
             if grad_scale is None and not amsgrad:
-                # In this branch the compiler fuses only some of the products.
-                is_rounded = _leads_its_thread(x, gradients[i], means[i], squares[i]) | maximize
-                gradient = torch.where(is_rounded, rounded, gradient)
+                places = _places_in_fours(x, _are_aligned(x, gradients[i], means[i], squares[i]))
+                gradient = rounded if maximize else torch.where(places == 0, rounded, gradient)
         square = gradient * gradient
         means[i].copy_(mean := fma(means[i], beta1, fma(gradient, -beta1, gradient)))
         squares[i].copy_(square := fma(squares[i], beta2, fma(square, -beta2, square)))
@@ -126,11 +131,19 @@ def _sgd(
         step = _gradient(gradients[i], grad_scale, maximize)
         if weight_decay != 0:
             step = fma(x, weight_decay, step)
+        is_aligned = _are_aligned(x, gradients[i], *momenta[i : i + 1])
         if momenta:
-            kept = step if is_first_step else fma(step, 1 - f32(dampening), momenta[i].float() * momentum)
+            share, kept = 1 - f32(dampening), step
+            if not is_first_step and is_aligned and maximize and weight_decay == 0 and grad_scale is None:
+                kept = fma(momenta[i], momentum, step * share)
+            elif not is_first_step:
+                kept = fma(step, share, momenta[i].float() * momentum)
             momenta[i].copy_(kept)
             step = fma(kept, momentum, step) if nesterov else kept
-        x.copy_(fma(step, -rate, x))
+        moved = fma(step, -rate, x)
+        if is_aligned and grad_scale is not None and x.dtype == torch.float32:
+            moved = torch.where(_places_in_fours(x, is_aligned) < 3, x - step * rate, moved)
+        x.copy_(moved)
     return WRITTEN
 
 
