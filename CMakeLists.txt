@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.22)
-project(tcnum VERSION 0.2.0 DESCRIPTION "The exact bits of a GPU's tensor cores, on a CPU" LANGUAGES CXX)
+project(tcnum VERSION 0.3.0 DESCRIPTION "The exact bits of a GPU's tensor cores, on a CPU" LANGUAGES CXX)
 
 # As a subproject, only the library that multiplies is built, and only Highway is needed.
 option(TCNUM_BUILD_COMPONENTS "Build tcnum::analysis, tcnum::io and tcnum::hardware" ${PROJECT_IS_TOP_LEVEL})

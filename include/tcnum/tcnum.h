@@ -32,7 +32,7 @@ TCNUM_EXPORT const char* tcnum_last_warning(void);
  * gives up its emulation and multiplies in FP64, tcnum_last_warning() says so. */
 TCNUM_EXPORT int tcnum_last_mantissa_bits(void);
 
-/* Such as "0.2.0". */
+/* Such as "0.3.0". */
 TCNUM_EXPORT const char* tcnum_version(void);
 
 /* A unit, a schedule and a way of running them. */

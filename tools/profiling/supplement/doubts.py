@@ -53,10 +53,30 @@ def with_doubts(words: list[str], orders: list[str], sizes: Any, stands: Any) ->
     return marked
 
 
+def without_idle_tests(words: list[str], orders: list[str]) -> list[str]:
+    """A test is idle if its two leaves have the same steps, and both are assumed or neither is."""
+
+    def meaning(leaf: str) -> tuple[str, bool]:
+        steps, mark, _ = (leaf if leaf == "-" else orders[int(leaf.rstrip("?"))]).partition("#")
+        return steps.strip(), bool(mark) or leaf.endswith("?")
+
+    subtrees: list[list[str]] = []
+    for word in reversed(words):
+        if "<" not in word:
+            subtrees.append([word])
+            continue
+        left, right = subtrees.pop(), subtrees.pop()
+        is_idle = len(left) == len(right) == 1 and meaning(*left) == meaning(*right)
+        doubtful = right if right[0].endswith("?") else left  # Its note is true of both.
+        subtrees.append(doubtful if is_idle else [word, *left, *right])
+    return subtrees[0]
+
+
 def _mark(document: Document, verdicts: Iterable[tuple[Table, Any, Any]]) -> None:
     for table, sizes, stands in verdicts:
         trees = document.trees[table.part]
-        trees[table.name()] = with_doubts(trees[table.name()], document.orders, sizes, stands)
+        words = with_doubts(trees[table.name()], document.orders, sizes, stands)
+        trees[table.name()] = without_idle_tests(words, document.orders)
 
 
 def mark(base: Document, of_base: Findings, differences: Document, of_other: Findings) -> None:
