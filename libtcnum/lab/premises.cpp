@@ -74,6 +74,7 @@ bool has_unbiased_errors(const Setup& setup, const Design& design) {
 
 ShownBounds bounds_to_show(const Setup& setup, const Design& design, const Operands& operands,
                            const Execution& execution) {
+  if (design.schedule.drop_last > 0) return {};
   const Index k = operands.b.shape.rows;
   const double usual = error_bound(design.unit, k, design.schedule).relative;
   const double likely =

@@ -32,6 +32,7 @@ void set_step(OrderSteps& steps, std::string_view name, const FieldValue& value)
 }
 
 void check_steps(const OrderSteps& steps) {
+  if (steps.short_splits && steps.drops_rest) fail("give --short-splits or --drops-rest, not both");
   Schedule trial = steps.changes.over({});
   validate(trial);
   if (steps.whole_tile != 0) trial.split_k_tile = steps.whole_tile;
@@ -129,9 +130,10 @@ Schedule apply_steps(const OrderSteps& steps, const Schedule& habits, Index k) {
   if (steps.whole_tile > 0 && k % steps.whole_tile == 0) schedule.split_k_tile = steps.whole_tile;
   if (const Index count = schedule.split_k_count; (steps.short_splits || steps.drops_rest) && count > 1) {
     const Index size = round_up(std::max<Index>(k / count, 1), std::max<Index>(schedule.split_k_tile, 1));
-    if (size * count < k && steps.drops_rest) {
-      schedule.drop_last = k - size * count;
-    } else if (size * count < k) {
+    const Index rest = std::max<Index>(k - size * count, 0);
+    if (steps.drops_rest) {
+      schedule.drop_last = rest;
+    } else if (rest > 0) {
       schedule.split_k_size = size;
       schedule.split_k_count = schedule.split_k_tile = 0;
     }

@@ -123,8 +123,8 @@ Resolved<Predicted> completed(Resolved<Predicted> made, const Schedule& steps, c
   if (made.basis != Basis::given && steps.drop_last > 0)
     made.notes.push_back({"drop_last", "--drop-last",
                           concat("is ", steps.drop_last,
-                                 " here: cuBLAS leaves out the last products of this call by mistake, so "
-                                 "the card's result is wrong")});
+                                 " here: in this order cuBLAS leaves out the last products by mistake, "
+                                 "so its result is wrong")});
   const SchemeFacts scheme = steps.multiword ? facts_of(*steps.multiword) : SchemeFacts{};
   if (!scheme.measured && !scheme.source.empty()) {
     const char* const evidence =

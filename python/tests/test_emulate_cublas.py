@@ -281,6 +281,12 @@ def test_what_the_profile_does_not_vouch_for_is_assumed(run):
     assert report["emulated"] == {"cublasSgemm": 2, "cublasLtMatmul": 1}
 
 
+def test_a_call_whose_last_products_are_left_out_is_reported(run):
+    a, b = normal(128, 5762, dtype=BF16), normal(5762, 896, dtype=BF16)
+    _, report = run([call("gemm", a, b, layout="TN", compute=68)])
+    assert mentions(report["assumptions"], "leaves out the last products") == 1
+
+
 def test_level_3_runs_on_the_unit_of_the_math_mode(run):
     a, one, zero = normal(24, 96, dtype=F32), np.array(1, F32), np.array(0, F32)
     syrk = "cublasSsyrk_v2", 1, 1, 24, 96, one, a, 96, zero, np.zeros((24, 24), F32), 24

@@ -97,6 +97,13 @@ def test_the_zoo_gives_the_cards_logits_and_weights():
     assert json.loads(ran.output.splitlines()[-1]) == {"exact": 21}, ran.output
 
 
+def test_the_zoo_gives_an_h100s_too():
+    pytest.importorskip("transformers")
+    cases = "^(segformer/float32|strided)/"
+    ran = emulate_python("-m", "tools.zoo", "compare", "data/networks/zoo-h100.json", "--only", cases)
+    assert json.loads(ran.output.splitlines()[-1]) == {"exact": 5}, ran.output
+
+
 def test_strict_fails_the_command_though_the_script_goes_on():
     script = "import torch\ntry: torch.ones(3, device='cuda').lgamma()\nexcept Exception: print('on')"
     ran = emulate_python("-c", script, options=["--strict"])

@@ -90,8 +90,10 @@ std::string compare_output(const MatrixView& actual, const Unit& unit, const Ope
   const std::string head =
       detail::concat("the actual D", at, " is ", value, " (", to_hex(problem.out, code), ")");
   if (code == expected) return head + ", the same bits";
-  const detail::Terms terms = detail::TermReader(problem).terms_of(at);
-  const detail::Judgement found = detail::Judge(problem).judge(at, terms, expected, code);
+  storing.drop_last = 0;
+  const detail::BoundProduct whole(unit, operands, storing);
+  const detail::Terms terms = detail::TermReader(whole.problem).terms_of(at);
+  const detail::Judgement found = detail::Judge(whole.problem).judge(at, terms, expected, code);
   return detail::concat(head, ": ",
                         found.discrepancy.ulps ? detail::concat(*found.discrepancy.ulps, " ulps") : "a NaN",
                         " from the unit's result, and ", value - terms.outer.sum,

@@ -31,7 +31,7 @@ def count_order(
     tally: Tally, call: object, subject: Subject, made: Any, doubt: str, prediction: Any = None
 ) -> None:
     """With all that it assumes. `made` is a resolved request, whose order a `prediction` replaces. A `doubt`
-    makes any order an assumed one."""
+    makes any order an assumed one. An order that leaves out products draws a warning."""
     order = made if prediction is None else prediction
     basis, note = ("assumed", doubt) if doubt else (order.basis, order.note)
     unmeasured = [] if basis == "given" else unmeasured_settings(subject)

@@ -80,7 +80,7 @@ def _mark(document: Document, verdicts: Iterable[tuple[Table, Any, Any]]) -> Non
 
 
 def mark(base: Document, of_base: Findings, differences: Document, of_other: Findings) -> None:
-    """A leaf of the base must hold on its own card, and on the other wherever that leaves a call to it."""
+    """A leaf of the base must hold on both cards. The other card's own orders do not count against it."""
     for_base = [(table, each.sizes, judge(base, table, each)[1]) for table, each in of_base.samples()]
     for_other = []
     for table, samples in of_other.samples():

@@ -92,11 +92,14 @@ def _adam(
         weight, gradient = x.float(), _gradient(gradients[i], grad_scale, maximize)
         if weight_decay != 0 and is_decoupled:
             weight = fma(weight, -(rate * weight_decay), weight)
+        elif weight_decay != 0 and (amsgrad or grad_scale is not None):
+            gradient = fma(weight, weight_decay, gradient)
+        elif weight_decay != 0 and maximize:
+            gradient = gradient + weight * weight_decay
         elif weight_decay != 0:
-            rounded, gradient = gradient + weight * weight_decay, fma(weight, weight_decay, gradient)
-            if grad_scale is None and not amsgrad:
-                places = _places_in_fours(x, _are_aligned(x, gradients[i], means[i], squares[i]))
-                gradient = rounded if maximize else torch.where(places == 0, rounded, gradient)
+            is_first = _places_in_fours(x, _are_aligned(x, gradients[i], means[i], squares[i])) == 0
+            rounded, fused = gradient + weight * weight_decay, fma(weight, weight_decay, gradient)
+            gradient = torch.where(is_first, rounded, fused)
         square = gradient * gradient
         means[i].copy_(mean := fma(means[i], beta1, fma(gradient, -beta1, gradient)))
         squares[i].copy_(square := fma(squares[i], beta2, fma(square, -beta2, square)))
@@ -126,17 +129,19 @@ def _sgd(
         return None
     if found_inf is not None and found_inf == 1:
         return WRITTEN
-    rate = f32(lr).reshape(())
+    rate, share = f32(lr).reshape(()), 1 - f32(dampening)
+    only_negates = maximize and weight_decay == 0 and grad_scale is None
     for i, x in enumerate(weights):
         step = _gradient(gradients[i], grad_scale, maximize)
         if weight_decay != 0:
             step = fma(x, weight_decay, step)
         is_aligned = _are_aligned(x, gradients[i], *momenta[i : i + 1])
         if momenta:
-            share, kept = 1 - f32(dampening), step
-            if not is_first_step and is_aligned and maximize and weight_decay == 0 and grad_scale is None:
+            if is_first_step:
+                kept = step
+            elif is_aligned and only_negates:
                 kept = fma(momenta[i], momentum, step * share)
-            elif not is_first_step:
+            else:
                 kept = fma(step, share, momenta[i].float() * momentum)
             momenta[i].copy_(kept)
             step = fma(kept, momentum, step) if nesterov else kept
