@@ -27,7 +27,7 @@ def has_one_kernel(tensors: _Tensors) -> bool:
 
 def _are_aligned(*tensors: Tensor) -> bool:
     """Whether a thread loads four elements at once."""
-    return (tensors[0].numel() | library.offset_of(*tensors)) % 4 == 0
+    return bool((tensors[0].numel() | library.offset_of(*tensors)) % 4 == 0)
 
 
 def _norm(x: Tensor, order: float) -> Tensor:
