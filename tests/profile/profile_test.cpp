@@ -54,26 +54,20 @@ TEST(Basis, IsOnlyAsFirmAsWhatWasMeasured) {
     EXPECT_EQ(basis(gpu, layer), Basis::recorded);
   for (const char* gpu : {"H200 NVL", "H100 PCIe", "Hopper", "A100", "MI300X"})
     EXPECT_EQ(basis(gpu, layer), Basis::assumed) << gpu;
-  const std::tuple<const char*, const char*, Basis> changes[] = {{"out_format", "bf16", Basis::recorded},
-                                                                 {"a_stride", "14336", Basis::recorded},
-                                                                 {"backward", "true", Basis::recorded},
-                                                                 {"a_stride", "14400", Basis::inferred},
-                                                                 {"alignment", "16", Basis::inferred},
-                                                                 {"bias", "true", Basis::inferred},
-                                                                 {"alignment", "2", Basis::assumed},
-                                                                 {"a_stride", "14337", Basis::assumed},
-                                                                 {"batches", "2", Basis::inferred},
-                                                                 {"has_c", "true", Basis::assumed},
-                                                                 {"alpha", "2", Basis::assumed},
-                                                                 {"out_format", "f32", Basis::assumed},
-                                                                 {"layout", "TT", Basis::assumed},
-                                                                 {"grouped", "true", Basis::inferred},
-                                                                 {"wide_reduction", "true", Basis::assumed}};
+  const std::tuple<const char*, const char*, Basis> changes[] = {
+      {"out_format", "bf16", Basis::recorded}, {"a_stride", "14336", Basis::recorded},
+      {"backward", "true", Basis::recorded},   {"a_stride", "14400", Basis::inferred},
+      {"alignment", "16", Basis::inferred},    {"alignment", "2", Basis::assumed},
+      {"a_stride", "14337", Basis::assumed},   {"batches", "2", Basis::inferred},
+      {"has_c", "true", Basis::assumed},       {"alpha", "2", Basis::assumed},
+      {"out_format", "f32", Basis::assumed},   {"layout", "TT", Basis::assumed},
+      {"grouped", "true", Basis::inferred},    {"wide_reduction", "true", Basis::assumed}};
   for (const auto& [name, value, expected] : changes) {
     LibraryCall call = layer;
     set_field(call, name, value);
     EXPECT_EQ(basis("H100", call), expected) << name << " " << value;
   }
+  EXPECT_EQ(basis("H100", {.m = 1024, .n = 4096, .k = 14336, .bias = true}), Basis::inferred);
   EXPECT_EQ(basis("H100", {16385, 4096, 14336}), Basis::inferred);
   EXPECT_EQ(basis("H100", {16, 4096, 1 << 20}), Basis::assumed);
 }
