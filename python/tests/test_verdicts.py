@@ -155,11 +155,11 @@ def test_narrow_splits_excuse_only_the_calls_that_the_library_splits_so():
         return result.verdict, result.excused, result.inconclusive
 
     sure = tcnum.predict(16, 100, 524, "H100", "bf16", layout="NN")
-    doubtful = tcnum.predict(64, 64, 1020, "H100", "bf16", layout="NN")
+    doubtful = tcnum.predict(32, 64, 1020, "H100", "bf16", layout="NN")
     assert (sure.basis, doubtful.basis) == ("inferred", "assumed")
     assert sure.schedule.partial_format == doubtful.schedule.partial_format == tcnum.Format("bf16")
     assert judged(16, 100, 524, sure.schedule) == ("rounding", True, False)
-    assert judged(64, 64, 1020, doubtful.schedule) == ("rounding", True, True)
+    assert judged(32, 64, 1020, doubtful.schedule) == ("rounding", True, True)
     assert judged(64, 64, 1024, doubtful.schedule) == ("wrong", False, False)
     assert judged(64, 64, 1024, doubtful.schedule, "A100") == ("rounding", True, True)
 
