@@ -6,12 +6,16 @@ takes some twenty times as long.
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+import collections
+import re
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numba
 import numpy as np
 
+ORDER_NUMBER = re.compile(r"(?<=[ =])\d+(?=[ ?]|$)")
+"""An order's place, in what follows the colon of a profile's line."""
 _OBLONG_TILES = ((32, 64), (32, 128), (64, 128), (64, 256), (128, 256))
 # An entry packs the rank of a sample's feature, its order and its number, so that sorting goes by the first.
 _RANK_SHIFT, _ORDER_SHIFT = 38, 24
@@ -125,3 +129,12 @@ def find_leaves(words: list[str], sizes: Any) -> Any:
         else:
             leaves[rows] = place
     return leaves
+
+
+def renumbered(lines: Sequence[str], orders: Sequence[str], first: int = 0) -> tuple[list[str], list[str]]:
+    """A profile's lines and the orders that they name. The commonest order gets the number `first`."""
+    parts = [line.partition(":") for line in lines]
+    counts = collections.Counter(number for _, _, words in parts for number in ORDER_NUMBER.findall(words))
+    places = {number: str(place) for place, (number, _) in enumerate(counts.most_common(), first)}
+    lines = [f"{call}:{ORDER_NUMBER.sub(lambda x: places[x[0]], words)}" for call, _, words in parts]
+    return lines, [orders[int(number)] for number in places]

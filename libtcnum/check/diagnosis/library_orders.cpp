@@ -57,7 +57,7 @@ std::vector<LibraryOrder> narrow_library_orders(const KernelDesign& design) {
     KernelDesign other{made.unit, operands, made.schedule};
     other.schedule.convert = design.schedule.convert;
     if (!operands.c) other.schedule.addend = design.schedule.addend;
-    if (has_narrow_sums(made.schedule) && made.row != nullptr && made.schedule.drop_last == 0)
+    if (has_narrow_sums(made.schedule) && made.row != nullptr)
       orders.push_back({other, made.row, is_predicted, is_predicted && made.basis != Basis::assumed});
   };
   std::vector<Prediction> predictions;

@@ -41,7 +41,9 @@ def count_order(
         basis, note = "assumed", reasons.pop(0)
     tally.order(call, basis, note)
     tally.assume(*reasons, *map(str, made.notes_on_row))
-    warn(*(each for each in made.notes if each.field == "drop_last"))
+    for each in made.notes:
+        if each.field == "drop_last":
+            warn(each)
 
 
 def _addend_alone(call: Call) -> Tensor | None:

@@ -3,11 +3,9 @@
 from __future__ import annotations
 
 import argparse
-import collections
 import functools
 import itertools
 import json
-import re
 import tempfile
 import textwrap
 from collections.abc import Iterator
@@ -21,11 +19,10 @@ from tools.profiling.gemm.calls import DTYPES, LAYOUTS, Gemm
 from tools.profiling.gemm.orders import Choice, choose_order, described
 from tools.profiling.gemm.survey import LARGEST_SIDE, MOST_BATCHES, Survey, kind_of, load_survey, survey_card
 from tools.profiling.heuristic import Kernel
-from tools.profiling.trees import tree_words
+from tools.profiling.trees import ORDER_NUMBER, renumbered, tree_words
 
 LEAST_GAIN = 3.9
 LIMITS = {"m": LARGEST_SIDE, "n": LARGEST_SIDE, "k": LARGEST_SIDE, "b": MOST_BATCHES}
-_NUMBER = re.compile(r"(?<=[ =])\d+(?= |$)")
 
 
 class Routine:
@@ -78,16 +75,10 @@ def add_routines(path: Path, folder: Path) -> None:
     """Their orders follow those of the other tables, the commonest first."""
     document = json.loads(path.read_text())
     others = [line.partition(":")[2] for line in document["recorded"] + document["inferred"]]
-    first = 1 + max(int(number) for line in others for number in _NUMBER.findall(line))
+    first = 1 + max(int(number) for line in others for number in ORDER_NUMBER.findall(line))
     orders: dict[str, int] = {}
-    lines = [line.partition(":") for line in routine_lines(folder, orders)]
-    counts = collections.Counter(number for _, _, words in lines for number in _NUMBER.findall(words))
-    places = {number: str(place) for place, (number, _) in enumerate(counts.most_common(), first)}
-    texts = list(orders)
-    document["orders"][first:] = [texts[int(number)] for number in places]
-    document["routines"] = [
-        f"{kind}:{_NUMBER.sub(lambda x: places[x[0]], words)}" for kind, _, words in lines
-    ]
+    lines = list(routine_lines(folder, orders))
+    document["routines"], document["orders"][first:] = renumbered(lines, list(orders), first)
     text = json.dumps(document, indent=1) + "\n"
     with tempfile.TemporaryDirectory() as scratch:
         Path(scratch, "profile.json").write_text(text)

@@ -24,13 +24,12 @@ from tools.profiling.supplement.calls import LARGEST_SIDE, LAYOUTS, MOST_BATCHES
 from tools.profiling.supplement.orders import Choice, choose_orders, corner_under
 from tools.profiling.supplement.survey import Survey, kind_of
 from tools.profiling.survey import with_tokens
-from tools.profiling.trees import find_leaves, tree_words
+from tools.profiling.trees import find_leaves, renumbered, tree_words
 
 LEAST_GAIN = 1.9
 _LEAST_GAIN_OF_A_LEAF = 3.9  # Finer subtrees would pass the limit on the size of the shipped file.
 _SHORT_K = 128
 _UNPROBED = Choice(note="no probe shows the order of this kernel")
-_ORDER = re.compile(r"(?<=[ =])\d+(?=[ ?]|$)")
 _NAMES = _core.Profile("")
 
 
@@ -82,20 +81,17 @@ class Document:
 
     def write(self, path: Path) -> None:
         """The commonest orders get the shortest numbers, and those that nothing names are left out."""
-        recorded = [line.partition(":") for line in self.fields["recorded"]]
-        tables = {"recorded": [(name, runs) for name, _, runs in recorded]}
+        tables = {"recorded": self.fields["recorded"]}
         for part, trees in self.trees.items():
             tables[part] = [
-                (name, f" {line}")
+                f"{name}: {line}"
                 for name, words in trees.items()
                 for line in textwrap.wrap(" ".join(words), 4000, break_on_hyphens=False)
             ]
-        lines = itertools.chain.from_iterable(tables.values())
-        counts = collections.Counter(number for _, line in lines for number in _ORDER.findall(line))
-        places = {number: str(place) for place, (number, _) in enumerate(counts.most_common())}
-        fields = self.fields | {"orders": [self.orders[int(number)] for number in places]}
+        lines, orders = renumbered([line for table in tables.values() for line in table], self.orders)
+        fields = self.fields | {"orders": orders}
         for part, table in tables.items():
-            fields[part] = [f"{name}:{_ORDER.sub(lambda x: places[x[0]], line)}" for name, line in table]
+            fields[part], lines = lines[: len(table)], lines[len(table) :]
         path.write_text(json.dumps(fields, indent=1) + "\n")
         _core.Profile.read(path)
 
